@@ -1,0 +1,1 @@
+"""Fine-tuning sweeps from one terminal screen."""

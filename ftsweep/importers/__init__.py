@@ -1,0 +1,1 @@
+"""Other tools' files and command lines, turned into presets."""

@@ -1,0 +1,1 @@
+"""Bytes to lines, metrics, progress and failure causes."""

@@ -1,0 +1,115 @@
+"""How sweeps, trials and attempts stand: the frozen values that every face of ftsweep shows."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from msgspec import Struct
+
+from ftsweep.logs.reading import Reading
+from ftsweep.sweep.recipe import Metric, Policy
+from ftsweep.sweep.states import ENDED, STATES, State
+from ftsweep.sweep.trial import Trial
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """One try at a trial. Times are Unix seconds."""
+
+    trial_id: str
+    number: int
+    state: State
+    cause: str | None = None  # as the backend or the runner knows it; see Row.cause
+    note: str = ""  # in plain words: why it waits, or how it ended
+    stuck: bool = False  # it will not move until the user acts
+    settled: bool = False  # it has ended and its job has left the backend
+    fresh: bool = False  # it started in a clean folder
+    job_id: str | None = None
+    exit_code: int | None = None
+    node: str = ""
+    link: str = ""
+    created: float | None = None
+    started: float | None = None
+    finished: float | None = None
+    gpus: int = 0  # on all nodes
+    log: str = ""  # a path, which may not exist yet
+    times: str = ""  # a path to lines of "<Unix time> <size of the log by then>"
+
+    def elapsed(self, now: float) -> float | None:
+        if self.started is None:
+            return None
+        end = self.finished or (now if self.state == "running" else None)
+        return None if end is None else max(0.0, end - self.started)
+
+    def gpu_hours(self, now: float) -> float:
+        return (self.elapsed(now) or 0) * self.gpus / 3600
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """A trial with its attempts, oldest first. An unchanged row stays the same object."""
+
+    trial: Trial
+    attempts: tuple[Attempt, ...]
+    reading: Reading = Reading()
+    replaces: str | None = None  # the id of the trial that this is a changed copy of
+    replaced_by: str | None = None
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
+    def state(self) -> State:
+        return self.attempts[-1].state
+
+    @property
+    def cause(self) -> str | None:
+        """Why it failed. The backend's word counts before the log's."""
+        if self.state != "failed":
+            return None
+        return self.attempt.cause or self.reading.cause or "error"
+
+
+class Event(Struct, frozen=True):
+    """One line of a sweep's history: what was done, and why."""
+
+    time: float
+    text: str
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    name: str
+    created: float
+    workdir: str
+    backend: str  # the profile or kind of the newest submission
+    metric: Metric
+    policy: Policy
+    rows: tuple[Row, ...]  # in the order of approval
+    history: tuple[Event, ...] = ()
+    polled: float | None = None  # the time of the oldest backend answer that is shown
+    ticked: float | None = None  # when policies last ran
+    unreachable: str = ""  # why the last poll failed, if it did
+    notices: tuple[str, ...] = ()  # accounting is off, the code has changed, a record is damaged
+    held: int = 0  # trials behind a failed canary
+    draws_left: int = 0  # search rounds that are still to come
+    unattended: str = ""  # what will wait for the next tick if the user leaves now
+    snapshot: bool = False  # a resubmit can run the old code or the current
+
+    @property
+    def counts(self) -> dict[State, int]:
+        counts = Counter(row.state for row in self.rows)
+        return {state: counts[state] for state in STATES if counts[state]}
+
+    @property
+    def done(self) -> bool:
+        return not self.draws_left and all(row.state in ENDED for row in self.rows)
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """One line of the sweep list."""
+
+    name: str
+    created: float = 0
+    workdir: str = ""
+    backend: str = ""
+    counts: dict[State, int] = {}
+    damage: str = ""  # why it cannot be opened

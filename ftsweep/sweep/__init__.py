@@ -1,0 +1,1 @@
+"""Presets, their expansion into trials, command lines and warnings."""

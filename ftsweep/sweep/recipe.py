@@ -1,0 +1,88 @@
+"""A recipe: a preset with its layers and files folded in. Stored, so fields are only added."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class Metric(Struct, frozen=True, omit_defaults=True):
+    """What ranks the trials. With no name, `eval_loss` does where it is logged, else `loss`."""
+
+    name: str | None = None
+    goal: Literal["min", "max"] = "min"
+    patterns: dict[str, str] = {}
+
+
+class Retry(Struct, frozen=True, omit_defaults=True):
+    """Try again after one of `causes` (any, if empty), with `changes` as K=V texts."""
+
+    causes: tuple[str, ...] = ()
+    times: int = 1
+    changes: tuple[str, ...] = ()
+    resume: bool = True
+
+
+class Halving(Struct, frozen=True):
+    """Asynchronous successive halving, with rungs at `min_steps * eta**k`."""
+
+    min_steps: int
+    eta: float = 3
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    max_parallel: int | None = None
+    canary: bool = False
+    max_gpu_hours: float | None = None
+    stop_diverged: bool = False
+    halving: Halving | None = None
+    retry: tuple[Retry, ...] = ()
+
+
+class Dimension(Struct, frozen=True, omit_defaults=True):
+    """One key of a search space: `values`, or a range that includes both ends."""
+
+    values: tuple[Any, ...] = ()
+    weights: tuple[float, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+    step: float | None = None
+    integer: bool = False
+
+
+class Search(Struct, frozen=True):
+    method: Literal["random", "tpe"]
+    trials: int
+    space: dict[str, Dimension]
+    seed: int = 0
+    startup: int = 4  # tpe's first round, which is drawn at random and shown in the preview
+
+
+class Draw(Struct, frozen=True):
+    """One sample of a search space. A dimension with `values` holds the index of its choice."""
+
+    number: int
+    values: dict[str, int | float]
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Self-contained: it expands to the same trials whatever happens to its files later."""
+
+    name: str
+    description: str = ""
+    source: str = ""  # the preset's path, if it had one
+    workdir: str  # where ftsweep was started
+    python: str  # `ftsweep.python`
+    text: str  # a YAML preset, with `extends`, the group and the backend choice folded in
+    sets: tuple[str, ...] = ()  # --set texts, which also beat rules
+    files: dict[str, str] = {}  # the text of base configs, specs and payloads, by absolute path
+    kind: str
+    profile: str = ""
+    profile_settings: dict[str, Any] = {}
+    all_gpus: int | None = None  # what `gpus: all` meant
+    metric: Metric = Metric()
+    policy: Policy = Policy()
+    search: Search | None = None
+    snapshot: bool = False

@@ -1,0 +1,65 @@
+"""A trial: one set of values, resolved to exactly what runs. Stored, so fields are only added."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct
+
+# Values that are bound when the job starts stand in arguments, variables, set-up lines and config
+# text as these placeholders. HOST is the first node's name, and NODE_RANK counts nodes from 0.
+NUMBER = "${{ attempt.number }}"
+PORT = "${{ attempt.port }}"
+CHECKPOINT = "${{ attempt.checkpoint }}"
+HOST = "${{ attempt.host }}"
+NODE_RANK = "${{ attempt.node_rank }}"
+
+
+class Resources(Struct, frozen=True, omit_defaults=True):
+    """What a job asks for, per node."""
+
+    gpu: str | None = None
+    gpus: int = 0
+    nodes: int = 1
+    cpus: int | None = None
+    mem_mib: int | None = None
+    seconds: int | None = None
+
+
+class Resume(Struct, frozen=True, omit_defaults=True):
+    """What replaces a trial's command and config when an attempt finds a checkpoint."""
+
+    argv: tuple[str, ...]
+    config: str | None = None
+
+
+class Point(Struct, frozen=True, omit_defaults=True):
+    """Where a trial sits in its recipe: enough to resolve it again with a change."""
+
+    positions: tuple[int, ...] = ()  # one per axis
+    draw: int | None = None  # the number of its search draw
+    changes: tuple[str, ...] = ()  # K=V texts from resubmits and retries, oldest first
+
+
+class Trial(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Everything that a backend needs to run one trial. Paths are absolute."""
+
+    id: str
+    name: str
+    dir: str
+    workdir: str
+    kind: str  # the backend's
+    settings: dict[str, Any] = {}  # the backend's, with the profile's and the defaults merged in
+    params: dict[str, Any] = {}  # plain JSON values under the preset's names, before `rename`
+    labels: dict[str, str] = {}
+    varying: dict[str, str] = {}  # swept or changed keys and labels, spelt as typed, in axis order
+    resources: Resources = Resources()
+    argv: tuple[str, ...] = ()  # launcher included
+    env: dict[str, str] = {}
+    unset: tuple[str, ...] = ()  # variables that the preset set to null
+    setup: str = ""  # shell text with its values already quoted
+    config: str | None = None  # the patched file's text
+    config_path: str | None = None  # where the job writes it: `trial.config`
+    resume: Resume | None = None
+    checkpoints: str = "checkpoint-*"
+    point: Point = Point()

@@ -1,0 +1,1 @@
+"""The bundled fine-tuning script, and the only place that imports torch."""

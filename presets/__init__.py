@@ -1,0 +1,1 @@
+"""The bundled presets and the demo's data."""

@@ -1,0 +1,88 @@
+"""Every test gets its own state, config and working directory."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import psutil
+import pytest
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI skips nothing: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, tmp_path_factory, monkeypatch):
+    private = tmp_path_factory.mktemp("user")
+    home = str(private / "state")
+    for name in ("PYTHONUNBUFFERED", "SLURM_CONF", "TUNEAPI_TOKEN", "BEAKER_TOKEN", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in {
+        "FTSWEEP_HOME": home,
+        "FTSWEEP_CONFIG": str(private / "config.toml"),
+        "FTSWEEP_LOCKS": str(private / "locks"),
+        "CUDA_VISIBLE_DEVICES": "",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(tmp_path)
+    yield
+    if os.path.isdir(home):  # jobs outlive their submitter, so end those that this test started
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get("FTSWEEP_HOME") == home:
+                    process.kill()
+
+
+@pytest.fixture
+def configure():
+    """Add TOML to the user's config file."""
+
+    def add(text):
+        with open(os.environ["FTSWEEP_CONFIG"], "a") as file:
+            file.write(text + "\n")
+
+    return add
+
+
+@pytest.fixture
+def ws():
+    from ftsweep.service.workspace import Workspace
+
+    return Workspace.current()
+
+
+@pytest.fixture
+def cli():
+    """Run the real command, and check its exit status unless `ok` is None."""
+
+    def run(*args, ok=0, **options):
+        options.setdefault("input", "")
+        done = subprocess.run(
+            ["ftsweep", *map(str, args)], capture_output=True, text=True, timeout=400, **options
+        )
+        assert "Traceback (most" not in done.stderr, done.stderr
+        assert ok is None or done.returncode == ok, done.stdout + done.stderr
+        return done
+
+    return run

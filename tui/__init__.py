@@ -1,0 +1,1 @@
+"""The app: screens, widgets and styles. No files, processes or network."""
