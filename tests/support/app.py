@@ -1,0 +1,73 @@
+"""Driving the real app without a terminal: keys in, the screen's text out.
+
+async with running(ws) as user:
+    await user.press("n")
+    await user.sees("Compose")
+"""
+
+import asyncio
+import contextlib
+import time
+
+from ftsweep.tui.app import Start, SweepApp
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+
+    @property
+    def screen(self):
+        return self.app.screen
+
+    def text(self):
+        """What the terminal would show, notices included."""
+        return "\n".join(strip.text for strip in self.screen._compositor.render_strips())
+
+    def line(self, part):
+        """The first line on screen that holds `part`, or an empty one."""
+        return next((line for line in self.text().split("\n") if part in line), "")
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        """Type into the focused field, without a pause for each key."""
+        from textual.events import Key
+        from textual.keys import _character_to_key
+
+        for character in text:
+            self.app.post_message(Key(_character_to_key(character), character))
+        await self.pilot.pause()
+
+    async def until(self, condition, timeout=60):
+        deadline = time.monotonic() + timeout
+        while not (value := condition()):
+            assert self.app.is_running, "the app has stopped"
+            assert time.monotonic() < deadline, f"still false, on this screen:\n{self.text()}"
+            await asyncio.sleep(0.05)
+        return value
+
+    async def sees(self, *parts, timeout=60):
+        await self.until(lambda: all(part in self.text() for part in parts), timeout)
+
+    async def loses_sight_of(self, part):
+        await self.until(lambda: part not in self.text())
+
+    async def on(self, screen_class):
+        """Wait for a screen to be on top, and return it."""
+        await self.until(lambda: isinstance(self.screen, screen_class) and self.screen.is_mounted)
+        await self.pilot.pause()
+        return self.screen
+
+
+@contextlib.asynccontextmanager
+async def running(ws, screen=None, size=(80, 24), **start):
+    """The app, opened at `Start(**start)`. `screen` is a function that makes one to push."""
+    app = SweepApp(ws, Start(**start))
+    async with app.run_test(size=size, notifications=True) as pilot:
+        if screen:
+            await app.push_screen(screen())
+            await pilot.pause()
+        yield User(pilot)

@@ -1,0 +1,197 @@
+"""The app: it wires screens together, and owns nothing that a screen shows."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import select
+import signal
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from rich.style import Style
+from textual.app import App, SystemCommand
+from textual.binding import Binding
+from textual.filter import LineFilter
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from ftsweep.tui import glyphs, keys, theme
+from ftsweep.tui.background import call
+from ftsweep.tui.tracker import Tracker
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.service.workspace import Workspace
+    from ftsweep.sweep.preset import Preset
+    from ftsweep.sweep.resolve import Choices
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where the app opens: on a preset's form, on a sweep's jobs, or else on the sweep list."""
+
+    preset: Preset | None = None
+    choices: Choices | None = None
+    sweep: str | None = None
+
+
+class SweepApp(App[None]):
+    TITLE = "ftsweep"
+    CSS = """
+    ToastRack { margin-bottom: 1; }
+    Toast { padding: 0 1; max-width: 70%; background: $panel; }
+    Toast:ansi { border: round $foreground; }
+    """
+    BINDINGS = [
+        Binding(
+            "ctrl+p",
+            "command_palette",
+            "Command palette",
+            show=False,
+            priority=True,
+            id="app.palette",
+        ),
+        Binding(
+            "ctrl+q",
+            "quit",
+            "Quit, also from a text field",
+            show=False,
+            priority=True,
+            id="app.force_quit",
+        ),
+        Binding("ctrl+c", "quit", show=False),
+    ]
+
+    def __init__(self, ws: Workspace, start: Start | None = None) -> None:
+        self._printable = glyphs.Printable(glyphs.ascii_only())
+        self._tones: dict[str, dict[str, Style]] = {}
+        super().__init__(ansi_color=True if glyphs.no_colour() else None)
+        self.ws = ws
+        self.start = start or Start()
+        self.tracker = Tracker(self)
+        self.animation_level = "none"
+        self._leaving: Screen[Any] | None = None
+        for ours in theme.THEMES:
+            self.register_theme(ours)
+        few_colours = self.console.color_system in (None, "standard")
+        if glyphs.no_colour():
+            self.theme = "terminal"
+        elif ws.config.theme in self.available_themes:
+            self.theme = ws.config.theme
+        else:
+            self.theme = "terminal" if few_colours else "dark"
+
+    @property
+    def ascii(self) -> bool:
+        return self._printable.ascii
+
+    @property
+    def tones(self) -> dict[str, Style]:
+        """The Rich style of each tone in the present theme."""
+        if self.theme not in self._tones:
+            self._tones[self.theme] = theme.tones(self.current_theme, self.get_css_variables())
+        return self._tones[self.theme]
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        return [*super().get_line_filters(), self._printable]
+
+    def get_default_screen(self) -> Screen[None]:
+        from ftsweep.tui.sweeps import SweepsScreen
+
+        return SweepsScreen()
+
+    def on_mount(self) -> None:
+        config = self.ws.config
+        if config.keys:
+            self.set_keymap(config.keys)
+            call(self, partial(keys.unknown_ids, config.keys), self._warn_of_config)
+        if config.theme and config.theme not in self.available_themes:
+            self._warn_of_config(
+                [f"No theme is named {config.theme}. Try dark, light or terminal."]
+            )
+        if not self.is_headless:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+        if self.start.preset is not None:
+            self.show_compose(self.start.preset, self.start.choices)
+        elif self.start.sweep is not None:
+            self.open_sweep(self.start.sweep)
+
+    def _warn_of_config(self, sentences: list[str]) -> None:
+        if sentences:
+            text = "\n".join([*sentences, f"In {self.ws.config.path}"])
+            self.notify(text, severity="warning", timeout=20)
+
+    def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
+        from ftsweep.sweep.resolve import Choices
+        from ftsweep.tui.compose.screen import ComposeScreen
+
+        self.push_screen(ComposeScreen(preset, choices or Choices()))
+
+    def open_sweep(self, name: str) -> None:
+        def load() -> OpenSweep:
+            from ftsweep.service.sweeps import open_sweep
+
+            return self.tracker.sweep(name) or open_sweep(self.ws, name)
+
+        call(self, load, self.show_jobs, group="open")
+
+    def show_jobs(self, sweep: OpenSweep) -> None:
+        """Show a sweep's jobs, with only the sweep list beneath."""
+        from ftsweep.tui.jobs.screen import JobsScreen
+
+        with self.batch_update():
+            while len(self.screen_stack) > 1:
+                self.pop_screen()
+            self.tracker.in_view = sweep.name
+            self.push_screen(JobsScreen(self.tracker.follow(sweep)))
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Notices quote users' text and logs, so they are never read as markup."""
+        message = glyphs.literal(message[:2000], lines=True)
+        super().notify(message, title=title, severity=severity, timeout=timeout, markup=False)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for names, binding, node in keys.shortcuts(screen):
+            if not (binding.id or "").startswith(("list.", "app.palette", "app.force_quit")):
+                run = partial(self.run_action, binding.action, node)
+                yield SystemCommand(binding.tooltip or binding.description, " ".join(names), run)
+        yield SystemCommand("Change the theme", "dark, light and others", self.action_change_theme)
+
+    async def action_quit(self) -> None:
+        from ftsweep.tui.widgets.dialogs import Confirm
+
+        waiting = [f"{s.name}: {s.unattended}" for s in self.tracker.statuses() if s.unattended]
+        if not waiting or self.screen is self._leaving:
+            self.exit()
+            return
+        self._leaving = Confirm("Quit, although work will wait?", "\n\n".join(waiting), "Quit")
+        self.push_screen(self._leaving, lambda yes: self.exit() if yes else None)
+
+
+def _exit_on_hangup() -> None:
+    """Where SIGHUP is ignored or goes to a parent, Textual would spin on the dead terminal."""
+    terminal = select.poll()
+    terminal.register(0, select.POLLHUP)
+    terminal.poll()
+    os._exit(128 + signal.SIGHUP)
+
+
+def run(ws: Workspace, start: Start | None = None) -> int:
+    """Run the app until the user quits, and return its exit status."""
+    if os.isatty(0):
+        threading.Thread(target=_exit_on_hangup, daemon=True).start()
+    app = SweepApp(ws, start)
+    app.run()
+    return app.return_code or 0

@@ -1,0 +1,66 @@
+"""Blocking calls, made off the UI thread.
+
+The threads are daemons rather than Textual's pool, which is joined at exit: a backend that hangs
+must not keep the user from quitting. The store is safe wherever a call is cut off.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from textual.dom import DOMNode
+from textual.worker import Worker
+
+from ftsweep.errors import FtsweepError, StoreError
+
+T = TypeVar("T")
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Await `work()`. An OSError, such as a stale mount, is raised as a StoreError."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except OSError as error:
+            future.set_exception(StoreError(str(error)))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def call(
+    node: DOMNode,
+    work: Callable[[], T],
+    then: Callable[[T], object] | None = None,
+    failed: Callable[[FtsweepError], object] | None = None,
+    group: str = "",
+) -> Worker[None]:
+    """Run `work` in a thread, then `then(result)` on the UI thread if `node` is still there.
+
+    An FtsweepError goes to `failed`, or else is shown. A newer call in the same `group` drops the
+    result of an older one.
+    """
+
+    async def run() -> None:
+        try:
+            result = await in_thread(work)
+        except FtsweepError as error:
+            if failed:
+                failed(error)
+            else:
+                node.app.notify(str(error), severity="error", timeout=12)
+        else:
+            if then and node.is_attached:
+                then(result)
+
+    # The function, not a coroutine: one that is dropped before it starts would warn.
+    return node.run_worker(run, group=group or "calls", exclusive=bool(group))  # type: ignore[arg-type]

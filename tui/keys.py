@@ -1,0 +1,65 @@
+"""Keys as the user sees them: their names, which apply now, and their ids in the config file."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from textual.binding import Binding
+from textual.dom import DOMNode
+from textual.keys import format_key
+from textual.screen import Screen
+
+_NAMES = {"escape": "esc", "pagedown": "pgdn", "pageup": "pgup"}
+
+
+class Shortcut(NamedTuple):
+    keys: list[str]
+    binding: Binding
+    node: DOMNode
+
+
+def key_name(key: str) -> str:
+    character = format_key(key)
+    return character if len(character) == 1 and character.isascii() else _NAMES.get(key, key)
+
+
+def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
+    """The app's own actions that apply now, the focused widget's first, each with all its keys."""
+    found: dict[str, Shortcut] = {}
+    for node, binding, enabled, _ in screen.active_bindings.values():
+        name = key_name(binding.key)
+        typed = len(name) == 1 and screen.focused and screen.focused.check_consume_key(name, name)
+        if enabled and not typed and binding.description and (binding.id or binding.show):
+            entry = found.setdefault(binding.id or binding.action, Shortcut([], binding, node))
+            entry.keys.append(name)
+    return list(found.values())
+
+
+def all_bindings() -> dict[str, Binding]:
+    """Every binding with an id. Slow: it imports every screen."""
+    package = importlib.import_module("ftsweep.tui")
+    return {
+        binding.id: binding
+        for module in pkgutil.walk_packages(package.__path__, "ftsweep.tui.")
+        for _, owner in inspect.getmembers(importlib.import_module(module.name), inspect.isclass)
+        if owner.__module__ == module.name
+        for binding in vars(owner).get("BINDINGS", ())
+        if isinstance(binding, Binding) and binding.id
+    }
+
+
+def unknown_ids(ids: Iterable[str]) -> list[str]:
+    """A sentence for each id that no binding has."""
+    known = all_bindings()
+    sentences = []
+    for name in ids:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            remedy = f"Did you mean {close[0]}?" if close else "The help screen lists the ids."
+            sentences.append(f"[keys] has no action named {name}. {remedy}")
+    return sentences

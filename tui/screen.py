@@ -1,0 +1,86 @@
+"""What every full screen shares: a title bar, a footer, help, going back and quitting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.worker import Worker
+
+from ftsweep.errors import FtsweepError
+from ftsweep.tui import background
+from ftsweep.tui.keys import shortcuts
+from ftsweep.tui.widgets.bars import KeyBar
+from ftsweep.tui.widgets.canvas import Line, Span
+
+if TYPE_CHECKING:
+    from ftsweep.service.workspace import Workspace
+    from ftsweep.tui.app import SweepApp
+
+T = TypeVar("T")
+
+
+class BaseScreen(Screen[None]):
+    """Yield the widgets from `body`. `title` shows at the top left, `sub_title` at the top right.
+
+    The footer shows the bindings with `show=True` in their order, as far as they fit. The help
+    screen shows all that have an id, by their tooltip if they have one, and then `ABOUT`.
+    """
+
+    DEFAULT_CSS = "BaseScreen > #title-bar { dock: top; background: $panel; }"
+    ABOUT = ""
+    BINDINGS = [
+        Binding("question_mark,f1", "help", "Help", id="app.help"),
+        Binding("escape", "back", "Back", id="app.back"),
+        Binding("q", "app.quit", "Quit", id="app.quit"),
+    ]
+
+    @property
+    def shell(self) -> SweepApp:
+        """`app`, with its type."""
+        return cast("SweepApp", self.app)
+
+    @property
+    def ws(self) -> Workspace:
+        return self.shell.ws
+
+    def body(self) -> ComposeResult:
+        yield from ()
+
+    def compose(self) -> ComposeResult:
+        yield Line(id="title-bar")
+        yield from self.body()
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.watch(self, "title", self._show_title)
+        self.watch(self, "sub_title", self._show_title)
+
+    def _show_title(self) -> None:
+        left: list[Span] = [(" ftsweep", "title")]
+        for crumb in filter(None, (self.title or "").split(" › ")):
+            left += [(" › ", "muted"), (crumb, "bold")]
+        for bar in self.query_children("#title-bar").results(Line):
+            bar.show(left, [(f" {self.sub_title or ''} ", "muted")])
+
+    def call(
+        self,
+        work: Callable[[], T],
+        then: Callable[[T], object] | None = None,
+        failed: Callable[[FtsweepError], object] | None = None,
+        group: str = "",
+    ) -> Worker[None]:
+        """Run a service call in a thread: see `background.call`."""
+        return background.call(self, work, then, failed, group)
+
+    def action_help(self) -> None:
+        from ftsweep.tui.widgets.help import Help
+
+        self.app.push_screen(Help("Keys", self.ABOUT, shortcuts(self)))
+
+    def action_back(self) -> None:
+        if self.is_active and len(self.app.screen_stack) > 1:
+            self.app.pop_screen()

@@ -1,0 +1,198 @@
+"""The home screen: every sweep, newest first."""
+
+from __future__ import annotations
+
+import os
+import time
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from ftsweep.errors import FtsweepError
+from ftsweep.service.views import Summary
+from ftsweep.sweep.states import ENDED
+from ftsweep.tui import words
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.table import Column, VirtualTable
+
+_REFRESH = 5.0
+_WELCOME = """No sweeps yet.
+
+Press n to compose one, or o to start from a preset.
+To watch a small real sweep first, quit and run: ftsweep demo"""
+
+
+def _is_open(summary: Summary) -> bool:
+    return not ENDED.issuperset(summary.counts)
+
+
+def _progress(summary: Summary) -> list[Span]:
+    total = sum(summary.counts.values())
+    ended = sum(count for state, count in summary.counts.items() if state in ENDED)
+    tone = "primary" if ended < total else "muted"
+    return [*words.bar(ended / total, 10, tone), (f" {ended:,}/{total:,}", "")] if total else []
+
+
+def _states(summary: Summary) -> list[Span]:
+    return [(summary.damage, "error")] if summary.damage else words.state_counts(summary.counts)
+
+
+def _folder(summary: Summary) -> str:
+    home = os.path.expanduser("~")
+    inside = f"{summary.workdir}/".startswith(f"{home}/")
+    return "~" + summary.workdir.removeprefix(home) if inside else summary.workdir
+
+
+_COLUMNS: list[Column[Summary]] = [
+    Column("sweep", lambda s: s.name, 100, "bold", squeeze=20, middle=True),
+    Column("ended", _progress, 60),
+    Column("trials", _states, 90, squeeze=36),
+    Column("backend", lambda s: s.backend, 70, squeeze=10),
+    Column(
+        "created", lambda s: words.ago(s.created, time.time()) if s.created else "", 80, "muted"
+    ),
+    Column("folder", _folder, 10, "muted", middle=True),
+]
+
+
+class SweepsScreen(BaseScreen):
+    TITLE = "Sweeps"
+    AUTO_FOCUS = "VirtualTable"
+    ABOUT = (
+        "Jobs go on when you quit. Policies run for every unfinished sweep while the app is open."
+    )
+    BINDINGS = [
+        Binding("enter", "jobs", "Jobs", tooltip="Show the sweep's jobs", id="sweeps.jobs"),
+        Binding("n", "new", "New", tooltip="Compose a new sweep", id="sweeps.new"),
+        Binding("o", "preset", "Open a preset", id="sweeps.preset"),
+        Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="sweeps.extend"),
+        Binding("slash", "filter", "Filter", id="list.filter"),
+        Binding("x", "forget", "Forget", tooltip="Forget a finished sweep", id="sweeps.forget"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = VirtualTable(_COLUMNS, key=lambda summary: summary.name)
+        self._filter = FilterBar("Part of a name, backend, folder or state")
+        self._summaries: list[Summary] = []
+        self._loading = False
+
+    def body(self) -> ComposeResult:
+        yield self.table
+        yield self._filter
+
+    def on_mount(self) -> None:
+        self.set_interval(_REFRESH, lambda: self._load() if self.is_active else None)
+        # A sweep that is opened by name gets the processor first.
+        self.set_timer(3, self._load) if self.shell.start.sweep else self._load()
+
+    def on_screen_resume(self) -> None:
+        if self.shell.tracker.in_view and self.is_active:
+            self.shell.tracker.in_view = ""
+        if self.is_active:
+            self._load()
+
+    def _load(self) -> None:
+        def load() -> list[Summary]:
+            from ftsweep.service.sweeps import list_sweeps
+
+            return sorted(list_sweeps(self.ws), key=lambda summary: -summary.created)
+
+        if not self._loading:
+            self._loading = True
+            self.call(load, self._loaded, self._failed)
+
+    def _failed(self, error: FtsweepError) -> None:
+        self._loading = False
+        self.table.empty = str(error)
+        self.table.set_rows(())
+
+    def _loaded(self, summaries: list[Summary]) -> None:
+        from ftsweep.service.sweeps import open_sweep
+
+        self._loading = False
+        self._summaries = summaries
+        self._show()
+        tracker = self.shell.tracker
+        for summary in summaries:
+            if _is_open(summary) and not tracker.sweep(summary.name):
+                self.call(partial(open_sweep, self.ws, summary.name), tracker.follow)
+
+    def _show(self) -> None:
+        terms = self._filter.text.lower().split()
+        had_rows = bool(self.table.rows)
+        rows = [
+            s
+            for s in self._summaries
+            if all(t in " ".join([s.name, s.backend, s.workdir, *s.counts]).lower() for t in terms)
+        ]
+        self.table.empty = "No sweep matches. Press esc to clear the filter." if terms else _WELCOME
+        self.table.set_rows(rows)
+        self._filter.remark(f"{len(rows)} of {len(self._summaries)}")
+        active = sum(map(_is_open, self._summaries))
+        total = words.counted(len(self._summaries), "sweep")
+        self.sub_title = f"{total}, {active} unfinished" if active else total
+        if had_rows != bool(rows):
+            self.refresh_bindings()
+
+    def on_filter_bar_changed(self) -> None:
+        self._show()
+        self.refresh_bindings()
+
+    def on_virtual_table_selected(self) -> None:
+        self.action_jobs()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "back":
+            return bool(self._filter.text)
+        return action not in ("jobs", "extend", "forget") or bool(self.table.rows)
+
+    def action_back(self) -> None:
+        self._filter.action_clear()
+
+    def action_filter(self) -> None:
+        self._filter.open()
+
+    def action_jobs(self) -> None:
+        if summary := self.table.current:
+            self.shell.open_sweep(summary.name)
+
+    def action_new(self) -> None:
+        self.shell.show_compose()
+
+    def action_preset(self) -> None:
+        from ftsweep.tui.compose.picker import PresetPicker
+
+        self.app.push_screen(PresetPicker())
+
+    def action_extend(self) -> None:
+        from ftsweep.service.sweeps import open_sweep
+
+        if summary := self.table.current:
+            name = summary.name
+            self.call(
+                lambda: open_sweep(self.ws, name).preset(), self.shell.show_compose, group="e"
+            )
+
+    def action_forget(self) -> None:
+        from ftsweep.service.sweeps import remove
+        from ftsweep.tui.widgets.dialogs import Confirm
+
+        if not (summary := self.table.current):
+            return
+        name = summary.name
+
+        def forgotten(_: object) -> None:
+            self.shell.tracker.drop(name)
+            self.notify(f"Forgot {name}.")
+            self._load()
+
+        def answered(yes: bool | None) -> None:
+            if yes:
+                self.call(partial(remove, self.ws, name), forgotten)
+
+        detail = "Its records and logs are deleted. Its output folders and checkpoints stay."
+        self.app.push_screen(Confirm(f"Forget {name}?", detail), answered)

@@ -1,0 +1,141 @@
+"""A widget that draws its own lines and sends the terminal only the cells that changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, cast
+
+from rich.cells import cell_len, set_cell_size
+from rich.segment import Segment
+from rich.style import Style
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from ftsweep.tui.glyphs import literal
+
+if TYPE_CHECKING:
+    from ftsweep.tui.app import SweepApp
+
+Span = tuple[str, str | Style]  # text, and a tone (see theme.tones) or a style
+
+
+def span_width(spans: Iterable[Span]) -> int:
+    return sum(cell_len(text) for text, _ in spans)
+
+
+def fit(text: str, width: int, right: bool = False, middle: bool = False) -> str:
+    """Pad or shorten to `width` cells. Names differ at their ends, so `middle` keeps both."""
+    spare = width - cell_len(text)
+    if spare >= 0:
+        return " " * spare + text if right else text + " " * spare
+    if width < 2:
+        return "…"[: max(width, 0)]
+    tail = (width - 1) // 2 if middle else 0
+    return set_cell_size(text, width - 1 - tail) + "…" + set_cell_size(text[::-1], tail)[::-1]
+
+
+def _shared(old: Iterable[Segment], new: Iterable[Segment], step: int) -> int:
+    """The width of what two lines have in common from one end."""
+    width = 0
+    for before, after in zip(old, new, strict=False):
+        if before == after:
+            width += before.cell_length
+            continue
+        if before.style == after.style:
+            for was, now in zip(before.text[::step], after.text[::step], strict=False):
+                if was != now or cell_len(was) != 1:
+                    break
+                width += 1
+        break
+    return width
+
+
+class Canvas(Widget):
+    """Subclasses implement `draw`, and call `repaint` when what they show may have changed.
+
+    Textual resends whatever is refreshed, changed or not, which is slow over SSH.
+    """
+
+    ALLOW_SELECT = False
+
+    _drawn: list[Strip] | None = None
+    _drawn_size = (0, 0)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        """The lines from the top. Missing ones are blank."""
+        raise NotImplementedError
+
+    def strip(self, spans: Iterable[Span], width: int, over: str = "") -> Strip:
+        """One line of exactly `width` cells. The tone `over` is laid over all of it."""
+        tones = cast("SweepApp", self.app).tones
+        base, top = self.rich_style, tones[over]
+        segments = [
+            Segment(literal(text), base + (tones[tone] if isinstance(tone, str) else tone) + top)
+            for text, tone in spans
+            if text
+        ]
+        return Strip(segments).adjust_cell_length(width, base + top).simplify()
+
+    def forget(self) -> None:
+        """Drop anything that was kept from an earlier theme."""
+
+    def _draw(self) -> list[Strip]:
+        self._drawn_size = width, height = self.size
+        lines = self.draw(width, height)[:height] if width and height else []
+        self._drawn = lines + [self.strip((), width)] * (height - len(lines))
+        return self._drawn
+
+    def repaint(self) -> None:
+        if self._drawn is None or self._drawn_size != self.size:
+            self._drawn = None
+            self.refresh()
+            return
+        width = self.size.width
+        for y, (old, new) in enumerate(zip(self._drawn, self._draw(), strict=True)):
+            if old is not new and old != new:
+                left = _shared(old, new, 1)
+                right = _shared(reversed(old), reversed(new), -1)
+                self.refresh(Region(left, y, max(1, width - left - right), 1))
+
+    def render_line(self, y: int) -> Strip:
+        lines = self._drawn
+        if lines is None or self._drawn_size != self.size:
+            lines = self._draw()
+        return lines[y] if y < len(lines) else self.strip((), self.size.width)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._drawn = None
+        self.forget()
+
+
+class Line(Canvas):
+    """One line of text: spans from the left, and others against the right edge."""
+
+    DEFAULT_CSS = "Line { height: 1; }"
+
+    _left: Sequence[Span] = ()
+    _right: Sequence[Span] = ()
+    fill = " "
+
+    def show(self, left: Sequence[Span], right: Sequence[Span] = ()) -> None:
+        left = [(literal(text), tone) for text, tone in left]
+        if (left, right) != (self._left, self._right):
+            self._left, self._right = left, right
+            self.repaint()
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        right = self._right if span_width(self._right) < width * 2 // 3 else ()
+        room = width - span_width(right)
+        spans: list[Span] = []
+        for text, tone in self._left:
+            spans.append((text if cell_len(text) <= room else fit(text, room), tone))
+            room -= cell_len(spans[-1][0])
+        return [self.strip([*spans, (self.fill * room, "rule"), *right], width)]
+
+
+class Rule(Line):
+    """A line between two panes, with a caption."""
+
+    fill = "─"

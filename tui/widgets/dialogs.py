@@ -1,0 +1,222 @@
+"""Questions and notes over a screen. Their text is shown literally, never read as markup.
+
+Use as `app.push_screen(Confirm(...), callback)`, or `await app.push_screen_wait(...)` in a worker.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Input, OptionList, Static
+
+from ftsweep.errors import FtsweepError
+from ftsweep.tui.background import call
+from ftsweep.tui.glyphs import literal
+from ftsweep.tui.widgets.bars import KeyBar
+
+R = TypeVar("R")
+
+
+def plain(text: str) -> Content:
+    """A user's text, for any widget that would read a str as markup."""
+    return Content(literal(text, lines=True))
+
+
+class Scroller(VerticalScroll):
+    """Scrolls with the keys of a list."""
+
+    DEFAULT_CSS = "Scroller { scrollbar-size-vertical: 1; }"
+    BINDINGS = [
+        Binding("down,j", "scroll_down", "Down", show=False, id="list.down"),
+        Binding("up,k", "scroll_up", "Up", show=False, id="list.up"),
+        Binding("g,home", "scroll_home", "First row", show=False, id="list.first"),
+        Binding("G,end", "scroll_end", "Last row", show=False, id="list.last"),
+    ]
+
+
+class Dialog(ModalScreen[R]):
+    """A titled box with its keys at the foot. Subclasses yield their widgets from `body`."""
+
+    DEFAULT_CSS = """
+    Dialog { align: center middle; background: $background 55%; }
+    Dialog:ansi { background: transparent; }
+    Dialog > Vertical {
+        width: 74; max-width: 100%; height: auto; max-height: 100%; padding: 1 1 0 1;
+        background: $surface; border: round $primary;
+        border-title-color: $primary; border-title-style: bold;
+    }
+    Dialog Scroller { height: auto; max-height: 70vh; }
+    Dialog Static { padding: 0 1; }
+    Dialog .muted { color: $text-muted; }
+    Dialog KeyBar { dock: none; margin-top: 1; background: $surface; }
+    """
+    BINDINGS = [Binding("escape", "close", "Cancel", id="dialog.close")]
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._heading = title
+        self._answered = False
+
+    def body(self) -> ComposeResult:
+        yield from ()
+
+    def compose(self) -> ComposeResult:
+        with Vertical() as box:
+            box.border_title = plain(self._heading)
+            yield from self.body()
+            yield KeyBar()
+
+    def answer(self, result: R | None) -> None:
+        """Close with a result. A second key press that was already on its way does nothing."""
+        if not self._answered and self.is_active:
+            self._answered = True
+            self.dismiss(result)
+
+    def action_close(self) -> None:
+        self.answer(None)
+
+
+class Confirm(Dialog[bool]):
+    """True for `y`, otherwise False."""
+
+    BINDINGS = [
+        Binding("y,Y", "yes", "Yes", id="confirm.yes"),
+        Binding("n,N", "close", "No", id="confirm.no"),
+        Binding("escape", "close", "No", show=False, id="dialog.close"),
+    ]
+
+    def __init__(self, question: str, detail: str = "", title: str = "Confirm") -> None:
+        super().__init__(title)
+        self.question, self.detail = question, detail
+
+    def body(self) -> ComposeResult:
+        with Scroller():
+            yield Static(plain(self.question).stylize("bold"))
+            if self.detail:
+                yield Static(plain("\n" + self.detail))
+
+    def action_yes(self) -> None:
+        self.answer(True)
+
+    def action_close(self) -> None:
+        self.answer(False)
+
+
+class Prompt(Dialog[str]):
+    """One line of text, or None. `check` runs in a thread, and refuses by raising FtsweepError."""
+
+    DEFAULT_CSS = """
+    Prompt Input, Prompt Input.-textual-compact { margin: 1 1 0 1; background: $panel; }
+    Prompt #refusal { color: $error; margin-top: 1; display: none; }
+    """
+    AUTO_FOCUS = "Input"
+    BINDINGS = [Binding("enter", "accept", "Accept", priority=True, id="dialog.accept")]
+
+    def __init__(
+        self,
+        question: str,
+        value: str = "",
+        title: str = "",
+        placeholder: str = "",
+        check: Callable[[str], object] | None = None,
+    ) -> None:
+        super().__init__(title)
+        self.question, self._check = question, check
+        self._input = Input(value, placeholder, compact=True, select_on_focus=False)
+        self._input.cursor_blink = False
+
+    def body(self) -> ComposeResult:
+        yield Static(plain(self.question))
+        yield self._input
+        yield Static(id="refusal")
+
+    def action_accept(self) -> None:
+        text, check = self._input.value, self._check
+        if check:
+            call(self, lambda: check(text), lambda _: self.answer(text), self._refuse, "check")
+        else:
+            self.answer(text)
+
+    def _refuse(self, error: FtsweepError) -> None:
+        refusal = self.query_one("#refusal", Static)
+        refusal.update(plain(str(error)))
+        refusal.display = True
+
+
+class Choose(Dialog[int]):
+    """The index of one option, or None."""
+
+    DEFAULT_CSS = """
+    Choose OptionList, Choose OptionList:focus {
+        height: auto; max-height: 55vh; margin: 0 1; background: $surface;
+        background-tint: $surface 0%; scrollbar-size-vertical: 1;
+    }
+    """
+    AUTO_FOCUS = "OptionList"
+    BINDINGS = [
+        Binding("enter", "accept", "Choose", priority=True, id="dialog.accept"),
+        Binding("down,j", "move('cursor_down')", "Down", show=False, id="list.down"),
+        Binding("up,k", "move('cursor_up')", "Up", show=False, id="list.up"),
+    ]
+
+    def __init__(
+        self, title: str, options: Sequence[str], detail: str = "", index: int = 0
+    ) -> None:
+        super().__init__(title)
+        self.detail = detail
+        self._list = OptionList(*(plain(f" {option}") for option in options), compact=True)
+        self._list.highlighted = index
+
+    def body(self) -> ComposeResult:
+        if self.detail:
+            yield Static(plain(self.detail + "\n"))
+        yield self._list
+
+    async def action_move(self, action: str) -> None:
+        await self._list.run_action(action)
+
+    def action_accept(self) -> None:
+        self.answer(self._list.highlighted)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.answer(event.option_index)
+
+
+class ShowText(Dialog[None]):
+    """Text with no frame beside it, for selecting with the mouse where the clipboard fails."""
+
+    DEFAULT_CSS = """
+    ShowText > Vertical { width: 100%; padding: 1 0 0 0; border-left: none; border-right: none; }
+    ShowText Static { padding: 0; }
+    ShowText .muted { margin-top: 1; }
+    """
+    BINDINGS = [
+        Binding("y", "copy", "Copy", id="text.copy"),
+        Binding("escape,q,enter", "close", "Close", id="dialog.close"),
+    ]
+
+    def __init__(self, title: str, text: str, copy: bool = False) -> None:
+        super().__init__(title)
+        self.text, self._copy = text, copy
+        self._hint = Static("", classes="muted")
+        self._hint.display = False
+
+    def body(self) -> ComposeResult:
+        with Scroller():
+            yield Static(plain(self.text))
+        yield self._hint
+
+    def on_mount(self) -> None:
+        if self._copy:
+            self.action_copy()
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self.text.encode(errors="replace").decode())
+        self._hint.update("Sent to the clipboard. If it did not arrive, select it with shift+drag.")
+        self._hint.display = True
