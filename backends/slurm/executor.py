@@ -1,0 +1,60 @@
+"""submitit's Slurm executor, made to start our runner in place of a pickled function."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import submitit
+from submitit.core.utils import FailedSubmissionError
+
+from ftsweep.backends.slurm.commands import Done, run
+from ftsweep.backends.slurm.options import Options
+
+
+class Executor(submitit.SlurmExecutor):
+    """One batch script and its submission.
+
+    The stock executor pickles a function per job, and calls sbatch with no deadline and with
+    this process's environment. This one keeps submitit's script, command and reading of the
+    reply, and makes the call itself.
+    """
+
+    def __init__(self, options: Options, command: str, setup: Sequence[str] = ()) -> None:
+        super().__init__("/")
+        # sbatch reads a backslash as an escape even inside the quotes that submitit adds.
+        escaped = {k: v if v is True else v.replace("\\", "\\\\") for k, v in options.items()}
+        self.update_parameters(
+            additional_parameters=escaped,
+            setup=list(setup) or None,
+            use_srun=False,
+            stderr_to_stdout=True,
+            # Without these, submitit adds a five-minute limit, a wckey and a name of its own.
+            time=None,
+            wckey=None,
+            job_name=None,
+        )
+        lines = self._make_submission_file_text(command, "").splitlines(keepends=True)
+        # Its warning signal would kill a multi-node job before the time limit, as a failure.
+        unwanted = ("export SUBMITIT_", *(() if "signal" in options else ("#SBATCH --signal=",)))
+        self.script = "".join(line for line in lines if not line.startswith(unwanted))
+
+    @classmethod
+    def affinity(cls) -> int:
+        return 2  # a preview needs the script on machines that have no Slurm
+
+    def send(self, file: Path, env: Mapping[str, str], cwd: str | None, deadline: float) -> Done:
+        """Write the script to `file` and call sbatch once. Raises OSError before the call only."""
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.write_text(self.script, encoding="utf-8", errors="surrogateescape")
+        return run(self._make_submission_command(file), deadline, env=env, cwd=cwd)
+
+    def job_id(self, done: Done) -> str | None:
+        """The id in sbatch's reply, which a site's wrapper may have put among other lines."""
+        for line in done.out.splitlines():
+            if line.startswith("Submitted"):
+                try:
+                    return self._get_job_id_from_submission_command(line)
+                except FailedSubmissionError:
+                    continue
+        return None

@@ -1,0 +1,41 @@
+"""The batch script for some jobs of one shape, and where its files go."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ftsweep.backends.contract import Batch, Job
+from ftsweep.backends.slurm.options import job_name, trial_options
+
+if TYPE_CHECKING:
+    from ftsweep.backends.slurm.executor import Executor
+
+
+def files(folder: Path) -> Path:
+    """Where a sweep's batch scripts and Slurm's own messages go."""
+    return folder / "slurm"
+
+
+def output_pattern(folder: Path, name: str) -> str:
+    """The --output value for a file of that folder. Slurm would expand a % in the folder's path."""
+    return f"{str(files(folder)).replace('%', '%%')}/{name}.out"
+
+
+def for_batch(batch: Batch) -> Executor:
+    from ftsweep.backends.slurm.executor import Executor
+
+    first, count = batch.jobs[0], len(batch.jobs)
+    options = trial_options(first.trial)
+    options["job-name"] = job_name(first.sweep, batch.token)
+    options["output"] = output_pattern(batch.folder, "%A_%a" if count > 1 else "%j")
+    if count > 1:
+        options["array"] = f"0-{count - 1}" + (f"%{batch.throttle}" if batch.throttle else "")
+    return Executor(options, f'exec {shlex.join(batch.runner)} "${{SLURM_ARRAY_TASK_ID:-0}}"')
+
+
+def for_preview(job: Job) -> Executor:
+    """The same script, with capitals for what exists only once the job has been approved."""
+    batch = Batch(token="TOKEN", jobs=(job,), folder=Path("SWEEP_FOLDER"), runner=("RUNNER",))
+    return for_batch(batch)
