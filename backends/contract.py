@@ -7,8 +7,9 @@ threads. Import heavy libraries inside the methods that need them: a preview loa
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -46,6 +47,7 @@ class Job(Struct, frozen=True, kw_only=True):
     recipe: Recipe
     trial: Trial
     attempt: int = 1
+    fresh: bool = False  # it starts in a clean folder
     token: str = ""  # of its batch; empty in a preview
     sent: float = 0  # when the batch's intent was recorded
     id: str = ""  # the backend's, once it is known
@@ -67,6 +69,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     jobs: tuple[Job, ...]
     throttle: int | None = None  # the most that may run at once, where `cap` is "throttle"
     env: Mapping[str, str] = {}  # the approving shell's, secrets included: never write it down
+    umask: int = 0o022  # the approving shell's
     folder: Path = Path()  # the sweep's, for files that a job needs
     # Where the runner is used: this command, followed by an index into `jobs`, runs that job.
     runner: tuple[str, ...] = ()
@@ -142,6 +145,9 @@ class Backend(ABC):
 
     traits: ClassVar[Traits]
     parallel_calls: ClassVar[int] = 1  # how many batches, or logs, may be in flight at once
+    # Its queue is the store itself, so an unclaimed job is queued, an exit record is final, and
+    # asking about the others is free. Jobs run on the host that approved them.
+    direct: ClassVar[bool] = False
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -207,3 +213,12 @@ class Backend(ABC):
         Called on every tick while `keeps` is true of an open job, so it must be cheap and
         idempotent. The batch holds those jobs, and its token is the same on every call.
         """
+
+    def kept(self, batch: Batch) -> bool:
+        """Whether the command given to `keep` is known to be running. Cheap."""
+        return False
+
+    def serve(self, tick: Callable[[], Sequence[Batch]]) -> None:
+        """The body of that command. `tick` returns the open jobs, and none once it may end."""
+        while tick():
+            time.sleep(min(5, self.host.timing.poll))

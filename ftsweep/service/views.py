@@ -91,6 +91,7 @@ class Status(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()  # accounting is off, the code has changed, a record is damaged
     held: int = 0  # trials behind a failed canary
     draws_left: int = 0  # search rounds that are still to come
+    retries_due: int = 0  # failed trials that a policy will try again
     unattended: str = ""  # what will wait for the next tick if the user leaves now
     snapshot: bool = False  # a resubmit can run the old code or the current
 
@@ -101,7 +102,20 @@ class Status(Struct, frozen=True, kw_only=True):
 
     @property
     def done(self) -> bool:
-        return not self.draws_left and all(row.state in ENDED for row in self.rows)
+        coming = self.draws_left or self.retries_due
+        return not coming and all(row.state in ENDED for row in self.rows)
+
+    @property
+    def needs_user(self) -> bool:
+        """Something remains, and none of it will move until the user acts."""
+        remaining = [row for row in self.rows if row.state not in ENDED]
+        return bool(remaining) and not self.retries_due and all(r.attempt.stuck for r in remaining)
+
+    @property
+    def succeeded(self) -> bool:
+        """Every trial succeeded, was stopped, or was replaced by a changed one."""
+        fine = ("succeeded", "stopped")
+        return self.done and all(row.state in fine or row.replaced_by for row in self.rows)
 
 
 class Summary(Struct, frozen=True, kw_only=True):

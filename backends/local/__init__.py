@@ -1,0 +1,1 @@
+"""Jobs on this machine's own GPUs and cores."""

@@ -1,0 +1,212 @@
+"""The local backend. The store is its queue, and a dispatcher starts what is in it."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import shutil
+import subprocess
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from ftsweep.backends.contract import (
+    Answer,
+    Backend,
+    Batch,
+    Check,
+    Finding,
+    Gpu,
+    Job,
+    Poll,
+    Probe,
+    Request,
+)
+from ftsweep.backends.local import devices, locks
+from ftsweep.backends.local.dispatcher import Dispatcher, device_lock
+from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.runner import records
+from ftsweep.sweep.report import Report
+from ftsweep.sweep.traits import Setting, Traits
+from ftsweep.sweep.trial import Trial
+
+_CLOCK_SLACK = 60  # seconds by which a process's recorded birth can drift
+
+
+class LocalBackend(Backend):
+    traits = Traits(
+        kind="local",
+        title="this machine",
+        cap="own",
+        settings=(
+            Setting("devices", "list", "GPUs to use, such as 4, 5, 6. Default: the visible ones"),
+            Setting("max_parallel", "int", "The most jobs of this sweep that run at once"),
+            Setting("cores", "int", "Cores that CPU jobs share. Default: all"),
+        ),
+    )
+    direct = True
+
+    def plan(self, job: Job) -> Request:
+        if job.trial.resources.nodes > 1:
+            message = f"a local job has one node, not {job.trial.resources.nodes}"
+            raise InputError(Problem(message, "Use 1, or another backend.", "resources.nodes"))
+        return Request()
+
+    def complete(self, trials: Sequence[Trial]) -> Sequence[Trial]:
+        """Fix the devices now: the shell that starts a job later may see others."""
+        return [
+            replace(
+                t, settings={**t.settings, "devices": devices.pool(t.settings, t.resources.gpu)}
+            )
+            if t.resources.gpus
+            else t
+            for t in trials
+        ]
+
+    def check(self, jobs: Sequence[Job]) -> Check:
+        shapes = {(job.trial.resources, repr(job.trial.settings)): job.trial for job in jobs}
+        refusals = [problem for trial in shapes.values() for problem in _cannot_fit(trial)]
+        cautions = []
+        if _is_login_node():
+            message = "this machine looks like a Slurm login node, and the jobs would train on it"
+            remedy = "To use the cluster, choose the slurm backend."
+            cautions.append(Problem(message, remedy, "backend", code="login-node"))
+        if any("CUDA_VISIBLE_DEVICES" in job.trial.env for job in jobs):
+            message = "the queue sets this for each job, so the preset's value would be ignored"
+            remedy = "List the GPUs in backend.devices and their number in resources.gpus."
+            refusals.append(Problem(message, remedy, "env.CUDA_VISIBLE_DEVICES"))
+        if not any(t.resources.gpus for t in shapes.values()) and devices.pool({}):
+            message = "no trial asks for a GPU, so none will see one"
+            cautions.append(
+                Problem(message, "Set it to 1 or more.", "resources.gpus", code="no-gpu")
+            )
+        return Check(tuple(dict.fromkeys(refusals)), tuple(cautions))
+
+    def group(self, jobs: Sequence[Job]) -> list[list[Job]]:
+        return [list(jobs)]
+
+    def submit(self, batch: Batch) -> Answer:
+        return Answer("accepted", self.find(batch))
+
+    def find(self, batch: Batch) -> tuple[str, ...]:
+        """The recorded intent is the submission, so it is always found."""
+        return tuple(f"{batch.token}_{index}" for index in range(len(batch.jobs)))
+
+    def poll(self, jobs: Sequence[Job], max_age: float) -> Poll:
+        """Reports on started jobs of this host. Another host's are judged by their heartbeats."""
+        now, reports = time.time(), {}
+        for job in jobs:
+            claim = records.read(job.records + records.CLAIM)
+            if claim.get("machine") != records.machine():
+                continue
+            if _is_alive(claim["pid"], claim["time"]):
+                reports[job.id] = Report("running")
+            elif locks.end_leftovers(job.records):
+                note = "its runner was killed, or the machine restarted"
+                reports[job.id] = Report("lost", left=True, note=note, finished=now)
+        return Poll(now, reports)
+
+    def cancel(self, jobs: Sequence[Job]) -> None:
+        """Runners look for the stop request in the store, so no process is signalled from here."""
+
+    def probe(self, settings: Mapping[str, Any]) -> Probe:
+        pool = devices.pool(settings)
+        total = Counter(map(devices.type_of, pool))
+        free = Counter(devices.type_of(d) for d in pool if not locks.is_taken(device_lock(d)))
+        return Probe(tuple(Gpu(kind, n, n, free[kind]) for kind, n in total.items()))
+
+    def doctor(self, settings: Mapping[str, Any]) -> list[Finding]:
+        pool = devices.pool(settings)
+        names = [f"{device} ({devices.type_of(device) or 'unknown'})" for device in pool]
+        gpus = f"GPUs {', '.join(names)}" if pool else "no visible GPU"
+        findings = [Finding("ok", f"{devices.cores(settings)} cores, {gpus}")]
+        if unknown := [device for device in pool if devices.lookup(device) is None]:
+            message = f"the NVIDIA driver does not list device {', '.join(unknown)}"
+            remedy = "Compare `devices` and CUDA_VISIBLE_DEVICES with `nvidia-smi -L`."
+            findings.append(Finding("warning", message, remedy))
+        try:
+            locks.is_taken("turn")
+        except (OSError, BackendError) as error:
+            remedy = "Set FTSWEEP_LOCKS to a folder of your own on this host's disk."
+            findings.append(Finding("error", f"devices cannot be locked: {error}", remedy))
+        return findings
+
+    def keeps(self, job: Job) -> bool:
+        return True
+
+    def kept(self, batch: Batch) -> bool:
+        return locks.is_taken(_dispatcher_lock(batch))
+
+    def keep(self, batch: Batch, command: Sequence[str]) -> None:
+        lock = locks.take(_dispatcher_lock(batch))
+        if lock is None:
+            return
+        # The dispatcher holds the lock as its standard input. The shell exits at once, which
+        # leaves it outside our process tree as well as our terminal's session.
+        detach = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
+        try:
+            with open(batch.folder / "dispatcher.log", "ab", opener=records.open_private) as log:
+                subprocess.run(
+                    [*detach, *command],
+                    stdin=lock,
+                    stdout=log,
+                    stderr=log,
+                    cwd="/",
+                    env={k: v for k, v in batch.env.items() if k != records.MARKER},
+                    start_new_session=True,
+                    timeout=self.host.timing.call,
+                )
+        finally:
+            os.close(lock)
+
+    def serve(self, tick: Callable[[], Sequence[Batch]]) -> None:
+        Dispatcher(self.host.timing).serve(tick)
+        fcntl.flock(0, fcntl.LOCK_UN)
+        tick()  # starts a successor for work that came in while the lock was still ours
+
+
+def _dispatcher_lock(batch: Batch) -> str:
+    return f"dispatcher-{locks.name_for(os.path.realpath(batch.folder), batch.token)}"
+
+
+def _is_alive(pid: int, claimed: float) -> bool:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        reused = process.create_time() > claimed + _CLOCK_SLACK
+        return not reused and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+    except psutil.Error:
+        return True
+
+
+def _cannot_fit(trial: Trial) -> list[Problem]:
+    resources, pool = trial.resources, trial.settings.get("devices") or ()
+    if resources.gpus > len(pool):
+        kind = f" of type {resources.gpu}" if resources.gpu else ""
+        usable = f"only {len(pool)} ({', '.join(map(str, pool))})" if pool else "none"
+        message = f"a job needs {resources.gpus} GPU(s){kind}, and {usable} can be used here"
+        remedy = "Ask for fewer, list more in backend.devices, or use another backend."
+        return [Problem(message, remedy, "resources.gpus")]
+    cores = devices.cores(trial.settings)
+    if not resources.gpus and (resources.cpus or 1) > cores:
+        message = f"a job needs {resources.cpus} cores, and this machine has {cores}"
+        return [Problem(message, "Ask for fewer, or use another backend.", "resources.cpus")]
+    return []
+
+
+def _is_login_node() -> bool:
+    if "SLURM_JOB_ID" in os.environ or not shutil.which("sbatch"):
+        return False
+    configs = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
+    if os.environ.get("SLURM_CONF") or any(map(os.path.exists, configs)):
+        return True
+    try:  # Slurm's commands can be installed with no cluster behind them
+        return subprocess.run(["scontrol", "ping"], capture_output=True, timeout=3).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False

@@ -1,0 +1,116 @@
+"""From a job's spec to its command: the folder, the late values and the environment."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import socket
+import sys
+from typing import Any
+
+from ftsweep.runner import checkpoints
+from ftsweep.runner.records import MARKER
+
+Spec = dict[str, Any]  # written by ftsweep.backends.specs
+_NODE_SPEC = "FTSWEEP_NODE_SPEC"
+_LATE = r"\$\{\{ attempt\.(\w+) \}\}"
+
+
+def prepare(spec: Spec, run: int) -> list[str]:
+    """Make this process's folder and environment the job's, and return what to start."""
+    os.chdir(spec["workdir"])
+    if spec["fresh"] and run == 0:
+        _set_aside(spec["dir"], spec["attempt"] - 1)
+    os.makedirs(spec["dir"], exist_ok=True)
+    resumes = run > 0 or spec["attempt"] > 1
+    found = checkpoints.complete(spec["dir"], spec["checkpoints"]) if resumes else []
+    if found and spec["resume"]:
+        spec = {**spec, **spec["resume"]}
+    late = {
+        "number": str(spec["attempt"]),
+        "port": str(_free_port()),
+        "checkpoint": found[-1] if found else "",
+        "host": socket.gethostname() if spec["nodes"] > 1 else "localhost",
+    }
+    if spec["config"] is not None:
+        os.makedirs(os.path.dirname(spec["config_path"]), exist_ok=True)
+        with open(spec["config_path"], "w", encoding="utf-8") as file:
+            file.write(_bind_config(spec["config"], late))
+    os.environ.update(
+        {MARKER: spec["records"], "PYTHONUNBUFFERED": "1", "MASTER_PORT": late["port"]},
+        PWD=spec["workdir"],
+    )
+    launch = {"late": late, **{key: spec[key] for key in ("argv", "env", "unset", "setup")}}
+    if spec["nodes"] == 1:
+        return _on_node(launch, "0")
+    os.environ.update({_NODE_SPEC: json.dumps(launch), "MASTER_ADDR": late["host"]})
+    nodes = spec["nodes"]
+    srun = ["srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1"]
+    if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):  # srun does not always inherit it
+        srun.append(f"--cpus-per-task={cpus}")
+    runner = [sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), "--node"]
+    return [*srun, "--kill-on-bad-exit=1", "--export=ALL", *runner]
+
+
+def node_command() -> list[str]:
+    """What one node of a multi-node job starts."""
+    return _on_node(json.loads(os.environ.pop(_NODE_SPEC)), os.environ["SLURM_NODEID"])
+
+
+def _on_node(launch: Spec, rank: str) -> list[str]:
+    late = {**launch["late"], "node_rank": rank}
+    for name in launch["unset"]:
+        os.environ.pop(name, None)
+    os.environ.update({name: _bind(value, late) for name, value in launch["env"].items()})
+    argv = [_bind(word, late) for word in launch["argv"]]
+    if not launch["setup"]:
+        return argv
+    quoted = {name: value.replace("'", "'\\''") for name, value in late.items()}
+    # The command is not passed as "$@", which a sourced script would take for its own arguments.
+    return ["bash", "-c", f"set -e\n{_bind(launch['setup'], quoted)}\nexec {shlex.join(argv)}"]
+
+
+def _bind(text: str, late: dict[str, str]) -> str:
+    return re.sub(_LATE, lambda match: late.get(match[1], match[0]), text)
+
+
+def _bind_config(text: str, late: dict[str, str]) -> str:
+    """Placeholders stand in quoted strings, and a number alone loses its quotes."""
+
+    def bind_string(string: re.Match[str]) -> str:
+        quote, inner = string[0][0], string[0][1:-1]
+        alone = re.fullmatch(_LATE, inner)
+        if alone and alone[1] in ("number", "port"):
+            return late[alone[1]]
+        escaped = {
+            name: json.dumps(value, ensure_ascii=False)[1:-1]
+            if quote == '"'
+            else value.replace("'", "''")
+            for name, value in late.items()
+        }
+        return _bind(string[0], escaped)
+
+    def bind_line(line: str) -> str:
+        if "${{ attempt." not in line:
+            return line
+        return _bind(re.sub(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'""", bind_string, line), late)
+
+    return "\n".join(map(bind_line, text.split("\n")))
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("", 0))
+        return int(probe.getsockname()[1])
+
+
+def _set_aside(folder: str, attempt: int) -> None:
+    if not os.path.lexists(folder):
+        return
+    target, copy = f"{folder}.attempt-{attempt}", 1
+    while os.path.lexists(target):
+        copy += 1
+        target = f"{folder}.attempt-{attempt}.{copy}"
+    os.rename(folder, target)

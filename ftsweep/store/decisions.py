@@ -1,0 +1,164 @@
+"""What a decision file can say. This is the stored format, so fields are only added."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ftsweep.sweep.recipe import Draw, Recipe
+from ftsweep.sweep.report import Report
+from ftsweep.sweep.trial import Trial
+
+Key = tuple[str, int]  # an attempt: its trial's id and its number
+
+
+class Shell(Struct, frozen=True, omit_defaults=True):
+    """The shell that approved some trials. Of its secrets, only the names are kept."""
+
+    host: str
+    env: dict[str, str]  # percent-encoded, since a variable need not be valid UTF-8
+    secrets: tuple[str, ...] = ()
+    umask: int = 0o022
+
+
+class Code(Struct, frozen=True, omit_defaults=True):
+    """The code that trials were approved with."""
+
+    root: str  # the repository's top, or else the working directory
+    python: str
+    commit: str = ""
+    dirty: bool = False
+    digest: str = ""  # of the commit and the uncommitted edits
+    snapshot: str = ""  # where a copy of `root` is
+
+
+class Origin(Struct, frozen=True):
+    """Keys of earlier definitions."""
+
+    recipe: str
+    shell: str
+    code: str
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """One approved attempt."""
+
+    id: str
+    number: int = 1
+    trial: Trial | None = None  # None: as in the attempt before
+    fresh: bool = False
+    gated: bool = False  # it waits for a canary
+    spared: bool = False  # the user resumed it after a policy stopped it
+    retried: tuple[str, ...] = ()  # the causes of the automatic retries that led here
+
+
+class Intent(Struct, frozen=True, omit_defaults=True):
+    """One backend call that is about to be made."""
+
+    token: str
+    members: tuple[Key, ...]
+    throttle: int | None = None
+
+
+class _Change(Struct, frozen=True, omit_defaults=True, tag_field="do", tag=str.lower):
+    pass
+
+
+class Opened(_Change, frozen=True):
+    name: str
+    workdir: str
+    created: float
+
+
+class Defined(_Change, frozen=True):
+    recipes: dict[str, Recipe] = {}
+    shells: dict[str, Shell] = {}
+    codes: dict[str, Code] = {}
+
+
+class Configured(_Change, frozen=True):
+    """From now on the sweep's metric, policies and search are this origin's."""
+
+    origin: Origin
+
+
+class Approved(_Change, frozen=True):
+    origin: Origin
+    entries: tuple[Entry, ...]
+
+
+class Replaced(_Change, frozen=True):
+    old: str
+    new: str
+
+
+class Drawn(_Change, frozen=True):
+    search: str  # a hash of the space
+    draws: tuple[Draw, ...]
+
+
+class Sending(_Change, frozen=True):
+    intents: tuple[Intent, ...]
+
+
+class Sent(_Change, frozen=True):
+    """`abandoned`: no answer will come, and a member without an id was never made."""
+
+    token: str
+    outcome: Literal["accepted", "rejected", "deferred", "unknown", "abandoned"]
+    ids: tuple[str, ...] = ()
+    message: str = ""
+
+
+class Cancelled(_Change, frozen=True):
+    members: tuple[Key, ...]
+    by_policy: bool = False
+    reason: str = ""
+
+
+class Ended(_Change, frozen=True):
+    """Jobs have left their backend. Recorded because backends forget."""
+
+    reports: tuple[tuple[str, int, Report], ...]
+
+
+class Released(_Change, frozen=True):
+    """Every attempt that waits for a canary may go."""
+
+
+class Declined(_Change, frozen=True):
+    """A retry rule matched these attempts but could not be applied."""
+
+    members: tuple[Key, ...]
+
+
+class Noted(_Change, frozen=True):
+    """A line of the sweep's history."""
+
+    text: str
+
+
+Change = (
+    Opened
+    | Defined
+    | Configured
+    | Approved
+    | Replaced
+    | Drawn
+    | Sending
+    | Sent
+    | Cancelled
+    | Ended
+    | Released
+    | Declined
+    | Noted
+)
+
+
+class Decision(Struct, frozen=True):
+    """Changes that take effect together or not at all."""
+
+    format: int
+    time: float
+    changes: tuple[Change, ...]

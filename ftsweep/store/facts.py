@@ -1,0 +1,175 @@
+"""What jobs have recorded about themselves, and the marks that keep them from running."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ftsweep.runner import records
+from ftsweep.store.decisions import Key
+from ftsweep.store.folder import Folder, check_format, writing
+
+_NAME = re.compile(r"(.+)\.(\d+)\.(claim|start|exit)(\d*)")
+_RELIST_SECONDS = 15  # NFS can show a folder's old time for a while
+_CACHE_EVERY = 100  # new records
+
+
+class Start(Struct, frozen=True, omit_defaults=True):
+    """A claim, or a later run under it."""
+
+    format: int
+    time: float
+    void: bool = False
+    job: str = ""
+    run: int = 0
+    machine: str = ""
+
+
+class Exit(Struct, frozen=True, omit_defaults=True):
+    format: int
+    time: float
+    code: int  # a signal's number is negative
+    stopped: str = ""  # why the runner ended the command: "request", "timeout" or "signal"
+    oom: bool = False
+    note: str = ""
+
+
+class Facts(Struct, frozen=True, omit_defaults=True):
+    claim: Start | None = None
+    restart: Start | None = None  # the newest run after the claim's
+    last_exit: Exit | None = None
+    exit_run: int = 0
+
+    @property
+    def void(self) -> bool:
+        return self.claim is not None and self.claim.void
+
+    @property
+    def start(self) -> Start | None:
+        """The newest run."""
+        return None if self.void else self.restart or self.claim
+
+    @property
+    def exit(self) -> Exit | None:
+        """How the newest run ended."""
+        return self.last_exit if self.start is None or self.exit_run >= self.start.run else None
+
+
+NO_FACTS = Facts()
+
+
+class _Cache(Struct):
+    names: set[str]
+    facts: list[tuple[Key, Facts]]
+
+
+class FactReader:
+    """Reads each record once, and lists the folder only when it may have changed."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        cache = folder.read_cache("facts.json", _Cache) or _Cache(set(), [])
+        self.facts = dict(cache.facts)
+        self.damaged: set[str] = set()
+        self._names = cache.names
+        self._uncached = 0
+        self._listed = (0, 0.0)  # the folder's time, and ours
+
+    def get(self, key: Key) -> Facts:
+        return self.facts.get(key, NO_FACTS)
+
+    def refresh(self) -> set[str]:
+        """Return the ids of the trials that have new facts."""
+        now = time.time()
+        try:
+            changed = self.folder.attempts.stat().st_mtime_ns
+            # A folder's time can be as coarse as a second, so a recent one proves nothing.
+            steady = changed == self._listed[0] and self._listed[1] - changed / 1e9 > 2
+            if steady and now - self._listed[1] < _RELIST_SECONDS:
+                return set()
+            names = set(os.listdir(self.folder.attempts)) - self._names
+        except OSError:
+            return set()
+        self._listed = (changed, now)
+        touched = set()
+        for name in names:
+            if not (match := _NAME.fullmatch(name)):
+                if not name.startswith("."):
+                    self._names.add(name)
+            elif self._read(name, (match[1], int(match[2])), match[3], int(match[4] or 0)):
+                touched.add(match[1])
+        if self._uncached >= _CACHE_EVERY and not self.damaged:
+            self._uncached = 0
+            self.folder.write_cache("facts.json", _Cache(self._names, list(self.facts.items())))
+        return touched
+
+    def _read(self, name: str, key: Key, kind: str, run: int) -> bool:
+        path = f"{self.folder.attempts}/{name}"
+        try:
+            with open(path, "rb") as file:
+                data = file.read()
+        except OSError:
+            return False
+        facts = self.get(key)
+        try:
+            if kind == "exit":
+                end = msgspec.json.decode(data, type=Exit)
+                check_format(end.format, path)
+                if run >= facts.exit_run:
+                    facts = replace(facts, last_exit=end, exit_run=run)
+            else:
+                start = msgspec.json.decode(data, type=Start)
+                check_format(start.format, path)
+                if kind == "claim":
+                    facts = replace(facts, claim=start)
+                elif facts.restart is None or run > facts.restart.run:
+                    facts = replace(facts, restart=start)
+        except (ValueError, msgspec.MsgspecError):
+            self.damaged.add(path)
+            if kind == "claim":  # it still keeps every other job out
+                facts = replace(facts, claim=Start(records.FORMAT, _modified(path)))
+        self.facts[key] = facts
+        self._names.add(name)
+        self._uncached += 1
+        return True
+
+    def last_sign(self, key: Key) -> float:
+        """When the attempt's runner last showed that it lives."""
+        start = self.get(key).start
+        return max(start.time if start else 0, _modified(self.folder.prefix(key) + records.BEAT))
+
+
+def _modified(path: str) -> float:
+    try:
+        return os.path.getmtime(path)
+    except OSError:
+        return 0
+
+
+def void(folder: Folder, keys: Iterable[Key]) -> None:
+    """Take each attempt's start claim, unless a job has it."""
+    _mark(folder, keys, records.CLAIM, records.encode(time=time.time(), void=True))
+
+
+def ask_to_stop(folder: Folder, keys: Iterable[Key]) -> None:
+    paths = [key for key in keys if not Path(folder.prefix(key) + records.STOP).exists()]
+    _mark(folder, paths, records.STOP, records.encode(time=time.time()))
+
+
+def _mark(folder: Folder, keys: Iterable[Key], suffix: str, data: bytes) -> None:
+    paths = [folder.prefix(key) + suffix for key in keys]
+    with writing(folder.attempts):
+        for first in range(0, len(paths), 1000):  # one durable file under many names
+            source = records.write_temporary(paths[0], data)
+            try:
+                for path in paths[first : first + 1000]:
+                    records.link(source, path)
+            finally:
+                records.discard(source)

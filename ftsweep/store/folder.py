@@ -1,0 +1,78 @@
+"""Where a sweep's files are, and its caches."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from ftsweep.errors import Problem, StoreError
+from ftsweep.runner import records
+from ftsweep.store.decisions import Key
+
+T = TypeVar("T")
+
+
+class Folder:
+    def __init__(self, home: Path, name: str) -> None:
+        self.path = home / "sweeps" / name
+        self.decisions = self.path / "decisions"
+        self.attempts = self.path / "attempts"
+        self.batches = self.path / "batches"
+        self.cache = self.path / "cache"
+        self._attempts = str(self.attempts)
+
+    def create(self) -> None:
+        home = self.path.parent.parent
+        with writing(self.path):
+            for path in (home, self.path.parent, self.path, self.decisions, self.attempts):
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def prefix(self, key: Key) -> str:
+        """What the names of an attempt's files start with."""
+        return f"{self._attempts}/{key[0]}.{key[1]}"
+
+    def read_cache(self, name: str, kind: type[T]) -> T | None:
+        """None if it is absent or damaged."""
+        try:
+            return msgspec.json.decode((self.cache / name).read_bytes(), type=kind)
+        except (OSError, ValueError, msgspec.MsgspecError):
+            return None
+
+    def write_cache(self, name: str, value: object) -> None:
+        with contextlib.suppress(OSError):
+            self.cache.mkdir(mode=0o700, exist_ok=True)
+            records.replace(str(self.cache / name), msgspec.json.encode(value))
+
+
+def sweep_names(home: Path) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(home / "sweeps") if not name.startswith("."))
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        remedy = "Check FTSWEEP_HOME."
+        raise StoreError(
+            Problem(f"cannot be read: {error.strerror}", remedy, file=str(home))
+        ) from None
+
+
+@contextlib.contextmanager
+def writing(path: Path | str) -> Iterator[None]:
+    """Turn a failed write into a StoreError that names the place."""
+    try:
+        yield
+    except OSError as error:
+        remedy = "Free some space there, or run `ftsweep doctor`; then try again."
+        message = f"cannot be written: {error.strerror or error}"
+        raise StoreError(Problem(message, remedy, file=str(path))) from None
+
+
+def check_format(version: int, path: Path | str) -> None:
+    if version > records.FORMAT:
+        message = f"has format version {version}, and this ftsweep reads up to {records.FORMAT}"
+        raise StoreError(Problem(message, "Upgrade ftsweep.", file=str(path)))

@@ -1,0 +1,53 @@
+"""A sweep's own copy of the runner, so that upgrading ftsweep cannot break its queued jobs."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import io
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ftsweep.runner import records
+from ftsweep.store.folder import Folder, writing
+
+_MAIN = "from ftsweep.runner.main import main\nraise SystemExit(main())\n"
+
+
+@functools.cache
+def _sources() -> dict[str, bytes]:
+    files = sorted(Path(records.__file__).parent.glob("*.py"))
+    return {
+        "__main__.py": _MAIN.encode(),
+        "ftsweep/__init__.py": b"",
+        **{f"ftsweep/runner/{file.name}": file.read_bytes() for file in files},
+    }
+
+
+def runner_command(folder: Folder) -> tuple[str, ...]:
+    """Freeze the runner if this version is not there yet, and return what starts it."""
+    digest = hashlib.sha256(b"".join(_sources().values())).hexdigest()[:12]
+    path = folder.path / f"runner-{digest}.pyz"
+    if not path.exists():
+        import zipfile
+
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w") as archive:
+            for name, source in _sources().items():
+                archive.writestr(name, source)
+        with writing(path):
+            records.publish(str(path), data.getvalue())
+    return sys.executable, "-I", "-S", str(path)
+
+
+def write_jobs(folder: Folder, token: str, specs: Iterable[dict[str, Any]]) -> str:
+    """Write the file from which a batch's runners each take one line."""
+    path = folder.batches / f"{token}.jsonl"
+    lines = (json.dumps({"format": records.FORMAT, **spec}) + "\n" for spec in specs)
+    with writing(path):
+        folder.batches.mkdir(mode=0o700, exist_ok=True)
+        records.publish(str(path), "".join(lines).encode())
+    return str(path)

@@ -1,0 +1,96 @@
+"""The numbered log of decision files. Whoever links number n first has decided it."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from ftsweep.errors import Problem, StoreError
+from ftsweep.runner import records
+from ftsweep.store.decisions import Change, Decision
+from ftsweep.store.folder import Folder, check_format, writing
+from ftsweep.store.ledger import Ledger
+
+_NFS_PATIENCE = 90  # seconds that a file which exists may stay hidden from this host
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class Journal:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.ledger = Ledger()
+
+    def refresh(self) -> None:
+        """Read the decisions that are new. Raises StoreError for a damaged or newer one."""
+        listed = self._highest() if self.ledger.length == 0 else 0
+        while self._read_next():
+            pass
+        if self.ledger.length < listed:
+            raise _damaged(self._next(), "it is missing")
+
+    def publish(self, changes: Sequence[Change]) -> bool:
+        """Add a decision. False if someone else decided first: read theirs and decide again."""
+        path = self._next()
+        decision = Decision(records.FORMAT, time.time(), tuple(changes))
+        with writing(self.folder.decisions):
+            won = records.publish(str(path), msgspec.json.encode(decision))
+        if won:
+            self._sync_folder()
+            self.ledger.apply(decision)
+            return True
+        deadline = time.monotonic() + _NFS_PATIENCE
+        while not self._read_next():
+            if time.monotonic() > deadline:
+                raise _damaged(path, "it exists but cannot be opened")
+            self._highest()  # a listing refreshes what this host knows of the folder
+            time.sleep(0.2)
+        return False
+
+    def _next(self) -> Path:
+        return self.folder.decisions / f"{self.ledger.length + 1:06}.json"
+
+    def _highest(self) -> int:
+        try:
+            stems = [name.removesuffix(".json") for name in os.listdir(self.folder.decisions)]
+        except OSError:
+            return 0
+        return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
+
+    def _read_next(self) -> bool:
+        path = self._next()
+        try:
+            data = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except OSError as error:
+            raise _damaged(path, str(error.strerror)) from None
+        try:
+            check_format(msgspec.json.decode(data, type=_Version).format, path)
+            self.ledger.apply(msgspec.json.decode(data, type=Decision))
+        except (ValueError, LookupError, msgspec.MsgspecError) as error:
+            raise _damaged(path, str(error)) from None
+        return True
+
+    def _sync_folder(self) -> None:
+        """Make the new name durable too, where the file system can."""
+        try:
+            folder = os.open(self.folder.decisions, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+        except OSError:
+            pass
+
+
+def _damaged(path: Path, why: str) -> StoreError:
+    name = path.parent.parent.name
+    remedy = f"Restore it from a backup, or forget the sweep with `ftsweep rm --force {name}`."
+    return StoreError(Problem(f"this record is damaged ({why})", remedy, file=str(path)))

@@ -1,0 +1,153 @@
+"""The decisions so far, folded into what is true now. Pure."""
+
+from __future__ import annotations
+
+from typing import assert_never
+
+from msgspec import Struct
+
+from ftsweep.store import decisions as d
+from ftsweep.sweep.recipe import Draw, Recipe
+from ftsweep.sweep.report import Report
+from ftsweep.sweep.trial import Trial
+
+
+class Call(Struct):
+    """One backend call. Its outcome is None until an answer is recorded."""
+
+    intent: d.Intent
+    time: float
+    outcome: str | None = None
+    message: str = ""
+    answered: float = 0
+
+
+class Record(Struct):
+    """What has been decided about one attempt."""
+
+    trial: Trial
+    entry: d.Entry
+    origin: d.Origin
+    approved: float
+    call: Call | None = None
+    job_id: str = ""
+    cancel: d.Cancelled | None = None
+    cancelled: float = 0
+    ended: Report | None = None
+    declined: bool = False
+
+    @property
+    def key(self) -> d.Key:
+        return self.entry.id, self.entry.number
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.length = 0
+        self.opened: d.Opened | None = None
+        self.current: d.Origin | None = None
+        self.recipes: dict[str, Recipe] = {}
+        self.shells: dict[str, d.Shell] = {}
+        self.codes: dict[str, d.Code] = {}
+        self.trials: dict[str, list[Record]] = {}  # attempts, oldest first, by trial id
+        self.calls: dict[str, Call] = {}
+        self.unanswered: dict[str, Call] = {}
+        self.in_backend: dict[d.Key, Record] = {}  # with a job that is not known to have left
+        self.gated: set[str] = set()  # trials that wait for a canary
+        self.gated_since = 0.0
+        self.deferral: Call | None = None  # the last call that was put off, until one is accepted
+        self.ended_since_deferral = 0
+        self.replaced_by: dict[str, str] = {}
+        self.replaces: dict[str, str] = {}
+        self.draws: dict[str, list[Draw]] = {}
+        self.history: list[tuple[float, str]] = []
+        self.touched: set[str] = set()  # trials that changed; the reader clears it
+
+    def record(self, key: d.Key) -> Record:
+        return self.trials[key[0]][key[1] - 1]
+
+    def apply(self, decision: d.Decision) -> None:
+        for change in decision.changes:
+            self._apply(change, decision.time)
+        self.length += 1
+
+    def _touch(self, key: d.Key) -> Record:
+        self.touched.add(key[0])
+        return self.record(key)
+
+    def _apply(self, change: d.Change, time: float) -> None:
+        match change:
+            case d.Opened():
+                self.opened = change
+            case d.Defined():
+                self.recipes.update(change.recipes)
+                self.shells.update(change.shells)
+                self.codes.update(change.codes)
+            case d.Configured():
+                self.current = change.origin
+            case d.Approved():
+                self._approve(change, time)
+            case d.Replaced():
+                self.replaced_by[change.old], self.replaces[change.new] = change.new, change.old
+                self.touched.update((change.old, change.new))
+            case d.Drawn():
+                self.draws.setdefault(change.search, []).extend(change.draws)
+            case d.Sending():
+                for intent in change.intents:
+                    call = Call(intent, time)
+                    self.calls[intent.token] = self.unanswered[intent.token] = call
+                    for key in intent.members:
+                        self._touch(key).call = call
+            case d.Sent():
+                self._answer(change, time)
+            case d.Cancelled():
+                for record in map(self._touch, change.members):
+                    if record.cancel is None:
+                        record.cancel, record.cancelled = change, time
+                    self.gated.discard(record.entry.id)
+            case d.Ended():
+                for trial, number, report in change.reports:
+                    self._touch((trial, number)).ended = report
+                    self.in_backend.pop((trial, number), None)
+                self.ended_since_deferral += len(change.reports)
+            case d.Released():
+                self.touched.update(self.gated)
+                self.gated.clear()
+            case d.Declined():
+                for record in map(self._touch, change.members):
+                    record.declined = True
+            case d.Noted():
+                self.history.append((time, change.text))
+            case _:
+                assert_never(change)
+
+    def _approve(self, change: d.Approved, time: float) -> None:
+        for entry in change.entries:
+            attempts = self.trials.setdefault(entry.id, [])
+            attempts.append(Record(entry.trial or attempts[-1].trial, entry, change.origin, time))
+            self.touched.add(entry.id)
+            if entry.gated:
+                self.gated.add(entry.id)
+                self.gated_since = time
+
+    def _answer(self, sent: d.Sent, time: float) -> None:
+        call = self.calls[sent.token]
+        members = [
+            record for record in map(self._touch, call.intent.members) if record.call is call
+        ]
+        # Ids count even when they come after the call was abandoned: those jobs must be ended.
+        for key, job_id in zip(call.intent.members, sent.ids, strict=False):
+            record = self.record(key)
+            if job_id and record.call is call and not record.job_id:
+                record.job_id, self.in_backend[key] = job_id, record
+        if sent.token not in self.unanswered:
+            return
+        call.outcome, call.message, call.answered = sent.outcome, sent.message, time
+        if sent.outcome != "unknown":
+            del self.unanswered[sent.token]
+        if sent.outcome == "accepted":
+            self.deferral = None
+        elif sent.outcome == "deferred":
+            self.deferral, self.ended_since_deferral = call, 0
+            for record in members:
+                record.call = None
