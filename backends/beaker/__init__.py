@@ -1,0 +1,1 @@
+"""Beaker, through the `beaker` command."""

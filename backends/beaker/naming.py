@@ -1,0 +1,38 @@
+"""An attempt's experiment name and port, both derived so that a preview can show them."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import unicodedata
+
+from ftsweep.backends.contract import Job
+
+MAX_NAME = 128
+_FIRST_PORT = 10_000
+_PORTS = 22_751  # a prime, and the range stays below Linux's ephemeral ports
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+def experiment_name(job: Job) -> str:
+    """Readable, legal, and unique among the author's experiments, even when it is cut short."""
+    name = (
+        job.trial.name if job.trial.name.startswith(job.sweep) else f"{job.sweep}-{job.trial.name}"
+    )
+    bare = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    readable = re.sub(r"[^A-Za-z0-9._-]+", "-", bare).strip("-.") or "trial"
+    suffix = f"-{_digest(job.sweep, float(job.created), job.trial.id)[:8]}-a{job.attempt}"
+    return readable[: MAX_NAME - len(suffix)] + suffix
+
+
+def port(job: Job) -> int:
+    """Counted along the grid from a hashed start: hashing each trial would repeat ports sooner."""
+    point, recipe = job.trial.point, job.recipe
+    start = int(_digest(job.sweep, recipe.text, recipe.sets, point.changes, job.attempt), 16)
+    index = point.draw or 0
+    for position in point.positions:
+        index = index * 37 + position
+    return _FIRST_PORT + (start + index) % _PORTS

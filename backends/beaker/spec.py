@@ -1,0 +1,171 @@
+"""A trial as a Beaker v2 spec, on top of the base spec."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ftsweep.backends.beaker.base import base_command, base_spec
+from ftsweep.backends.beaker.launch import launch
+from ftsweep.backends.contract import Job
+from ftsweep.errors import InputError, Problem
+from ftsweep.sweep.trial import Resources, Trial
+
+_SOURCES = ("beaker", "hostPath", "weka", "result", "secret", "volume")
+
+
+def build(job: Job) -> tuple[dict[str, Any], list[Problem]]:
+    """The spec and its warnings. Raises InputError for a trial that cannot work on Beaker."""
+    trial, settings = job.trial, job.trial.settings
+    spec = base_spec(settings, job.recipe.files)
+    (task,) = spec.pop("tasks")
+    spec["description"] = trial.name
+    if settings.get("budget"):
+        spec["budget"] = settings["budget"]
+    task.setdefault("name", "train")
+    if settings.get("image"):
+        task["image"] = _image(settings["image"])
+    if not task.get("image"):
+        remedy = "Set it, such as someone/trainer, or give a backend.spec that has one."
+        raise InputError(Problem("Beaker needs an image.", remedy, "backend.image"))
+    _set_command(task, job)
+    if mounts := _mounts(task.pop("datasets", ()), settings.get("datasets") or ()):
+        task["datasets"] = mounts
+    task.setdefault("result", {})["path"] = trial.dir
+    _set_resources(task, trial.resources)
+    context = task.setdefault("context", {})
+    if settings.get("priority"):
+        context["priority"] = settings["priority"]
+    warnings = _set_clusters(task, trial)
+    return {**spec, "tasks": [task]}, warnings
+
+
+def serialize(spec: Mapping[str, Any]) -> str:
+    """JSON that survives the `beaker` command, which runs a Go template and then a YAML parser.
+
+    The template must see no `{{`. YAML takes no surrogate pairs, nor raw control characters.
+    """
+    text = json.dumps(spec, indent=1, ensure_ascii=False)
+    unsafe = r"(?<=\{)\{|[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]"
+    return re.sub(unsafe, lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _image(name: str) -> dict[str, str]:
+    """A Beaker image is `owner/name` or an id. A tag, a digest or a registry means Docker."""
+    if explicit := re.fullmatch(r"(beaker|docker)://(.+)", name):
+        return {explicit[1]: explicit[2]}
+    return {"docker" if re.search(r"[:@]|/.*/", name) else "beaker": name}
+
+
+def _set_command(task: dict[str, Any], job: Job) -> None:
+    trial = job.trial
+    if trial.settings.get("strict_flags"):
+        _refuse_new_flags(trial.argv, base_command(task))
+    start = launch(job)
+    arguments = task.pop("arguments", None)
+    if arguments and not task.get("command") and trial.argv[0] == arguments[0]:
+        if start.wrapped:
+            message = "This trial needs a shell around the command, which is hidden in the image."
+            raise InputError(Problem(message, "Give the task a command.", "backend.spec"))
+        task["arguments"] = start.command  # for the image's entry point
+    else:
+        task["command"] = start.command
+
+    variables = {variable["name"]: variable for variable in task.pop("envVars", ())}
+    variables.setdefault("PYTHONUNBUFFERED", {"name": "PYTHONUNBUFFERED", "value": "1"})
+    variables |= {name: {"name": name, "value": value} for name, value in start.env.items()}
+    for name, secret in (trial.settings.get("secrets") or {}).items():
+        if isinstance(secret, list | dict):
+            message = "This must be the name of one Beaker secret."
+            raise InputError(Problem(message, "", f"backend.secrets.{name}"))
+        if secret is not None:
+            variables[name] = {"name": name, "secret": str(secret)}
+    task["envVars"] = [item for name, item in variables.items() if name not in trial.unset]
+
+
+def _refuse_new_flags(argv: Sequence[str], base: Sequence[str]) -> None:
+    def flags(words: Sequence[str]) -> list[str]:
+        return [word[2:].split("=")[0] for word in words if word.startswith("--")]
+
+    known = flags(base)
+    for flag in flags(argv):
+        if flag not in known:
+            import difflib
+
+            guess = "".join(
+                f"Did you mean {g}? " for g in difflib.get_close_matches(flag, known, 1)
+            )
+            remedy = f"{guess}To add it, put it in the spec or turn backend.strict_flags off."
+            message = f"The base spec's command has no --{flag}."
+            raise InputError(Problem(message, remedy, f"params.{flag}"))
+
+
+def _mounts(base: Sequence[dict[str, Any]], added: Sequence[Mapping[str, Any]]) -> list[Any]:
+    mounts = {posixpath.normpath(mount["mountPath"]): mount for mount in base}
+    for given in added:
+        mount = {key: value for key, value in given.items() if value not in (None, "")}
+        path, source = mount.get("mountPath"), mount.get("source")
+        if not isinstance(path, str) or not path.startswith("/"):
+            remedy = "Write {mountPath: /data, source: {beaker: someone/corpus}}."
+            message = "Each mount needs an absolute mountPath."
+            raise InputError(Problem(message, remedy, "backend.datasets"))
+        if not isinstance(source, dict) or len(source) != 1 or not all(source.values()):
+            remedy = f"Write source: {{KIND: NAME}}, where KIND is one of {', '.join(_SOURCES)}."
+            message = f"The mount at {path} needs exactly one source."
+            raise InputError(Problem(message, remedy, "backend.datasets"))
+        mount["source"] = {kind: str(name) for kind, name in source.items()}
+        if "subPath" in mount:
+            mount["subPath"] = str(mount["subPath"])
+        mounts[posixpath.normpath(path)] = mount
+    return list(mounts.values())
+
+
+def _set_resources(task: dict[str, Any], asked: Resources) -> None:
+    memory = asked.mem_mib and _in_units(asked.mem_mib, {"GiB": 1024, "MiB": 1})
+    for key, value in (("gpuCount", asked.gpus), ("cpuCount", asked.cpus), ("memory", memory)):
+        if value:
+            task.setdefault("resources", {})[key] = value
+    if asked.seconds:
+        task["timeout"] = _in_units(asked.seconds, {"h": 3600, "m": 60, "s": 1})
+    if asked.nodes > 1:
+        task.update(replicas=asked.nodes, leaderSelection=True, hostNetworking=True)
+        task.setdefault("propagateFailure", True)
+        task.setdefault("propagatePreemption", True)
+        task.setdefault("synchronizedStartTimeout", "30m")
+
+
+def _in_units(amount: int, units: Mapping[str, int]) -> str:
+    return next(f"{amount // size}{unit}" for unit, size in units.items() if amount % size == 0)
+
+
+def gpu_clusters(settings: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The `clusters` setting, by lower-case GPU type."""
+    return {
+        str(gpu).lower(): [str(c) for c in (where if isinstance(where, list | tuple) else [where])]
+        for gpu, where in (settings.get("clusters") or {}).items()
+        if where
+    }
+
+
+def _set_clusters(task: dict[str, Any], trial: Trial) -> list[Problem]:
+    """A spec has no field for the GPU type: only its clusters can choose one."""
+    chosen = list(trial.settings.get("cluster") or ())
+    by_gpu, gpu = gpu_clusters(trial.settings), trial.resources.gpu
+    warnings = []
+    if gpu and gpu.lower() in by_gpu:
+        suitable = by_gpu[gpu.lower()]
+        chosen = [cluster for cluster in chosen if cluster in suitable] or suitable
+    elif gpu:
+        remedy = f"Add it to backend.clusters, such as {{{gpu}: [org/cluster]}}."
+        if by_gpu or not (chosen or task.get("constraints")):
+            listed = f" Known: {', '.join(by_gpu)}." if by_gpu else ""
+            message = f"No Beaker cluster is known to have {gpu}.{listed}"
+            raise InputError(Problem(message, remedy, "resources.gpu"))
+        message = f"The cluster decides the GPU type, so a job may not get {gpu}."
+        warnings.append(Problem(message, remedy, "resources.gpu", code="gpu_not_mapped"))
+    if chosen:
+        task.setdefault("constraints", {})["cluster"] = chosen
+    return warnings
