@@ -1,0 +1,218 @@
+"""Feed a log's bytes to a run, decoding only the lines that can matter."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+
+from msgspec import Struct, field
+
+from ftsweep.logs import formats
+from ftsweep.logs.bars import MARK, Bar, training_bar
+from ftsweep.logs.formats import Record, record_of
+from ftsweep.logs.plain import clean, split_rank
+from ftsweep.logs.reading import Reading
+from ftsweep.logs.run import Run
+
+LONGEST_LINE = 16_384  # a longer one is data, not a report
+
+# Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
+_CLUES = {
+    b"=": (b"oss=", b"/s, ", b"/it, "),
+    b":": (b"oss:",),
+    b"R": (b"Run summary:",),
+    b"*": (b" metrics *****",),
+    b"T": (b"Training completed", b"Trainer is initialized", b"Training starts"),
+    b"#": (b"# Max steps:",),
+}
+_TOTAL = re.compile(
+    r"# Max steps: (\d{1,12})|Train(?:er is initialized|ing starts).{0,200}?total steps (\d{1,12})"
+)
+_BRACE = ord("{")
+_NOT_BLANK = re.compile(rb"[^\n]")
+
+
+class Scanner(Struct):
+    """Both `\\r` and `\\n` end a line. The result does not depend on how the bytes are cut."""
+
+    run: Run = field(default_factory=Run)
+    wanted: str | None = None  # the sweep's metric
+    patterns: dict[str, str] = {}
+    offset: int = 0  # how much of this attempt's log was fed
+    tail: bytes = b""  # its unfinished last line
+    block: str = ""  # the closing summary that the last line was part of
+    shown: dict[str, float] = {}  # what the bar last showed of the evaluation metrics
+
+    def feed(self, chunk: bytes) -> None:
+        start = self.offset - len(self.tail)
+        self.offset += len(chunk)
+        data = (self.tail + chunk).replace(b"\r", b"\n")
+        end = data.rfind(b"\n") + 1
+        self.tail = data[end:][-LONGEST_LINE - 1 :]
+        self._scan(data, end, start)
+        self.run.curves.flush()
+
+    def close(self) -> None:
+        """The attempt is over, so its last line is complete."""
+        self.feed(b"\n")
+        self.offset -= 1
+        self.run.end_validation()
+
+    def next_attempt(self) -> None:
+        self.offset, self.tail, self.block, self.shown = 0, b"", "", {}
+        self.run.next_attempt()
+
+    def reading(self, ended: bool) -> Reading:
+        return self.run.reading(ended, training_bar(self.tail))
+
+    def _scan(self, data: bytes, end: int, base: int) -> None:
+        run, done, bars_done = self.run, 0, 0
+        now = run.now
+        clues = iter(self._clues(data, end))
+        clue = -1
+        while done < end:
+            if self.block or now.lagging or self.patterns:  # the very next line matters
+                if not (text := _NOT_BLANK.search(data, done, end)):
+                    break
+                start = at = text.start()
+            else:
+                while clue < done:
+                    clue = next(clues, end)
+                if (at := clue) == end:
+                    break
+                start = data.rfind(b"\n", 0, at) + 1
+            stop = data.find(b"\n", at)
+            done = stop + 1
+            if stop - start > LONGEST_LINE:
+                continue
+            line = data[start:stop]
+            if now.lagging:
+                bar = training_bar(line)
+                if bar or split_rank(clean(line))[1].strip():
+                    run.redrawn(bar)
+            self._note_bars(data, bars_done, stop)
+            bars_done = stop
+            bare = line[0] == _BRACE and not (self.block or self.patterns)
+            if bare and (record := formats.dictionary(line, self.wanted)):
+                run.add(record, base + stop)
+            else:
+                self._line(line, base + stop)
+        self._note_bars(data, bars_done, end)
+
+    def _clues(self, data: bytes, end: int) -> list[int]:
+        found = list(_places(data, b"{", end))
+        for gate, texts in _CLUES.items():
+            if gate in data:
+                for text in texts:
+                    found += _places(data, text, end)
+        return sorted(found)
+
+    def _note_bars(self, data: bytes, first: int, last: int) -> None:
+        """Search backwards, since only the newest bars count."""
+        known = self.run.now.bar
+        newest: Bar | None = None
+        while (at := data.rfind(MARK, first, last)) >= 0:
+            last = data.rfind(b"\n", 0, at) + 1
+            stop = data.find(b"\n", at)
+            if stop - last <= LONGEST_LINE and (bar := training_bar(data[last:stop])):
+                newest = newest or bar
+                if known is None or bar.total == known.total:
+                    self.run.see(newest, bar if known else None)
+                    return
+        if newest:
+            self.run.see(newest, None)
+
+    def _line(self, line: bytes, offset: int) -> None:
+        run = self.run
+        rank, text = split_rank(clean(line))
+        if not text.strip() or (self.block and self._block_row(text, offset)):
+            return
+        if rank and run.now.rank not in (None, rank):
+            return
+        record: Record | None = None
+        numbers: dict[str, float] = {}
+        from_bar = False
+        if (brace := text.find("{")) >= 0:
+            record = formats.dictionary(text[brace:].rstrip().encode(), self.wanted)
+        if record:
+            pass
+        elif "context: valid" in text:  # one batch, whose `step` counts batches
+            if (loss := formats.pairs(text).get("eval_loss")) is not None:
+                run.validation_batch(loss)
+            return
+        elif "%|" in text and "|Loss: " not in text:
+            from_bar = True
+            numbers = self._news(formats.postfix(text)) if training_bar(line) else {}
+        elif "oss:" in text or "oss=" in text:
+            numbers = formats.pairs(text)
+        else:
+            self._notice(text, offset)
+        if self.patterns and (matched := self._matches(text)):
+            if record:
+                numbers = dict(zip(record.shape.names, record.values, strict=True))
+                numbers |= {} if record.step is None else {"step": record.step}
+            record, numbers = None, formats.position(text) | numbers | matched
+            if numbers.keys() <= {"step", "total_steps"} and 0 <= numbers["step"] < 1e15:
+                run.step, run.now.stated = int(numbers["step"]), True
+        if record := record or record_of(numbers):
+            if rank and record.shape.loss >= 0:
+                run.now.rank = rank
+            run.add(record, offset, from_bar)
+
+    def _news(self, numbers: dict[str, float]) -> dict[str, float]:
+        """A bar repeats the last evaluation at every step, until there is a new one."""
+        shown, self.shown = self.shown, numbers or self.shown
+        return {
+            name: value
+            for name, value in numbers.items()
+            if not formats.is_evaluation(name) or repr(shown.get(name)) != repr(value)
+        }
+
+    def _notice(self, text: str, offset: int) -> None:
+        if text.startswith("wandb: Run summary:"):
+            self.block = "wandb"
+        elif " metrics *****" in text:
+            self.block = "metrics"
+        elif "Training completed" in text:
+            self.run.end_validation()
+            if "Do not forget" not in text:  # the Trainer's own end is its `train_runtime` line
+                self.run.finish(offset)
+        elif total := _TOTAL.search(text):
+            self.run.total = int(total[1] or total[2])
+
+    def _block_row(self, text: str, offset: int) -> bool:
+        wandb = self.block == "wandb"
+        row = formats.wandb_row(text) if wandb else formats.block_row(text)
+        if row is None:
+            self.block = ""
+            return False
+        self.run.summarise(row, fill_only=wandb)
+        if "train_runtime" in row and not wandb:
+            self.run.finish(offset)
+        return True
+
+    def _matches(self, text: str) -> dict[str, float]:
+        numbers = {}
+        for name, pattern in self.patterns.items():
+            if (compiled := _compile(pattern)) and (found := compiled.search(text[:2000])):
+                value = (found[1] if compiled.groups else found[0]) or ""
+                if (number := formats.as_number(value.rstrip(".%").replace(",", ""))) is not None:
+                    numbers[name] = number
+        return numbers
+
+
+@lru_cache(256)
+def _compile(pattern: str) -> re.Pattern[str] | None:
+    with suppress(re.error):  # a preset with such a pattern is refused when it is loaded
+        return re.compile(pattern)
+    return None
+
+
+def _places(data: bytes, text: bytes, end: int) -> Iterator[int]:
+    """Where `text` first occurs in each line."""
+    at = data.find(text, 0, end)
+    while at >= 0:
+        yield at
+        at = data.find(text, data.find(b"\n", at), end)

@@ -1,0 +1,177 @@
+"""A sweep's metrics, read incrementally and cached on disk."""
+
+from __future__ import annotations
+
+import os
+import threading
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from zlib import crc32
+
+from msgspec import MsgspecError, Struct, msgpack
+
+from ftsweep.logs.curves import Numbers, Point
+from ftsweep.logs.reading import Reading, Timeline
+from ftsweep.service.following import Follower, Moments
+from ftsweep.service.views import Attempt
+from ftsweep.sweep.recipe import Metric
+from ftsweep.sweep.trial import Trial
+
+_FORMAT = b"ftsweep readings 1"  # change it with any stored type, or with what a log is read as
+_WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
+_KEPT_FOR_CURVES = 64
+_NOTHING = Reading()
+
+T = TypeVar("T")
+
+
+class _Known(Struct, frozen=True, array_like=True):
+    """A reading, and the attempt and the byte that it is true of."""
+
+    number: int
+    state: str
+    offset: int
+    final: bool
+    reading: Reading
+    moments: dict[int, Moments]
+
+
+class Readings:
+    """Thread-safe. The cache is one index of finished trials, and a file for each long log."""
+
+    def __init__(self, cache: Path, metric: Metric) -> None:
+        self.metric = metric
+        self._cache = cache
+        self._salt = crc32(_FORMAT + msgpack.encode((metric.name, metric.patterns)))
+        self._lock = threading.RLock()
+        self._known = self._load("index", dict[str, _Known]) or {}
+        self._index_changed = False
+        self._followers: dict[str, Follower] = {}
+        self._finished: dict[str, None] = {}  # followers kept only for their curves, oldest first
+        self._saved_cost: dict[str, int] = {}
+
+    def read(self, trial: Trial, attempts: Sequence[Attempt]) -> Reading:
+        """The trial's figures. While they are unchanged, the same object."""
+        if not attempts:
+            return _NOTHING
+        last = attempts[-1]
+        known = self._known.get(trial.id)
+        same = known is not None and (known.number, known.state) == (last.number, last.state)
+        if known and same and known.final:
+            return known.reading
+        if len(attempts) == 1 and last.state in ("waiting", "queued") and last.started is None:
+            return _NOTHING
+        with self._lock:
+            before = self._followers.get(trial.id)
+            follower = self._follow(trial, attempts)
+            offset, final = follower.scanner.offset, follower.closed
+            if known and same and follower is before and offset == known.offset and not final:
+                return known.reading
+            reading = follower.reading(last)
+            if known and msgpack.encode(reading) == msgpack.encode(known.reading):  # NaN != NaN
+                reading = known.reading
+            self._known[trial.id] = _Known(
+                last.number, last.state, offset, final, reading, follower.moments
+            )
+            self._index_changed |= final
+            return reading
+
+    def curves(self, trial: Trial, attempts: Sequence[Attempt]) -> dict[str, list[Point]]:
+        """Each metric as (step, value). One with over 2,048 values is thinned evenly."""
+        if not attempts:
+            return {}
+        with self._lock:
+            curves = self._follow(trial, attempts).scanner.run.curves
+            curves.flush()
+            return {name: series.points() for name, series in curves.series.items()}
+
+    def timeline(self, trial: Trial, attempt: Attempt) -> Timeline:
+        with self._lock:
+            known, follower = self._known.get(trial.id), self._followers.get(trial.id)
+            moments = known.moments.get(attempt.number) if known else None
+            if moments is None:
+                if follower is None or follower.number != attempt.number:
+                    follower = Follower.start(trial, self.metric)
+                    follower.catch_up(trial, [attempt])
+                moments = follower.date(attempt)
+        return Timeline(
+            attempt.created,
+            attempt.started,
+            moments.first_log,
+            moments.first_loss,
+            moments.train_end,
+            moments.last_log,
+            attempt.finished,
+        )
+
+    def forget(self, trial: Trial) -> None:
+        """Read the trial again from the start: a log that was taken as complete has changed."""
+        with self._lock:
+            self._index_changed |= self._known.pop(trial.id, None) is not None
+            for held in (self._followers, self._finished, self._saved_cost):
+                held.pop(trial.id, None)
+            with suppress(OSError):
+                (self._cache / f"{trial.id}.readings").unlink()
+
+    def save(self) -> None:
+        """Write what has changed. A cache that cannot be written only costs time later."""
+        with self._lock:
+            for trial_id in self._followers:
+                self._save_follower(trial_id)
+            if self._index_changed:
+                self._store("index", {k: v for k, v in self._known.items() if v.final})
+                self._index_changed = False
+
+    def _follow(self, trial: Trial, attempts: Sequence[Attempt]) -> Follower:
+        follower = self._followers.get(trial.id)
+        if follower is None:
+            follower = self._load(trial.id, Follower) or Follower.start(trial, self.metric)
+            self._saved_cost[trial.id] = follower.cost
+        for _ in range(3):  # a log that is replaced while we read it is read on the next call
+            if follower.catch_up(trial, attempts):
+                break
+            follower, self._saved_cost[trial.id] = follower.again(), 0
+        self._followers[trial.id] = follower
+        self._finished.pop(trial.id, None)
+        if follower.closed:
+            self._finished[trial.id] = None
+        if len(self._finished) > _KEPT_FOR_CURVES:
+            oldest = next(iter(self._finished))
+            self._save_follower(oldest)
+            del self._finished[oldest], self._followers[oldest], self._saved_cost[oldest]
+        return follower
+
+    def _save_follower(self, trial_id: str) -> None:
+        follower = self._followers[trial_id]
+        if follower.cost - self._saved_cost[trial_id] >= _WORTH_SAVING:
+            self._store(trial_id, follower)
+            self._saved_cost[trial_id] = follower.cost
+
+    def _load(self, name: str, kind: type[T]) -> T | None:
+        with suppress(OSError, MsgspecError, ValueError):
+            data = (self._cache / f"{name}.readings").read_bytes()
+            if data[:4] == self._checksum(data[4:]):
+                return msgpack.decode(data[4:], type=kind, dec_hook=_decode_numbers)
+        return None
+
+    def _store(self, name: str, value: object) -> None:
+        data = msgpack.encode(value, enc_hook=Numbers.tobytes)
+        temporary = self._cache / f".{uuid.uuid4().hex}"
+        try:
+            self._cache.mkdir(mode=0o700, exist_ok=True)  # no parents: the sweep may be removed
+            temporary.write_bytes(self._checksum(data) + data)
+            os.replace(temporary, self._cache / f"{name}.readings")
+        except OSError:
+            with suppress(OSError):
+                temporary.unlink()
+
+    def _checksum(self, data: bytes) -> bytes:
+        """Fails for a damaged file, another version's, and one made with other patterns."""
+        return crc32(data, self._salt).to_bytes(4)
+
+
+def _decode_numbers(_kind: type, data: Any) -> Numbers:
+    return Numbers(data)
