@@ -40,6 +40,13 @@ def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
     return list(found.values())
 
 
+def key_for(screen: Screen[Any], id: str) -> str:
+    """The key that does a screen's action now, for a sentence that names it."""
+    bound = (s.keys[0] for s in shortcuts(screen) if s.binding.id == id)
+    default = (b.key for _, b in screen._bindings if b.id == id)
+    return next(bound, "") or key_name(next(default, "?"))
+
+
 def all_bindings() -> dict[str, Binding]:
     """Every binding with an id. Slow: it imports every screen."""
     package = importlib.import_module("ftsweep.tui")

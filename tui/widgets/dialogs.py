@@ -113,7 +113,7 @@ class Prompt(Dialog[str]):
 
     DEFAULT_CSS = """
     Prompt Input, Prompt Input.-textual-compact { margin: 1 1 0 1; background: $panel; }
-    Prompt #refusal { color: $error; margin-top: 1; display: none; }
+    Prompt #refusal { color: $error; margin-top: 1; }
     """
     AUTO_FOCUS = "Input"
     BINDINGS = [Binding("enter", "accept", "Accept", priority=True, id="dialog.accept")]
@@ -125,8 +125,11 @@ class Prompt(Dialog[str]):
         title: str = "",
         placeholder: str = "",
         check: Callable[[str], object] | None = None,
+        refusal: str = "",
     ) -> None:
         super().__init__(title)
+        self._refusal = Static(plain(refusal), id="refusal")
+        self._refusal.display = bool(refusal)
         self.question, self._check = question, check
         self._input = Input(value, placeholder, compact=True, select_on_focus=False)
         self._input.cursor_blink = False
@@ -134,7 +137,7 @@ class Prompt(Dialog[str]):
     def body(self) -> ComposeResult:
         yield Static(plain(self.question))
         yield self._input
-        yield Static(id="refusal")
+        yield self._refusal
 
     def action_accept(self) -> None:
         text, check = self._input.value, self._check
@@ -144,9 +147,8 @@ class Prompt(Dialog[str]):
             self.answer(text)
 
     def _refuse(self, error: FtsweepError) -> None:
-        refusal = self.query_one("#refusal", Static)
-        refusal.update(plain(str(error)))
-        refusal.display = True
+        self._refusal.update(plain(str(error)))
+        self._refusal.display = True
 
 
 class Choose(Dialog[int]):

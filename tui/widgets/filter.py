@@ -51,7 +51,9 @@ class FilterBar(Horizontal):
         yield self._input
         yield self._remark
 
-    def open(self) -> None:
+    def open(self, text: str | None = None) -> None:
+        if text is not None:
+            self._input.value = text
         if self.screen.focused is not self._input:
             self._opener = self.screen.focused
         self.display = self._input.can_focus = True

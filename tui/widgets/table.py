@@ -69,6 +69,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self.marks: set[Any] = set()
         self.empty = empty  # what an empty table says
         self.sorted_by: tuple[str, bool] | None = None  # a column's id, and whether descending
+        self.shown: set[str] = set()  # the ids of the columns that fit
         self._key = key
         self._mark = mark
         self._top = 0
@@ -193,6 +194,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         for column, title in zip(self.columns, titles, strict=True):
             self._want(column, title)
         allotted = allot(self.columns, self._wanted, width - _GUTTER - 1)
+        self.shown = set(allotted)
         widths = tuple(allotted.get(column.id, 0) for column in self.columns)
 
         lines = [(titles, False, "bold", " ")]

@@ -1,0 +1,154 @@
+"""One trial in full: its values, its command and every attempt."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.style import Style
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+from textual.widgets import Static
+
+from ftsweep.service.views import Attempt, Row, Status
+from ftsweep.sweep.script import shell_command
+from ftsweep.sweep.states import CAUSES
+from ftsweep.sweep.trial import Resources
+from ftsweep.sweep.units import format_memory, format_time
+from ftsweep.sweep.values import spell
+from ftsweep.tui import words
+from ftsweep.tui.glyphs import literal
+from ftsweep.tui.jobs.fields import cause
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.theme import STATE_TONES
+from ftsweep.tui.widgets.dialogs import Choose, Scroller, ShowText
+
+_Section = tuple[str, str, Mapping[str, str]]  # a heading, its tone, and labelled values
+
+
+def offer_copy(screen: Screen[Any], row: Row) -> None:
+    offers = {
+        "Command": shell_command(row.trial) if row.trial.argv else "",
+        "Output folder": row.trial.dir,
+        "Log path": row.attempt.log,
+        "Job id": row.attempt.job_id or "",
+        "Link": row.attempt.link,
+        "Trial name": row.trial.name,
+    }
+    titles = [title for title, text in offers.items() if text]
+
+    def chosen(index: int | None) -> None:
+        if index is not None:
+            screen.app.push_screen(ShowText(titles[index], offers[titles[index]], copy=True))
+
+    screen.app.push_screen(Choose("Copy", titles, row.trial.name), chosen)
+
+
+def _resources(asked: Resources) -> str:
+    parts = (
+        asked.gpus and words.counted(asked.gpus, f"{asked.gpu or ''} GPU".strip()),
+        asked.nodes > 1 and f"on each of {asked.nodes} nodes",
+        asked.cpus and words.counted(asked.cpus, "CPU"),
+        asked.mem_mib and format_memory(asked.mem_mib),
+        asked.seconds and format_time(asked.seconds),
+    )
+    return ", ".join(part for part in parts if isinstance(part, str))
+
+
+def _attempt(attempt: Attempt, why: str) -> _Section:
+    ended = words.clock(attempt.finished)
+    if ended and (elapsed := attempt.elapsed(time.time())) is not None:
+        ended += f", after {words.duration(elapsed)}"
+    facts = {
+        "note": attempt.note,
+        "job": " on ".join(filter(None, (attempt.job_id, attempt.node))),
+        "exit status": "" if attempt.exit_code is None else str(attempt.exit_code),
+        "submitted": words.clock(attempt.created),
+        "started": words.clock(attempt.started) + (", in a fresh folder" if attempt.fresh else ""),
+        "ended": ended,
+        "link": attempt.link,
+        "log": attempt.log,
+    }
+    heading = f"Attempt {attempt.number}: {attempt.state}{f', {why}' if why else ''}"
+    return heading, STATE_TONES[attempt.state], facts
+
+
+def _sections(row: Row, status: Status) -> Iterator[_Section]:
+    trial, reading = row.trial, row.reading
+    linked = (row.replaces, row.replaced_by)
+    names = (
+        {r.trial.id: r.trial.name for r in status.rows if r.trial.id in linked}
+        if any(linked)
+        else {}
+    )
+    about = {
+        "state": ", ".join(filter(None, (row.state, cause(row), "diverged" * reading.diverged))),
+        "error": "\n".join(reading.evidence),
+        "id": trial.id,
+        "replaces": names.get(row.replaces or "", ""),
+        "replaced by": names.get(row.replaced_by or "", ""),
+        "backend": trial.kind,
+        "resources": _resources(trial.resources),
+        "folder": trial.dir,
+        "command": shell_command(trial) if trial.argv else "",
+    }
+    yield trial.name, "primary", about
+    for attempt in reversed(row.attempts):
+        known = CAUSES.get(attempt.cause or "", attempt.cause or "")
+        yield _attempt(attempt, cause(row) if attempt is row.attempt else known)
+    yield "Metrics", "primary", {k: words.number(v) for k, v in reading.metrics.items()}
+    fixed = {k: spell(v) for k, v in trial.params.items() if k not in trial.varying}
+    yield "Values that vary", "primary", trial.varying
+    yield "Other parameters", "primary", fixed
+
+
+def _render(sections: list[_Section], tones: Mapping[str, Style]) -> RenderableType:
+    parts: list[RenderableType] = []
+    for heading, tone, facts in sections:
+        if not any(facts.values()):
+            continue
+        table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+        table.add_column(style=tones["muted"], min_width=12, overflow="fold")
+        table.add_column(overflow="fold")
+        for label, value in facts.items():
+            if value:
+                table.add_row(Text(literal(label)), Text(literal(value, lines=True)))
+        parts += [Text(literal(heading), tones[tone] + tones["bold"]), table, Text()]
+    return Group(*parts)
+
+
+class DetailsScreen(BaseScreen):
+    DEFAULT_CSS = "DetailsScreen Static { padding: 1 1 0 1; }"
+    BINDINGS = [Binding("y", "copy", "Copy", tooltip="Copy the command or a path", id="jobs.copy")]
+
+    def __init__(self, status: Status, row: Row) -> None:
+        super().__init__()
+        self.title = f"{status.name} › {row.trial.name} › Details"
+        self._status, self._row = status, row
+        self._text = Static()
+        self._shown: list[_Section] = []
+
+    def body(self) -> ComposeResult:
+        with Scroller():
+            yield self._text
+
+    def on_mount(self) -> None:
+        self.shell.tracker.changed.subscribe(self, self._show)
+        self._show(self._status)
+
+    def _show(self, status: Status) -> None:
+        if status.name == self._status.name:
+            self._row = next(
+                (r for r in status.rows if r.trial.id == self._row.trial.id), self._row
+            )
+            if (sections := list(_sections(self._row, status))) != self._shown:
+                self._shown = sections
+                self._text.update(_render(sections, self.shell.tones))
+
+    def action_copy(self) -> None:
+        offer_copy(self, self._row)

@@ -1,0 +1,164 @@
+"""The columns of the Jobs table: which a sweep has, how they read and how they sort."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ftsweep.service.views import Row, Status
+from ftsweep.sweep.states import CAUSES, STATES
+from ftsweep.tui import words
+from ftsweep.tui.theme import STATE_TONES
+from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.table import Column
+
+
+@dataclass(frozen=True)
+class Field:
+    column: Column[Row]
+    order: Callable[[Row], float | str | None]  # None goes last in both directions
+    descending: bool = False  # at first
+
+
+class Shape(NamedTuple):
+    """What decides a sweep's columns. A column that would be empty is left out."""
+
+    varying: tuple[str, ...]
+    metric: str
+    maximise: bool
+    steps: bool
+    running: bool
+    retried: bool
+    failed: bool
+
+
+def shape(status: Status, metric: str) -> Shape:
+    rows = status.rows
+    return Shape(
+        varying=tuple({key: None for row in rows for key in row.trial.varying}),
+        metric=metric,
+        maximise=status.metric.goal == "max",
+        steps=any(r.reading.step is not None or r.reading.progress is not None for r in rows),
+        running=any(row.state == "running" for row in rows),
+        retried=any(len(row.attempts) > 1 for row in rows),
+        failed=any(row.state == "failed" for row in rows),
+    )
+
+
+def cause(row: Row) -> str:
+    return CAUSES.get(row.cause, row.cause) if row.cause else ""
+
+
+def score(row: Row, name: str) -> float | None:
+    """A metric's latest value, if the trial can be ranked by it."""
+    value = row.reading.metrics.get(name)
+    return None if value is None or row.reading.diverged or not math.isfinite(value) else value
+
+
+def _state(row: Row) -> list[Span]:
+    spans: list[Span] = [(row.state, STATE_TONES[row.state])]
+    if row.reading.diverged:
+        spans.append((" diverged", "accent"))
+    elif row.attempt.stuck:
+        spans.append((" stuck", "error"))
+    elif row.replaced_by:
+        spans.append((" replaced", "muted"))
+    return spans
+
+
+def _progress(row: Row) -> list[Span]:
+    done = row.reading.progress
+    if done is None:
+        return []
+    tone = "primary" if row.state == "running" else "muted"
+    return [*words.bar(done, 6, tone), (f" {int(done * 100):3}%", "")]
+
+
+def _step(row: Row) -> str:
+    step, total = row.reading.step, row.reading.total_steps
+    return "" if step is None else f"{step:,}/{total:,}" if total else f"{step:,}"
+
+
+def _elapsed(row: Row) -> float | None:
+    return row.attempt.elapsed(time.time())
+
+
+def _left(row: Row) -> float | None:
+    return row.reading.seconds_left if row.state == "running" else None
+
+
+def _varying(key: str, importance: int) -> Field:
+    def text(row: Row) -> str:
+        trial = row.trial
+        if key in trial.varying:
+            return trial.varying[key]
+        return str(trial.params[key]) if key in trial.params else ""
+
+    def order(row: Row) -> float | str | None:
+        spelt = text(row)
+        try:
+            return value if math.isfinite(value := float(spelt)) else spelt
+        except ValueError:
+            return spelt or None
+
+    title = key.removeprefix("resources.")
+    return Field(Column(title, text, importance, squeeze=13, middle=True, key=f"={key}"), order)
+
+
+def _metric(name: str, importance: int, descending: bool) -> Field:
+    column: Column[Row] = Column(
+        name,
+        lambda row: words.number(row.reading.metrics.get(name)),
+        importance,
+        lambda row: "accent" if score(row, name) is None else "",
+        right=True,
+        squeeze=12,
+        middle=True,
+        key=f"metric:{name}",
+    )
+    return Field(column, lambda row: score(row, name), descending)
+
+
+def fields(shape: Shape) -> list[Field]:
+    # A name is made of the values that vary. When they are few it adds little; when they are many
+    # it is the short way to tell rows apart.
+    few = 0 < len(shape.varying) <= 2
+    name: Column[Row] = Column(
+        "trial", lambda r: r.trial.name, 42 if few else 95, "bold", squeeze=20, middle=True
+    )
+    elapsed: Column[Row] = Column("elapsed", lambda r: words.duration(_elapsed(r)), 82, right=True)
+    left: Column[Row] = Column("left", lambda r: words.duration(_left(r)), 60, "muted", right=True)
+    attempt: Column[Row] = Column("attempt", lambda r: str(r.attempt.number), 48, right=True)
+    found = [
+        Field(name, lambda row: row.trial.name),
+        Field(Column("state", _state, 100), lambda row: STATES.index(row.state)),
+        shape.failed and Field(Column("cause", cause, 65, "error", squeeze=10), lambda r: r.cause),
+        *(_varying(key, 90 if few else 70) for key in shape.varying),
+        shape.steps
+        and Field(Column("progress", _progress, 75), lambda r: r.reading.progress, True),
+        shape.steps
+        and Field(Column("step", _step, 50, right=True), lambda r: r.reading.step, True),
+        Field(elapsed, _elapsed, descending=True),
+        shape.steps and shape.running and Field(left, _left),
+        shape.metric != "loss" and _metric("loss", 80, descending=False),
+        _metric(shape.metric, 85, shape.maximise),
+        shape.retried and Field(attempt, lambda row: row.attempt.number, descending=True),
+        _text("job", lambda row: row.attempt.job_id or "", 20),
+        _text("node", lambda row: row.attempt.node, 15),
+        _text("note", lambda row: row.attempt.note, 10),
+    ]
+    return [field for field in found if isinstance(field, Field)]
+
+
+def _text(title: str, text: Callable[[Row], str], importance: int) -> Field:
+    return Field(Column(title, text, importance, "muted"), lambda row: text(row) or None)
+
+
+def ordered(rows: list[Row], field: Field, descending: bool) -> list[Row]:
+    keyed = [(field.order(row), row) for row in rows]
+    present = [(isinstance(key, str), key, row) for key, row in keyed if key is not None]
+    present.sort(key=lambda item: item[:2], reverse=descending)
+    return [item[2] for item in present] + [row for key, row in keyed if key is None]

@@ -1,0 +1,90 @@
+"""A sweep's history: what was done to it and why, under whatever needs attention now."""
+
+from __future__ import annotations
+
+import time
+from typing import NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.widgets import Static
+
+from ftsweep.service.views import Status
+from ftsweep.tui import words
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.widgets.canvas import Rule
+from ftsweep.tui.widgets.dialogs import ShowText, plain
+from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.table import Column, VirtualTable
+
+
+class _Entry(NamedTuple):
+    number: int
+    when: str
+    text: str
+
+
+class HistoryScreen(BaseScreen):
+    DEFAULT_CSS = "HistoryScreen > Static { height: 5; padding: 0 2; }"
+    AUTO_FOCUS = "VirtualTable"
+    BINDINGS = [
+        Binding("slash", "filter", "Filter", id="list.filter"),
+        Binding(
+            "y,enter",
+            "copy",
+            "Copy",
+            tooltip="Show the entry whole, and copy it",
+            id="history.copy",
+        ),
+    ]
+
+    def __init__(self, status: Status) -> None:
+        super().__init__()
+        self.title = f"{status.name} › History"
+        self._status = status
+        columns: list[Column[_Entry]] = [
+            Column("when", lambda entry: entry.when, 50, "muted"),
+            Column(
+                "what", lambda entry: entry.text, 100, lambda e: "warning" if e.number < 0 else ""
+            ),
+        ]
+        self.table = VirtualTable(columns, key=lambda entry: entry.number, empty="Nothing to show.")
+        self._whole = Static()
+        self._filter = FilterBar()
+
+    def body(self) -> ComposeResult:
+        yield self.table
+        yield self._filter
+        yield Rule()
+        yield self._whole
+
+    def on_mount(self) -> None:
+        self.shell.tracker.changed.subscribe(self, self._show)
+        self._show(self._status)
+
+    def _show(self, status: Status) -> None:
+        if status.name != self._status.name:
+            return
+        self._status = status
+        ran = words.ago(status.ticked, time.time()) if status.ticked else ""
+        self.sub_title = f"policies ran {ran}" if ran else ""
+        present = filter(None, (status.unreachable, *status.notices, status.unattended))
+        entries = [_Entry(-1 - index, "now", text) for index, text in enumerate(present)]
+        past = [
+            _Entry(i, words.clock(event.time), event.text) for i, event in enumerate(status.history)
+        ]
+        wanted = self._filter.text.lower()
+        self.table.set_rows([e for e in entries + past[::-1] if wanted in e.text.lower()])
+
+    def on_virtual_table_highlighted(self, event: VirtualTable.Highlighted) -> None:
+        self._whole.update(plain(event.row.text if event.row else ""))
+
+    def on_filter_bar_changed(self) -> None:
+        self._show(self._status)
+
+    def action_filter(self) -> None:
+        self._filter.open()
+
+    def action_copy(self) -> None:
+        if entry := self.table.current:
+            self.app.push_screen(ShowText(entry.when, entry.text, copy=True))

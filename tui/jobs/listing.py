@@ -1,0 +1,71 @@
+"""Everything on the Jobs screen that takes a pass over all rows, so that a thread can do it."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from ftsweep.errors import InputError
+from ftsweep.service.results import metric_name
+from ftsweep.service.views import Row, Status
+from ftsweep.tui import words
+from ftsweep.tui.jobs import fields
+from ftsweep.tui.widgets.canvas import Span
+
+Sort = tuple[str, bool] | None  # a column's id, and whether descending
+
+
+@dataclass(frozen=True)
+class Listing:
+    rows: list[Row] | None  # filtered and sorted; None if the filter is wrong
+    refusal: str
+    shape: fields.Shape
+    counts: list[Span]
+    figures: list[Span]
+    stuck: list[Row]
+    last_failure: Row | None
+
+
+def arrange(status: Status, text: str, sort: Sort) -> Listing:
+    shape = fields.shape(status, metric_name(status))
+    rows: list[Row] | None = None
+    refusal = ""
+    try:
+        rows = _filtered(status, text)
+    except InputError as error:
+        refusal = error.problems[0].message + f" {error.problems[0].remedy}".rstrip()
+    for field in fields.fields(shape):
+        if rows and sort and field.column.id == sort[0]:
+            rows = fields.ordered(rows, field, sort[1])
+    failures = [row for row in status.rows if row.state in ("failed", "lost")]
+    return Listing(
+        rows=rows,
+        refusal=refusal,
+        shape=shape,
+        counts=words.state_counts(status.counts),
+        figures=_figures(status, shape),
+        stuck=[row for row in status.rows if row.attempt.stuck],
+        last_failure=max(failures, key=lambda row: row.attempt.finished or 0, default=None),
+    )
+
+
+def _filtered(status: Status, text: str) -> list[Row]:
+    if not text.strip():
+        return list(status.rows)
+    from ftsweep.service.selection import row_filter
+
+    return list(filter(row_filter(text, status.rows), status.rows))
+
+
+def _figures(status: Status, shape: fields.Shape) -> list[Span]:
+    spans: list[Span] = []
+    scores = [s for row in status.rows if (s := fields.score(row, shape.metric)) is not None]
+    if scores:
+        best = max(scores) if shape.maximise else min(scores)
+        spans += [(f"  best {shape.metric} ", "muted"), (words.number(best), "bold")]
+    now = time.time()
+    hours = sum(a.gpu_hours(now) for row in status.rows for a in row.attempts if a.gpus)
+    cap = status.policy.max_gpu_hours
+    if hours or cap:
+        spans.append((f"  {hours:,.1f}{f' of {cap:g}' if cap else ''} GPU hours", "muted"))
+    return spans

@@ -1,0 +1,317 @@
+"""The Jobs screen: the live table, above the log of the cursor's trial."""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.timer import Timer
+
+from ftsweep.service.views import Row, Status
+from ftsweep.sweep.recipe import Policy
+from ftsweep.tui import words
+from ftsweep.tui.jobs import fields
+from ftsweep.tui.jobs.banner import Banner, alerts, error_line
+from ftsweep.tui.jobs.listing import Listing, Sort, arrange
+from ftsweep.tui.keys import key_for
+from ftsweep.tui.log.view import LogView
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.theme import STATE_TONES
+from ftsweep.tui.widgets.canvas import Line, Rule, Span
+from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.table import VirtualTable
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
+
+_FEW = 1000  # rows that are arranged faster than a key repeats
+_REST = 0.08  # seconds that the cursor rests before the log follows it
+
+
+class JobsScreen(BaseScreen):
+    DEFAULT_CSS = "JobsScreen > VirtualTable { height: 3; min-height: 3; max-height: 55%; }"
+    AUTO_FOCUS = "VirtualTable"
+    ABOUT = (
+        "Actions apply to the marked rows, or else to the cursor's. A filter is text to look for, "
+        'or an expression: learning_rate > 1e-4 and state == "failed"'
+    )
+    BINDINGS = [
+        Binding("U", "release", "Release", tooltip="Release the held trials", id="jobs.release"),
+        Binding("X", "cancel_held", "Cancel the held trials", show=False, id="jobs.cancel_held"),
+        Binding("enter", "log", "Log", tooltip="Show the full log", id="jobs.log"),
+        Binding("space", "mark", "Mark", id="jobs.mark"),
+        Binding("c", "cancel", "Cancel", id="jobs.cancel"),
+        Binding("r", "resubmit", "Resubmit", id="jobs.resubmit"),
+        Binding("p", "results", "Results", id="jobs.results"),
+        Binding("slash", "filter", "Filter", id="list.filter"),
+        Binding("f", "failures", "Failures", tooltip="Failures by cause", id="jobs.failures"),
+        Binding("d", "details", "Details", tooltip="Details and attempts", id="jobs.details"),
+        Binding("R", "change", "With changes", tooltip="Resubmit with changes", id="jobs.change"),
+        Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="jobs.extend"),
+        Binding("a", "mark_all", "All", tooltip="Mark all shown, or none", id="jobs.mark_all"),
+        Binding("h", "history", "History", tooltip="The sweep's history", id="jobs.history"),
+        Binding("y", "copy", "Copy", tooltip="Copy the command or a path", id="jobs.copy"),
+        Binding(
+            "greater_than_sign",
+            "sort(1)",
+            "Sort",
+            tooltip="Sort by the next column",
+            id="jobs.sort_next",
+        ),
+        Binding(
+            "less_than_sign",
+            "sort(-1)",
+            "Sort by the previous column",
+            show=False,
+            id="jobs.sort_previous",
+        ),
+        Binding("i", "invert", "Invert the order", show=False, id="jobs.invert"),
+    ]
+
+    def __init__(self, sweep: OpenSweep) -> None:
+        super().__init__()
+        self.title = f"{sweep.name} › Jobs"
+        self.sweep = sweep
+        self.status: Status | None = None
+        self.table: VirtualTable[Row] = VirtualTable(key=lambda r: r.trial.id, empty="Opening…")
+        self.log_view = LogView(sweep)
+        self._summary, self._banner, self._caption = Line(), Banner(), Rule()
+        self._filter = FilterBar('Text, or an expression such as state == "failed"')
+        self._listing: Listing | None = None
+        self._fields: list[fields.Field] = []
+        self._sort: Sort = None
+        self._arranging = self._stale = False
+        self._resting: Timer | None = None
+
+    def body(self) -> ComposeResult:
+        yield from (self._summary, self._banner, self.table, self._filter)
+        yield from (self._caption, self.log_view)
+
+    def on_mount(self) -> None:
+        self.shell.tracker.changed.subscribe(self, self._status_changed)
+        if status := self.shell.tracker.status(self.sweep.name):
+            self._status_changed(status)
+
+    def on_resize(self) -> None:
+        self._show_state()
+
+    def _status_changed(self, status: Status) -> None:
+        if status.name != self.sweep.name:
+            return
+        old, self.status = self.status, status
+        if old is None or old.rows != status.rows:
+            self._arrange()
+        else:
+            self.table.update()
+            self._show_state()
+        if old is None or bool(old.held) != bool(status.held):
+            self.refresh_bindings()
+
+    def _arrange(self) -> None:
+        if not self.status:
+            return
+        work = partial(arrange, self.status, self._filter.text, self._sort)
+        if self._arranging:
+            self._stale = True
+        elif len(self.status.rows) <= _FEW:
+            self._arranged(work())
+        else:
+            self._arranging = True
+            self.call(work, self._arranged)
+
+    def _arranged(self, listing: Listing) -> None:
+        assert self.status
+        before, self._listing, self._arranging = self._listing, listing, False
+        total, table = len(self.status.rows), self.table
+        table.sorted_by = self._sort
+        if not before or before.shape != listing.shape:
+            self._fields = fields.fields(listing.shape)
+            table.set_columns([field.column for field in self._fields])
+        table.styles.height = total + 1
+        table.empty = "No trial matches. Press esc to clear the filter." if total else "No trials."
+        if listing.rows is None:  # keep the same trials in view while an expression is half typed
+            shown = {row.trial.id for row in table.rows}
+            table.set_rows([row for row in self.status.rows if row.trial.id in shown])
+        else:
+            table.set_rows(listing.rows)
+        self._filter.remark(
+            listing.refusal or f"{len(table.rows):,} of {total:,}", bool(listing.refusal)
+        )
+        self._show_state()
+        if not self._resting:
+            self._show_cursor()
+        if self._stale:
+            self._stale = False
+            self._arrange()
+
+    def _show_state(self) -> None:
+        status, listing, now = self.status, self._listing, time.time()
+        if not status or not listing:
+            return
+        facts = [status.backend]
+        if not status.done:
+            facts.append(f"updated {words.ago(status.polled or status.ticked or now, now)}")
+            if status.ticked and status.policy != Policy():
+                facts.append(f"policies ran {words.ago(status.ticked, now)}")
+        self.sub_title = " · ".join(facts)
+        left: list[Span] = [("  ", ""), *listing.counts]
+        if status.draws_left:
+            left.append((f"{status.draws_left:,} to be drawn", "muted"))
+        marks = len(self.table.marks)
+        self._summary.show(
+            left, [(f" {marks:,} marked ", "mark")] if marks else [*listing.figures, (" ", "")]
+        )
+        keys = partial(key_for, self)
+        self._banner.show(alerts(status, listing, keys, now))
+
+    def on_virtual_table_highlighted(self) -> None:
+        if self._resting:
+            self._resting.stop()
+        self._resting = self.set_timer(_REST, self._show_cursor)
+
+    def _show_cursor(self) -> None:
+        self._resting = None
+        row, view = self.table.current, self.log_view
+        if not row:
+            self._caption.show(())
+            view.headline = ()
+            view.show(None)
+            return
+        left: list[Span] = [("─ ", "rule"), (row.trial.name, "bold"), (" ", "")]
+        if len(row.attempts) > 1:
+            left.append((f"attempt {row.attempt.number} ", "muted"))
+        if row.cause:
+            left.append((f"{fields.cause(row)} ", "error"))
+        place = f" {self.table.cursor + 1:,}/{len(self.table.rows):,} "
+        self._caption.show(left, [(place, "muted"), ("─", "rule")])
+        why = error_line(row)
+        view.headline = [(why, STATE_TONES[row.state])] if why else ()
+        view.show(row.attempt)
+
+    def on_filter_bar_changed(self) -> None:
+        self._arrange()
+
+    def on_virtual_table_selected(self) -> None:
+        self.action_log()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("release", "cancel_held") or bool(self.status and self.status.held)
+
+    def action_back(self) -> None:
+        if self._filter.text:
+            self._filter.action_clear()
+        else:
+            super().action_back()
+
+    def action_filter(self) -> None:
+        self._filter.open()
+
+    def action_sort(self, step: int) -> None:
+        shown = [field for field in self._fields if field.column.id in self.table.shown]
+        orders: list[Sort] = [None, *((field.column.id, field.descending) for field in shown)]
+        ids = [order and order[0] for order in orders]
+        here = ids.index(self._sort[0]) if self._sort and self._sort[0] in ids else 0
+        self._sort = orders[(here + step) % len(orders)]
+        self._arrange()
+
+    def action_invert(self) -> None:
+        if self._sort:
+            self._sort = (self._sort[0], not self._sort[1])
+            self._arrange()
+
+    def action_mark(self) -> None:
+        self.table.toggle_mark()
+        self._show_state()
+
+    def action_mark_all(self) -> None:
+        self.table.toggle_all()
+        self._show_state()
+
+    def _unmark(self) -> None:
+        self.table.set_marks(())
+        self._show_state()
+
+    def _marked(self) -> list[Row]:
+        rows = self.status.rows if self.status and self.table.marks else ()
+        return [row for row in rows if row.trial.id in self.table.marks]
+
+    def _targets(self) -> tuple[list[Row], str]:
+        """The rows for an action, and a warning if the user cannot see them all."""
+        marked = self._marked()
+        hidden = len(marked) - len(self.table.marked)
+        note = f"The filter hides {words.counted(hidden, 'marked trial')}." if hidden else ""
+        return marked or self.table.selected(), note
+
+    def action_cancel(self) -> None:
+        from ftsweep.tui.jobs.actions import cancel
+
+        rows, note = self._targets()
+        if rows:
+            cancel(self, self.sweep, rows, note, self._unmark)
+
+    def action_resubmit(self) -> None:
+        from ftsweep.tui.jobs.actions import resubmit
+
+        rows, note = self._targets()
+        if rows:
+            resubmit(self, self.sweep, rows, note=note, done=self._unmark)
+
+    def action_change(self) -> None:
+        from ftsweep.tui.jobs.change import resubmit_with_changes
+
+        rows, note = self._targets()
+        if rows:
+            resubmit_with_changes(self, self.sweep, rows, note=note, done=self._unmark)
+
+    def action_release(self) -> None:
+        from ftsweep.tui.jobs.actions import release
+
+        if self.status:
+            release(self, self.sweep, self.status.held)
+
+    def action_cancel_held(self) -> None:
+        from ftsweep.service.actions import held_rows
+        from ftsweep.tui.jobs.actions import cancel
+
+        if self.status:
+            cancel(self, self.sweep, held_rows(self.status))
+
+    def action_log(self) -> None:
+        from ftsweep.tui.log.screen import LogScreen
+
+        if row := self.table.current:
+            self.app.push_screen(LogScreen(self.sweep, row))
+
+    def action_details(self) -> None:
+        from ftsweep.tui.jobs.details import DetailsScreen
+
+        if self.status and (row := self.table.current):
+            self.app.push_screen(DetailsScreen(self.status, row))
+
+    def action_copy(self) -> None:
+        from ftsweep.tui.jobs.details import offer_copy
+
+        if row := self.table.current:
+            offer_copy(self, row)
+
+    def action_history(self) -> None:
+        from ftsweep.tui.jobs.history import HistoryScreen
+
+        if self.status:
+            self.app.push_screen(HistoryScreen(self.status))
+
+    def action_results(self) -> None:
+        from ftsweep.tui.results.screen import ResultsScreen
+
+        self.app.push_screen(ResultsScreen(self.sweep, set(self.table.marks)))
+
+    def action_failures(self) -> None:
+        from ftsweep.tui.results.failures import FailuresScreen
+
+        self.app.push_screen(FailuresScreen(self.sweep))
+
+    def action_extend(self) -> None:
+        self.call(self.sweep.preset, self.shell.show_compose, group="extend")

@@ -1,0 +1,266 @@
+"""The Log screen: one attempt's whole log, with the keys of `less`."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len
+from rich.filesize import decimal
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from ftsweep.errors import FtsweepError, InputError
+from ftsweep.logs.lines import plain
+from ftsweep.service.logfile import LogFile, search_pattern
+from ftsweep.service.views import Row, Status
+from ftsweep.tui.log.view import LogView
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.theme import STATE_TONES
+from ftsweep.tui.widgets.canvas import Line, Span
+from ftsweep.tui.widgets.dialogs import Prompt, ShowText
+from ftsweep.tui.widgets.filter import FilterBar
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
+
+_Look = Callable[[LogFile, threading.Event], tuple[int | None, str]]
+
+
+def _percent(text: str) -> float:
+    try:
+        value = float(text.strip().removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value <= 100:
+        raise InputError("Give a number from 0 to 100.")
+    return value
+
+
+class LogScreen(BaseScreen):
+    DEFAULT_CSS = "LogScreen > #state { background: $surface; }"
+    AUTO_FOCUS = ""
+    ABOUT = "A search covers the whole file. It ignores letter case unless you type a capital."
+    BINDINGS = [
+        Binding("f", "follow", "Follow", tooltip="Follow the end, or pause", id="log.follow"),
+        Binding("slash", "search", "Search", id="log.search"),
+        Binding("n", "next(False)", "Next", tooltip="Next match", id="log.next"),
+        Binding("N", "next(True)", "Previous", tooltip="Previous match", id="log.previous"),
+        Binding("e", "error", "First error", id="log.error"),
+        Binding("w", "wrap", "Wrap", tooltip="Wrap long lines", id="log.wrap"),
+        Binding(
+            "left_square_bracket", "attempt(-1)", "Older", tooltip="Older attempt", id="log.older"
+        ),
+        Binding(
+            "right_square_bracket", "attempt(1)", "Newer", tooltip="Newer attempt", id="log.newer"
+        ),
+        Binding("percent_sign", "jump", "Go to", tooltip="Go to a percentage", id="log.jump"),
+        Binding("y", "copy", "Path", tooltip="Copy the log's path", id="log.copy"),
+        Binding("left,h", "pan(-1)", "Left", show=False, id="log.left"),
+        Binding("right,l", "pan(1)", "Right", show=False, id="log.right"),
+        Binding("down,j", "rows(1)", "Down", show=False, id="list.down"),
+        Binding("up,k", "rows(-1)", "Up", show=False, id="list.up"),
+        Binding("pagedown,space", "page(1)", "Page down", show=False, id="list.page_down"),
+        Binding("pageup,b", "page(-1)", "Page up", show=False, id="list.page_up"),
+        Binding("g,home", "first", "Start", show=False, id="list.first"),
+        Binding("G,end", "last", "End, and follow", show=False, id="list.last"),
+    ]
+
+    def __init__(self, sweep: OpenSweep, row: Row, at_error: bool = False) -> None:
+        super().__init__()
+        self.title = f"{sweep.name} › {row.trial.name} › Log"
+        self.view = LogView(sweep, scrolls=True)
+        self._name_of_sweep, self._row, self._at_error = sweep.name, row, at_error
+        self._index = len(row.attempts) - 1
+        self._state = Line(id="state")
+        self._query = FilterBar("Text to find in the whole log")
+        self._needle = ""
+        self._hit: int | None = None
+        self._remark = ""
+        self._looking: threading.Event | None = None
+
+    def body(self) -> ComposeResult:
+        yield self.view
+        yield self._query
+        yield self._state
+
+    def on_mount(self) -> None:
+        self.shell.tracker.changed.subscribe(self, self._status_changed)
+        self._show_attempt()
+        if self._at_error:
+            self.action_error()
+
+    def on_unmount(self) -> None:
+        self._stop_looking()
+
+    def _status_changed(self, status: Status) -> None:
+        if status.name == self._name_of_sweep:
+            row = next((r for r in status.rows if r.trial.id == self._row.trial.id), self._row)
+            if row.attempts != self._row.attempts:
+                self._row = row
+                self._show_attempt()
+
+    def _show_attempt(self) -> None:
+        self.sub_title = f"attempt {self._index + 1} of {len(self._row.attempts)}"
+        self.view.show(self._row.attempts[self._index])
+        self.refresh_bindings()
+
+    def on_log_view_moved(self) -> None:
+        view, attempt = self.view, self._row.attempts[self._index]
+        left: list[Span] = [(f" {attempt.state}  ", STATE_TONES[attempt.state])]
+        left.append(("following  ", "success") if view.place is None else ("paused  ", "warning"))
+        if view.wrap or view.left:
+            left.append(("wrapped  " if view.wrap else f"column {view.left + 1:,}  ", "muted"))
+        left += [(self._remark, "bold"), (f" {view.trouble}", "error")]
+        seen = view.in_view[-1].end * 100 // view.page.size if view.page.lines else 100
+        self._state.show(left, [(f" {seen}% of {decimal(view.page.size)} ", "muted")])
+
+    def _say(self, remark: str) -> None:
+        self._remark = remark
+        self.on_log_view_moved()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "attempt":
+            return (
+                self._index > 0
+                if parameters == (-1,)
+                else self._index + 1 < len(self._row.attempts)
+            )
+        return action != "next" or bool(self._needle)
+
+    def action_back(self) -> None:
+        if self._looking:
+            self._stop_looking()
+            self._say("Stopped.")
+        else:
+            super().action_back()
+
+    def action_follow(self) -> None:
+        self._say("")
+        if self.view.place is None:
+            self.view.scroll_rows(0)
+        else:
+            self.view.go_to(None)
+
+    def action_rows(self, rows: int) -> None:
+        if rows < 0 or self.view.place is not None:
+            self._remark = ""
+            self.view.scroll_rows(rows)
+
+    def action_page(self, pages: int) -> None:
+        self.action_rows(pages * max(1, self.view.size.height - 1))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_rows(3)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_rows(-3)
+
+    def action_first(self) -> None:
+        self._remark, self._hit = "", None
+        self.view.go_to(0)
+
+    def action_last(self) -> None:
+        self._remark, self._hit = "", None
+        self.view.go_to(None)
+
+    def action_pan(self, step: int) -> None:
+        if not self.view.wrap:
+            self.view.left = max(0, self.view.left + step * (self.view.size.width // 2))
+            self.view.restyle()
+
+    def action_wrap(self) -> None:
+        self.view.wrap, self.view.left = not self.view.wrap, 0
+        self.view.restyle()
+
+    def action_attempt(self, step: int) -> None:
+        self._stop_looking()
+        self._index += step
+        self._remark, self._hit = "", None
+        self._show_attempt()
+
+    def action_jump(self) -> None:
+        def jump(text: str | None) -> None:
+            if text:
+                size = self.view.page.size
+                self.view.go_to(max(0, min(size - 1, int(size * _percent(text) / 100))))
+
+        self.app.push_screen(Prompt("Go to how many percent?", title="Go to", check=_percent), jump)
+
+    def action_copy(self) -> None:
+        self.app.push_screen(ShowText("Log", self._row.attempts[self._index].log, copy=True))
+
+    def action_search(self) -> None:
+        self._query.open(text="")
+
+    def on_filter_bar_accepted(self, event: FilterBar.Accepted) -> None:
+        self._query.display = False
+        self._needle, self._hit = event.text, None
+        self.view.pattern = search_pattern(event.text) if event.text else None
+        self.view.restyle()
+        self.refresh_bindings()
+        if event.text:
+            self.action_next(backwards=False)
+
+    def action_next(self, backwards: bool) -> None:
+        lines, needle, hit = self.view.in_view, self._needle, self._hit
+        if not lines:
+            return
+        at = next(
+            (line for line in lines if hit is not None and line.start <= hit < line.end), None
+        )
+        start = at.end if at and not backwards else (at or lines[0]).start
+        size = self.view.page.size
+
+        def look(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
+            if (found := file.search(needle, start, backwards, stop)) is not None:
+                return found, f"/{needle}"
+            found = file.search(needle, size if backwards else 0, backwards, stop)
+            if found is None:
+                return None, f"Not found: {needle}"
+            return found, f"/{needle}  (from the {'end' if backwards else 'start'})"
+
+        self._look(look)
+
+    def action_error(self) -> None:
+        def look(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
+            found = file.first_error(stop)
+            return found, "No error found." if found is None else "The first error."
+
+        self._look(look)
+
+    def _stop_looking(self) -> None:
+        if self._looking:
+            self._looking.set()
+            self._looking = None
+
+    def _look(self, look: _Look) -> None:
+        if not (file := self.view.file):
+            return
+        self._stop_looking()
+        stop = self._looking = threading.Event()
+        pattern = self.view.pattern
+
+        def work() -> tuple[int | None, str, int]:
+            found, remark = look(file, stop)
+            after = [] if found is None else file.page(found, 1).lines[-1:]
+            text = plain(after[0].text) if after else ""
+            match = pattern.search(text) if pattern else None
+            return found, remark, cell_len(text[: match.start()]) if match else 0
+
+        def done(result: tuple[int | None, str, int]) -> None:
+            if not stop.is_set():
+                self._looking = None
+                found, remark, column = result
+                if found is not None:
+                    self._hit = found
+                    self.view.go_to(found, column)
+                self._say(remark)
+
+        def failed(error: FtsweepError) -> None:
+            done((None, str(error), 0))
+
+        self._say("Searching… esc stops")
+        self.call(work, done, failed)
