@@ -20,7 +20,7 @@ class Numbers(array):  # type: ignore[type-arg]  # not subscriptable in Python 3
     """Doubles, at a quarter of a list's size."""
 
     def __new__(cls, data: bytes = b"") -> Numbers:
-        return super().__new__(cls, "d", data)  # type: ignore[call-arg]
+        return super().__new__(cls, "d", data)  # type: ignore[return-value]
 
 
 class Series(Struct, array_like=True):

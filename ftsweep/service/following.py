@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from math import inf
+from math import inf, isfinite
 from pathlib import Path
 from typing import BinaryIO
 from zlib import crc32
@@ -13,7 +13,7 @@ from zlib import crc32
 from msgspec import Struct, structs
 
 from ftsweep.logs.causes import Failure, diagnose
-from ftsweep.logs.reading import Reading
+from ftsweep.logs.reading import Reading, Timeline
 from ftsweep.logs.run import Hints, Run
 from ftsweep.logs.scanner import Scanner
 from ftsweep.logs.trainer_state import correct, parse_state, whole_number
@@ -27,15 +27,29 @@ CHUNK = 1 << 18
 _SEAM = 256  # bytes that must be unchanged for a log to count as the same one
 _DIAGNOSED = 8 << 20  # a failure is looked for in this much of the log's end
 _LARGEST_STATE = 64 << 20
+_RATES = ("train_samples_per_second", "train_steps_per_second")
 
 
 class Moments(Struct, frozen=True, array_like=True):
-    """The times that come from an attempt's log."""
+    """The times that come from an attempt's log, and its pace."""
 
     first_log: float | None = None
     first_loss: float | None = None
     train_end: float | None = None
     last_log: float | None = None
+    samples_per_second: float | None = None
+    steps_per_second: float | None = None
+
+    def timeline(self, attempt: Attempt) -> Timeline:
+        return Timeline(
+            attempt.created,
+            attempt.started,
+            self.first_log,
+            self.first_loss,
+            self.train_end,
+            self.last_log,
+            attempt.finished,
+        )
 
 
 class Follower(Struct):
@@ -156,22 +170,36 @@ class Follower(Struct):
         return max(0, total - step) * pace
 
     def date(self, attempt: Attempt) -> Moments:
-        """Date the open attempt's marks: each by the first note of a size that includes it."""
-        size, now = self.scanner.offset, self.scanner.run.now
+        """The moments of the attempt that is being read."""
+        size, run = self.scanner.offset, self.scanner.run
         if not size:
             return Moments()
-        marks = (1, now.first_loss, now.train_end, size)
-        times: list[float | None] = [None] * len(marks)
-        for time, noted in _notes(attempt.times):
-            for n, mark in enumerate(marks):
-                if times[n] is None and mark is not None and noted >= mark:
-                    times[n] = time
-        # The last bytes can come after the last note.
-        last = min(self.modified, attempt.finished or inf)
-        last = max(last, *(time or 0 for time in times))
-        if not any(times):
-            return Moments(last_log=last)
-        return Moments(*(m and (t or last) for m, t in zip(marks, times, strict=True)))
+        marks = (1, run.now.first_loss, run.now.train_end, size)
+        first_log, first_loss, train_end, last_log = _dates(attempt, marks, self.modified)
+        samples, steps = (
+            rate if rate is not None and isfinite(rate) else None
+            for rate in map(run.curves.latest, _RATES)
+        )
+        seconds = (train_end or last_log or 0) - (first_loss or inf)
+        if steps is None and seconds >= 1 and run.step > (run.now.first_step or 0):
+            steps = round((run.step - (run.now.first_step or 0)) / seconds, 4)
+        return Moments(first_log, first_loss, train_end, last_log, samples, steps)
+
+
+def _dates(attempt: Attempt, marks: Sequence[int | None], modified: float) -> list[float | None]:
+    """Date offsets of a log, each by the first note of a size that includes it."""
+    times: list[float | None] = [None] * len(marks)
+    noted = False
+    for time, size in _notes(attempt.times):
+        noted = True
+        for n, mark in enumerate(marks):
+            if times[n] is None and mark is not None and size >= mark:
+                times[n] = time
+    last = max(min(modified, attempt.finished or inf), *(time or 0 for time in times))
+    if not noted:
+        return [*times[:-1], last]
+    # The last bytes can come after the last note.
+    return [None if mark is None else t or last for mark, t in zip(marks, times, strict=True)]
 
 
 def _hints(trial: Trial) -> Hints:

@@ -89,23 +89,18 @@ class Readings:
             return {name: series.points() for name, series in curves.series.items()}
 
     def timeline(self, trial: Trial, attempt: Attempt) -> Timeline:
+        return self.moments(trial, attempt).timeline(attempt)
+
+    def moments(self, trial: Trial, attempt: Attempt) -> Moments:
+        """What the attempt's log adds to its timeline, as of the last `read`."""
         with self._lock:
             known, follower = self._known.get(trial.id), self._followers.get(trial.id)
-            moments = known.moments.get(attempt.number) if known else None
-            if moments is None:
-                if follower is None or follower.number != attempt.number:
-                    follower = Follower.start(trial, self.metric)
-                    follower.catch_up(trial, [attempt])
-                moments = follower.date(attempt)
-        return Timeline(
-            attempt.created,
-            attempt.started,
-            moments.first_log,
-            moments.first_loss,
-            moments.train_end,
-            moments.last_log,
-            attempt.finished,
-        )
+            if known and attempt.number in known.moments:
+                return known.moments[attempt.number]
+            if follower is None or follower.number != attempt.number:
+                follower = Follower.start(trial, self.metric)
+                follower.catch_up(trial, [attempt])
+            return follower.date(attempt)
 
     def forget(self, trial: Trial) -> None:
         """Read the trial again from the start: a log that was taken as complete has changed."""

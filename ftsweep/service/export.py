@@ -1,0 +1,264 @@
+"""A sweep's results as rows: for the terminal, for files and for Python."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import os
+import re
+import time
+import uuid
+from collections.abc import Iterable, Sequence
+from math import isfinite
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ftsweep.errors import InputError, Problem
+from ftsweep.service import knobs
+from ftsweep.service.analysis import setting, swept_keys
+from ftsweep.service.results import Ranking, checkpoints, metric_names, ranking
+from ftsweep.service.timelines import MOMENTS, PHASES, account, utc
+from ftsweep.service.views import Row, Status
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
+
+FORMATS = {".csv": "csv", ".json": "json", ".md": "md", ".markdown": "md"}
+_FIRST = ("rank", "name", "id", "state", "cause", "diverged")
+_KNOBS = {
+    "model": knobs.MODEL,
+    "dataset": knobs.DATASET,
+    "micro_batch_size": knobs.MICRO_BATCH,
+    "gradient_accumulation_steps": knobs.ACCUMULATION,
+}
+_FIXED = (
+    *("attempt", "job_id", "exit_code", "gpu", "gpus", "nodes", *_KNOBS, "wandb_run_id"),
+    *("epoch", "global_step", "samples_per_second", "steps_per_second", "gpu_hours", *MOMENTS),
+    *(f"{phase}_seconds" for phase in PHASES),
+    *("replaces", "replaced_by", "dir"),
+)
+_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def trial_json(row: Row) -> dict[str, Any]:
+    """One trial of `status --json`."""
+    trial, attempt, reading = row.trial, row.attempt, row.reading
+    return {
+        "id": trial.id,
+        "name": trial.name,
+        "params": _finite(trial.params),
+        "labels": trial.labels,
+        "state": row.state,
+        "cause": row.cause,
+        "diverged": reading.diverged,
+        "attempt": attempt.number,
+        "job_id": attempt.job_id,
+        "exit_code": attempt.exit_code,
+        "metrics": _finite(reading.metrics),
+        "dir": trial.dir,
+        "checkpoints": checkpoints(row),
+        "step": reading.step,
+        "total_steps": reading.total_steps,
+        "note": attempt.note,
+        "evidence": list(reading.evidence),
+        "replaces": row.replaces,
+        "replaced_by": row.replaced_by,
+    }
+
+
+def result_json(sweep: OpenSweep, row: Row) -> dict[str, Any]:
+    """One trial of `results --format json`: `timeline` is that of its newest attempt."""
+    attempts = [
+        {"attempt": a.number, "state": a.state, "timeline": account(sweep, row, a).to_json()}
+        for a in row.attempts
+    ]
+    return trial_json(row) | {"timeline": attempts[-1]["timeline"], "attempts": attempts}
+
+
+def records(
+    sweep: OpenSweep, status: Status, rows: Sequence[Row], by: Ranking | None = None
+) -> tuple[list[str], list[dict[str, Any]]]:
+    """The CSV's header and rows, as values. A name that is taken gets `params.` or the like."""
+    by = by or ranking(status)
+    columns: dict[str, tuple[str, str]] = {}
+    params = dict.fromkeys(key for row in status.rows for key in row.trial.params)
+    labels = dict.fromkeys(key for row in status.rows for key in row.trial.labels)
+    swept = [key for key in swept_keys(status.rows) if key not in params and key not in labels]
+    for section, names in (
+        ("labels", labels),
+        ("params", [key for key in params if key not in _KNOBS and key != "wandb_run_id"]),
+        ("swept", swept),
+        ("metrics", [name for name in metric_names(status) if name != "epoch"]),
+    ):
+        for name in names:
+            column = name
+            while column in columns or column in _FIRST or column in _FIXED:
+                column = f"{section}.{column}"
+            columns[column] = section, name
+    main = [column for column, source in columns.items() if source == ("metrics", by.name)]
+    header = list(dict.fromkeys((*_FIRST, *main, *_FIXED, *columns)))
+    found, now = [], time.time()
+    for row, place in zip(rows, places(rows, by), strict=True):
+        trial = row.trial
+        sections: dict[str, dict[str, Any]] = {
+            "labels": trial.labels,
+            "params": trial.params,
+            "swept": trial.varying,
+            "metrics": row.reading.metrics,
+        }
+        cells = {column: sections[part].get(name) for column, (part, name) in columns.items()}
+        cells |= _fixed_cells(sweep, row, now) | {"rank": place}
+        found.append({column: cells[column] for column in header})
+    return header, found
+
+
+def places(rows: Iterable[Row], by: Ranking) -> list[int | None]:
+    """The place of each ranked row, from 1. Only sound trials have one."""
+    count = 0
+    return [None if by.score(row) is None else (count := count + 1) for row in rows]
+
+
+def _fixed_cells(sweep: OpenSweep, row: Row, now: float) -> dict[str, Any]:
+    trial, attempt = row.trial, row.attempt
+    spent = account(sweep, row, attempt)
+    return {
+        "name": trial.name,
+        "id": trial.id,
+        "state": row.state,
+        "cause": row.cause,
+        "diverged": row.reading.diverged,
+        "attempt": attempt.number,
+        "job_id": attempt.job_id,
+        "exit_code": attempt.exit_code,
+        "gpu": trial.resources.gpu,
+        "gpus": trial.resources.gpus,
+        "nodes": trial.resources.nodes,
+        **{column: knobs.value(trial, names) for column, names in _KNOBS.items()},
+        "wandb_run_id": trial.params.get("wandb_run_id") or trial.env.get("WANDB_RUN_ID"),
+        "epoch": row.reading.metrics.get("epoch"),
+        "global_step": row.reading.step,
+        "samples_per_second": spent.samples_per_second,
+        "steps_per_second": spent.steps_per_second,
+        "gpu_hours": round(sum(a.gpu_hours(now) for a in row.attempts), 6),
+        **{name: utc(getattr(spent.timeline, name)) for name in MOMENTS},
+        **{f"{phase}_seconds": seconds for phase, seconds in spent.phases.items()},
+        "replaces": row.replaces,
+        "replaced_by": row.replaced_by,
+        "dir": trial.dir,
+    }
+
+
+def render(
+    sweep: OpenSweep, status: Status, rows: Sequence[Row], format: str, by: Ranking | None = None
+) -> str:
+    """`csv`, `json` or `md`, ending in a newline."""
+    if format == "json":
+        trials = [result_json(sweep, row) for row in rows]
+        metric = (by or ranking(status)).name
+        return (
+            json.dumps({"sweep": status.name, "metric": metric, "trials": trials}, indent=2) + "\n"
+        )
+    header, found = records(sweep, status, rows, by)
+    lines: list[Iterable[Any]] = [header, *(record.values() for record in found)]
+    if format == "csv":
+        return "".join(map(_csv_line, lines))
+    text = ["| " + " | ".join(map(_markdown_cell, line)) + " |\n" for line in lines]
+    return "".join((text[0], "|" + " --- |" * len(header) + "\n", *text[1:]))
+
+
+def table(
+    sweep: OpenSweep, status: Status, rows: Sequence[Row], by: Ranking | None = None
+) -> tuple[list[str], list[list[str]]]:
+    """The columns that matter most, as text that is safe for a terminal."""
+    by = by or ranking(status)
+    keys = swept_keys(status.rows)
+    others = [name for name in ("loss",) if name != by.name and name in metric_names(status)]
+    lines = [["rank", "trial", "state", by.name, *others, *keys, "step"]]
+    for row, place in zip(rows, places(rows, by), strict=True):
+        notes = filter(None, (row.cause, "diverged" if row.reading.diverged else None))
+        values = (by.value(row), *(row.reading.metrics.get(name) for name in others))
+        lines.append(
+            [
+                _text(place),
+                row.trial.name,
+                row.state + "".join(f" ({note})" for note in notes),
+                *("" if value is None else f"{value:.6g}" for value in values),
+                *(setting(row.trial, key) for key in keys),
+                _text(row.reading.step),
+            ]
+        )
+    header, *body = ([_printable(cell) for cell in line] for line in lines)
+    return header, body
+
+
+def destination(path: str | Path) -> Path:
+    """Where an export to `path` would go. InputError unless its ending names a format."""
+    target = Path(os.path.abspath(os.path.expanduser(path)))
+    if target.suffix.lower() not in FORMATS:
+        remedy = "End the name in .csv, .json or .md."
+        raise InputError(Problem("the name does not say which format", remedy, file=str(path)))
+    return target
+
+
+def export(
+    sweep: OpenSweep,
+    status: Status,
+    path: str | Path,
+    rows: Sequence[Row] | None = None,
+    by: Ranking | None = None,
+) -> Path:
+    """Write the ranking in the format that `path` ends in. A failure leaves an old file whole."""
+    target, by = destination(path), by or ranking(status)
+    rows = by.sort(status.rows) if rows is None else rows
+    text = render(sweep, status, rows, FORMATS[target.suffix.lower()], by)
+    temporary = target.with_name(f".{uuid.uuid4().hex}")
+    try:
+        try:
+            temporary.write_bytes(text.encode(errors="backslashreplace"))
+            os.replace(temporary, target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except (OSError, ValueError) as error:
+        reason = f"cannot be written: {getattr(error, 'strerror', None) or error}"
+        raise InputError(Problem(reason, "Choose another place.", file=str(target))) from error
+    return target
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become text."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return str(value) if isinstance(value, float) and not isfinite(value) else value
+
+
+def _text(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool | list | tuple | dict):
+        return json.dumps(_finite(value), ensure_ascii=False)
+    return str(value)
+
+
+def _csv_line(values: Iterable[Any]) -> str:
+    cells = (
+        f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+        for text in map(_text, values)
+    )
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)  # only the default line end gets both \r and \n quoted
+    return line.getvalue()[:-2] + "\n"
+
+
+def _markdown_cell(value: Any) -> str:
+    escaped = _MARKDOWN.sub(lambda found: "\\" + found[0], _text(value))
+    return _printable(escaped.replace("\n", "<br>"))
+
+
+def _printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)

@@ -1,0 +1,130 @@
+"""Which trials won: the metric, the ranking and the best checkpoint."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from math import isfinite
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from ftsweep.logs.formats import EVALUATION_LOSSES, TRAINING_LOSSES, is_evaluation
+from ftsweep.runner.checkpoints import complete
+from ftsweep.service.views import Row, Status
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
+
+Goal = Literal["min", "max"]
+
+_MORE_IS_BETTER = re.compile(
+    r"(?<![a-z])(acc|accuracy|f1|bleu|rouge\w*|score|rewards?|precision|recall|auc|match"
+    r"|mfu|tps|wps|tflops|per_sec\w*)(?![a-z])"
+)
+_STEP_IN_NAME = re.compile(r"(?:checkpoint|step|iter)[-_=]?(\d+)")
+
+
+class Ranking(Struct, frozen=True):
+    """By which metric trials are compared: its last value, or the best that it reached."""
+
+    name: str
+    goal: Goal = "min"
+    best: bool = False
+
+    def value(self, row: Row) -> float | None:
+        reading = row.reading
+        extremes = reading.lowest if self.goal == "min" else reading.highest
+        last = reading.metrics.get(self.name)
+        return extremes.get(self.name, last) if self.best else last
+
+    def score(self, row: Row) -> float | None:
+        """The value of a sound trial: one that has not failed or diverged, and has the metric."""
+        value = self.value(row)
+        if value is None or not isfinite(value) or row.reading.diverged:
+            return None
+        return None if row.state in ("failed", "lost") else value
+
+    def signed(self, value: float) -> float:
+        """Lower is better, whatever the goal."""
+        return value if self.goal == "min" else -value
+
+    def sort(self, rows: Iterable[Row]) -> list[Row]:
+        """Sound trials, then failed ones with a value, those without one, and diverged ones."""
+
+        def place(row: Row) -> tuple[int, float]:
+            value = self.value(row)
+            if row.reading.diverged:
+                return 3, 0
+            if value is None or not isfinite(value):
+                return 2, 0
+            return row.state in ("failed", "lost"), self.signed(value)
+
+        return sorted(rows, key=place)
+
+
+def metric_names(status: Status) -> list[str]:
+    """Every metric that a trial has logged: the sweep's, the evaluation's, then the rest."""
+    main = metric_name(status)
+    names = dict.fromkeys(name for row in status.rows for name in row.reading.metrics)
+
+    def order(name: str) -> tuple[bool, ...]:
+        timing = name.endswith(("_runtime", "_per_second"))
+        return name != main, timing, not is_evaluation(name), name not in TRAINING_LOSSES
+
+    return sorted(names | {main: None}, key=order)
+
+
+def metric_name(status: Status) -> str:
+    """The preset's metric; else the evaluation loss, the training loss, or a pattern's name."""
+    if status.metric.name:
+        return status.metric.name
+    logged: set[str] = set()
+    for row in status.rows:
+        if "eval_loss" in row.reading.metrics:
+            return "eval_loss"
+        logged.update(row.reading.metrics)
+    usual = (*EVALUATION_LOSSES, *TRAINING_LOSSES, *status.metric.patterns)
+    return next((name for name in usual if name in logged), "loss")
+
+
+def ranking(
+    status: Status, name: str | None = None, best: bool = False, goal: Goal | None = None
+) -> Ranking:
+    """The sweep's own metric has the preset's goal. Another's goal is guessed from its name."""
+    main = metric_name(status)
+    name = name or main
+    if goal is None and name == main and (status.metric.name or status.metric.goal == "max"):
+        goal = status.metric.goal
+    more = _MORE_IS_BETTER.search(name.lower()) and "loss" not in name
+    return Ranking(name, goal or ("max" if more else "min"), best)
+
+
+def rank(
+    status: Status, name: str | None = None, best: bool = False, goal: Goal | None = None
+) -> list[Row]:
+    """Every trial, best first."""
+    return ranking(status, name, best, goal).sort(status.rows)
+
+
+def checkpoints(row: Row) -> list[str]:
+    """The trial's complete checkpoints, oldest first."""
+    return complete(row.trial.dir, row.trial.checkpoints)
+
+
+def best_checkpoint(sweep: OpenSweep, row: Row, by: Ranking | None = None) -> str | None:
+    """The kept checkpoint at which the metric was best, or the newest if that is unknown."""
+    paths = checkpoints(row)
+    if len(paths) < 2:
+        return paths[0] if paths else None
+    by = by or ranking(sweep.status())
+    curve = sweep.readings.curves(row.trial, row.attempts).get(by.name, [])
+    scored: list[tuple[float, bool, int, str]] = []
+    for path in paths:
+        if named := _STEP_IN_NAME.search(os.path.basename(path)):
+            step = int(named[1])
+            at, value = next((p for p in reversed(curve) if p[0] <= step), (0, float("nan")))
+            if isfinite(value) and (value or not row.reading.diverged):
+                scored.append((by.signed(value), at != step, step, path))
+    return min(scored)[-1] if scored else paths[-1]
