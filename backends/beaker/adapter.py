@@ -33,6 +33,7 @@ from ftsweep.backends.hosted.answers import table, whole
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.traits import Setting, Traits
+from ftsweep.sweep.yaml12 import dump_yaml
 
 _IDS_PER_CALL = 100
 _PRIORITIES = ("low", "normal", "high", "urgent", "immediate")
@@ -56,6 +57,7 @@ class BeakerBackend(Backend):
             Setting("datasets", "mounts", "Mounts, added to the base spec's", identity=True),
             Setting("secrets", "map", "Variable name to the Beaker secret that fills it"),
             Setting("spec", "file", "A base spec for each trial to patch", identity=True),
+            Setting("name", "text", "The description, and the start of the experiment's name"),
             Setting("strict_flags", "bool", "Refuse a flag that the base spec's command lacks"),
         ),
     )
@@ -67,8 +69,6 @@ class BeakerBackend(Backend):
         self._troublesome: set[str] = set()  # ids that spoil a shared call
 
     def plan(self, job: Job) -> Request:
-        from ftsweep.sweep.yaml12 import dump_yaml
-
         spec, warnings = build(job)
         command = shlex.join(("beaker", *_create(job, "SPEC")))
         return Request(f"# {command}\n{dump_yaml(spec)}", spec, tuple(warnings))

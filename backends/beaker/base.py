@@ -9,6 +9,7 @@ from typing import Any
 
 from ftsweep.errors import InputError, Problem
 from ftsweep.sweep.traits import Base
+from ftsweep.sweep.yaml12 import load_yaml
 
 RESULT_PATH = "/output"
 
@@ -37,7 +38,6 @@ def base_spec(settings: Mapping[str, Any], files: Mapping[str, str]) -> dict[str
 @functools.lru_cache(maxsize=16)
 def _read(text: str, path: str) -> str:
     """As JSON text, from which each trial gets a copy of its own."""
-    from ftsweep.sweep.yaml12 import load_yaml
 
     def refuse(message: str, remedy: str = "") -> InputError:
         return InputError(Problem(message, remedy, "backend.spec", path))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-import re
-import unicodedata
 
 from ftsweep.backends.contract import Job
+from ftsweep.sweep.names import legal
+from ftsweep.sweep.trial import NUMBER
 
 MAX_NAME = 128
 _FIRST_PORT = 10_000
@@ -17,15 +17,17 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
+def title(job: Job) -> str:
+    """The experiment's description."""
+    name = job.trial.name
+    usual = name if name.startswith(job.sweep) else f"{job.sweep}-{name}"
+    return str(job.trial.settings.get("name") or usual).replace(NUMBER, str(job.attempt))
+
+
 def experiment_name(job: Job) -> str:
     """Readable, legal, and unique among the author's experiments, even when it is cut short."""
-    name = (
-        job.trial.name if job.trial.name.startswith(job.sweep) else f"{job.sweep}-{job.trial.name}"
-    )
-    bare = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
-    readable = re.sub(r"[^A-Za-z0-9._-]+", "-", bare).strip("-.") or "trial"
     suffix = f"-{_digest(job.sweep, float(job.created), job.trial.id)[:8]}-a{job.attempt}"
-    return readable[: MAX_NAME - len(suffix)] + suffix
+    return legal(title(job))[: MAX_NAME - len(suffix)] + suffix
 
 
 def port(job: Job) -> int:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ftsweep.backends.beaker.base import base_command, base_spec
 from ftsweep.backends.beaker.launch import launch
+from ftsweep.backends.beaker.naming import title
 from ftsweep.backends.contract import Job
 from ftsweep.errors import InputError, Problem
 from ftsweep.sweep.trial import Resources, Trial
@@ -22,7 +23,7 @@ def build(job: Job) -> tuple[dict[str, Any], list[Problem]]:
     trial, settings = job.trial, job.trial.settings
     spec = base_spec(settings, job.recipe.files)
     (task,) = spec.pop("tasks")
-    spec["description"] = trial.name
+    spec["description"] = title(job)
     if settings.get("budget"):
         spec["budget"] = settings["budget"]
     task.setdefault("name", "train")

@@ -54,6 +54,9 @@ def read_back(
 ) -> list[Existing]:
     """One trial per job under `prefix`, oldest first. Equal parameters do not merge two jobs."""
     jobs = [job for job in listed if job.get("id") and str(job.get("name", "")).startswith(prefix)]
+    # `bench` must not take in `bench2/...`. Only where it ends no part of a name is it any text.
+    whole_part = f"{prefix.rstrip('/')}/"
+    jobs = [job for job in jobs if f"{job.get('name')}/".startswith(whole_part)] or jobs
     jobs.sort(key=lambda job: (seconds(job.get("createdAt")) or 0, str(job["id"])))
     values = [_values(job) for job in jobs]
     varying = [
@@ -65,7 +68,7 @@ def read_back(
     found = []
     for job, one in zip(jobs, values, strict=True):
         trial_id = hashlib.sha256(f"tune {job['id']}".encode()).hexdigest()[:12]
-        name = brief(str(job.get("name", "")).removeprefix(prefix.rstrip("/") + "/")) or trial_id
+        name = brief(str(job.get("name", "")).removeprefix(whole_part)) or trial_id
         uses[name] += 1
         datasets = tables(_config(job).get("datasets") or job.get("datasets"))
         trial = Trial(
