@@ -49,6 +49,7 @@ def run(
     env: Mapping[str, str] | None = None,
     cwd: str | None = None,
     stdin: str = "",
+    umask: int = -1,
 ) -> Done:
     """Never raises. Without `env` it is a query, in this process's environment."""
     try:
@@ -56,6 +57,7 @@ def run(
             argv,
             env=clean(os.environ) | _FORMATS if env is None else clean(env),
             cwd=cwd,
+            umask=umask,
             input=stdin.encode(errors="surrogateescape"),
             capture_output=True,
             timeout=deadline,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import submitit
 from submitit.core.utils import FailedSubmissionError
 
+from ftsweep.backends.contract import Batch
 from ftsweep.backends.slurm.commands import Done, run
 from ftsweep.backends.slurm.options import Options
 
@@ -43,11 +45,21 @@ class Executor(submitit.SlurmExecutor):
     def affinity(cls) -> int:
         return 2  # a preview needs the script on machines that have no Slurm
 
-    def send(self, file: Path, env: Mapping[str, str], cwd: str | None, deadline: float) -> Done:
-        """Write the script to `file` and call sbatch once. Raises OSError before the call only."""
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        file.write_text(self.script, encoding="utf-8", errors="surrogateescape")
-        return run(self._make_submission_command(file), deadline, env=env, cwd=cwd)
+    def send(self, file: Path, batch: Batch, deadline: float) -> Done:
+        """Write the script to `file` and call sbatch once, as the approving shell would."""
+        try:
+            file.parent.mkdir(mode=0o700, exist_ok=True)
+            file.write_text(self.script, encoding="utf-8", errors="surrogateescape")
+        except OSError as error:
+            return Done(1, err=f"{file} cannot be written: {error.strerror}", started=False)
+        workdir = batch.jobs[0].trial.workdir
+        return run(
+            self._make_submission_command(file),
+            deadline,
+            env=batch.env,
+            cwd=workdir if os.path.isdir(workdir) else str(file.parent),
+            umask=batch.umask,
+        )
 
     def job_id(self, done: Done) -> str | None:
         """The id in sbatch's reply, which a site's wrapper may have put among other lines."""

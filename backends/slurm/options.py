@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from ftsweep.backends.contract import Job
@@ -37,7 +37,7 @@ def shape(trial: Trial) -> object:
     return trial.resources, repr(trial.settings)
 
 
-def by_shape(jobs: list[Job]) -> list[list[Job]]:
+def by_shape(jobs: Sequence[Job]) -> list[list[Job]]:
     groups: dict[object, list[Job]] = {}
     for job in jobs:
         groups.setdefault(shape(job.trial), []).append(job)

@@ -18,6 +18,11 @@ def files(folder: Path) -> Path:
     return folder / "slurm"
 
 
+def output_of(job: Job) -> Path:
+    """The file of Slurm's messages about a job. It exists once the job has started."""
+    return files(Path(job.records).parent.parent) / f"{job.id}.out"
+
+
 def output_pattern(folder: Path, name: str) -> str:
     """The --output value for a file of that folder. Slurm would expand a % in the folder's path."""
     return f"{str(files(folder)).replace('%', '%%')}/{name}.out"

@@ -1,0 +1,74 @@
+"""The Slurm lines of `ftsweep doctor`."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ftsweep.backends.contract import Finding
+from ftsweep.backends.slurm import cluster, refusals
+from ftsweep.backends.slurm.commands import NO_SLURM, run
+from ftsweep.backends.slurm.options import trial_options
+from ftsweep.backends.slurm.shared import Shared
+from ftsweep.errors import FtsweepError
+from ftsweep.sweep.trial import Trial
+
+_COMMANDS = ("sbatch", "squeue", "scancel", "sinfo", "scontrol", "sacct", "srun")
+
+
+def examine(settings: Mapping[str, Any], shared: Shared) -> Iterator[Finding]:
+    """Stops at the first fault that would make the later questions fail too."""
+    if missing := [command for command in _COMMANDS if not shutil.which(command)]:
+        yield Finding("error", f"Slurm's commands were not found: {', '.join(missing)}", NO_SLURM)
+        return
+    deadline = shared.timing.call
+    done = run(["scontrol", "ping"], deadline)
+    if " is UP" not in done.out:
+        words = done.words if done.err else done.out.strip().partition("\n")[0]
+        remedy = "Use a login node of the cluster, check SLURM_CONF, or ask the administrators."
+        yield Finding("error", f"Slurm's controller does not answer: {words}", remedy)
+        return
+    try:
+        config = cluster.parse_config(run(["scontrol", "show", "config"], deadline).out)
+        among = cluster.partitions(shared, 0)
+        names = ", ".join(partition.name for partition in among)
+        yield Finding("ok", f"Slurm {config.version} answers, with partitions {names}")
+        yield Finding("ok", cluster.describe_gpus(among) or "The cluster lists no GPUs")
+        yield _accounting(config, deadline)
+        known = {partition.name for partition in among}
+        for gpu, chosen in (settings.get("partitions") or {}).items():
+            listed = chosen if isinstance(chosen, list) else str(chosen).split(",")
+            if unknown := sorted(set(listed) - known):
+                message = f"partitions.{gpu}: there is no partition {', '.join(unknown)}"
+                yield Finding("error", message, f"Choose from {names}.")
+        yield _test_job(settings, deadline)
+    except FtsweepError as error:
+        yield Finding("error", str(error))
+
+
+def _accounting(config: cluster.Config, deadline: float) -> Finding:
+    effect = "Jobs still run, and their states come from squeue and their own records."
+    if not config.accounting:
+        return Finding("warning", "Accounting is off", effect)
+    done = run(["sacct", "-XnP", "-o", "JobID", "-S", "now"], deadline)
+    if done.status != 0:
+        return Finding("warning", f"Accounting does not answer: {done.words}", effect)
+    return Finding("ok", "Accounting answers")
+
+
+def _test_job(settings: Mapping[str, Any], deadline: float) -> Finding:
+    from ftsweep.backends.slurm.executor import Executor
+
+    trial = Trial(id="", name="", dir="", workdir="", kind="slurm", settings=dict(settings))
+    text = Executor(trial_options(trial), "true").script
+    done = run(["sbatch", "--test-only"], deadline, stdin=text)
+    if done.status == 0:
+        return Finding("ok", "sbatch would take a job with these settings")
+    field = refusals.field_of(done.words)
+    if refusals.verdict(done) == "full":
+        return Finding("warning", done.words, "New jobs wait until some of yours have ended.")
+    if field.startswith("backend.") and field != "backend.gpu_syntax":
+        return Finding("error", done.words, f"Correct `{field.partition('.')[2]}` in the profile.")
+    remedy = "The test job asked for no GPUs, memory or time: this site may require them."
+    return Finding("warning", done.words, remedy)
