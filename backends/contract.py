@@ -79,7 +79,8 @@ class Answer(Struct, frozen=True):
     """How a submission ended.
 
     `rejected` and `deferred` both promise that no job was made; a deferred batch goes out again
-    on a later tick, and `retry_size` suggests how many jobs to try then. If in doubt, `unknown`.
+    on a later tick, and `retry_size` is how many jobs to try at once instead (0: none; None:
+    half). If in doubt, `unknown`.
     """
 
     outcome: Literal["accepted", "rejected", "deferred", "unknown"]
@@ -213,6 +214,7 @@ class Backend(ABC):
         Called on every tick while `keeps` is true of an open job, so it must be cheap and
         idempotent. The batch holds those jobs, and its token is the same on every call.
         """
+        raise NotImplementedError
 
     def kept(self, batch: Batch) -> bool:
         """Whether the command given to `keep` is known to be running. Cheap."""

@@ -20,6 +20,7 @@ STOP = ".stop"  # asks the runner to end the job
 BEAT = ".beat"  # touched while the runner lives
 LOG = ".log"
 TIMES = ".times"  # lines of "<Unix time> <size of the log>"
+WHOLE = ".whole"  # a hosted job's log has been copied to its end
 
 MARKER = "FTSWEEP_ATTEMPT"  # in the environment of every process of a job
 

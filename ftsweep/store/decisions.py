@@ -127,6 +127,10 @@ class Released(_Change, frozen=True):
     """Every attempt that waits for a canary may go."""
 
 
+class Halted(_Change, frozen=True):
+    """The search draws no more until the sweep is configured again."""
+
+
 class Declined(_Change, frozen=True):
     """A retry rule matched these attempts but could not be applied."""
 
@@ -151,6 +155,7 @@ Change = (
     | Cancelled
     | Ended
     | Released
+    | Halted
     | Declined
     | Noted
 )

@@ -16,7 +16,7 @@ from ftsweep.runner import records
 from ftsweep.store.decisions import Key
 from ftsweep.store.folder import Folder, check_format, writing
 
-_NAME = re.compile(r"(.+)\.(\d+)\.(claim|start|exit)(\d*)")
+_NAME = re.compile(r"(.+)\.(\d+)\.(claim|start|exit|whole)(\d*)")
 _RELIST_SECONDS = 15  # NFS can show a folder's old time for a while
 _CACHE_EVERY = 100  # new records
 
@@ -46,6 +46,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     restart: Start | None = None  # the newest run after the claim's
     last_exit: Exit | None = None
     exit_run: int = 0
+    whole_log: bool = False
 
     @property
     def void(self) -> bool:
@@ -119,7 +120,9 @@ class FactReader:
             return False
         facts = self.get(key)
         try:
-            if kind == "exit":
+            if kind == "whole":
+                facts = replace(facts, whole_log=True)
+            elif kind == "exit":
                 end = msgspec.json.decode(data, type=Exit)
                 check_format(end.format, path)
                 if run >= facts.exit_run:
@@ -161,6 +164,10 @@ def void(folder: Folder, keys: Iterable[Key]) -> None:
 def ask_to_stop(folder: Folder, keys: Iterable[Key]) -> None:
     paths = [key for key in keys if not Path(folder.prefix(key) + records.STOP).exists()]
     _mark(folder, paths, records.STOP, records.encode(time=time.time()))
+
+
+def mark_whole(folder: Folder, key: Key) -> None:
+    _mark(folder, [key], records.WHOLE, records.encode(time=time.time()))
 
 
 def _mark(folder: Folder, keys: Iterable[Key], suffix: str, data: bytes) -> None:

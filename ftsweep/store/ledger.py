@@ -60,6 +60,7 @@ class Ledger:
         self.replaced_by: dict[str, str] = {}
         self.replaces: dict[str, str] = {}
         self.draws: dict[str, list[Draw]] = {}
+        self.halted = False
         self.history: list[tuple[float, str]] = []
         self.touched: set[str] = set()  # trials that changed; the reader clears it
 
@@ -84,7 +85,9 @@ class Ledger:
                 self.shells.update(change.shells)
                 self.codes.update(change.codes)
             case d.Configured():
-                self.current = change.origin
+                self.current, self.halted = change.origin, False
+            case d.Halted():
+                self.halted = True
             case d.Approved():
                 self._approve(change, time)
             case d.Replaced():
@@ -126,6 +129,7 @@ class Ledger:
             attempts = self.trials.setdefault(entry.id, [])
             attempts.append(Record(entry.trial or attempts[-1].trial, entry, change.origin, time))
             self.touched.add(entry.id)
+            self.replaced_by.pop(entry.id, None)
             if entry.gated:
                 self.gated.add(entry.id)
                 self.gated_since = time

@@ -1,0 +1,177 @@
+"""Cancelling, resubmitting and releasing. Each names the attempts that the user saw."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.service import code as codes
+from ftsweep.service import words
+from ftsweep.service.origins import Origins
+from ftsweep.service.polling import cancel_jobs, enforce_cancels
+from ftsweep.service.revising import Revisions
+from ftsweep.service.sending import look_up
+from ftsweep.service.shells import current_shell
+from ftsweep.service.sweeps import OpenSweep
+from ftsweep.service.tick import advance
+from ftsweep.service.views import Row, Status
+from ftsweep.store import decisions as d
+from ftsweep.store.ledger import Record
+from ftsweep.sweep.states import ENDED
+from ftsweep.sweep.trial import Trial
+
+
+def _is_live(sweep: OpenSweep, record: Record) -> bool:
+    return record.cancel is None and sweep.standings[record.key].state not in ENDED
+
+
+def _names(records: Sequence[Record]) -> str:
+    return words.some([record.trial.name for record in records])
+
+
+def cancel(sweep: OpenSweep, rows: Sequence[Row]) -> str:
+    """Cancel these trials' newest attempts. Leaving none open also ends a search."""
+    live: list[Record] = []
+
+    def choose() -> list[d.Change]:
+        newest = (sweep.ledger.trials[row.trial.id][-1] for row in rows)
+        sweep.status(logs=False)
+        # A failed attempt that has yet to leave its backend is marked too, so no retry follows.
+        retrying = bool(sweep.plan.retries_due)
+        live[:] = [
+            r
+            for r in newest
+            if _is_live(sweep, r) or (retrying and r.key in sweep.open and not r.cancel)
+        ]
+        keys = {record.key: None for record in live}
+        changes: list[d.Change] = []
+        if live:
+            changes += [d.Cancelled(tuple(keys)), d.Noted(f"You cancelled {_names(live)}.")]
+        others = any(key not in keys and _is_live(sweep, r) for key, r in sweep.open.items())
+        if sweep.plan.draws_left and not others:
+            changes += [d.Halted(), d.Noted("The search ended: you cancelled all of its trials.")]
+        return changes
+
+    sweep.decide(choose)
+    if not live:
+        return "Nothing to cancel: already ended or stopping."
+    return f"Cancelled {words.count(len(live))}.{_end_jobs(sweep, live)}"
+
+
+def _end_jobs(sweep: OpenSweep, records: Sequence[Record]) -> str:
+    """Return a remark if a backend could not be told."""
+    enforce_cancels(sweep)
+    try:
+        for kind in {record.trial.kind for record in records}:
+            sent = [r for r in records if r.trial.kind == kind and r.key in sweep.ledger.in_backend]
+            cancel_jobs(sweep, sweep.ws.backend(kind), sent)
+    except BackendError as error:
+        return f" The backend could not be told, and will be on a later tick: {error}"
+    return ""
+
+
+def resubmit(
+    sweep: OpenSweep,
+    rows: Sequence[Row],
+    changes: Sequence[str] = (),
+    fresh: bool = False,
+    current_code: bool = False,
+) -> str:
+    """A new attempt for each row, or a linked new trial where `changes` alter its identity.
+
+    A row that someone else has resubmitted since it was read is left alone. Raises InputError
+    or BackendError before anything is cancelled.
+    """
+    ledger, shell = sweep.ledger, current_shell()
+    with sweep.lock:
+        sweep.refresh()
+        records = [ledger.record((row.trial.id, row.attempt.number)) for row in rows]
+        revisions = Revisions(sweep)
+        revised = [revisions.revise(record, changes) for record in records]
+    trials = _checked(sweep, records, revised) if changes else revised
+    for record in records:
+        if record.call and record.call.outcome == "abandoned" and not record.job_id:
+            look_up(sweep, record.call)  # a last look, since a hosted job has no start claim
+    code_for = functools.cache(lambda key, outputs: _code(sweep, key, outputs, current_code))
+    again: list[Record] = []
+    live: list[Record] = []
+
+    def choose() -> list[d.Change]:
+        origins, revisions = Origins(ledger, shell), Revisions(sweep)
+        origin_of = functools.cache(lambda recipe, code: origins.of(ledger.recipes[recipe], code))
+        again.clear()
+        for record, trial in zip(records, trials, strict=True):
+            if record is not ledger.trials[record.trial.id][-1]:
+                continue
+            code = code_for(record.origin.code, Path(record.trial.dir).parent)
+            spared = record.entry.spared or sweep.standings[record.key].state == "stopped"
+            entry = d.Entry("", fresh=fresh, spared=spared)
+            if revisions.add(record, trial, origin_of(record.origin.recipe, code), entry):
+                again.append(record)
+        live[:] = [record for record in again if _is_live(sweep, record)]
+        if not again:
+            return revisions.changes()
+        how = (f" with {'; '.join(changes)}" if changes else "") + (", fresh" if fresh else "")
+        return [
+            origins.defined,
+            d.Cancelled(tuple(record.key for record in live)),
+            *revisions.changes(),
+            d.Noted(f"You resubmitted {_names(again)}{how}."),
+        ]
+
+    sweep.decide(choose)
+    remark = _end_jobs(sweep, live)
+    advance(sweep, now=True)
+    if left := len(rows) - len(again):
+        remark += f" {left:,} had already been resubmitted, or run with those values."
+    return f"Resubmitted {words.count(len(again))}.{remark}"
+
+
+def _checked(sweep: OpenSweep, records: Sequence[Record], trials: Sequence[Trial]) -> list[Trial]:
+    """The changed trials, completed by their backends, which have agreed to take them."""
+    checked = list(trials)
+    for kind in {trial.kind for trial in trials}:
+        backend = sweep.ws.backend(kind)
+        places = [index for index, trial in enumerate(trials) if trial.kind == kind]
+        jobs = []
+        for index, trial in zip(places, backend.complete([trials[i] for i in places]), strict=True):
+            checked[index] = trial
+            jobs.append(replace(sweep.job(records[index]), trial=trial))
+            backend.plan(jobs[-1])
+        if refusals := backend.check(jobs).refusals:
+            raise BackendError(*refusals)
+    return checked
+
+
+def _code(sweep: OpenSweep, key: str, outputs: Path, current: bool) -> d.Code:
+    old = sweep.ledger.codes[key]
+    if old.snapshot and not current:
+        if not Path(old.snapshot).is_dir():
+            remedy = "Resubmit with the current code (--current-code)."
+            raise InputError(Problem("the frozen code is gone", remedy, file=old.snapshot))
+        return old
+    code = codes.current_code(old.root)
+    return codes.freeze(code, outputs, sweep.ws.home) if old.snapshot else code
+
+
+def held_rows(status: Status) -> list[Row]:
+    """The trials behind a canary that failed."""
+    return [row for row in status.rows if row.attempt.stuck and row.attempt.note.startswith("held")]
+
+
+def release(sweep: OpenSweep) -> str:
+    """Let the trials go that wait for a canary."""
+    released = 0
+
+    def choose() -> list[d.Change]:
+        nonlocal released
+        released = len(sweep.ledger.gated)
+        return [d.Released(), d.Noted(f"You released {words.count(released)}.")] if released else []
+
+    sweep.decide(choose)
+    advance(sweep, now=True)
+    return f"Released {words.count(released)}." if released else "No trial waits for a canary."

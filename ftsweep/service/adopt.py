@@ -1,0 +1,67 @@
+"""A sweep from jobs that ftsweep did not submit."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+
+from ftsweep.errors import InputError, Problem
+from ftsweep.service import words
+from ftsweep.service.origins import Origins
+from ftsweep.service.shells import current_shell
+from ftsweep.service.sweeps import OpenSweep
+from ftsweep.service.workspace import Workspace
+from ftsweep.store import decisions as d
+from ftsweep.sweep.names import legal
+from ftsweep.sweep.recipe import Recipe
+from ftsweep.sweep.yaml12 import dump_yaml
+
+
+def adopt(
+    ws: Workspace, backend: str, prefix: str, name: str | None = None
+) -> tuple[OpenSweep, int]:
+    """The sweep, and how many jobs are new to it. Adopting again adds only those."""
+    kind, settings = ws.settings(backend)
+    jobs = ws.backend(kind).existing(settings, prefix)
+    if not jobs:
+        message = f"no job on {backend} has a name that starts with {prefix!r}"
+        raise InputError(Problem(message, "Check the prefix and the profile's organization."))
+    sweep = OpenSweep(ws, legal(name or prefix.strip("/") or "adopted"))
+    recipe = Recipe(
+        name=sweep.name,
+        workdir=str(ws.cwd),
+        python=sys.executable,
+        text=dump_yaml({"name": sweep.name, "backend": backend}),
+        kind=kind,
+        profile=backend if backend in ws.config.profiles else "",
+        profile_settings=settings,
+    )
+    sweep.folder.create()
+    ledger, added = sweep.ledger, 0
+
+    def choose() -> list[d.Change]:
+        nonlocal added
+        ours = {record.job_id for attempts in ledger.trials.values() for record in attempts}
+        new = {j.trial.id: j for j in jobs if j.id not in ours and j.trial.id not in ledger.trials}
+        if not (added := len(new)):
+            return []
+        origins = Origins(ledger, current_shell())
+        origin = origins.of(recipe, d.Code(recipe.workdir, recipe.python))
+        changes: list[d.Change] = [origins.defined]
+        if ledger.opened is None:
+            changes += [d.Opened(sweep.name, recipe.workdir, time.time()), d.Configured(origin)]
+        intent = d.Intent(os.urandom(6).hex(), tuple((trial, 1) for trial in new))
+        return [
+            *changes,
+            d.Approved(
+                origin, tuple(d.Entry(trial, trial=job.trial) for trial, job in new.items())
+            ),
+            d.Sending((intent,)),
+            d.Sent(intent.token, "accepted", tuple(job.id for job in new.values())),
+            d.Ended(tuple((trial, 1, job.report) for trial, job in new.items() if job.report.left)),
+            d.Noted(f"Adopted {words.count(added, 'job')} whose names start with {prefix}."),
+        ]
+
+    sweep.decide(choose)
+    return sweep, added

@@ -1,0 +1,68 @@
+"""The user's config file: profiles, key bindings, form suggestions and timing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ftsweep.backends.contract import Timing
+from ftsweep.errors import InputError, Problem
+
+
+class Config(Struct, frozen=True):
+    path: Path
+    profiles: dict[str, dict[str, Any]] = {}
+    keys: dict[str, str] = {}
+    suggestions: dict[str, list[str]] = {}
+    theme: str = ""
+    timing: Timing = Timing()
+
+
+_SECTIONS = [name for name in Config.__struct_fields__ if name != "path"]
+
+
+def read_config(path: Path) -> Config:
+    if not path.exists():
+        return Config(path)
+    import tomllib
+
+    from ftsweep.sweep.files import read_text
+
+    text = read_text(path)
+
+    def refuse(message: str, remedy: str, field: str = "") -> InputError:
+        word = field.rpartition(".")[2]
+        lines = (n for n, line in enumerate(text.splitlines(), 1) if word and word in line)
+        return InputError(Problem(message, remedy, field, str(path), next(lines, 0)))
+
+    try:
+        data = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise refuse(str(error), "Correct the TOML; text needs straight quotes.") from None
+    for key in data.keys() - set(_SECTIONS):
+        raise refuse("unknown key", f"Choose from {', '.join(_SECTIONS)}.", key)
+    if isinstance(keys := data.get("keys"), dict):
+        data["keys"] = _dotted(keys)
+    try:
+        config = msgspec.convert({**data, "path": path}, Config, builtin_types=(Path,))
+    except msgspec.ValidationError as error:
+        message, _, place = str(error).partition(" - at `$.")
+        raise refuse(message, "Correct its value.", place.split("[")[0].rstrip("`")) from None
+    for name, profile in config.profiles.items():
+        if not isinstance(profile.get("kind"), str):
+            raise refuse(
+                "a profile needs a kind", 'Add one, such as kind = "slurm".', f"profiles.{name}"
+            )
+    return config
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads `jobs.cancel = "x"` as a nested table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict)
+        flat.update(_dotted(value, f"{prefix}{key}.") if nested else {prefix + key: value})
+    return flat

@@ -1,0 +1,73 @@
+"""Checks this machine and each profile."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ftsweep.backends.contract import Finding
+from ftsweep.errors import FtsweepError
+from ftsweep.service.sweeps import list_sweeps
+from ftsweep.service.workspace import Workspace
+
+_LITTLE_SPACE = 1 << 30
+
+
+def examine(ws: Workspace) -> Iterator[tuple[str, Finding]]:
+    """Each finding with its subject."""
+    yield from (("state", finding) for finding in _state(ws.home))
+    try:
+        profiles = ws.config.profiles
+        for summary in list_sweeps(ws):
+            if summary.damage:
+                yield summary.name, Finding("error", summary.damage)
+    except FtsweepError as error:
+        yield "config", Finding("error", str(error))
+        return
+    absent = "" if ws.config_path.exists() else " does not exist, and need not"
+    yield "config", Finding("ok", f"{ws.config_path}{absent}")
+    kinds = {str(profile["kind"]).lower() for profile in profiles.values()}
+    bare = ["local", *(["slurm"] if shutil.which("sbatch") and "slurm" not in kinds else [])]
+    for name in dict.fromkeys([*bare, *profiles]):
+        try:
+            kind, settings = ws.settings(name)
+            findings = ws.backend(kind).doctor(settings)
+        except FtsweepError as error:
+            findings = [Finding("error", str(error))]
+        for finding in findings:
+            # A cluster that the user has not asked for may be down without that being an error.
+            unasked = name == "slurm" and name not in profiles and finding.level == "error"
+            yield name, Finding("warning", finding.message, finding.remedy) if unasked else finding
+    from ftsweep.trainer.extra import missing
+
+    advice = missing()
+    yield "trainer", Finding("warning", advice) if advice else Finding("ok", "installed")
+
+
+def _state(home: Path) -> Iterator[Finding]:
+    elsewhere = "Set FTSWEEP_HOME to a folder on a file system that the compute nodes share."
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home) as folder:
+            Path(folder, "a").write_text("a")
+            try:
+                os.link(Path(folder, "a"), Path(folder, "b"))
+            except OSError as error:
+                yield Finding("error", f"{home} has no hard links: {error.strerror}", elsewhere)
+                return
+    except OSError as error:
+        yield Finding("error", f"{home} cannot be written: {error.strerror}", elsewhere)
+        return
+    free = shutil.disk_usage(home).free
+    message = f"{home} has hard links and {free / 2**30:,.1f} GiB free"
+    if free < _LITTLE_SPACE:
+        yield Finding(
+            "warning", message, "Logs are kept there: free some, or `ftsweep rm` old sweeps."
+        )
+    else:
+        yield Finding("ok", message)
+    if home.stat().st_mode & 0o022:
+        yield Finding("warning", f"others can write to {home}", f"Run: chmod 700 {home}")

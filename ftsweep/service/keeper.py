@@ -1,0 +1,41 @@
+"""The background process that ticks one sweep: the local dispatcher, or a scheduler's watcher job."""
+
+from __future__ import annotations
+
+import sys
+import time
+from pathlib import Path
+
+from ftsweep.backends.contract import Batch
+from ftsweep.errors import StoreError
+from ftsweep.service.keeping import kept_batches
+from ftsweep.service.sweeps import find_sweep
+from ftsweep.service.tick import tick
+from ftsweep.service.workspace import Workspace
+
+
+def main(home: str, config: str, name: str, kind: str, keeper: str) -> None:
+    sweep = find_sweep(Workspace(Path(home), Path(config), Path("/")), name)
+    if sweep is None:
+        return
+    sweep.keeper_of = keeper
+
+    def open_jobs() -> list[Batch]:
+        while sweep.folder.decisions.is_dir():
+            try:
+                status = tick(sweep, logs=False)
+                batches = kept_batches(sweep, kind)
+                # A policy that could not be recorded, on a full disk say, is still to come.
+                if batches or not sweep.notices.get("store") or status.done:
+                    return batches
+            except StoreError as error:
+                if "damaged" in str(error) or "format" in str(error):
+                    raise
+            time.sleep(1)
+        return []
+
+    sweep.ws.backend(kind).serve(open_jobs)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,90 @@
+"""Keeps a process ticking a sweep with nobody logged in, where the backend can."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from ftsweep.backends.contract import Batch
+from ftsweep.errors import BackendError
+from ftsweep.service import words
+from ftsweep.service.shells import missing_secrets
+from ftsweep.service.sweeps import OpenSweep
+from ftsweep.store.decisions import Origin
+from ftsweep.store.frozen import runner_command
+from ftsweep.store.ledger import Record
+
+ANY_SHELL = "any"
+
+
+def _keeper(sweep: OpenSweep, origin: Origin) -> str:
+    """Secrets pass only from process to process, so a shell that has some gets its own keeper."""
+    return origin.shell if sweep.ledger.shells[origin.shell].secrets else ANY_SHELL
+
+
+def _groups(sweep: OpenSweep) -> Iterator[tuple[str, Origin, list[Record]]]:
+    """The open attempts that can move by themselves, by backend kind and origin."""
+    groups: dict[tuple[str, Origin], list[Record]] = {}
+    for key, record in sweep.open.items():
+        hold = sweep.plan.holds.get(key)
+        if not (hold and hold.stuck) or record.origin.shell in sweep.obstacles:
+            groups.setdefault((record.trial.kind, record.origin), []).append(record)
+    for (kind, origin), records in groups.items():
+        backend = sweep.ws.backend(kind)
+        here = sweep.ledger.shells[origin.shell].host == os.uname().nodename
+        if (here or not backend.direct) and backend.keeps(sweep.job(records[0])):
+            yield kind, origin, records
+
+
+def find_obstacles(sweep: OpenSweep) -> None:
+    """Note the shells whose jobs would start without a secret if this process started them."""
+    with sweep.lock:
+        obstacles = {}
+        lacking = {key for key, shell in sweep.ledger.shells.items() if missing_secrets(shell)}
+        examples = {r.origin.shell: r for r in sweep.open.values()} if lacking else {}
+        for key in lacking & examples.keys():
+            record, shell = examples[key], sweep.ledger.shells[key]
+            backend = sweep.backend(record)
+            elsewhere = backend.direct and shell.host != os.uname().nodename
+            if not elsewhere and not backend.kept(sweep.batch(key, [record])):
+                obstacles[key] = (
+                    f"needs {words.some(missing_secrets(shell))} from the shell that submitted it;"
+                    " set that here, or resubmit it from this shell"
+                )
+        sweep.obstacles = obstacles
+
+
+def keep(sweep: OpenSweep) -> None:
+    with sweep.lock:
+        wanted: dict[tuple[str, str], Batch] = {}
+        for kind, origin, records in _groups(sweep):
+            keeper = _keeper(sweep, origin)
+            trusted = keeper == ANY_SHELL or sweep.keeper_of in (None, keeper)
+            if trusted and not missing_secrets(sweep.ledger.shells[origin.shell]):
+                wanted.setdefault((kind, keeper), sweep.batch(keeper, records[:1]))
+    ws = sweep.ws
+    for (kind, keeper), batch in wanted.items():
+        arguments = (str(ws.home), str(ws.config_path), sweep.name, kind, keeper)
+        try:
+            ws.backend(kind).keep(
+                batch, (sys.executable, "-Pm", "ftsweep.service.keeper", *arguments)
+            )
+            sweep.notices.pop("keeping", None)
+        except (BackendError, OSError) as error:
+            sweep.notices["keeping"] = f"Nothing runs this sweep in the background: {error}"
+
+
+def kept_batches(sweep: OpenSweep, kind: str) -> list[Batch]:
+    """The open jobs that this keeper is for."""
+    with sweep.lock:
+        limit = sweep.recipe.policy.max_parallel
+        return [
+            replace(
+                sweep.batch(sweep.keeper_of, records, limit), runner=runner_command(sweep.folder)
+            )
+            for their_kind, origin, records in _groups(sweep)
+            if their_kind == kind and _keeper(sweep, origin) == sweep.keeper_of
+        ]

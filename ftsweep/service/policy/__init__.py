@@ -1,0 +1,1 @@
+"""Policies: what a sweep does by itself."""

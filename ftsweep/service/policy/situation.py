@@ -1,0 +1,136 @@
+"""Describes a sweep to `decide`."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Mapping
+
+from ftsweep.logs.reading import Reading
+from ftsweep.service.policy.decide import Seat, Situation, rung_step
+from ftsweep.service.policy.search import draws_left
+from ftsweep.service.readings import Readings
+from ftsweep.service.tracker import Tracker
+from ftsweep.service.views import Row
+from ftsweep.store.ledger import Record
+from ftsweep.sweep.recipe import Halving, Metric, Policy
+
+
+def needs_logs(tracker: Tracker) -> bool:
+    """Whether any policy depends on what jobs print."""
+    ledger, recipe = tracker.ledger, tracker.recipe
+    retries = any(other.policy.retry for other in ledger.recipes.values())
+    stops = recipe.policy.stop_diverged or recipe.policy.halving is not None
+    return retries or stops or bool(ledger.gated) or draws_left(ledger, recipe) > 0
+
+
+def scored_metric(metric: Metric, rows: Mapping[str, Row]) -> str:
+    logged = any("eval_loss" in row.reading.metrics for row in rows.values())
+    return metric.name or ("eval_loss" if logged else "loss")
+
+
+class Observer:
+    """Remembers each trial's scores, since curves cost more to read than to compare."""
+
+    def __init__(self) -> None:
+        self._scores: dict[str, tuple[tuple[Reading, str, Halving], tuple[float, ...]]] = {}
+
+    def situation(self, tracker: Tracker, rows: Mapping[str, Row], readings: Readings) -> Situation:
+        ledger, recipe, now = tracker.ledger, tracker.recipe, time.time()
+        policy = recipe.policy
+        idle = policy == Policy() and not needs_logs(tracker)
+        if idle and all(record.call for record in tracker.open.values()):
+            return Situation(policy=policy, seats=())
+        scores: dict[str, tuple[float, ...]] = {}
+        if policy.halving:
+            name = scored_metric(recipe.metric, rows)
+            for trial, row in rows.items():
+                scores[trial] = self._scores_of(row, readings, name, recipe.metric, policy.halving)
+        depth = max(map(len, scores.values()), default=0)
+        records = dict(tracker.open)
+        for trial in tracker.failed - ledger.replaced_by.keys():
+            records[ledger.trials[trial][-1].key] = ledger.trials[trial][-1]
+        canaries = [
+            rows[trial]
+            for trial, attempts in (ledger.trials.items() if ledger.gated else ())
+            if _is_canary(tracker, attempts[-1])
+        ]
+        attempts = (a for row in rows.values() for a in row.attempts)
+        return Situation(
+            policy=policy,
+            seats=[
+                _seat(tracker, r, rows[key[0]], scores.get(key[0], ()))
+                for key, r in records.items()
+            ],
+            gpu_hours=sum(a.gpu_hours(now) for a in attempts) if policy.max_gpu_hours else 0,
+            canary_passed=any(map(_passed, canaries)),
+            canary_error=_error(canaries),
+            rungs=[[s[rung] for s in scores.values() if len(s) > rung] for rung in range(depth)],
+            draws_left=draws_left(ledger, recipe),
+            round_size=policy.max_parallel or (recipe.search.startup if recipe.search else 1),
+        )
+
+    def _scores_of(
+        self, row: Row, readings: Readings, name: str, metric: Metric, halving: Halving
+    ) -> tuple[float, ...]:
+        """The metric at the first step at or past each rung. The last step is no rung."""
+        basis = (row.reading, name, halving)
+        known = self._scores.get(row.trial.id)
+        if known is None or known[0] != basis:
+            scores: list[float] = []
+            end = row.reading.total_steps or math.inf
+            sign = 1 if metric.goal == "min" else -1
+            logged = name in row.reading.metrics
+            for step, value in (
+                readings.curves(row.trial, row.attempts).get(name, ()) if logged else ()
+            ):
+                while rung_step(halving, len(scores)) <= step < end:
+                    scores.append(sign * value if math.isfinite(value) else math.inf)
+            if row.reading.diverged:  # its loss can read 0
+                scores = [math.inf] * len(scores)
+            known = self._scores[row.trial.id] = (basis, tuple(scores))
+        return known[1]
+
+
+def _is_canary(tracker: Tracker, record: Record) -> bool:
+    return record.approved >= tracker.ledger.gated_since and not record.entry.gated
+
+
+def _passed(row: Row) -> bool:
+    sound = row.state == "running" and row.reading.finite_loss and not row.reading.diverged
+    return sound or row.state == "succeeded"
+
+
+def _error(canaries: list[Row]) -> str:
+    if not canaries:
+        return "the canary did not run"
+    row = canaries[-1]
+    why = row.reading.evidence[-1].strip() if row.reading.evidence else row.attempt.note
+    ended = "failed" if row.state == "failed" else f"was {row.state}"
+    return f"the canary {row.trial.name} {ended}" + (f": {why}" if why else "")
+
+
+def _seat(tracker: Tracker, record: Record, row: Row, scores: tuple[float, ...]) -> Seat:
+    ledger, entry, standing = tracker.ledger, record.entry, tracker.standings[record.key]
+    newest = entry.number == len(row.attempts)
+    retriable = newest and not record.declined and not row.replaced_by
+    finishing = (row.reading.progress or 0) >= 1  # stopping it now would save nothing
+    return Seat(
+        key=record.key,
+        state=standing.state,
+        settled=standing.settled,
+        cancelled=record.cancel is not None,
+        cap=tracker.backend(record).traits.cap,
+        batch=record.call.intent.token if record.call else "",
+        throttle=record.call.intent.throttle if record.call else None,
+        obstacle="" if record.call else tracker.obstacles.get(record.origin.shell, ""),
+        blocked=any((entry.id, number) in tracker.open for number in range(1, entry.number)),
+        gated=entry.id in ledger.gated,
+        canary=_is_canary(tracker, record),
+        spared=entry.spared,
+        diverged=row.reading.diverged,
+        scores=() if finishing else scores,
+        cause=row.cause,
+        rules=ledger.recipes[record.origin.recipe].policy.retry if retriable else (),
+        retried=entry.retried,
+    )

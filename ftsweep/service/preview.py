@@ -1,0 +1,98 @@
+"""A preset's trials, set against what its sweep has already run. Writes nothing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+
+from ftsweep.backends.contract import Job, Request
+from ftsweep.errors import Problem
+from ftsweep.service import words
+from ftsweep.service.policy.search import recorded_draws
+from ftsweep.service.sweeps import find_sweep
+from ftsweep.service.workspace import Workspace
+from ftsweep.sweep.grid import Grid
+from ftsweep.sweep.preset import Preset
+from ftsweep.sweep.resolve import Choices, resolve
+from ftsweep.sweep.states import State
+from ftsweep.sweep.trial import Trial
+
+_NO_CHOICES = Choices()
+
+
+class Preview:
+    """The plan that `submit` sends. Trials are made when they are first needed, and kept."""
+
+    def __init__(self, ws: Workspace, preset: Preset, choices: Choices) -> None:
+        self.recipe = recipe = resolve(preset, choices, ws.site)
+        self.name = recipe.name
+        self.backend = recipe.profile or recipe.kind
+        self.adapter = ws.backend(recipe.kind)
+        self.created = time.time()
+        self.known: dict[str, State] = {}  # the trials that the sweep already has
+        self.rejected: set[str] = set()  # those of them that go out again
+        self.clash: Problem | None = None
+        self._attempts: dict[str, int] = {}
+        self._trials: list[Trial] | None = None
+        taken: dict[str, Trial] = {}
+        draws = None
+        sweep = find_sweep(ws, self.name)
+        if sweep and sweep.opened.workdir != recipe.workdir:
+            self.clash = name_clash(self.name, sweep.opened.workdir)
+        elif sweep:
+            self.created, draws = sweep.opened.created, recorded_draws(sweep.ledger, recipe)
+            for trial, attempts in sweep.attempts.items():
+                taken[trial] = sweep.ledger.trials[trial][-1].trial
+                self.known[trial], self._attempts[trial] = attempts[-1].state, len(attempts)
+                if attempts[-1].cause == "rejected" and trial not in sweep.ledger.replaced_by:
+                    self.rejected.add(trial)
+        self.grid = Grid(recipe, self.adapter.traits, self.created, taken, draws, preset)
+
+    def trials(self) -> list[Trial]:
+        if self._trials is None:
+            self._trials = list(self.grid)
+        return self._trials
+
+    def is_new(self, trial: Trial) -> bool:
+        """Whether submitting would send it."""
+        return trial.id not in self.known or trial.id in self.rejected
+
+    def job(self, trial: Trial) -> Job:
+        attempt = self._attempts.get(trial.id, 0) + self.is_new(trial)
+        return Job(
+            sweep=self.name, created=self.created, recipe=self.recipe, trial=trial, attempt=attempt
+        )
+
+    def plan(self, trial: Trial) -> Request:
+        """Its request, without asking the backend anything."""
+        return self.adapter.plan(self.job(trial))
+
+    def request(self, trial: Trial) -> Request:
+        """Its request, with the settings that only the backend can choose."""
+        return self.plan(self.adapter.complete([trial])[0])
+
+    def warnings(self) -> list[Problem]:
+        """Raises InputError for a trial that cannot work on this backend."""
+        found = [*filter(None, [self.clash]), *self.grid.warnings()]
+        for trial in self._distinct(self._trials or self.grid):
+            found += self.plan(trial).warnings
+        return list(dict.fromkeys(found))
+
+    def _distinct(self, trials: Iterable[Trial]) -> Iterable[Trial]:
+        """A runner takes any command, so there only resources and settings can be at fault."""
+        if self.adapter.traits.hosted:
+            return trials
+        return {(trial.resources, repr(trial.settings)): trial for trial in trials}.values()
+
+    def policies(self) -> list[str]:
+        return words.policies(self.recipe)
+
+
+def preview(ws: Workspace, preset: Preset, choices: Choices = _NO_CHOICES) -> Preview:
+    return Preview(ws, preset, choices)
+
+
+def name_clash(name: str, workdir: str) -> Problem:
+    message = f"a sweep named {name} was submitted from another folder, {workdir}"
+    remedy = "Submit from there to extend it, or choose another name with --name."
+    return Problem(message, remedy, "name", code="name-taken")

@@ -1,0 +1,98 @@
+"""Choosing trials by name, by text or by expression."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ftsweep.errors import InputError, Problem
+from ftsweep.service import words
+from ftsweep.service.views import Row, Status
+
+_LOOKS_LIKE_EXPRESSION = re.compile(r"[<>]|[=!]=|\s(and|or|in)\s|^\s*not\s")
+_ALWAYS_KNOWN = ("loss", "eval_loss")  # so that a filter can be typed before any is logged
+
+
+def values(row: Row) -> dict[str, Any]:
+    """What an expression can read. A parameter's name beats a metric's."""
+    trial, attempt, resources = row.trial, row.attempt, row.trial.resources
+    return {
+        **row.reading.metrics,
+        "name": trial.name,
+        "id": trial.id,
+        "attempt": attempt.number,
+        "exit_code": attempt.exit_code,
+        "node": attempt.node,
+        "step": row.reading.step,
+        "elapsed": attempt.elapsed(time.time()),
+        **trial.params,
+        **trial.labels,
+        "state": row.state,
+        "cause": row.cause,
+        "diverged": row.reading.diverged,
+        "trial.name": trial.name,
+        "trial.id": trial.id,
+        **{f"resources.{key}": getattr(resources, key) for key in ("gpu", "gpus", "nodes", "cpus")},
+        **{f"params.{name}": value for name, value in trial.params.items()},
+        **{f"metrics.{name}": value for name, value in row.reading.metrics.items()},
+        **{f"env.{name}": value for name, value in trial.env.items()},
+    }
+
+
+def expression_filter(text: str, rows: Sequence[Row]) -> Callable[[Row], bool]:
+    """Raises InputError for bad syntax, or for a name that no trial has."""
+    from ftsweep.sweep.expressions import compile_filter
+
+    matches = compile_filter(text)
+    unknown, known = set(matches.names) - set(_ALWAYS_KNOWN), set(_ALWAYS_KNOWN)
+    for row in rows:
+        known.update(values(row))
+        if unknown <= known:
+            break
+    for name in sorted(unknown - known) if rows else ():
+        close = difflib.get_close_matches(name, known, 1)
+        remedy = f"Did you mean {close[0]}?" if close else f'Text needs quotes: "{name}".'
+        raise InputError(Problem(f"no trial has a value or metric named {name}", remedy))
+    return lambda row: matches(values(row))
+
+
+def row_filter(text: str, rows: Sequence[Row]) -> Callable[[Row], bool]:
+    """An expression, or else words that must all appear in a trial's name, state or values."""
+    if _LOOKS_LIKE_EXPRESSION.search(text):
+        return expression_filter(text, rows)
+    wanted = text.lower().split()
+
+    def matches(row: Row) -> bool:
+        varying = (f"{key}={value}" for key, value in row.trial.varying.items())
+        marks = (row.cause or "", "diverged" if row.reading.diverged else "", row.attempt.node)
+        shown = " ".join((row.trial.name, row.state, *marks, *varying)).lower()
+        return all(word in shown or word == row.trial.id for word in wanted)
+
+    return matches
+
+
+def find_row(status: Status, name: str) -> Row:
+    """By name, by id, or by a unique start of either."""
+    rows = [row for row in status.rows if name in (row.trial.name, row.trial.id)] or [
+        row
+        for row in status.rows
+        if name and (row.trial.name.startswith(name) or row.trial.id.startswith(name))
+    ]
+    if len(rows) == 1:
+        return rows[0]
+    if rows:
+        choices = words.some([row.trial.name for row in rows])
+        raise InputError(Problem(f"{name!r} could be {choices}", "Type more of it."))
+    close = difflib.get_close_matches(name, [row.trial.name for row in status.rows], 1)
+    remedy = f"Did you mean {close[0]}?" if close else f"`ftsweep status {status.name}` lists them."
+    raise InputError(Problem(f"{status.name} has no trial {name!r}", remedy))
+
+
+def select(status: Status, names: Sequence[str] = (), where: str | None = None) -> list[Row]:
+    """The named trials, or all, that match `where`."""
+    named = {row.trial.id: row for row in (find_row(status, name) for name in names)}
+    rows = list(named.values() if names else status.rows)
+    return rows if where is None else list(filter(expression_filter(where, status.rows), rows))

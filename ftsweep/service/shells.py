@@ -1,0 +1,52 @@
+"""The approving shell's environment: recorded without its secrets, and put together again."""
+
+from __future__ import annotations
+
+import os
+import re
+from urllib.parse import quote, unquote
+
+from ftsweep.store.decisions import Shell
+from ftsweep.sweep.secrets import is_secret
+
+_PLAIN = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
+
+
+def current_shell() -> Shell:
+    secrets = tuple(
+        sorted(name for name, value in os.environ.items() if value and is_secret(name, value))
+    )
+    env = {
+        _encode(name): _encode(value) for name, value in os.environ.items() if name not in secrets
+    }
+    return Shell(os.uname().nodename, env, secrets, _umask())
+
+
+def missing_secrets(shell: Shell) -> list[str]:
+    return [name for name in shell.secrets if not os.environ.get(name)]
+
+
+def environment(shell: Shell) -> dict[str, str]:
+    """The recorded variables, and this process's values for the secret ones."""
+    env = {_decode(name): _decode(value) for name, value in shell.env.items()}
+    return env | {name: os.environ[name] for name in shell.secrets if name in os.environ}
+
+
+def _encode(text: str) -> str:
+    return quote(os.fsencode(text), safe=_PLAIN)
+
+
+def _decode(text: str) -> str:
+    return unquote(text, errors="surrogateescape")
+
+
+def _umask() -> int:
+    try:  # asking through os.umask would change it for other threads
+        with open("/proc/self/status", "rb") as status:
+            if match := re.search(rb"Umask:\s*(\d+)", status.read()):
+                return int(match[1], 8)
+    except OSError:
+        pass
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask

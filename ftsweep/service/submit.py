@@ -1,0 +1,179 @@
+"""From a preview to approved trials: check, confirm, record, send."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from ftsweep.backends.contract import Check
+from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.service import words
+from ftsweep.service.code import current_code, describe, freeze
+from ftsweep.service.origins import Origins
+from ftsweep.service.policy.search import draws_left, search_key
+from ftsweep.service.preview import Preview, name_clash
+from ftsweep.service.shells import current_shell
+from ftsweep.service.sweeps import OpenSweep
+from ftsweep.service.tick import advance
+from ftsweep.service.workspace import Workspace
+from ftsweep.store import decisions as d
+from ftsweep.sweep.states import ENDED
+from ftsweep.sweep.trial import Trial
+
+
+class Proposal(Struct, frozen=True):
+    """What the user is asked to confirm."""
+
+    preview: Preview
+    trials: tuple[Trial, ...]  # those that would be sent
+    refusals: tuple[Problem, ...]
+    cautions: tuple[Problem, ...]
+    summary: str
+
+
+class Submitted(Struct, frozen=True):
+    sweep: OpenSweep
+    count: int
+    rejected: tuple[str, ...]  # what the backend said, once for each different refusal
+    summary: str
+
+
+def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) -> Proposal:
+    """Ask the backend whether it would take the new trials. Raises InputError for a bad preset."""
+    if preview.clash:
+        raise InputError(preview.clash)
+    trials = preview.trials()
+    preview.warnings()
+    new = preview.adapter.complete(
+        [t for t in trials if preview.is_new(t) and t.id not in leave_out]
+    )
+    _require_extras(preview, new)
+    check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
+    cautions = (*check.cautions, *_used_folders(preview, new))
+    return Proposal(preview, tuple(new), check.refusals, cautions, _summary(preview, new))
+
+
+def _require_extras(preview: Preview, trials: Sequence[Trial]) -> None:
+    search = preview.recipe.search
+    if search and search.method == "tpe" and not importlib.util.find_spec("optuna"):
+        remedy = "In ftsweep's checkout, run: pip install -c constraints.txt '.[search]'"
+        raise InputError(Problem("tpe needs Optuna", remedy, "search.method"))
+    if any("ftsweep.trainer" in t.argv and preview.recipe.python in t.argv for t in trials[:1]):
+        from ftsweep.trainer.extra import missing
+
+        if advice := missing():
+            raise InputError(advice)
+
+
+def _used_folders(preview: Preview, trials: Sequence[Trial]) -> list[Problem]:
+    if not trials or preview.adapter.traits.hosted or not os.path.isdir(Path(trials[0].dir).parent):
+        return []
+    used = [t.dir for t in trials if t.id not in preview.known and os.path.isdir(t.dir)]
+    if not used:
+        return []
+    message = (
+        f"{words.count(len(used), 'job')} would write into an existing folder, such as {used[0]}"
+    )
+    return [Problem(message, "Move it, or choose another name.", "output", code="folder-in-use")]
+
+
+def _summary(preview: Preview, new: Sequence[Trial]) -> str:
+    trials = preview.trials()
+    old = Counter(
+        "done" if state == "succeeded" else state if state in ENDED else "under way"
+        for trial in trials
+        if not preview.is_new(trial) and (state := preview.known[trial.id])
+    )
+    old["left out"] = len(trials) - len(new) - old.total()
+    counts = ", ".join([f"{len(new):,} new", *(f"{n:,} {what}" for what, n in old.items() if n)])
+    text = f"{preview.name} on {preview.backend}: {counts}."
+    on_gpus = [trial.resources for trial in new if trial.resources.gpus]
+    if on_gpus and all(r.seconds for r in on_gpus):
+        hours = sum(r.gpus * r.nodes * (r.seconds or 0) for r in on_gpus) / 3600
+        return f"{text} At most {round(hours, 2):,g} GPU hours."
+    if on_gpus:
+        return f"{text} With no resources.time, their GPU hours have no bound."
+    return f"{text} No GPU hours." if new else text
+
+
+def submit(
+    ws: Workspace, proposal: Proposal, progress: Callable[[int, int], None] | None = None
+) -> Submitted:
+    """Approve the proposal's trials, except those that someone else has approved meanwhile."""
+    if proposal.refusals:
+        raise BackendError(*proposal.refusals)
+    if not proposal.trials and not proposal.preview.known:
+        raise InputError("There is no trial to submit.")
+    sweep = OpenSweep(ws, proposal.preview.name)
+    approved = _approve(sweep, proposal)
+    done = 0
+
+    def sent(jobs: int) -> None:
+        nonlocal done
+        done += jobs
+        if progress:
+            progress(min(done, len(approved)), len(approved))
+
+    advance(sweep, sent, now=True)
+    sweep.refresh()
+    attempts = [sweep.attempts[trial][-1] for trial in approved]
+    refused = [attempt.note for attempt in attempts if attempt.cause == "rejected"]
+    states = Counter("rejected" if a.cause == "rejected" else a.state for a in attempts)
+    summary = f"Nothing new to submit to {sweep.name}."
+    if approved:
+        tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
+        summary = f"Submitted {words.count(len(approved))} to {sweep.name}: {tally}."
+    return Submitted(sweep, len(approved), tuple(dict.fromkeys(refused)), summary)
+
+
+def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
+    preview, ledger = proposal.preview, sweep.ledger
+    recipe, trials = preview.recipe, proposal.trials
+    code = current_code(trials[0].workdir if trials else recipe.workdir)
+    if recipe.snapshot and preview.trials() and not preview.adapter.traits.hosted:
+        code = freeze(code, Path(preview.trials()[0].dir).parent, sweep.ws.home)
+    shell = current_shell()
+    sweep.folder.create()
+    entries: list[d.Entry] = []
+
+    def choose() -> list[d.Change]:
+        changes: list[d.Change] = []
+        if ledger.opened is None:
+            changes.append(d.Opened(preview.name, recipe.workdir, preview.created))
+        elif ledger.opened.workdir != recipe.workdir:
+            raise InputError(name_clash(preview.name, ledger.opened.workdir))
+        entries[:] = _entries(sweep, trials, recipe.policy.canary)
+        unchanged = ledger.current and sweep.recipe == recipe and not ledger.halted
+        if not entries and unchanged and not draws_left(ledger, recipe):
+            return []
+        origins = Origins(ledger, shell)
+        origin = origins.of(recipe, code)
+        changes += [origins.defined, d.Configured(origin), d.Approved(origin, tuple(entries))]
+        search = recipe.search
+        if search and search.method == "tpe" and search_key(search) not in ledger.draws:
+            changes.append(d.Drawn(search_key(search), tuple(preview.grid.draws)))
+        what = f"Submitted {words.count(len(entries))}" if entries else "Took new settings"
+        notes = [f"{what} from {shell.host}. Code: {describe(code)}.", *words.policies(recipe)]
+        return [*changes, *map(d.Noted, notes)]
+
+    sweep.decide(choose)
+    return [entry.id for entry in entries]
+
+
+def _entries(sweep: OpenSweep, trials: Sequence[Trial], canary: bool) -> list[d.Entry]:
+    names = {attempts[-1].trial.name for attempts in sweep.ledger.trials.values()}
+    entries: list[d.Entry] = []
+    for trial in trials:
+        earlier = sweep.attempts.get(trial.id, ())
+        if earlier and earlier[-1].cause != "rejected":
+            continue
+        if not earlier and trial.name in names:
+            message = f"another trial took the name {trial.name} since this preview"
+            raise InputError(Problem(message, "Preview and submit again."))
+        entries.append(d.Entry(trial.id, len(earlier) + 1, trial, gated=canary and bool(entries)))
+    return entries

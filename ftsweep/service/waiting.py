@@ -1,0 +1,74 @@
+"""Ticking until something is over."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+
+from ftsweep.errors import FtsweepError
+from ftsweep.service.sweeps import OpenSweep, find_sweep
+from ftsweep.service.tick import tick
+from ftsweep.service.views import Status
+from ftsweep.service.workspace import Workspace
+from ftsweep.store.folder import sweep_names
+
+_SHORTEST, _LONGEST = 0.05, 1.0
+
+
+def follow(sweep: OpenSweep, timeout: float | None = None, logs: bool = False) -> Iterator[Status]:
+    """Tick until the sweep is done, needs the user, or `timeout` seconds have passed."""
+    start = time.monotonic()
+    while True:
+        began = time.monotonic()
+        status = tick(sweep, logs=logs)
+        yield status
+        now = time.monotonic()
+        left = float("inf") if timeout is None else start + timeout - now
+        if status.done or status.needs_user or left <= 0:
+            return
+        # Short sweeps end promptly, and ticking never takes much of the jobs' processor.
+        time.sleep(min(left, _LONGEST, max(_SHORTEST, (now - start) / 10, (now - began) * 10)))
+
+
+def exit_status(status: Status) -> int:
+    if status.done:
+        return 0 if status.succeeded else 1
+    return 3 if status.needs_user else 124
+
+
+class Watcher:
+    """Ticks every open sweep."""
+
+    def __init__(self, ws: Workspace, report: Callable[[str, str], None]) -> None:
+        self.ws = ws
+        self.report = report  # called once for each new line of a sweep's history, or trouble
+        self._sweeps: dict[str, OpenSweep] = {}
+        self._said: set[tuple[str, object]] = set()
+        self._since = time.time()
+
+    def tick(self, fresh: bool = False) -> list[Status]:
+        """Return the sweeps that can still move by themselves."""
+        moving = []
+        for name in sweep_names(self.ws.home):
+            try:
+                if not (sweep := self._sweeps.get(name) or find_sweep(self.ws, name)):
+                    continue
+                self._sweeps[name] = sweep
+                status = tick(sweep, fresh, logs=False)
+            except FtsweepError as error:
+                self._say(name, str(error), str(error))
+                continue
+            for event in status.history:
+                if event.time >= self._since:
+                    self._say(name, event, event.text)
+            for trouble in filter(None, (status.unreachable, *status.notices)):
+                if not status.done:
+                    self._say(name, trouble, trouble)
+            if not (status.done or status.needs_user):
+                moving.append(status)
+        return moving
+
+    def _say(self, name: str, key: object, text: str) -> None:
+        if (name, key) not in self._said:
+            self._said.add((name, key))
+            self.report(name, text)

@@ -1,0 +1,51 @@
+"""Phrases that messages and a sweep's history share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ftsweep.sweep.recipe import Recipe
+from ftsweep.sweep.states import CAUSES, State
+
+
+def count(number: int, noun: str = "trial") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return ", ".join(names[:3]) + more
+
+
+def tally(counts: Mapping[State, int]) -> str:
+    return ", ".join(f"{number:,} {state}" for state, number in counts.items()) or "no trials"
+
+
+def policies(recipe: Recipe) -> list[str]:
+    policy, lines = recipe.policy, []
+    if policy.canary:
+        lines.append(
+            "One trial goes first; the rest follow once it logs a finite loss or succeeds."
+        )
+    if policy.max_parallel:
+        lines.append(f"At most {count(policy.max_parallel, 'job')} at once.")
+    if policy.max_gpu_hours:
+        lines.append(f"Nothing new starts after {policy.max_gpu_hours:g} GPU hours.")
+    if policy.stop_diverged:
+        lines.append("Runs that diverge are stopped.")
+    if halving := policy.halving:
+        steps = ", ".join(f"{halving.min_steps * halving.eta**rung:g}" for rung in range(3))
+        lines.append(f"At steps {steps} and so on, only the best 1 in {halving.eta:g} go on.")
+    for retry in policy.retry:
+        causes = " or ".join(CAUSES.get(cause, cause) for cause in retry.causes) or "any failure"
+        changes = f", with {'; '.join(retry.changes)}" if retry.changes else ""
+        fresh = "" if retry.resume else ", from the start"
+        lines.append(f"After {causes}: up to {count(retry.times, 'more attempt')}{changes}{fresh}.")
+    if search := recipe.search:
+        rounds = ", the later ones chosen from earlier results" if search.method == "tpe" else ""
+        lines.append(
+            f"{search.method} search: {count(search.trials, 'draw')}, seed {search.seed}{rounds}."
+        )
+    if recipe.snapshot:
+        lines.append("Jobs run a copy of the code taken at submission.")
+    return lines
