@@ -166,7 +166,7 @@ def _set_clusters(task: dict[str, Any], trial: Trial) -> list[Problem]:
             message = f"No Beaker cluster is known to have {gpu}.{listed}"
             raise InputError(Problem(message, remedy, "resources.gpu"))
         message = f"The cluster decides the GPU type, so a job may not get {gpu}."
-        warnings.append(Problem(message, remedy, "resources.gpu", code="gpu_not_mapped"))
+        warnings.append(Problem(message, remedy, "resources.gpu", code="gpu-not-mapped"))
     if chosen:
         task.setdefault("constraints", {})["cluster"] = chosen
     return warnings

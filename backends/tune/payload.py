@@ -109,8 +109,10 @@ def _body(job: Job) -> dict[str, Any]:
     config = body.setdefault("trainingConfig", {})
     for key, value in params.items():
         _patch(config, key, value)
-    # A run id in a base payload would be shared by every job, so only a parameter overrides this.
-    if "wandb_run_id" not in params and (config.get("wandb_project") or "wandb_run_id" in config):
+    # A run id from the payload, or read back from an adopted job, belongs to another job. An
+    # adopted trial is the only kind that has no folder.
+    chosen = "wandb_run_id" in params and trial.dir
+    if not chosen and (config.get("wandb_project") or "wandb_run_id" in config):
         config["wandb_run_id"] = body["name"].replace("/", "_")
     return body
 
@@ -150,13 +152,13 @@ def _warnings(job: Job, body: Mapping[str, Any]) -> list[Problem]:
         "resources.time": trial.resources.seconds,
     }
     message = "Tune Studio has no such setting, so it is not sent."
-    found = [Problem(message, "Remove it.", key, code="not_sent") for key in unsent if unsent[key]]
+    found = [Problem(message, "Remove it.", key, code="not-sent") for key in unsent if unsent[key]]
     needed = {"params.dataset": body.get("datasets"), "resources.gpu": body["resource"].get("gpu")}
     message = "This is not set, and Tune Studio is likely to refuse the job."
     remedy = "Set it here or in backend.payload."
-    found += [Problem(message, remedy, key, code="not_set") for key in needed if not needed[key]]
+    found += [Problem(message, remedy, key, code="not-set") for key in needed if not needed[key]]
     for key, value in trial.params.items():
         if trial.dir and trial.dir in str(value):
             message = "trial.dir is a folder on this machine, which a Tune Studio job cannot see."
-            found.append(Problem(message, "Remove it.", f"params.{key}", code="local_path"))
+            found.append(Problem(message, "Remove it.", f"params.{key}", code="local-path"))
     return found
