@@ -6,8 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from msgspec.structs import replace
-
 from ftsweep.backends.contract import Check, Job
 from ftsweep.backends.slurm import cluster, refusals, script, watcher
 from ftsweep.backends.slurm.cluster import Partition
@@ -85,17 +83,23 @@ def _refusal(words: str, trial: Trial, among: list[Partition]) -> Problem:
         return Problem(words, f"The partitions are {_names(among)}.", field)
     if not targets or (field and field not in ("backend.gpu_syntax", "resources.gpus")):
         return Problem(words, field=field)
-    here = {gpu.type: gpu for gpu in cluster.gpus(targets)}
+    here = {kind for partition in targets for kind in partition.gpu_types}
     if asked.gpus and asked.gpu and names_gpu_type(trial) and asked.gpu not in here:
         if having := [p for p in among if asked.gpu in p.gpu_types]:
             return Problem(words, f"{asked.gpu} is in {_names(having)}.", "backend.partition")
         if types := [gpu.type for gpu in cluster.gpus(among) if gpu.type]:
             return Problem(words, f"The GPU types are {', '.join(types)}.", "resources.gpu")
         return Problem(words, "This cluster names no GPU types: remove it.", "resources.gpu")
-    if not any(p.has_room_for(replace(asked, nodes=1)) for p in targets):
-        fitting = [here[asked.gpu]] if asked.gpu in here else here.values()
-        most = max((gpu.per_node or 0 for gpu in fitting), default=0)
-        return Problem(words, f"A node of {_names(targets)} has at most {most}.", "resources.gpus")
+    nodes = [node for partition in targets for node in partition.nodes]
+    nodes = [node for node in nodes if asked.gpu in node.gpus] or nodes
+    for key, wanted, most, unit in (
+        ("gpus", asked.gpus, max(sum(node.gpus.values()) for node in nodes), "GPUs"),
+        ("cpus", asked.cpus, max(node.cpus for node in nodes), "CPUs"),
+        ("mem", asked.mem_mib, max(node.mem_mib for node in nodes), "MiB"),
+    ):
+        if (wanted or 0) > most:
+            remedy = f"A node of {_names(targets)} has at most {most} {unit}."
+            return Problem(words, remedy, f"resources.{key}")
     if not any(p.has_room_for(asked) for p in targets):
         return Problem(words, f"{_names(targets)} has too few such nodes.", "resources.nodes")
     return Problem(words, field=field or "resources")

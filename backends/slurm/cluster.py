@@ -15,7 +15,10 @@ from ftsweep.errors import BackendError
 from ftsweep.sweep.trial import Resources
 
 UNTYPED = ""  # the type of GPUs that the site gave none
-_COLUMNS = ("NodeList", "Partition", "Available", "Time", "StateLong", "Gres", "GresUsed")
+_COLUMNS = (
+    *("NodeList", "Partition", "Available", "Time", "StateLong"),
+    *("Gres", "GresUsed", "CPUs", "Memory"),
+)
 _CONFIG_AGE = 20  # in polls: it changes about once a year
 _TAKES_JOBS = re.compile(r"(idle|mixed|allocated|completing|planned)[~#+-]?")
 _GPU = re.compile(r"(?:gres[:/])?gpu(?::([^:]+))?(?::no_consume)?[:=](\d+)")
@@ -34,6 +37,8 @@ class Node(Struct, frozen=True):
     usable: bool
     gpus: dict[str, int]
     used: dict[str, int]
+    cpus: int
+    mem_mib: int
 
 
 class Partition(Struct, frozen=True):
@@ -51,10 +56,12 @@ class Partition(Struct, frozen=True):
         return self.seconds is None or (asked.seconds or 0) <= self.seconds
 
     def has_room_for(self, asked: Resources) -> bool:
-        def gpus(node: Node) -> int:
-            return node.gpus.get(asked.gpu, 0) if asked.gpu else sum(node.gpus.values())
+        def fits(node: Node) -> bool:
+            gpus = node.gpus.get(asked.gpu, 0) if asked.gpu else sum(node.gpus.values())
+            big = node.cpus >= (asked.cpus or 0) and node.mem_mib >= (asked.mem_mib or 0)
+            return big and gpus >= asked.gpus
 
-        return sum(gpus(node) >= asked.gpus for node in self.nodes) >= asked.nodes
+        return sum(map(fits, self.nodes)) >= asked.nodes
 
 
 def config(shared: Shared) -> Config:
@@ -97,11 +104,12 @@ def parse_partitions(text: str) -> list[Partition]:
         cells = [cell.strip() for cell in line.split("|")]
         if len(cells) < len(_COLUMNS):
             continue
-        node, marked, available, limit, state, gpus, used = cells[: len(_COLUMNS)]
+        host, marked, available, limit, state, gpus, used, cpus, mem = cells[: len(_COLUMNS)]
         name = marked.removesuffix("*")
         new = Partition(name, marked != name, available == "up", parse_duration(limit), [])
         usable = bool(_TAKES_JOBS.fullmatch(state))
-        found.setdefault(name, new).nodes.append(Node(node, usable, _gpus(gpus), _gpus(used)))
+        node = Node(host, usable, _gpus(gpus), _gpus(used), _count(cpus), _count(mem))
+        found.setdefault(name, new).nodes.append(node)
     return list(found.values())
 
 
@@ -112,6 +120,10 @@ def parse_duration(text: str) -> int | None:
         return None
     days, hours, minutes, seconds = (int(part or 0) for part in found.groups())
     return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+
+
+def _count(text: str) -> int:
+    return int(text) if text.isdecimal() else 0
 
 
 def _gpus(gres: str) -> dict[str, int]:

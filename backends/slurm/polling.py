@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from ftsweep.backends.contract import Job, Poll
-from ftsweep.backends.slurm import cluster, queries, reports, script
+from ftsweep.backends.slurm import cluster, queries, reports, script, watcher
 from ftsweep.backends.slurm.queries import Rows, array_of
 from ftsweep.backends.slurm.shared import Shared
 from ftsweep.errors import BackendError
@@ -21,7 +21,10 @@ def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
     began, timing = time.time(), shared.timing
     asked, queue = shared.get(QUEUE, Rows, max_age, lambda: queries.squeue(timing.call))
     # A pending reason is stale for a moment after a job ends, so recent ends count as running.
-    alone = not any(row.node and (row.ended or asked) > asked - 60 for row in queue.values())
+    alone = not any(
+        row.node and (row.ended or asked) > asked - 60 and not row.name.startswith(watcher.PREFIX)
+        for row in queue.values()
+    )
     arrays = _arrays(queue)
     found: dict[str, Report] = {}
     gone = []
@@ -55,7 +58,7 @@ def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
 
 def is_row_of(job: Job, row: queries.Row) -> bool:
     """Ids start again after a reset, and another cluster has its own, so the name counts too."""
-    return job.token in row.name
+    return job.token in row.name or not row.name
 
 
 def _arrays(rows: Rows) -> dict[str, queries.Row]:

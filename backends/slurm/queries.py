@@ -80,6 +80,8 @@ def parse_sacct(text: str) -> Rows:
     rows: Rows = {}
     for ids, state, node, submitted, started, ended, code, name in _lines(text, len(_SACCT)):
         times = _time(submitted), _time(started), _time(ended)
+        if name == "allocation":  # cancelled before accounting had heard its name
+            name = ""
         row = Row(name, state.partition(" ")[0], _node(node), *times, *_exit(code))
         for job_id in expand(ids):
             if "[" not in ids or job_id not in rows:  # a range goes stale; a task's row does not

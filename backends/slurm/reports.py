@@ -95,12 +95,12 @@ def _explain_end(report: Report, row: Row, messages: str) -> Report:
 
 def from_messages(messages: str) -> Report | None:
     """How Slurm last said that it ended the job, if it did. Works without accounting."""
-    if signals := _SIGNALLED.findall(messages):
-        node, why = signals[-1]
-        if "REQUEUE" in why:
-            return None
-        return replace(_SIGNAL_CAUSES.get(why.strip(), CANCELLED), node=node)
-    return _OUT_OF_MEMORY if _OOM.search(messages) else None
+    node, why = (_SIGNALLED.findall(messages) or [("", "")])[-1]
+    if report := _SIGNAL_CAUSES.get(why.strip()):
+        return replace(report, node=node)
+    if _OOM.search(messages):  # without cgroups, Slurm cancels a job that uses too much
+        return replace(_OUT_OF_MEMORY, node=node)
+    return replace(CANCELLED, node=node) if node and "REQUEUE" not in why else None
 
 
 def read_tail(output: Path) -> str | None:

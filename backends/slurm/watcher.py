@@ -17,6 +17,7 @@ from ftsweep.errors import BackendError
 if TYPE_CHECKING:
     from ftsweep.backends.slurm.executor import Executor
 
+PREFIX = "watch-"  # of its job's name
 _TERM = 12 * 3600  # how long it runs before it goes back into the queue
 _LOOK_EVERY = 10  # polls
 
@@ -61,7 +62,7 @@ def _is_alive(row: queries.Row) -> bool:
 
 
 def _name(batch: Batch) -> str:
-    return job_name(f"watch-{batch.jobs[0].sweep}", batch.token)
+    return job_name(PREFIX + batch.jobs[0].sweep, batch.token)
 
 
 def _executor(batch: Batch, command: Sequence[str], among: list[Partition]) -> Executor:
