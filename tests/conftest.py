@@ -10,6 +10,9 @@ import hypothesis
 import psutil
 import pytest
 
+# First on PATH, so that no test can reach a developer's real `beaker`.
+STAND_INS = Path(__file__).parent / "support" / "bin"
+
 hypothesis.settings.register_profile(
     "seeded",
     derandomize=True,
@@ -33,7 +36,7 @@ def pytest_runtest_makereport(item, call):
 def isolated(tmp_path, tmp_path_factory, monkeypatch):
     private = tmp_path_factory.mktemp("user")
     home = str(private / "state")
-    for name in ("PYTHONUNBUFFERED", "SLURM_CONF", "TUNEAPI_TOKEN", "BEAKER_TOKEN", "NO_COLOR"):
+    for name in ("PYTHONUNBUFFERED", "SLURM_CONF", "TUNEAPI_TOKEN", "TUNEORG_ID", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     for name, value in {
         "FTSWEEP_HOME": home,
@@ -42,7 +45,7 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch):
         "CUDA_VISIBLE_DEVICES": "",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PATH": f"{STAND_INS}:{Path(sys.executable).parent}:{os.environ['PATH']}",
     }.items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path)

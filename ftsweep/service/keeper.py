@@ -1,4 +1,4 @@
-"""The background process that ticks one sweep: the local dispatcher, or a scheduler's watcher job."""
+"""The background process that ticks one sweep: the local dispatcher, or a watcher job."""
 
 from __future__ import annotations
 

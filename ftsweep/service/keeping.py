@@ -57,10 +57,13 @@ def find_obstacles(sweep: OpenSweep) -> None:
         sweep.obstacles = obstacles
 
 
-def keep(sweep: OpenSweep) -> None:
+def keep(sweep: OpenSweep, direct: bool) -> None:
+    """Start the missing keepers of the backends that are `direct`, or of those that are not."""
     with sweep.lock:
         wanted: dict[tuple[str, str], Batch] = {}
         for kind, origin, records in _groups(sweep):
+            if sweep.ws.backend(kind).direct != direct:
+                continue
             keeper = _keeper(sweep, origin)
             trusted = keeper == ANY_SHELL or sweep.keeper_of in (None, keeper)
             if trusted and not missing_secrets(sweep.ledger.shells[origin.shell]):

@@ -74,15 +74,13 @@ class Preview:
     def warnings(self) -> list[Problem]:
         """Raises InputError for a trial that cannot work on this backend."""
         found = [*filter(None, [self.clash]), *self.grid.warnings()]
-        for trial in self._distinct(self._trials or self.grid):
-            found += self.plan(trial).warnings
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys([*found, *self.verify(self._trials or self.grid)]))
 
-    def _distinct(self, trials: Iterable[Trial]) -> Iterable[Trial]:
-        """A runner takes any command, so there only resources and settings can be at fault."""
-        if self.adapter.traits.hosted:
-            return trials
-        return {(trial.resources, repr(trial.settings)): trial for trial in trials}.values()
+    def verify(self, trials: Iterable[Trial]) -> list[Problem]:
+        """The backend's own warnings, without asking it anything. Raises as `warnings` does."""
+        if not self.adapter.traits.hosted:  # a runner takes any command
+            trials = {(t.resources, repr(t.settings)): t for t in trials}.values()
+        return [warning for trial in trials for warning in self.plan(trial).warnings]
 
     def policies(self) -> list[str]:
         return words.policies(self.recipe)

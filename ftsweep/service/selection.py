@@ -11,6 +11,7 @@ from typing import Any
 from ftsweep.errors import InputError, Problem
 from ftsweep.service import words
 from ftsweep.service.views import Row, Status
+from ftsweep.sweep.trial import Trial
 
 _LOOKS_LIKE_EXPRESSION = re.compile(r"[<>]|[=!]=|\s(and|or|in)\s|^\s*not\s")
 _ALWAYS_KNOWN = ("loss", "eval_loss")  # so that a filter can be typed before any is logged
@@ -74,25 +75,26 @@ def row_filter(text: str, rows: Sequence[Row]) -> Callable[[Row], bool]:
     return matches
 
 
-def find_row(status: Status, name: str) -> Row:
-    """By name, by id, or by a unique start of either."""
-    rows = [row for row in status.rows if name in (row.trial.name, row.trial.id)] or [
-        row
-        for row in status.rows
-        if name and (row.trial.name.startswith(name) or row.trial.id.startswith(name))
+def find_trial(trials: Sequence[Trial], name: str, lister: str) -> Trial:
+    """By name, by id, or by a unique start of either. `lister` is the command that lists them."""
+    found = [trial for trial in trials if name in (trial.name, trial.id)] or [
+        t for t in trials if name and (t.name.startswith(name) or t.id.startswith(name))
     ]
-    if len(rows) == 1:
-        return rows[0]
-    if rows:
-        choices = words.some([row.trial.name for row in rows])
+    if len(found) == 1:
+        return found[0]
+    if found:
+        choices = words.some([trial.name for trial in found])
         raise InputError(Problem(f"{name!r} could be {choices}", "Type more of it."))
-    close = difflib.get_close_matches(name, [row.trial.name for row in status.rows], 1)
-    remedy = f"Did you mean {close[0]}?" if close else f"`ftsweep status {status.name}` lists them."
-    raise InputError(Problem(f"{status.name} has no trial {name!r}", remedy))
+    close = difflib.get_close_matches(name, [trial.name for trial in trials], 1)
+    remedy = f"Did you mean {close[0]}?" if close else f"{lister} lists them."
+    raise InputError(Problem(f"there is no trial {name!r}", remedy))
 
 
 def select(status: Status, names: Sequence[str] = (), where: str | None = None) -> list[Row]:
     """The named trials, or all, that match `where`."""
-    named = {row.trial.id: row for row in (find_row(status, name) for name in names)}
-    rows = list(named.values() if names else status.rows)
+    rows = list(status.rows)
+    if names:
+        trials, lister = [row.trial for row in rows], f"`ftsweep status {status.name}`"
+        wanted = {find_trial(trials, name, lister).id for name in names}
+        rows = [row for row in rows if row.trial.id in wanted]
     return rows if where is None else list(filter(expression_filter(where, status.rows), rows))

@@ -1,7 +1,8 @@
-"""The submission protocol: record the intent, submit once, record the answer, find what was lost."""
+"""The submission protocol: record the intent, submit once, record the answer or find it."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -34,6 +35,10 @@ def send(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bool 
     while wave := _record_intents(sweep, size):
         answers = _submit(sweep, *wave)
         sweep.record(*(d.Sent(b.token, a.outcome, a.ids, a.message) for b, a in answers))
+        for batch, answer in answers:
+            if answer.outcome == "unknown" and wave[0].traits.hosted:
+                with contextlib.suppress(BackendError):  # a later tick looks again
+                    look_up(sweep, ledger.calls[batch.token])
         if sent:
             sent(sum(len(b.jobs) for b, answer in answers if answer.outcome != "deferred"))
         deferred = next(((b, a) for b, a in answers if a.outcome == "deferred"), None)
@@ -43,7 +48,7 @@ def send(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bool 
             if size <= 0:
                 return
         elif size:
-            size *= 2 if ledger.deferral is None else 1
+            size *= 2
 
 
 def _record_intents(sweep: OpenSweep, size: int | None) -> tuple[Backend, list[Batch]] | None:

@@ -34,6 +34,7 @@ class Proposal(Struct, frozen=True):
     refusals: tuple[Problem, ...]
     cautions: tuple[Problem, ...]
     summary: str
+    warnings: tuple[Problem, ...] = ()  # the preview's, for these trials
 
 
 class Submitted(Struct, frozen=True):
@@ -48,14 +49,15 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
     if preview.clash:
         raise InputError(preview.clash)
     trials = preview.trials()
-    preview.warnings()
     new = preview.adapter.complete(
         [t for t in trials if preview.is_new(t) and t.id not in leave_out]
     )
+    warnings = tuple(dict.fromkeys([*preview.grid.warnings(), *preview.verify(new)]))
     _require_extras(preview, new)
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
     cautions = (*check.cautions, *_used_folders(preview, new))
-    return Proposal(preview, tuple(new), check.refusals, cautions, _summary(preview, new))
+    summary = _summary(preview, new)
+    return Proposal(preview, tuple(new), check.refusals, cautions, summary, warnings)
 
 
 def _require_extras(preview: Preview, trials: Sequence[Trial]) -> None:

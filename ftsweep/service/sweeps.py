@@ -176,8 +176,10 @@ class OpenSweep(Tracker):
         }
         if not (what := ", ".join(text for text, applies in pending.items() if applies)):
             return ""
-        remedy = "keep the app, `ftsweep wait` or `ftsweep watch` running, or put `ftsweep watch --once` in cron"
-        return f"This happens only while ftsweep runs: {what}. So {remedy}."
+        return (
+            f"This happens only while ftsweep runs: {what}. Keep the app, `ftsweep wait` or"
+            " `ftsweep watch` running, or put `ftsweep watch --once` in cron."
+        )
 
 
 def find_sweep(ws: Workspace, name: str) -> OpenSweep | None:

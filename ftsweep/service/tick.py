@@ -46,8 +46,11 @@ def advance(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bo
     find_obstacles(sweep)
     if enact(sweep):
         enforce_cancels(sweep)
-    send(sweep, sent, now)
-    keep(sweep)
+    try:
+        keep(sweep, direct=False)  # first, so that a watcher job has a place under a site's limit
+        send(sweep, sent, now)
+    finally:
+        keep(sweep, direct=True)
 
 
 def _code_notice(sweep: OpenSweep) -> str:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ftsweep.errors import FtsweepError
 from ftsweep.service.sweeps import OpenSweep, find_sweep
 from ftsweep.service.tick import tick
-from ftsweep.service.views import Status
+from ftsweep.service.views import Row, Status
 from ftsweep.service.workspace import Workspace
 from ftsweep.store.folder import sweep_names
+from ftsweep.sweep.states import ENDED
 
 _SHORTEST, _LONGEST = 0.05, 1.0
 
@@ -28,6 +29,20 @@ def follow(sweep: OpenSweep, timeout: float | None = None, logs: bool = False) -
             return
         # Short sweeps end promptly, and ticking never takes much of the jobs' processor.
         time.sleep(min(left, _LONGEST, max(_SHORTEST, (now - start) / 10, (now - began) * 10)))
+
+
+def until_stopped(sweep: OpenSweep, rows: Sequence[Row]) -> list[Row]:
+    """Give cancelled jobs their time to end. Return the rows whose jobs have not."""
+    stopping = list(rows)
+    for status in follow(sweep, sweep.ws.config.timing.kill + 3) if rows else ():
+        stopping = [
+            row
+            for row in stopping
+            if sweep.standings[row.trial.id, row.attempt.number].state not in ENDED
+        ]
+        if not stopping or status.unreachable:
+            break
+    return stopping
 
 
 def exit_status(status: Status) -> int:

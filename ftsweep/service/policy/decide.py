@@ -124,7 +124,7 @@ def _stop_reason(seat: Seat, situation: Situation) -> str:
         kept = math.ceil(len(rivals) / policy.halving.eta)
         if place > kept:
             step = rung_step(policy.halving, rung)
-            return f"it was number {place} of {len(rivals)} at step {step:g}, and the best {kept} go on"
+            return f"it ranked {place} of {len(rivals)} at step {step:g}, and only {kept} go on"
     return ""
 
 

@@ -114,7 +114,9 @@ def _seat(tracker: Tracker, record: Record, row: Row, scores: tuple[float, ...])
     ledger, entry, standing = tracker.ledger, record.entry, tracker.standings[record.key]
     newest = entry.number == len(row.attempts)
     retriable = newest and not record.declined and not row.replaced_by
-    finishing = (row.reading.progress or 0) >= 1  # stopping it now would save nothing
+    # Until it logs, its figures are the last attempt's. At the end, a stop would save nothing.
+    judged = row.reading.step is not None and (row.reading.progress or 0) < 1
+    judged = judged and (entry.number == 1 or row.reading.finite_loss)
     return Seat(
         key=record.key,
         state=standing.state,
@@ -129,7 +131,7 @@ def _seat(tracker: Tracker, record: Record, row: Row, scores: tuple[float, ...])
         canary=_is_canary(tracker, record),
         spared=entry.spared,
         diverged=row.reading.diverged,
-        scores=() if finishing else scores,
+        scores=scores if judged else (),
         cause=row.cause,
         rules=ledger.recipes[record.origin.recipe].policy.retry if retriable else (),
         retried=entry.retried,

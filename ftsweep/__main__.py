@@ -1,0 +1,5 @@
+"""`python -m ftsweep`."""
+
+from ftsweep.cli.main import main
+
+main()
