@@ -1,0 +1,48 @@
+"""`ftsweep import`: a preset from another tool's file, or from a command line."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+
+@click.command("import")
+@click.argument("file", required=False)
+@click.option("--command", "line", metavar="CMD", help="A working command, or what runs FILE.")
+@click.option("--base", metavar="FILE", help="The base config of an axolotl sweep.")
+@click.option("--trials", type=click.IntRange(min=1), metavar="N", help="How many a search draws.")
+@click.option("-o", "--output", metavar="PRESET", help="A .yaml or .toml file. Default: stdout.")
+@click.option("--force", is_flag=True, help="Replace PRESET if it exists.")
+def command(
+    file: str | None,
+    line: str | None,
+    base: str | None,
+    trials: int | None,
+    output: str | None,
+    force: bool,
+) -> None:
+    """Make a preset from a command, an sbatch script or another tool's sweep file.
+
+    W&B, Hydra, axolotl and Beaker files are detected. FILE may be - for standard input.
+    """
+    from ftsweep.service import importing
+
+    if file == "-":
+        imported = importing.import_bytes(
+            click.get_binary_stream("stdin").read(), line, base, trials
+        )
+    elif file:
+        imported = importing.import_file(file, line, base, trials)
+    elif line:
+        imported = importing.import_text("", "", line, base, trials)
+    else:
+        raise click.UsageError("Give a FILE, or a command line with --command.")
+    if output:
+        importing.save(imported, Path(output), force)
+    else:
+        click.echo(imported.text, nl=False)
+    for note in imported.notes:
+        click.echo(f"note: {note}", err=True)
+    if output:
+        click.echo(f"Wrote {output}. See its trials with `ftsweep preview`.", err=True)

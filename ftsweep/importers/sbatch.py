@@ -1,0 +1,178 @@
+"""sbatch options as a preset's resources and Slurm settings."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from ftsweep.importers.draft import Draft, literal
+
+DIRECTIVE = re.compile(r"^[ \t]*#SBATCH[ \t]+(.*)", re.M)
+_SHORT = {
+    "A": "account",
+    "a": "array",
+    "C": "constraint",
+    "c": "cpus-per-task",
+    "D": "chdir",
+    "d": "dependency",
+    "e": "error",
+    "G": "gpus",
+    "H": "hold",
+    "J": "job-name",
+    "L": "licenses",
+    "M": "clusters",
+    "N": "nodes",
+    "n": "ntasks",
+    "o": "output",
+    "p": "partition",
+    "q": "qos",
+    "Q": "quiet",
+    "t": "time",
+    "W": "wait",
+    "w": "nodelist",
+    "x": "exclude",
+}
+_SETTINGS = ("partition", "account", "qos", "constraint")
+_NOT_HONOURED = {
+    "array": "each trial is a job of its own, so list the values under `grid`",
+    "clusters": "run ftsweep on that cluster's login node",
+    **dict.fromkeys(("output", "error", "open-mode"), "`ftsweep logs` shows a trial's output"),
+    **dict.fromkeys(
+        ("parsable", "quiet", "test-only", "wait", "wrap", "export"), "ftsweep runs sbatch itself"
+    ),
+}
+
+
+def read_directives(draft: Draft, script: str) -> None:
+    """Like sbatch, heed only the #SBATCH lines that come before the first command."""
+    first = re.search(r"^[ \t]*[^#\s]", script, re.M)
+    options: dict[str, Any] = {}
+    for found in DIRECTIVE.finditer(script):
+        line = script.count("\n", 0, found.start()) + 1
+        if first and found.start() > first.start():
+            draft.drop(found[0].strip(), "sbatch ignores it too, after a command", line)
+            continue
+        try:
+            words = shlex.split(re.sub(r"\s#[^'\"]*$", "", found[1]), comments=False)
+        except ValueError:
+            words = shlex.split(re.sub(r"\s#.*|['\"]", "", found[1]).rstrip("\\"))
+        options |= read_options(draft, words, line)
+    if options:
+        apply_options(draft, options)
+
+
+def read_options(draft: Draft, words: list[str], line: int) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    while words:
+        word = words.pop(0)
+        if word.startswith("--"):
+            name, _, value = word[2:].partition("=")
+        elif word.startswith("-") and word[1:2] in _SHORT:
+            name, value = _SHORT[word[1]], word[2:].removeprefix("=")
+        else:
+            draft.drop(word, "add it to backend.extra by its long name", line)
+            continue
+        if not value and words and not words[0].startswith("-"):
+            value = words.pop(0)
+        options[name] = value or True
+    return options
+
+
+def apply_options(draft: Draft, given: Mapping[str, Any]) -> None:
+    """`given` has sbatch's long names. What has no key of its own goes to `backend.extra`."""
+    options = {name: value if value is True else str(value) for name, value in given.items()}
+    if draft.get("backend", "devices"):
+        draft.drop("CUDA_VISIBLE_DEVICES", "the scheduler chooses the GPUs")
+    draft.put("backend", {"kind": "slurm"})
+    for name in _SETTINGS:
+        if name in options:
+            draft.put("backend", name, literal(options.pop(name)))
+    if "exclude" in options:
+        nodes = re.findall(r"(?:\[[^]]*]|[^,])+", str(options.pop("exclude")))
+        draft.put("backend", "exclude", literal(nodes))
+    if "job-name" in options:
+        draft.name(str(options.pop("job-name")))
+    if "chdir" in options:
+        draft.put("run", "workdir", literal(options.pop("chdir")))
+    for name in filter(options.__contains__, _NOT_HONOURED):
+        draft.drop(f"--{name}", _NOT_HONOURED[name])
+    _resources(draft, options)
+    for name, value in options.items():
+        if name not in _NOT_HONOURED:
+            draft.put("backend", "extra", name, literal(value))
+
+
+def _count(draft: Draft, options: dict[str, Any], name: str) -> int:
+    text = str(options.pop(name, 0))
+    found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
+    if not found:
+        draft.fail(f"--{name} is {text!r}", "Write a whole number.")
+    if found[2] not in (None, found[1]):
+        draft.note(f"--{name} {text} became {found[1]}: a trial asks for one exact number.")
+    return int(found[1])
+
+
+def _resources(draft: Draft, options: dict[str, Any]) -> None:
+    nodes = _count(draft, options, "nodes") or 1
+    total = _count(draft, options, "ntasks")
+    tasks = _count(draft, options, "ntasks-per-node") or _count(draft, options, "tasks-per-node")
+    tasks = tasks or -(-total // nodes) or 1
+    if tasks > 1:
+        draft.note(
+            f"{tasks} tasks per node became one task with all their CPUs and GPUs. "
+            "If the script expects srun to start each process, set run.launcher."
+        )
+    gpus = _gpus(draft, options, nodes, tasks)
+    cpus = _count(draft, options, "cpus-per-task") * tasks
+    if gpus and "cpus-per-gpu" in options:
+        cpus = _count(draft, options, "cpus-per-gpu") * gpus
+    for key, count in (("nodes", nodes * (nodes > 1)), ("cpus", cpus or tasks * (tasks > 1))):
+        if count:
+            draft.put("resources", key, count)
+    if size := re.fullmatch(r"([1-9]\d*)([MGT]?)B?", str(options.get("mem")), re.I):
+        del options["mem"]
+        draft.put("resources", "mem", size[1] + (size[2].upper() or "M"))
+    if "time" in options:
+        _time(draft, str(options.pop("time")))
+
+
+def _gpus(draft: Draft, options: dict[str, Any], nodes: int, tasks: int) -> int:
+    resources = str(options.pop("gres", "")).split(",")
+    wanted = next((item for item in resources if re.match("gpu(:|$)", item)), "")
+    if others := [item for item in resources if item not in (wanted, "")]:
+        options["gres"] = ",".join(others)
+    shares = {"gpus-per-node": 1, "gpus-per-task": tasks, "gpus": 1 / nodes}
+    name = next((name for name in shares if name in options), "")
+    if not wanted and not name:
+        return 0
+    parts = wanted.split(":")[1:] if wanted else str(options.pop(name)).split(":")
+    asked = int(parts.pop()) if parts and parts[-1].isdigit() else 1
+    count = asked if wanted else -int(-round(asked * shares[name], 6) // 1)
+    if parts:
+        draft.put("resources", "gpu", literal(parts[0]))
+    draft.put("resources", "gpus", count)
+    if not wanted:
+        draft.put("backend", "gpu_syntax", "gpus-per-node-typed" if parts else "gpus-per-node")
+        if name != "gpus-per-node":
+            draft.note(f"--{name} {asked} became {count} GPU(s) on each node.")
+    return count
+
+
+def _time(draft: Draft, text: str) -> None:
+    """Slurm reads `a:b` as minutes and seconds, but after days as hours and minutes."""
+    found = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", text)
+    if not found or not text.strip("0:-"):
+        draft.drop(f"--time {text}", "give resources.time a limit, or take the partition's")
+        return
+    parts = found[2].split(":")
+    if not found[1] and len(parts) == 1:
+        draft.put("resources", "time", int(text))
+        return
+    if not found[1] and len(parts) == 2:
+        parts.insert(0, "0")
+    hours, minutes, seconds = map(int, [*parts, "0", "0"][:3])
+    total = ((int(found[1] or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
+    clock = f"{total // 3600 % 24:02}:{total // 60 % 60:02}:{total % 60:02}"
+    draft.put("resources", "time", f"{total // 86400}-{clock}" if total >= 86400 else clock)
