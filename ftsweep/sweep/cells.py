@@ -1,0 +1,69 @@
+"""Values that depend on some axes, and are worked out once for each combination of those.
+
+This is what makes expansion fast: most of a trial is shared with many others.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import Any, Generic, TypeVar
+
+Positions = tuple[int, ...]  # one for each axis
+T = TypeVar("T", covariant=True)
+_KEPT = 8192  # results in one cache, which is emptied when full so that memory stays flat
+_MISSING: Any = object()
+
+
+class Cell(Generic[T]):
+    """`at(positions)` gives the same object for all positions that agree on `axes`."""
+
+    __slots__ = ("at", "axes")
+    at: Callable[[Positions], T]
+
+    def __init__(self, axes: Iterable[int], compute: Callable[[Positions], T]) -> None:
+        self.axes = frozenset(axes)
+        select = itemgetter(*self.axes) if self.axes else len
+        cache: dict[Any, T] = {}
+
+        def at(positions: Positions) -> T:
+            found = cache.get(key := select(positions), _MISSING)
+            if found is _MISSING:
+                if len(cache) > _KEPT:
+                    cache.clear()
+                found = cache[key] = compute(positions)
+            return found  # type: ignore[no-any-return]
+
+        self.at = at
+
+
+def constant(value: Any) -> Cell[Any]:
+    return Cell((), lambda positions: value)
+
+
+def axes_of(cells: Iterable[Cell[Any]]) -> frozenset[int]:
+    return frozenset().union(*(cell.axes for cell in cells))
+
+
+def derive(inputs: Sequence[Cell[Any]], make: Callable[..., T]) -> Cell[T]:
+    """`make` of the inputs' values, called again only when one of those is another object."""
+    varying = [cell.at for cell in inputs if cell.axes]
+    made: dict[tuple[int, ...], tuple[T, list[Any]]] = {}
+
+    def compute(positions: Positions) -> T:
+        values = [at(positions) for at in varying]
+        found = made.get(key := tuple(map(id, values)))
+        if found is None:
+            if len(made) > _KEPT:
+                made.clear()
+            fresh = iter(values)
+            given = [next(fresh) if cell.axes else cell.at(positions) for cell in inputs]
+            found = made[key] = (make(*given), values)  # holding the values keeps their ids unique
+        return found[0]
+
+    return Cell(axes_of(inputs), compute)
+
+
+def collect(cells: dict[str, Cell[Any]], make: Callable[[dict[str, Any]], T]) -> Cell[T]:
+    """`derive` with the inputs by name."""
+    return derive(list(cells.values()), lambda *values: make(dict(zip(cells, values, strict=True))))

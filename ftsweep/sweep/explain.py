@@ -1,0 +1,79 @@
+"""Where a trial's values came from, and what they come to."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from msgspec import Struct
+
+from ftsweep.sweep import keys
+from ftsweep.sweep.assembly import Assembler
+from ftsweep.sweep.cells import Positions
+from ftsweep.sweep.scalars import is_number, read_scalar
+from ftsweep.sweep.trial import Trial
+from ftsweep.sweep.values import spell
+
+_BATCH = (
+    *("per_device_train_batch_size", "micro_batch_size", "per_gpu_train_batch_size"),
+    *("train_micro_batch_size_per_gpu", "local_batch_size", "batch_size"),
+)
+_ACCUMULATION = ("gradient_accumulation_steps", "accumulate_grad_batches", "grad_accum_steps")
+
+
+class Explanation(Struct, frozen=True):
+    origins: dict[str, str]  # by key: "fixed", "grid", "variant size=small", "rule 2", "--set"
+    config_diff: str = ""  # a unified diff of the base config and the trial's
+    effective_batch: int | None = None
+
+
+def explain(assembler: Assembler, positions: Positions, trial: Trial) -> Explanation:
+    model, origins = assembler.model, {}
+    for key in model.keys:
+        found = model.definition(key, positions)
+        if not found or found.origin == "default":
+            continue
+        origin = found.origin
+        if found.place.file not in ("", "--set", model.recipe.source):
+            origin += f" in {found.place.file}"
+        if found.template and found.template.names and not key.startswith("run."):
+            origin += f", from {spell(found.value)}"
+        origins[keys.short(key)] = origin + (", removed" if found.value is None else "")
+    style = assembler.parts.style.at(positions)
+    values = {style.flag(name).name: value for name, value in trial.params.items()}
+    diff = ""
+    if style.config:
+        import difflib
+
+        base, patched = style.config.patched({}), trial.config or ""
+        lines = (base.splitlines(), patched.splitlines())
+        diff = "\n".join(
+            difflib.unified_diff(*lines, style.config.path, trial.name, n=1, lineterm="")
+        )
+        values = dict(keys.flatten(style.config.data)) | values
+    return Explanation(origins, diff, _effective_batch(values | _flags(trial.argv), trial))
+
+
+def _flags(argv: tuple[str, ...]) -> dict[str, Any]:
+    found = {}
+    for word, after in zip(argv, (*argv[1:], ""), strict=False):
+        name, equals, value = word.partition("=")
+        if equals or name.startswith("--"):
+            found[name.lstrip("+-").replace("-", "_")] = read_scalar(value if equals else after)
+    return found
+
+
+def _effective_batch(values: dict[str, Any], trial: Trial) -> int | None:
+    """The batch of one process, times accumulation, times the data-parallel processes."""
+    named = {
+        k.rpartition(".")[2]: v for k, v in values.items() if "valid" not in k and "eval" not in k
+    }
+    batch = next((named[name] for name in _BATCH if name in named), None)
+    steps = next((named[name] for name in _ACCUMULATION if name in named), 1)
+    wanted = trial.resources
+    per_node = named.get("nproc_per_node")
+    processes = (per_node if is_number(per_node) else wanted.gpus or 1) * wanted.nodes  # type: ignore[operator]
+    shards = [named.get(f"{kind}_parallel_degree", 1) for kind in ("tensor", "pipeline", "context")]
+    if not all(is_number(number) and 0 < number < 2**53 for number in (batch, steps, *shards)):
+        return None
+    return int(batch * steps * max(processes // math.prod(shards), 1))

@@ -1,0 +1,255 @@
+"""Likely mistakes in what trials run: things that they share, and files that are not there."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from ftsweep.errors import Problem
+from ftsweep.sweep import files, keys
+from ftsweep.sweep.assembly import Assembler
+from ftsweep.sweep.cells import Cell, constant, derive
+from ftsweep.sweep.launchers import option_names
+from ftsweep.sweep.model import ABSENT
+from ftsweep.sweep.places import Place, closest
+from ftsweep.sweep.values import Symbolic, known, per_trial, spell, symbol
+
+_SHARED = (
+    (
+        r"(.*\.)?((output|out|save|checkpoint|ckpt|default_root)_(dir|folder)|dump_folder)"
+        r"|hydra\.run\.dir",
+        *("shared-output", "output folder, and overwrite each other", "dir"),
+    ),
+    (r"(.*\.)?(run_name|wandb_name)|wandb\.name", "shared-run-name", "run name", "name"),
+    (r"(.*\.)?wandb_run_id|wandb\.id", "shared-wandb-id", "W&B run, and mix their curves", "id"),
+)
+_PORT = re.compile(r"(.*\.)?(master_port|main_process_port|rdzv_endpoint)")
+_CONFIG = re.compile(r"(.*\.)?(deepspeed|.*config(_file|_path)?)")
+_DATA = re.compile(r"(.*[._])?(dataset|data|(train|validation|eval|test)_file)(_\w+|s)?")
+_DATA_FILE = re.compile(r"(\.{0,2}|~)/[^*?]*|[^*?:]*\.(jsonl?|csv|tsv|txt|parquet)")
+_MOST_CHECKED = 200  # paths for one key
+
+
+class Named(Struct, frozen=True):
+    """A value that the trainer gets under a name, wherever the preset puts it."""
+
+    name: str  # in lower case, with underscores
+    key: str  # what would replace it
+    cell: Cell[Any]
+    place: Place
+
+
+def find_hazards(assembler: Assembler, count: int, trials: int) -> Iterator[Problem]:
+    hosted = assembler.model.traits.hosted
+    for named in _named(assembler):
+        yield from _shared(assembler, named, count, trials)
+        if not hosted:
+            yield from _fixed_port(assembler, named)
+            yield from _missing_input(assembler, named)
+    yield from _configs(assembler)
+    yield from _gpus(assembler)
+    if not hosted:
+        yield from _missing_script(assembler)
+
+
+def _normal(name: str) -> str:
+    return name.lstrip("+-").replace("-", "_").lower()
+
+
+def _named(assembler: Assembler) -> Iterator[Named]:
+    model, first = assembler.model, next(assembler.combinations())
+    style, command = assembler.parts.style.at(first), assembler.command.at(first)
+    seen = set()
+    for key in (*model.below("params"), *model.below("env")):
+        name = key.partition(".")[2]
+        name = _normal(style.flag(name).name if key.startswith("params.") else name)
+        seen.add(name if style.flags != "none" or style.config else "")
+        yield Named(name, keys.short(key), model.cells[key], next(model.definitions(key)).place)
+    for key in ("run.launcher_args", "run.command"):
+        base = constant(command.words if key == "run.command" else ())
+        flags = derive([model.cells.get(key, base)], _flags)
+        for name in flags.at(first).keys() - (seen if key == "run.command" else set()):
+            cell = derive([flags], lambda found, name=name: found.get(name))
+            yield Named(name, name, cell, model.place(key, first))
+            seen.add(name)
+    for name, value in keys.flatten(style.config.data) if style.config else ():
+        if _normal(name) not in seen:
+            yield Named(_normal(name), name, constant(value), model.place("run.config", first))
+
+
+def _flags(words: Any) -> dict[str, Any]:
+    words = words if isinstance(words, tuple) else ()
+    found = {}
+    for word, after in itertools.zip_longest(words, words[1:]):
+        name, equals, value = known(word).partition("=")
+        if equals:
+            found[_normal(name)] = word if _is_unknown(word) else value
+        elif name.startswith("--"):
+            found[_normal(name)] = after
+    return found
+
+
+def _is_unknown(value: Any) -> bool:
+    return per_trial(value) or (type(value) is Symbolic and value.late)
+
+
+def _texts(assembler: Assembler, cell: Cell[Any]) -> Iterator[str]:
+    """The values that a cell takes, apart from those that each trial or attempt decides."""
+    seen = set()
+    for positions in assembler.cover(cell):
+        value = cell.at(positions)
+        if value is not None and value is not ABSENT and not _is_unknown(value):
+            if (text := spell(known(value))) not in seen:
+                seen.add(text)
+                yield text
+        elif not cell.axes:
+            return
+
+
+def _shared(assembler: Assembler, named: Named, count: int, trials: int) -> Iterator[Problem]:
+    for pattern, code, what, fact in _SHARED:
+        if not re.fullmatch(pattern, named.name) or trials < 2:
+            continue
+        if fact == "dir" and assembler.model.traits.hosted:  # each job has a disk of its own
+            continue
+        texts = [text for text in _texts(assembler, named.cell) if "${" not in text]
+        if texts and (not named.cell.axes or _collide(assembler, named.cell, count, len(texts))):
+            yield named.place.problem(
+                f"trials share one {what} ({named.key} is {texts[0]})",
+                f"Set {named.key} to ${{{{ trial.{fact} }}}}.",
+                code,
+            )
+
+
+def _collide(assembler: Assembler, cell: Cell[Any], count: int, distinct: int) -> bool:
+    if distinct >= count:
+        return False
+    owners: dict[str, str] = {}
+    for positions in assembler.combinations():
+        value = cell.at(positions)
+        if value is not None and value is not ABSENT and not _is_unknown(value):
+            id = assembler.identify(positions).id
+            if owners.setdefault(spell(known(value)), id) != id:
+                return True
+    return False
+
+
+def _fixed_port(assembler: Assembler, named: Named) -> Iterator[Problem]:
+    if _PORT.fullmatch(named.name):
+        for text in itertools.islice(_texts(assembler, named.cell), 1):
+            if re.fullmatch(r"(.*:)?[1-9]\d*", text):
+                yield named.place.problem(
+                    f"{named.key} is fixed at {text}, so two jobs on one host collide",
+                    "Write ${{ attempt.port }} for the port, or leave it to run.launcher.",
+                    "fixed-port",
+                )
+
+
+def _missing(assembler: Assembler, cell: Cell[Any], shape: str) -> Iterator[str]:
+    """The first of a cell's values that is a path of this shape, and is not there."""
+    setup = assembler.model.definitions("run.setup")
+    moves = any(re.search(r"\b(cd|pushd)\b", spell(definition.value)) for definition in setup)
+
+    def resolve(value: Any, workdir: str) -> str | None:
+        text = known(value)
+        if _is_unknown(value) or not isinstance(text, str) or not re.fullmatch(shape, text):
+            return None
+        unknowable = "$" in text or (moves and not text.startswith("/"))
+        return None if unknowable else files.absolute(text, workdir)
+
+    paths = _texts(assembler, derive([cell, assembler.parts.workdir], resolve))
+    absent = (path for path in itertools.islice(paths, _MOST_CHECKED) if not files.exists(path))
+    return itertools.islice(absent, 1)
+
+
+def _missing_input(assembler: Assembler, named: Named) -> Iterator[Problem]:
+    if _CONFIG.fullmatch(named.name):
+        code, shape = "missing-file", r"[^:*]*\.(json|ya?ml|toml)"
+    elif _DATA.fullmatch(named.name) and not re.search("prepared|cache|out|save", named.name):
+        code, shape = "missing-dataset", _DATA_FILE.pattern
+    else:
+        return
+    for path in _missing(assembler, named.cell, shape):
+        yield named.place.problem(f"{path} does not exist", _PATH_REMEDY, code)
+
+
+def _missing_script(assembler: Assembler) -> Iterator[Problem]:
+    def script(words: Any) -> Any:
+        words = words if isinstance(words, tuple) else ()
+        return next(
+            (word for word in words if re.fullmatch(r"[^=\s]+\.(py|sh)", known(word))), None
+        )
+
+    cell = derive([assembler.model.cell("run.command")], script)
+    for path in _missing(assembler, cell, ".*"):
+        place = next(assembler.model.definitions("run.command")).place
+        yield place.problem(f"{path} does not exist", _PATH_REMEDY, "missing-script")
+
+
+_PATH_REMEDY = "Check the path: a relative one starts at run.workdir, or where ftsweep was started."
+
+
+def _configs(assembler: Assembler) -> Iterator[Problem]:
+    model, parts = assembler.model, assembler.parts
+    styles = {}
+    for positions in assembler.cover(parts.style):
+        style = parts.style.at(positions)
+        if style.config:
+            styles.setdefault(id(style), (style, style.config, positions))
+    for style, config, positions in styles.values():
+        place = model.place("run.config", positions)
+        values = [cell.at(positions) for key, cell in model.cells.items() if key != "trial_name"]
+        flat = [v for value in values for v in (value if type(value) is tuple else [value])]
+        if not any("trial.config" in symbol(v) for v in flat if type(v) is Symbolic):
+            yield place.problem(
+                "the patched config is never given to the trainer, so no parameter reaches it",
+                "Put ${{ trial.config }} in run.command.",
+                "unused-config",
+            )
+        if config.missing:
+            yield place.problem(f"{config.path} does not exist", _PATH_REMEDY, "missing-config")
+            continue
+        for key in model.below("params"):
+            name = style.flag(key.removeprefix("params.")).name
+            used = [d for d in model.definitions(key) if d.value is not None]
+            if used and not config.has(name):
+                match = closest(name, config.paths(), 0.8)
+                yield used[0].place.problem(
+                    f"{name} is not in {config.path}, so it is added",
+                    f"Did you mean {match}?" if match else "If that is meant, add it there too.",
+                    "unknown-config-key",
+                )
+
+
+def _gpus(assembler: Assembler) -> Iterator[Problem]:
+    model, hardware = assembler.model, assembler.parts.hardware
+    extra = model.cell("run.launcher_args")
+    for positions in assembler.cover(hardware) if "resources.gpu" in model.keys else ():
+        wanted, count = (
+            hardware.at(positions).resources,
+            model.definition("resources.gpus", positions),
+        )
+        if wanted.gpu and not wanted.gpus and count and count.origin == "default":
+            yield model.place("resources.gpu", positions).problem(
+                "a GPU type is given, but the number of GPUs is 0",
+                "Set resources.gpus.",
+                "no-gpus",
+            )
+            break
+    for positions in assembler.cover(extra, model.cell("run.launcher")):
+        words = extra.at(positions)
+        picks = option_names(words if isinstance(words, tuple) else ()) & _PICKS_GPUS
+        if picks and model.cell("run.launcher").at(positions) == "deepspeed":
+            yield model.place("run.launcher_args", positions).problem(
+                f"with --{min(picks)}, DeepSpeed ignores the GPUs that a job is given",
+                "Remove it, and set resources.gpus.",
+                "ignored-devices",
+            )
+            break
+
+
+_PICKS_GPUS = {"num_gpus", "include", "exclude"}

@@ -1,0 +1,248 @@
+"""From a preset and the user's choices to a recipe, which needs no file any more."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from ftsweep.errors import InputError
+from ftsweep.sweep import files, keys
+from ftsweep.sweep.assembly import Assembler
+from ftsweep.sweep.definitions import define
+from ftsweep.sweep.folding import ancestry, fold_layers, groups_of
+from ftsweep.sweep.layer import Entries, Layer
+from ftsweep.sweep.model import Model
+from ftsweep.sweep.names import legal
+from ftsweep.sweep.parts import text_of
+from ftsweep.sweep.places import Place, suggest
+from ftsweep.sweep.preset import Preset, dump_preset
+from ftsweep.sweep.reader import Reader, check_entry
+from ftsweep.sweep.recipe import Draw, Recipe
+from ftsweep.sweep.search import read_search
+from ftsweep.sweep.sections import read_metric, read_policy
+from ftsweep.sweep.sets import apply_sets
+from ftsweep.sweep.traits import Traits
+from ftsweep.sweep.values import plain
+from ftsweep.sweep.yaml12 import load_yaml
+
+MAX_COMBINATIONS = 1_000_000
+
+
+class Choices(Struct, frozen=True):
+    """`--group`, `--backend`, `--name` and `--set`."""
+
+    group: str | None = None
+    backend: str | None = None
+    name: str | None = None
+    sets: tuple[str, ...] = ()
+
+
+class Site(Struct, frozen=True):
+    """What a preset may refer to on this machine."""
+
+    workdir: str
+    python: str
+    profiles: Mapping[str, Mapping[str, Any]]  # each with its `kind`
+    kinds: Sequence[str]
+    traits: Callable[[str], Traits]
+    all_gpus: Callable[[Mapping[str, Any]], int]  # given the local backend's settings
+    find_preset: Callable[[str], Path | None]
+
+
+def fold(preset: Preset, group: str | None, site: Site) -> dict[str, Any]:
+    """`extends`, the file and the group as one preset, with dotted keys. Only shapes are checked."""
+    return fold_layers(preset, group, site.workdir, site.find_preset).data()
+
+
+def group_names(preset: Preset, site: Site) -> list[str]:
+    """Its own groups and those that it inherits."""
+    presets = ancestry(preset, site.workdir, site.find_preset)
+    return list({name: None for each in presets for name in groups_of(each)})
+
+
+def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
+    """Raises InputError, with the file, line, field and remedy."""
+    with Place(file=preset.file):
+        layer = fold_layers(preset, choices.group or None, site.workdir, site.find_preset)
+        kind, profile = _choose_backend(layer, choices.backend, site)
+        traits = site.traits(kind)
+        layer.options["name"] = _sweep_name(layer, preset, choices)
+        text = dump_preset(Preset(layer.data()))
+        apply_sets(layer, choices.sets)
+
+        def check_change(key: str, value: Any) -> None:
+            check_entry(key, value)
+            define(key, value, Place(), "", traits)
+
+        recipe = Recipe(
+            name=layer.options["name"],
+            description=layer.options.get("description", ""),
+            source=preset.file,
+            workdir=site.workdir,
+            python=site.python,
+            text=text,
+            sets=tuple(choices.sets),
+            kind=kind,
+            profile=profile,
+            profile_settings=check_settings(
+                site.profiles[profile] if profile else {}, traits, "", f"profiles.{profile}"
+            ),
+            metric=read_metric(layer.options.get("metric", {}), layer.locate),
+            policy=read_policy(layer.options.get("policy", {}), layer.locate, check_change),
+            search=read_search(layer),
+            snapshot=layer.options.get("snapshot", False),
+        )
+        _check_size(layer, recipe)
+        if kind == "local" and re.search(r"\ball\b", " ".join((text, *choices.sets)), re.I):
+            own = {k.removeprefix("backend."): e.value for k, e in layer.fixed.items()}
+            own = {name: own[name] for name in own if f"backend.{name}" in layer.fixed}
+            with contextlib.suppress(InputError):  # reported below, with its line
+                settings = recipe.profile_settings | check_settings(own, traits, "", "backend")
+                recipe = structs.replace(recipe, all_gpus=site.all_gpus(settings))
+        model = build_model(layer, recipe, traits, 0, None)
+        return structs.replace(recipe, files=_read_files(Assembler(model, {}, ())))
+
+
+def build_model(
+    layer: Layer,
+    recipe: Recipe,
+    traits: Traits,
+    created: float,
+    draws: Sequence[Draw] | None,
+    changes: Entries | None = None,
+) -> Model:
+    try:
+        return Model(layer, recipe, traits, created, draws, changes)
+    except RecursionError:
+        raise Place(file=recipe.source).error(
+            "too many expressions build on one another", "Write some of the values out."
+        ) from None
+
+
+def _sweep_name(layer: Layer, preset: Preset, choices: Choices) -> str:
+    if choices.name:
+        return legal(choices.name)
+    name = layer.options.get("name") or os.path.splitext(os.path.basename(preset.file))[0]
+    if "${{" in name:
+        raise layer.locate("name").error("a sweep's name has no expressions", "Use --name.")
+    return legal("-".join(part for part in (name or "sweep", choices.group) if part))
+
+
+def _find_backend(name: str, site: Site) -> tuple[str, str] | None:
+    """The kind and the profile. A profile may have the name of a kind."""
+    for profile in sorted(site.profiles, key=lambda profile: profile != name):
+        if profile.lower() == name.lower():
+            kind = str(site.profiles[profile].get("kind", profile)).lower()
+            if kind not in site.kinds:
+                place = Place(f"profiles.{profile}.kind")
+                raise place.error(f"{kind} is not a backend", suggest(kind, site.kinds))
+            return kind, profile
+    return (name.lower(), "") if name.lower() in site.kinds else None
+
+
+def _choose_backend(layer: Layer, chosen: str | None, site: Site) -> tuple[str, str]:
+    written = layer.options.get("backend")
+    name = chosen or written or "local"
+    found = _find_backend(name, site)
+    if not found:
+        raise (Place("", "--backend") if chosen else layer.locate("backend")).error(
+            f"{name} is neither a backend nor a profile",
+            suggest(name, [*site.kinds, *site.profiles]),
+        )
+    if chosen and written:
+        before = _find_backend(written, site)
+        if not before or before[0] != found[0]:
+            _drop_settings(layer, site.traits(found[0]))
+    layer.options["backend"] = found[1] or found[0]
+    return found
+
+
+def _drop_settings(layer: Layer, traits: Traits) -> None:
+    """Leave out what was written for another kind of backend."""
+    known = {setting.name for setting in traits.settings}
+    for table in (*layer.tables(), *(axis.columns for axis in layer.axes)):
+        for key in [key for key in table if key.startswith("backend.")]:
+            if key.split(".")[1] not in known:
+                del table[key]
+    layer.axes = [axis for axis in layer.axes if axis.columns or axis.bundles]
+
+
+def check_settings(
+    settings: Mapping[str, Any], traits: Traits, file: str = "", field: str = ""
+) -> dict[str, Any]:
+    """A profile's settings, checked, without `kind` and with the defaults filled in."""
+    flat = {}
+    for name, value in keys.flatten(plain(settings)):
+        if name != "kind" and value not in (None, {}):
+            with Place(f"{field}.{name}".lstrip("."), file):
+                flat[name] = keys.check_value(f"backend.{name}", value, traits)
+    return keys.nest_settings(flat, traits)
+
+
+def _check_size(layer: Layer, recipe: Recipe) -> None:
+    axes = [axis for axis in layer.axes if axis.kind != "search"]
+    sizes = [len(axis.bundles or next(iter(axis.columns.values())).value) for axis in axes]
+    sizes += [recipe.search.trials] if recipe.search else []
+    if math.prod(sizes) > MAX_COMBINATIONS:
+        shown = " x ".join(map(str, sizes[:12])) + (" x ..." if len(sizes) > 12 else "")
+        raise axes[0].place.error(
+            f"the axes make over {MAX_COMBINATIONS:,} combinations ({shown})",
+            "Shorten the lists, pair some under zip, or sample them with search.",
+        )
+
+
+def _read_files(assembler: Assembler) -> dict[str, str]:
+    """The text of every base file that some trial names. A missing config is only a warning."""
+    model, workdir, texts = assembler.model, assembler.parts.workdir, {}
+    wanted = [f"backend.{s.name}" for s in model.traits.settings if s.type == "file"]
+    for key in (key for key in ("run.config", *wanted) if key in model.keys):
+        for positions in assembler.cover(model.cells[key], workdir):
+            if not (name := text_of(model.cells[key].at(positions))):
+                continue
+            path = files.absolute(name, workdir.at(positions))
+            if path not in texts and files.exists(path):
+                texts[path] = files.read_text(path)
+            elif path not in texts and key != "run.config":
+                raise model.place(key, positions).error(f"{path} does not exist", "Check the path.")
+    return texts
+
+
+def recipe_layer(recipe: Recipe, preset: Preset | None) -> Layer:
+    """A recipe's text and `--set`. What is also written in `preset` gets its place there."""
+    places: dict[tuple[str, str], Place] = {}
+
+    def mark(path: str, value: Any) -> tuple[str, str]:
+        alone = value[0] if isinstance(value, list) and len(value) == 1 else value
+        if isinstance(alone, dict):
+            alone = dict(keys.flatten(alone))
+        return re.sub(r"^(rules|zip)\.\d+", r"\1", path), repr(alone)
+
+    if preset:
+        with contextlib.suppress(InputError):
+            groups = sorted(groups_of(preset).items(), key=lambda g: recipe.name.endswith(g[0]))
+            layers = [(f"groups.{name}.", data) for name, data in groups]
+            for prefix, data in [*layers[:-1], ("", preset.data), *layers[-1:]]:
+                chosen = not prefix or recipe.name.endswith(prefix[7:-1])
+
+                def note(path: str, value: Any, prefix: str = prefix, wins: bool = chosen) -> Place:
+                    place = preset.place(prefix + path)
+                    if wins or mark(path, value) not in places:
+                        places[mark(path, value)] = place
+                    return place
+
+                Reader(data, note, bool(prefix))
+
+    def locate(path: str, value: Any) -> Place:
+        return (places and places.get(mark(path, value))) or Place(path, recipe.source)
+
+    layer = Layer()
+    layer.add(Reader(load_yaml(recipe.text, recipe.source), locate).layer)
+    apply_sets(layer, recipe.sets)
+    return layer

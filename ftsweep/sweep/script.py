@@ -1,0 +1,63 @@
+"""Trials as shell text: one command to read, or a script that runs them all."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable
+
+from ftsweep.sweep.trial import CHECKPOINT, HOST, NODE_RANK, NUMBER, PORT, Trial
+
+_VARIABLES = {
+    NUMBER: "ftsweep_number",
+    PORT: "ftsweep_port",
+    CHECKPOINT: "ftsweep_checkpoint",
+    HOST: "ftsweep_host",
+    NODE_RANK: "ftsweep_node_rank",
+}
+_LATE = re.compile(f"({'|'.join(map(re.escape, _VARIABLES))})")
+_QUOTED_NUMBER = re.compile(rf"""(["'])({re.escape(PORT)}|{re.escape(NUMBER)})\1""")
+_FREE_PORT = 'import socket; s = socket.socket(); s.bind(("", 0)); print(s.getsockname()[1])'
+_START = f"""\
+#!/usr/bin/env bash
+# Runs each trial once, in turn, on this machine. Exits 1 if any of them failed.
+ftsweep_number=1 ftsweep_checkpoint= ftsweep_failed=0
+ftsweep_host=${{MASTER_ADDR:-localhost}} ftsweep_node_rank=${{NODE_RANK:-0}}
+ftsweep_free_port() {{ python3 -c '{_FREE_PORT}' 2>/dev/null || echo $((20000 + $$ % 10000)); }}
+"""
+
+
+def shell_command(trial: Trial) -> str:
+    """The command with its variables, quoted for a shell. Late values stay placeholders."""
+    unset = [word for name in trial.unset for word in ("-u", name)]
+    values = (f"{name}={shlex.quote(value)}" for name, value in trial.env.items())
+    return " ".join([*(["env", *unset] if unset else []), *values, shlex.join(trial.argv)]).strip()
+
+
+def shell_script(trials: Iterable[Trial]) -> str:
+    """A script that makes each trial's folder, writes its config, binds late values and runs it."""
+    return "\n".join([_START, *map(_block, trials), 'exit "$ftsweep_failed"\n'])
+
+
+def _word(text: str) -> str:
+    parts = [part for part in _LATE.split(text) if part] or [""]
+    return "".join(f'"${_VARIABLES[p]}"' if p in _VARIABLES else shlex.quote(p) for p in parts)
+
+
+def _block(trial: Trial) -> str:
+    if not trial.argv:
+        return f"# {trial.name} has no command: it is a request to the {trial.kind} backend.\n"
+    lines = [f"mkdir -p {shlex.quote(trial.dir)}", f"cd {shlex.quote(trial.workdir)}"]
+    if trial.config is not None and trial.config_path:
+        config = _word(_QUOTED_NUMBER.sub(r"\2", trial.config))
+        lines.append(f"printf %s {config} > {shlex.quote(trial.config_path)}")
+    lines += [f"unset {name}" for name in trial.unset]
+    lines += [f"export {name}={_word(value)}" for name, value in trial.env.items()]
+    if trial.setup:  # where a placeholder always stands inside single quotes
+        lines.append(_LATE.sub(lambda late: f"'\"${_VARIABLES[late[0]]}\"'", trial.setup))
+    lines.append("exec " + " ".join(map(_word, trial.argv)))
+    if any("$ftsweep_port" in line for line in lines):
+        lines.insert(0, "ftsweep_port=$(ftsweep_free_port)")
+    # The status is tested afterwards, because `( ... ) ||` would turn `set -e` off.
+    body = "\n".join(f"  {line}" for line in ("set -e", *lines))
+    return f"# {trial.name}\n(\n{body}\n)\n[ $? -eq 0 ] || ftsweep_failed=1\n"

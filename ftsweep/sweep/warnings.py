@@ -1,0 +1,160 @@
+"""Likely mistakes in a sweep's axes, rules and values. `hazards` has those in its commands."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from ftsweep.errors import Problem
+from ftsweep.sweep import hazards, keys
+from ftsweep.sweep.assembly import Assembler
+from ftsweep.sweep.cells import axes_of
+from ftsweep.sweep.counting import Census
+from ftsweep.sweep.definitions import Rows
+from ftsweep.sweep.model import Model, rule_name
+from ftsweep.sweep.places import Place, closest
+from ftsweep.sweep.scalars import is_number, read_scalar
+from ftsweep.sweep.secrets import is_secret
+from ftsweep.sweep.values import canonical, spell
+
+_KEY_SHAPE = re.compile(r"\b(hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|ghp_\w{30,}|AKIA[A-Z0-9]{16})\b")
+_ASSIGNMENT = re.compile(r"""(?:--([\w-]+)[= ]|(?<![\w-])(\w+)=)['"]?([^\s'"]+)""")
+_CREDENTIAL = re.compile(r"(^|_)(hub|hf|auth|access|api|wandb)_?(token|key)$|^token$|passw|secret")
+_NOT_IN_ID = ("resources.time", "resources.mem", "resources.cpus", "backend.", "run.")
+
+
+def find_warnings(assembler: Assembler, counted: Census, trials: int) -> list[Problem]:
+    """`trials` counts the sweep's earlier ones too."""
+    model = assembler.model
+    found = [*_axes(assembler, counted), *_rules(model), *_values(model), *_new_keys(model)]
+    if counted.count:
+        found += hazards.find_hazards(assembler, counted.count, trials)
+    elif all(axis.rows for axis in model.axes):
+        place = Place("rules", model.recipe.source)
+        found.append(place.problem("the rules skip every trial", "Loosen one.", "no-trials"))
+    return list(dict.fromkeys(found))
+
+
+def _axes(assembler: Assembler, counted: Census) -> Iterator[Problem]:
+    reached = _reached(assembler)
+    for number, axis in enumerate(assembler.model.axes):
+        place, title = axis.source.place, axis.source.title()
+        if len(axis.rows) > 1 and number not in reached:
+            yield place.problem(
+                f"{title} reaches neither the command nor the config",
+                "Use it in an expression or a rule, or remove the axis.",
+                "unused-axis",
+            )
+        elif number in counted.culprits and (repeated := _repeated(axis)):
+            drawn = axis.source.kind == "search"
+            yield place.problem(
+                f"{title} has the same value more than once ({repeated}), and it runs once",
+                "Widen the space for more trials." if drawn else "Remove the repeats.",
+                "duplicate-value",
+            )
+        elif number in counted.culprits:
+            uncounted = all(key.startswith(_NOT_IN_ID) for key in axis.shown)
+            yield place.problem(
+                f"some combinations that differ only in {title} are one trial, which runs once",
+                "It is not part of a trial's identity: make it variants to compare its values."
+                if uncounted
+                else "Nothing is needed if a rule or an expression is meant to do that.",
+                "merged-trials",
+            )
+
+
+def _reached(assembler: Assembler) -> frozenset[int]:
+    model, parts = assembler.model, assembler.parts
+    cells = [assembler.command, parts.variables, parts.hardware, parts.target]
+    styles = (parts.style.at(positions) for positions in assembler.cover(parts.style))
+    if not model.traits.needs_command or any(s.flags != "none" or s.config for s in styles):
+        cells += model.section("params").values()
+    return axes_of([*cells, *model.section("run").values()])
+
+
+def _repeated(axis: Rows) -> str:
+    spellings: dict[str, list[str]] = {}
+    for row in axis.rows:
+        values = {key: definition.value for key, definition in row.items()}
+        spellings.setdefault(canonical(values), []).append(" ".join(map(spell, values.values())))
+    return "; ".join([", ".join(same[:5]) for same in spellings.values() if len(same) > 1][:3])
+
+
+def _rules(model: Model) -> Iterator[Problem]:
+    search, skips = model.recipe.search, []
+    for rule, match in zip(model.layer.rules, model.matches, strict=True):
+        axes = axes_of([match, *skips])
+        ranges = [range(len(axis.rows) if n in axes else 1) for n, axis in enumerate(model.axes)]
+        later_draws = search and search.method == "tpe" and len(model.axes) - 1 in axes
+        reached = (p for p in itertools.product(*ranges) if not any(s.at(p) for s in skips))
+        if not later_draws and not any(map(match.at, reached)):
+            yield rule.place.problem(
+                f"{rule_name(rule.place)} matches no trial",
+                "Check its when: a glob must match the whole value, in the same letter case.",
+                "unused-rule",
+            )
+        skips = [*skips, match] if rule.skip else skips
+
+
+def _values(model: Model) -> Iterator[Problem]:
+    for key in model.keys:
+        for definition in model.definitions(key):
+            value, place = definition.value, definition.place
+            if key.startswith("backend.") or not isinstance(value, str | list):
+                continue
+            if _holds_secret(
+                key, " ".join(map(spell, value)) if type(value) is list else spell(value)
+            ):
+                yield place.problem(
+                    "this looks like a secret, and a preset is stored with its sweep and shown",
+                    "Remove it, and export it in the shell that submits: jobs inherit it.",
+                    "secret",
+                )
+            elif key.startswith(("params.", "vars.")) and (meant := _numbers(value)):
+                yield place.problem(
+                    f'"{value}" is in quotes, so it is text and not a number',
+                    f"Write {meant} without quotes, unless text is meant.",
+                    "quoted-number",
+                )
+                break
+
+
+def _numbers(value: object) -> str:
+    if not isinstance(value, str) or len(value) > 200:
+        return ""
+    items = value.split(", ")
+    if not all(is_number(read_scalar(item)) for item in items):
+        return ""
+    return value if len(items) == 1 else f"[{value}]"
+
+
+def _holds_secret(key: str, text: str) -> bool:
+    section, _, name = key.partition(".")
+    pairs = [(name, text)]
+    if section == "run":
+        pairs = [(flag or variable, value) for flag, variable, value in _ASSIGNMENT.findall(text)]
+    for name, value in pairs:
+        # Parameters such as pad_token and text_key are not credentials.
+        word = name.rpartition(".")[2].replace("-", "_")
+        named = is_secret(name) if word.isupper() else _CREDENTIAL.search(word.lower())
+        if named and value and not value.startswith(("$", "/")):
+            return True
+    return bool(_KEY_SHAPE.search(text)) or is_secret("", text)
+
+
+def _new_keys(model: Model) -> Iterator[Problem]:
+    others = [keys.short(key) for key in model.keys if key not in model.layer.forced]
+    for key in sorted(model.layer.forced - model.layer.replaced):
+        name = keys.short(key)
+        section = name.partition(".")[0]
+        if section in ("policy", "search", "metric") or name in ("output", "trial_name", "backend"):
+            remedy = f"To change the preset's {section}, edit the file."
+        elif name in ("gpus", "gpu", "nodes", "cpus", "mem", "time"):
+            remedy = f"Did you mean resources.{name}?"
+        elif match := closest(name, others, 0.85):
+            remedy = f"Did you mean {match}?"
+        else:
+            continue
+        if key.startswith("params."):
+            yield Place(name, "--set").problem("this adds a new parameter", remedy, "new-parameter")
