@@ -11,28 +11,24 @@ from ftsweep.logs.plain import clean, split_rank
 
 MARK = b"%|"
 _BODY = re.compile(
-    rb"%\|[^|]*\| *(\d{1,12})/(\d{1,12}) \[[\d:]+<([\d:?]{1,12}), *([^\],]*)[^\]]*\](\x1b\[A)?"
+    rb"%\|[^|]*\| *(\d{1,12})/(\d{1,12}) \[[\d:]+<([\d:?]{1,12}), *+"
+    rb"(\?|(?:[89]|\d\d+)\.\d+it/s)?[^\]]*\](\x1b\[A)?"
 )
 _TRAINING = re.compile(r"(train|epoch|step|iter|fine.?tun)(?!.*\b(eval|val))", re.IGNORECASE)
 _EPOCH = re.compile(r"epoch:? *\[?(\d{1,9})(?: */ *(\d{1,9}))?", re.IGNORECASE)
 _TORCHTUNE = re.compile(r"(\d{1,9})\|\d+\|Loss")
-_QUICK = re.compile(rb"\?|([89]|\d\d+)\.\d+it/s")
 
 
 class Bar(Struct, frozen=True, array_like=True, gc=False):
     count: int
     total: int
     left: bytes  # as shown: 1:02:03, or ?
-    rate: bytes
+    may_lag: bool  # tqdm draws ten times a second at most, so a quick bar can be behind
     epochs_done: int = 0  # where the bar starts again for each epoch
     epochs: int = 0
 
     def seconds_left(self) -> float | None:
         return clock_seconds(self.left.decode())
-
-    def may_lag(self) -> bool:
-        """tqdm draws at most ten times a second, so a quick bar may show an earlier step."""
-        return _QUICK.match(self.rate) is not None
 
 
 def clock_seconds(text: str) -> float | None:
@@ -50,10 +46,10 @@ def training_bar(line: bytes) -> Bar | None:
     at = line.find(MARK, 0, 300)
     if at < 0 or (epochs := _epochs(line[:at])) is None or not (body := _BODY.match(line, at)):
         return None
-    count, total, left, rate, nested = body.groups()
+    count, total, left, quick, nested = body.groups()
     if nested:  # a bar below another ends by moving the cursor back up
         return None
-    return Bar(int(count), int(total), left, rate, *epochs)
+    return Bar(int(count), int(total), left, quick is not None, epochs[0], epochs[1])
 
 
 @lru_cache(512)

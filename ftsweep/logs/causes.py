@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ftsweep.logs.plain import clean, split_rank
 
@@ -72,11 +73,12 @@ _ECHO = re.compile(r"closed by peer|reset by peer|Broken pipe|remote process exi
 _HARMLESS = re.compile(r"Warning\b|\bWARN|\[W\d* |\bINFO\b|[Rr]etrying|^ {2,}|Exception ignored")
 _KILLED = re.compile(r"(exitcode *:|return code =) -9\b|SIGKILL")
 _TRACEBACK = b"Traceback (most recent call last)"
+_LOSSES = (b"{'loss': ", b'"loss": ', b"mloss: ", b"  loss: ")
 _CONTEXT = 16_384
 _MOST_HITS = 200  # of one text in one chunk: a log that is all errors needs no more
 
 # How well a line explains a failure.
-_WRAPPED, _VAGUE, _ECHOED, _RAISED, _DECIDED = range(5)
+_WRAPPED, _VAGUE, _ECHOED, _OUTLIVED, _RAISED, _DECIDED = range(6)
 
 
 class Failure(Struct, frozen=True):
@@ -101,6 +103,8 @@ def diagnose(chunks: Iterable[bytes]) -> Failure | None:
     best: Failure | None = None
     data = b""
     for chunk in chunks:
+        if best and _last_loss(chunk) >= 0:
+            best = _outlived(best)
         data = data[-_CONTEXT:] + chunk  # so that a line or traceback across the cut is whole
         whole = data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
         best = _best(filter(None, (best, *_candidates(whole))))
@@ -126,11 +130,21 @@ def _candidates(data: bytes) -> Iterator[Failure]:
                     break
                 lines.setdefault(lower.rfind(b"\n", max(0, at - 2000), at + 1), cause)
                 at = lower.find(text, lower.find(b"\n", at + 1))
+    last_loss = _last_loss(data)
     for start, cause in sorted(lines.items()):
         if start >= 0:
             line = data[start : lower.find(b"\n", start + 1) - 1][:4000]
             if found := _weigh(data, start, line, cause):
-                yield found
+                yield _outlived(found) if last_loss > start + len(line) else found
+
+
+def _last_loss(data: bytes) -> int:
+    return max(map(data.rfind, _LOSSES))
+
+
+def _outlived(failure: Failure) -> Failure:
+    """Training went on after it, or that was buffered output: it counts if nothing else does."""
+    return replace(failure, weight=min(failure.weight, _OUTLIVED))
 
 
 def _weigh(data: bytes, start: int, line: bytes, cause: str) -> Failure | None:
@@ -145,12 +159,20 @@ def _weigh(data: bytes, start: int, line: bytes, cause: str) -> Failure | None:
         weight, cause = _WRAPPED, "host_oom" if _KILLED.search(text) else cause
     elif _HARMLESS.search(text) and not raised:
         return None
+    elif raised and _is_ignored(data[max(0, start - 3000) : start]):
+        weight = _VAGUE
     elif _ECHO.search(text):  # another rank died first
         weight = _ECHOED
     else:
         weight = _RAISED if raised or cause != "error" else _VAGUE
     frames = _last_frame(data[max(0, start - _CONTEXT) : start], shown) if raised else []
     return Failure(cause, (*frames, shown[:600]), start, weight, _DIVERGED in line.lower())
+
+
+def _is_ignored(before: bytes) -> bool:
+    """Whether Python said of the error after `before` that it was only in a destructor."""
+    _, said, since = before.rpartition(b"Exception ignored")
+    return bool(said) and since.count(_TRACEBACK) < 2 and b"Error" not in since
 
 
 def _last_frame(before: bytes, error: str) -> list[str]:

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from ftsweep.logs.bars import Bar
 from ftsweep.logs.curves import Curves
-from ftsweep.logs.formats import EVALUATION_LOSSES, TRAINING_LOSSES, Record, record_of
+from ftsweep.logs.formats import EVALUATION_LOSSES, TRAINING_LOSSES, Record, record_of, shape_of
 from ftsweep.logs.reading import Reading
 
 
@@ -27,6 +27,7 @@ class Stint(Struct):
     bar: Bar | None = None  # the newest that is: it has the total that a record came with
     earlier_steps: int = 0  # those of earlier epochs, under an unlabelled bar that starts again
     lagging: tuple[str, ...] = ()  # the last record's names, if its bar may have been behind
+    lag: int = 1  # by how much, at least, for that to be believed
     rank: str | None = None  # the process whose records count
     opened: bool = False
     guessed: bool = False  # steps are counted, for want of any in the log
@@ -68,11 +69,9 @@ class Run(Struct):
         """tqdm draws its bar again after a record, this time with the true step."""
         now = self.now
         names, now.lagging, before = now.lagging, (), now.bar
-        if not (bar and before and bar.total == before.total and bar.count > before.count):
-            return
-        if bar.rate == before.rate or before.rate.startswith(b"?"):
+        if bar and before and bar.total == before.total and bar.count - before.count >= now.lag:
             step = self._bar_step(bar)
-            if self.step == self._bar_step(before) and any(n in TRAINING_LOSSES for n in names):
+            if shape_of(names).loss >= 0:
                 self.step = step
             self.curves.move(names, step)
 
@@ -90,15 +89,20 @@ class Run(Struct):
         burst = False
         if record.step is not None:
             step, now.stated = record.step, True
-        elif now.bar and (training or not now.stated):
-            step = self._bar_step(now.bar)
+        elif (bar := now.bar) and (training or not now.stated) and (bar.count or not self.epoch):
+            step = now.earlier_steps + bar.epochs_done * bar.total + bar.count
             if training and step < self.step and now.opened and (epoch or inf) > self.epoch:
-                now.earlier_steps += now.bar.total
-                step += now.bar.total
+                now.earlier_steps += bar.total
+                step += bar.total
             if not from_bar:
                 burst = values != now.previous if training else epoch != now.evaluated_epoch
-                if now.bar.may_lag():
-                    now.lagging = shape.names
+                odd = training and (
+                    (burst and step == self.step) or step % self.hints.logging_steps
+                )
+                if odd or bar.may_lag:
+                    now.lagging, now.lag = shape.names, 1
+                elif bar.count == 1:  # a slow first step can hide how quick the next ones are
+                    now.lagging, now.lag = shape.names, 2
         elif epoch is not None and values == now.previous and (not training or values[shape.loss]):
             return  # the same line from another process
         else:
@@ -115,6 +119,8 @@ class Run(Struct):
             self._judge(loss, values[shape.grad_norm] if shape.grad_norm >= 0 else None, offset)
         else:
             now.evaluated_epoch = epoch
+            if record.step is not None and now.first_loss is None:
+                self.step = step
             if shape.summary:
                 self.finish(offset)
 
@@ -132,7 +138,9 @@ class Run(Struct):
             if now.first_loss is not None and not (epoch is not None and epoch < self.epoch):
                 return self.step + stride
             return max(1, round(by_epoch / stride)) * stride
-        if now.stated or (self.step and (now.opened or by_epoch)):
+        if now.stated:
+            return self.step
+        if self.step and (now.opened or by_epoch):
             within = min(max(round(by_epoch), self.step), self.step + stride)
             return (within if now.guessed else self.step) if now.opened else round(by_epoch)
         self.curves.flush()  # no steps at all: each metric counts its own values
@@ -142,7 +150,7 @@ class Run(Struct):
     def _rewind(self, step: float, training: bool) -> None:
         """The run goes on from `step`: what was logged beyond it belongs to a dead branch."""
         now = self.now
-        if step <= self.curves.first_step() and (training or not step or not self.step):
+        if step <= self.curves.first_step() and (training or not step):
             self.curves.cut(-inf)
         else:
             self.curves.cut(step if training else step + 0.5)
@@ -182,7 +190,7 @@ class Run(Struct):
     def summarise(self, numbers: dict[str, float], fill_only: bool) -> None:
         """Add the figures of a closing summary, which are rounded, at the last step."""
         if not (record := record_of(numbers)):
-            if not self.step and 0 < numbers.get("global_step", 0) < 1e15:
+            if not self.now.stated and 0 < numbers.get("global_step", 0) < 1e15:
                 self.step = int(numbers["global_step"])
             return
         step = max(self.step, self._bar_step(self.now.bar) if self.now.bar else 0)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
@@ -19,17 +18,18 @@ from ftsweep.logs.run import Run
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
 # Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
-_CLUES = {
-    b"=": (b"oss=", b"/s, ", b"/it, "),
-    b":": (b"oss:",),
-    b"R": (b"Run summary:",),
-    b"*": (b" metrics *****",),
-    b"T": (b"Training completed", b"Trainer is initialized", b"Training starts"),
-    b"#": (b"# Max steps:",),
-}
+_CLUES = [
+    (b"o", re.compile(rb"oss[:=]")),
+    (b"=", re.compile(rb"/(?:s|it), ")),
+    (b"R", re.compile(rb"Run summary:")),
+    (b"*", re.compile(rb"\* \w+ metrics \*")),
+    (b"T", re.compile(rb"Train(?:ing completed|er is initialized|ing starts)")),
+    (b"#", re.compile(rb"# Max steps:")),
+]
 _TOTAL = re.compile(
     r"# Max steps: (\d{1,12})|Train(?:er is initialized|ing starts).{0,200}?total steps (\d{1,12})"
 )
+_METRICS_BLOCK = re.compile(r"\* \w+ metrics \*")
 _BRACE = ord("{")
 _NOT_BLANK = re.compile(rb"[^\n]")
 
@@ -68,46 +68,45 @@ class Scanner(Struct):
         return self.run.reading(ended, training_bar(self.tail))
 
     def _scan(self, data: bytes, end: int, base: int) -> None:
-        run, done, bars_done = self.run, 0, 0
-        now = run.now
-        clues = iter(self._clues(data, end))
-        clue = -1
-        while done < end:
-            if self.block or now.lagging or self.patterns:  # the very next line matters
-                if not (text := _NOT_BLANK.search(data, done, end)):
-                    break
-                start = at = text.start()
+        run, now, done, bars_done = self.run, self.run.now, 0, 0
+        clues = [m.start() for gate, r in _CLUES if gate in data for m in r.finditer(data, 0, end)]
+        clues = [end, *sorted(clues, reverse=True)]
+        while True:
+            if now.lagging:
+                self._look_for_redraw(data, done, end)
+            every_line = self.block or self.patterns
+            if every_line:
+                at = text.start() if (text := _NOT_BLANK.search(data, done, end)) else end
             else:
-                while clue < done:
-                    clue = next(clues, end)
-                if (at := clue) == end:
-                    break
-                start = data.rfind(b"\n", 0, at) + 1
-            stop = data.find(b"\n", at)
+                while clues[-1] < done:
+                    clues.pop()
+                if (at := data.find(b"{", done, clues[-1])) < 0:
+                    at = clues[-1]
+            if at == end:
+                break
+            start, stop = data.rfind(b"\n", 0, at) + 1, data.find(b"\n", at)
             done = stop + 1
             if stop - start > LONGEST_LINE:
                 continue
             line = data[start:stop]
-            if now.lagging:
-                bar = training_bar(line)
-                if bar or split_rank(clean(line))[1].strip():
-                    run.redrawn(bar)
             self._note_bars(data, bars_done, stop)
             bars_done = stop
-            bare = line[0] == _BRACE and not (self.block or self.patterns)
+            bare = line[0] == _BRACE and not every_line
             if bare and (record := formats.dictionary(line, self.wanted)):
                 run.add(record, base + stop)
             else:
                 self._line(line, base + stop)
         self._note_bars(data, bars_done, end)
 
-    def _clues(self, data: bytes, end: int) -> list[int]:
-        found = list(_places(data, b"{", end))
-        for gate, texts in _CLUES.items():
-            if gate in data:
-                for text in texts:
-                    found += _places(data, text, end)
-        return sorted(found)
+    def _look_for_redraw(self, data: bytes, start: int, end: int) -> None:
+        """Show the run the next line that says anything, if it has arrived."""
+        while text := _NOT_BLANK.search(data, start, end):
+            start = data.find(b"\n", text.start())
+            if start - text.start() <= LONGEST_LINE:
+                line = data[text.start() : start]
+                if (bar := training_bar(line)) or split_rank(clean(line))[1].strip():
+                    self.run.redrawn(bar)
+                    return
 
     def _note_bars(self, data: bytes, first: int, last: int) -> None:
         """Search backwards, since only the newest bars count."""
@@ -173,7 +172,7 @@ class Scanner(Struct):
     def _notice(self, text: str, offset: int) -> None:
         if text.startswith("wandb: Run summary:"):
             self.block = "wandb"
-        elif " metrics *****" in text:
+        elif _METRICS_BLOCK.search(text):
             self.block = "metrics"
         elif "Training completed" in text:
             self.run.end_validation()
@@ -208,11 +207,3 @@ def _compile(pattern: str) -> re.Pattern[str] | None:
     with suppress(re.error):  # a preset with such a pattern is refused when it is loaded
         return re.compile(pattern)
     return None
-
-
-def _places(data: bytes, text: bytes, end: int) -> Iterator[int]:
-    """Where `text` first occurs in each line."""
-    at = data.find(text, 0, end)
-    while at >= 0:
-        yield at
-        at = data.find(text, data.find(b"\n", at), end)

@@ -195,13 +195,13 @@ def table(
     return header, body
 
 
-def destination(path: str | Path) -> Path:
-    """Where an export to `path` would go. InputError unless its ending names a format."""
+def destination(path: str | Path) -> tuple[Path, bool]:
+    """Where an export would go, and whether a file is there. Its ending must name a format."""
     target = Path(os.path.abspath(os.path.expanduser(path)))
     if target.suffix.lower() not in FORMATS:
         remedy = "End the name in .csv, .json or .md."
         raise InputError(Problem("the name does not say which format", remedy, file=str(path)))
-    return target
+    return target, os.path.lexists(target)
 
 
 def export(
@@ -212,7 +212,7 @@ def export(
     by: Ranking | None = None,
 ) -> Path:
     """Write the ranking in the format that `path` ends in. A failure leaves an old file whole."""
-    target, by = destination(path), by or ranking(status)
+    target, by = destination(path)[0], by or ranking(status)
     rows = by.sort(status.rows) if rows is None else rows
     text = render(sweep, status, rows, FORMATS[target.suffix.lower()], by)
     temporary = target.with_name(f".{uuid.uuid4().hex}")

@@ -1,0 +1,268 @@
+"""Each trainer's lines give the right numbers at the right steps."""
+
+import io
+from math import isnan
+
+import pytest
+from tqdm import tqdm
+
+from ftsweep.logs.run import Hints, Run
+from tests.support.outputs import WIPE, bar, curves, report, scan, trainer_log
+
+
+@pytest.mark.parametrize("quoted", [False, True], ids=["version 4", "version 5"])
+def test_a_trainer_log_takes_its_steps_from_the_training_bar(quoted):
+    scanner = scan(trainer_log(20, every=5, loss=lambda step: 30 - step, quoted=quoted))
+    assert curves(scanner)["loss"] == [(5, 25), (10, 20), (15, 15), (20, 10)]
+    assert curves(scanner)["eval_loss"] == [(10, 40), (20, 20)]
+    reading = scanner.reading(ended=True)
+    assert (reading.step, reading.total_steps, reading.progress) == (20, 20, 1)
+    assert (reading.metrics["loss"], reading.metrics["train_loss"]) == (10, 7)
+    assert (reading.lowest["loss"], reading.highest["loss"]) == (10, 25)
+
+
+def test_progress_comes_from_the_bar_that_is_still_being_drawn():
+    reading = scan(trainer_log(13, total=100), ended=False).reading(ended=False)
+    assert (reading.step, reading.progress, reading.seconds_left) == (13, 0.13, 130)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        bar(3, 9) + "\x1b[A",
+        bar(3, 9),
+        bar(50, 100, "Map: "),
+        bar(50, 100, "Tokenizing train dataset: "),
+        bar(50, 100, "Writing model shards: "),
+    ],
+)
+def test_other_bars_are_not_progress(other):
+    scanner = scan(trainer_log(13, total=100), "\n", other, "\n", ended=False)
+    assert scanner.reading(ended=False).step == 13
+
+
+def test_a_bar_that_lags_behind_quick_steps_still_gives_exact_steps():
+    out = io.StringIO()
+    with tqdm(total=40, file=out, mininterval=3600) as progress:
+        for step in range(1, 41):
+            progress.update()
+            if step % 10 == 0:
+                progress.write(str({"loss": 1 / step, "epoch": step / 40}), file=out)
+    assert curves(scan(out.getvalue()))["loss"] == [(n, 1 / n) for n in (10, 20, 30, 40)]
+
+
+def test_a_slow_first_step_does_not_hide_the_lag():
+    assert curves(scan(bar(1, 40), report(5, 40, loss=2)))["loss"] == [(5, 2)]
+    never_redrawn = "".join(f"{bar(n, 40)}{{'loss': {n}}}\n" for n in (1, 2, 3))
+    assert curves(scan(never_redrawn))["loss"] == [(1, 1), (2, 2), (3, 3)]
+
+
+def test_buffered_dictionaries_share_out_the_steps_before_them():
+    burst = "".join(f"{{'loss': {9 - n}, 'epoch': 0.{n}}}\n" for n in (1, 2, 3))
+    assert curves(scan(bar(30, 100), burst))["loss"] == [(10, 8), (20, 7), (30, 6)]
+
+
+def test_without_a_bar_steps_are_counted_in_logging_steps():
+    lines = [
+        "{'loss': 3.0, 'epoch': 0.2}",
+        "{'loss': 2.0, 'epoch': 0.4}",
+        "{'eval_loss': 2.5, 'epoch': 0.5}",
+        "{'loss': 1.0, 'epoch': 0.6}",
+    ]
+    scanner = scan("\n".join(lines), run=Run(Hints(logging_steps=10, total_steps=60)))
+    assert curves(scanner)["loss"] == [(10, 3), (20, 2), (30, 1)]
+    assert curves(scanner)["eval_loss"] == [(25, 2.5)]
+    assert scanner.reading(ended=True).progress == 0.5
+
+
+@pytest.mark.parametrize(
+    ("line", "metrics", "step"),
+    [
+        (
+            "{'loss': '0.5', 'memory/max_active (GiB)': '9.5', 'tokens/total': 4096, 'epoch': '1'}",
+            {"loss": 0.5, "memory/max_active (GiB)": 9.5, "tokens/total": 4096, "epoch": 1},
+            1,
+        ),
+        (
+            "{'loss': np.float32(0.5), 'note': 'a, b: 3', 'rewards/margins': -0.25, 'step': 7}",
+            {"loss": 0.5, "rewards/margins": -0.25},
+            7,
+        ),
+        ("2026-01-02T03:04:05.678Z {'loss': 0.5, 'epoch': 2}", {"loss": 0.5, "epoch": 2}, 1),
+        (
+            "[rank0]:2026-01-02 03:04:05,678 - root - INFO - \x1b[36mstep: 30  \x1b[32mloss:  3.25"
+            "  \x1b[33mmemory: 50.50GiB(63.12%)  wps: 1,204,500  \x1b[31mlr: 2.500e-04\x1b[39m",
+            {"loss": 3.25, "memory": 50.5, "wps": 1204500, "lr": 2.5e-4},
+            30,
+        ),
+        (
+            "[titan] 2026-01-02 03:04:05,678 - root - INFO - step: 8  \x1b[32mloss:  6.5  "
+            "\x1b[38;2;180;60;0mgrad_norm:  2.0  tps: 900  mfu: N/A",
+            {"loss": 6.5, "grad_norm": 2, "tps": 900},
+            8,
+        ),
+        ("Step 12 | loss:1.75 lr:1e-05 ", {"loss": 1.75, "lr": 1e-5}, 12),
+        (bar(12, 50, "2|62|Loss: 1.75: "), {"loss": 1.75}, 62),
+        (bar(30, 50, "Epoch 2: ", more=", v_num=1, train_loss=0.75"), {"train_loss": 0.75}, 130),
+        (bar(30, 50, more=", loss=0.75, lr=1e-3"), {"loss": 0.75, "lr": 0.001}, 30),
+        (
+            '{"current_steps": 9, "total_steps": 90, "loss": 1.5, "elapsed_time": "0:01:00"}',
+            {"loss": 1.5},
+            9,
+        ),
+        ('INFO {"step": 4, "metrics": {"loss": 2, "ok": true}}', {"loss": 2}, 4),
+        ('{"accuracy": 0.75}', {"accuracy": 0.75}, None),
+        ('{"step": 4, "split": "val", "loss": 2}', {"eval_loss": 2}, 4),
+        ("Epoch [1/3], Step [20/90], Loss: 0.25", {"loss": 0.25, "epoch": 1}, 20),
+        ("z_loss=0.001,", {}, None),
+        ("{'lr': 0.001, 'eval_steps': 10, 'model': 'small'}", {}, None),
+        ('{"train_batch_size": 8, "gradient_accumulation_steps": 2}', {}, None),
+        ("[deepspeed] OVERFLOW! Skipping step. Attempted loss scale: 4096", {}, None),
+    ],
+)
+def test_one_line(line, metrics, step):
+    reading = scan(line).reading(ended=True)
+    assert (reading.metrics, reading.step) == (metrics, step)
+
+
+def test_bare_nan_is_read_in_both_notations():
+    for line in ("{'loss': 1.5, 'grad_norm': nan}", '{"loss": 1.5, "grad_norm": NaN}'):
+        assert isnan(scan(line).reading(ended=True).metrics["grad_norm"])
+
+
+def test_torchtitan_validation_stays_out_of_the_training_curve():
+    fork = scan(
+        "step: 100  loss:  3.0\n",
+        *(f"context: valid  step: {n}  loss:  {n}.0\n" for n in (1, 2, 6)),
+        "step: 101  loss:  2.5\nTraining completed\n",
+    )
+    assert curves(fork) == {"loss": [(100, 3), (101, 2.5)], "eval_loss": [(100, 3)]}
+    upstream = scan("step: 5  loss:  3.0\n\x1b[33mvalidate step: 5  \x1b[32mloss:  4.0\n")
+    assert curves(upstream) == {"loss": [(5, 3)], "eval_loss": [(5, 4)]}
+
+
+def test_lightning_counts_across_epochs_and_logs_each_validation_once():
+    log = ""
+    for epoch, validated in enumerate(("", ", val_loss=0.9", ", val_loss=0.8")):
+        for step in (5, 10):
+            log += bar(step, 10, f"Epoch {epoch}: ", more=f", train_loss={9 - epoch}{validated}")
+        log += "\n" + bar(2, 4, "Validation DataLoader 0: ", more=", loss=5") + "\n"
+    scanner = scan(log, run=Run(Hints(epochs=6)))
+    assert [step for step, _ in curves(scanner)["train_loss"]] == [5, 10, 15, 20, 25, 30]
+    assert curves(scanner)["val_loss"] == [(15, 0.9), (25, 0.8)]
+    assert "loss" not in curves(scanner)
+    assert scanner.reading(ended=True).progress == 0.5
+
+
+def test_an_unlabelled_bar_for_each_epoch_goes_on_counting():
+    log = "".join(bar(n, 4, more=f", loss={e}{n}") for e in (1, 2) for n in (2, 4))
+    assert curves(scan(log))["loss"] == [(2, 12), (4, 14), (6, 22), (8, 24)]
+
+
+@pytest.mark.parametrize("prefixes", [("[rank0]:", "[rank1]:"), ("0: ", "1: "), ("", "")])
+@pytest.mark.parametrize("line", ["step: {0}  loss:  {0}.5", "{{'loss': {0}.5, 'epoch': {0}}}"])
+def test_several_ranks_give_one_curve(prefixes, line):
+    log = "".join(f"{prefix}{line.format(n)}\n" for n in (1, 2, 3) for prefix in prefixes)
+    assert curves(scan(log))["loss"] == [(1, 1.5), (2, 2.5), (3, 3.5)]
+
+
+def test_the_wandb_summary_only_fills_gaps():
+    rows = [
+        "Run history:",
+        "  train/loss █▄▂▁",
+        "",
+        "Run summary:",
+        "                     eval/loss 0.75",
+        "                         model big-one",
+        "             train/global_step 640",
+        "           train/learning_rate 0.0",
+        "train/train_samples_per_second 12.5",
+        "                            +3 ...",
+        "",
+        "Synced 5",
+    ]
+    block = "".join(f"\x1b[34m\x1b[1mwandb\x1b[0m: {row}\n" for row in rows)
+    reading = scan("{'loss': 1.0, 'learning_rate': 2e-06}\n", block).reading(ended=True)
+    gaps = {"eval_loss": 0.75, "train_samples_per_second": 12.5}
+    assert reading.metrics == {"loss": 1, "learning_rate": 2e-6, **gaps}
+    assert reading.step == 640
+
+
+def test_a_closing_metrics_block_is_read():
+    block = "***** eval metrics *****\n  eval_rougeL  =   41.25\n  eval_runtime = 0:01:02.50\n"
+    scanner = scan(trainer_log(10), bar(2, 2), "\n", block, "  done = yes\n")
+    assert curves(scanner)["eval_rougeL"] == [(10, 41.25)]
+    assert curves(scanner)["eval_runtime"] == [(10, 62.5)]
+
+
+def test_patterns_read_lines_that_are_not_recognised():
+    patterns = {"accuracy": r"acc=([0-9.]+)"}
+    counted = scan("\x1b[1macc=\x1b[0m0.5\nacc=0.5\nacc=.\nfinal acc=0.75.\n", patterns=patterns)
+    assert curves(counted) == {"accuracy": [(1, 0.5), (2, 0.5), (3, 0.75)]}
+    stated = scan("step 20 acc=0.5\nstep 40 acc=0.6\n", patterns=patterns)
+    assert curves(stated) == {"accuracy": [(20, 0.5), (40, 0.6)]}
+    assert stated.reading(ended=True).step == 40
+    beside = scan(trainer_log(6, total=9), "\nacc=0.9\n", patterns=patterns)
+    assert curves(beside)["accuracy"] == [(6, 0.9)] and len(curves(beside)["loss"]) == 3
+
+
+def test_a_step_pattern_places_the_other_patterns():
+    patterns = {"step": r"update #(\d+)", "wer": r"WER (\S+)"}
+    scanner = scan("update #50\nWER 30\nupdate #100\nWER 20\n", patterns=patterns)
+    assert curves(scanner) == {"wer": [(50, 30), (100, 20)]}
+
+
+def losses(*pairs):
+    return "".join(
+        bar(n, 50) + report(n, 50, loss=float(loss), grad_norm=float(norm), epoch=n / 50)
+        for n, (loss, norm) in enumerate(pairs, 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("log", "live", "ended"),
+    [
+        (losses((2, 1), (0, "nan"), (0, "nan")), True, True),
+        (losses((2, 1), ("nan", 1), ("inf", 1)), True, True),
+        (losses((2, 1), (0, "nan")), False, True),
+        (losses((2, 1), (0, "nan")) + WIPE + "{'eval_loss': 'nan', 'epoch': '1'}\n", True, True),
+        ("{'loss': 0.0, 'epoch': 1}\n{'eval_loss': nan, 'epoch': 1}\n", True, True),
+        (losses((2, "inf"), (2, "nan"), (1.9, "inf"), (1, 1)), False, False),
+        (losses((2, 1), (0, "inf"), (1, 1), ("nan", "nan"), (1, 1)), False, False),
+        (losses((2, 1), (0, 0), (0, 0)), False, False),
+        (
+            "step: 1  loss: 2.0\n" + "step: 2  loss: nan\n" * 2 + "step: 3  loss: 1.0\n",
+            False,
+            False,
+        ),
+    ],
+    ids=[
+        "zero beside nan",
+        "non-finite",
+        "one bad loss and no more",
+        "evaluation agrees",
+        "no gradient norm",
+        "fp16 finding its scale",
+        "single overflows",
+        "a true zero",
+        "one overflow on two ranks",
+    ],
+)
+def test_divergence(log, live, ended):
+    assert scan(log, ended=False).reading(ended=False).diverged is live
+    assert scan(log).reading(ended=True).diverged is ended
+
+
+def test_a_requeue_in_the_same_log_drops_the_dead_branch():
+    before = trainer_log(8, total=20, loss=lambda step: 1 if step > 4 else 5)
+    scanner = scan(before, "\n", trainer_log(6, total=20, first=5, loss=lambda step: 3))
+    assert curves(scanner)["loss"] == [(2, 5), (4, 5), (6, 3)]
+    assert scanner.reading(ended=True).lowest["loss"] == 3
+
+
+def test_a_long_curve_is_thinned_but_keeps_its_ends_and_extremes():
+    log = "".join(f"{{'step': {n}, 'loss': {0.5 if n == 4321 else n}}}\n" for n in range(1, 10_001))
+    points = curves(scan(log))["loss"]
+    assert 1000 < len(points) < 2100
+    assert (points[0], points[-1]) == ((1, 1), (10_000, 10_000))
+    assert [point for point in points if point[0] != point[1]] == [(4321, 0.5)]

@@ -1,0 +1,174 @@
+"""The Failures screen: trials by cause, above the lines that show it and the change to try."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich.cells import chop_cells
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from ftsweep.service import failures
+from ftsweep.service.failures import FailureGroup
+from ftsweep.service.views import Row, Status
+from ftsweep.tui import words
+from ftsweep.tui.glyphs import literal
+from ftsweep.tui.keys import key_for
+from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, paragraph
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.widgets.canvas import Line, Rule, Span
+from ftsweep.tui.widgets.table import Column, VirtualTable
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
+
+
+class Entry(NamedTuple):
+    """A line of the list: a whole group, or one of its trials."""
+
+    group: FailureGroup
+    row: Row | None = None
+
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return (self.row,) if self.row else self.group.rows
+
+
+def _label(entry: Entry) -> list[Span]:
+    if entry.row:
+        return [("  ", ""), (entry.row.trial.name, "")]
+    return [(f"{len(entry.rows):,} ", "bold"), (entry.group.title, "error")]
+
+
+def _exit_code(entry: Entry) -> str:
+    return "" if not entry.row or (code := entry.row.attempt.exit_code) is None else str(code)
+
+
+def _step(entry: Entry) -> str:
+    return "" if not entry.row or (step := entry.row.reading.step) is None else f"{step:,}"
+
+
+def _last_line(entry: Entry) -> str:
+    return "".join(failures.evidence(entry.row)[-1:]).strip() if entry.row else ""
+
+
+_COLUMNS: list[Column[Entry]] = [
+    Column("cause and trial", _label, 100, squeeze=30, middle=True),
+    Column("exit", _exit_code, 60, right=True),
+    Column("step", _step, 50, right=True),
+    Column("node", lambda e: e.row.attempt.node if e.row else "", 10, "muted", squeeze=60),
+    Column("error", _last_line, 90, "muted", squeeze=34),
+]
+
+
+class FailuresScreen(BaseScreen):
+    DEFAULT_CSS = "FailuresScreen > VirtualTable { height: 5; min-height: 3; max-height: 50%; }"
+    AUTO_FOCUS = "VirtualTable"
+    ABOUT = (
+        "On a cause, an action applies to all its trials. A trial leaves this list when it is "
+        "resubmitted, or replaced by a changed one."
+    )
+    BINDINGS = [
+        Binding("R", "change", "Resubmit with changes", id="failures.change"),
+        Binding("r", "resubmit", "Resubmit", id="failures.resubmit"),
+        Binding("enter", "log", "Log", tooltip="Show the log at the error", id="failures.log"),
+        Binding("n,tab", "next_cause", "Next cause", id="failures.next"),
+        *SCROLL_BINDINGS,
+    ]
+
+    def __init__(self, sweep: OpenSweep) -> None:
+        super().__init__()
+        self.title = f"{sweep.name} › Failures"
+        self.sweep = sweep
+        self.table: VirtualTable[Entry] = VirtualTable(
+            _COLUMNS, key=lambda e: (e.group.cause, e.row and e.row.trial.id), empty="Opening…"
+        )
+        self.pane = Pane()
+        self._summary, self._caption = Line(), Rule()
+        self._rows: tuple[Row, ...] | None = None
+
+    def body(self) -> ComposeResult:
+        yield from (self._summary, self.table, self._caption, self.pane)
+
+    def on_mount(self) -> None:
+        self.pane.more_key = key_for(self, "pane.down")
+        self.shell.tracker.changed.subscribe(self, self._status_changed)
+        self.shell.tracker.follow(self.sweep)
+        if status := self.shell.tracker.status(self.sweep.name):
+            self._status_changed(status)
+
+    def _status_changed(self, status: Status) -> None:
+        if status.name == self.sweep.name and status.rows != self._rows:
+            self._rows = status.rows
+            self.call(partial(failures.groups, status), self._grouped, group="groups")
+
+    def _grouped(self, groups: list[FailureGroup]) -> None:
+        entries = [Entry(group, row) for group in groups for row in (None, *group.rows)]
+        replaced = sum(row.state == "failed" and bool(row.replaced_by) for row in self._rows or ())
+        self.sub_title = f"{replaced:,} already replaced" if replaced else ""
+        self._summary.show([("  " + failures.summary(groups), "bold")])
+        self.table.empty = "No failure is left." if replaced else "No trial has failed."
+        self.table.styles.height = len(entries) + 1
+        self.table.set_rows(entries)
+        self._explain()
+
+    def _group(self, entry: Entry) -> FailureGroup:
+        return failures.group_of(entry.group.cause, entry.rows) if entry.row else entry.group
+
+    def _explain(self) -> None:
+        if (entry := self.table.current) is None:
+            self._caption.show(())
+            self.pane.show([])
+            return
+        group, width = self._group(entry), self.pane.size.width
+        about = entry.row.trial.name if entry.row else words.counted(len(group.rows), "trial")
+        self._caption.show([("─ ", "rule"), (group.title, "bold"), (f" {about} ", "muted")])
+        lines: Lines = []
+        for n, line in enumerate(group.evidence, 1):
+            tone = "error" if n == len(group.evidence) else "muted"
+            lines += [
+                [("  " + part, tone)] for part in chop_cells(literal(line), max(8, width - 3))
+            ]
+        lines = [*(lines or paragraph("Its log is empty.", width)), []]
+        lines += paragraph(group.advice, width, "")
+        if group.suggestion:
+            lines.append([(f"  {key_for(self, 'failures.change')}", "key"), (" suggests", "")])
+            lines += [[(f"    {change}", "accent")] for change in group.suggestion]
+        self.pane.show(lines)
+
+    def on_pane_resized(self) -> None:
+        self._explain()
+
+    def on_virtual_table_highlighted(self) -> None:
+        self.pane.top = 0
+        self._explain()
+
+    def on_virtual_table_selected(self) -> None:
+        self.action_log()
+
+    def action_scroll_pane(self, step: int) -> None:
+        self.pane.page(step)
+
+    def action_next_cause(self) -> None:
+        heads = (n for n, entry in enumerate(self.table.rows) if entry.row is None)
+        self.table.move_to(next((n for n in heads if n > self.table.cursor), 0))
+
+    def action_change(self) -> None:
+        from ftsweep.tui.jobs.change import resubmit_with_changes
+
+        if entry := self.table.current:
+            resubmit_with_changes(self, self.sweep, entry.rows, self._group(entry).suggestion)
+
+    def action_resubmit(self) -> None:
+        from ftsweep.tui.jobs.actions import resubmit
+
+        if entry := self.table.current:
+            resubmit(self, self.sweep, entry.rows)
+
+    def action_log(self) -> None:
+        from ftsweep.tui.log.screen import LogScreen
+
+        if entry := self.table.current:
+            failed = entry.rows[0].state == "failed"
+            self.app.push_screen(LogScreen(self.sweep, entry.rows[0], at_error=failed))

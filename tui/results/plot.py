@@ -1,0 +1,134 @@
+"""Overlaid curves. Each has a letter as well as a colour, so that they differ without colour."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from math import ceil, floor, isfinite, log10
+from typing import NamedTuple
+
+from ftsweep.logs.curves import Point
+from ftsweep.tui.glyphs import literal
+from ftsweep.tui.results.pane import Lines, beside, paragraph
+from ftsweep.tui.widgets.canvas import Span, fit, span_width
+
+LETTERS = "ABCDEFGHIJKL"
+_TONES = ("primary", "accent", "success", "error", "warning", "", "secondary")
+_COLOUR = re.compile(r"\x1b\[(?:38;5;(\d+))?[\d;]*m")
+
+
+class Traced(NamedTuple):
+    name: str
+    curves: dict[str, list[Point]]
+    diverged: bool = False
+
+
+class Look(NamedTuple):
+    width: int
+    height: int
+    log: bool = False
+    ascii: bool = False
+
+
+def overlay(trials: Sequence[Traced], names: Sequence[str], look: Look) -> Lines:
+    """One plot for each metric in `names`, and a legend at the right."""
+    titles = [literal(t.name) + (" diverged" if t.diverged else "") for t in trials]
+    room = min(max(span_width([(title, "")]) for title in titles), look.width * 3 // 10)
+    legend: Lines = [[]]
+    for n, title in enumerate(titles):
+        tone = _TONES[n % len(_TONES)]
+        legend.append([(f" {LETTERS[n]} ", tone), (fit(title, room, middle=True), tone)])
+    each = look._replace(width=(look.width - room - 4) // len(names))
+    plots = [(_plot(trials, name, each), each.width) for name in names]
+    return beside(*plots, (legend[: look.height], 0))
+
+
+def _plot(trials: Sequence[Traced], name: str, look: Look) -> Lines:
+    from textual_plotext.plot import Plot
+
+    curves = [_drawable(trial, name, look) for trial in trials]
+    xs = [x for curve in curves for x, _ in curve]
+    ys = [y for curve in curves for _, y in curve]
+    if not xs:
+        what = "positive value" if look.log else "value"
+        return [[], *paragraph(f"No {what} of {name} yet.", look.width)]
+    if look.width < 24 or look.height < 6:
+        return paragraph("No room for a plot.", look.width)
+    # A run that blew up would flatten the others.
+    sound = [y for t, c in zip(trials, curves, strict=True) if not t.diverged for _, y in c] or ys
+    low, high = min(sound), max(sound)
+    if high - low <= max(abs(high) * 1e-9, 1e-100):
+        low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
+    first, last = min(0, *xs), max(1, *xs)
+    figure = Plot()
+    figure.theme("clear")
+    figure._limit_size(False, False)  # type: ignore[attr-defined]  # or stdout's size limits it
+    figure.plotsize(look.width, look.height - 1)
+    figure.xlim(first, last)
+    figure.ylim(low, high)
+    steps = [x for x in _round_numbers(first, last, look.width // 12) if x == int(x)]
+    figure.xticks(steps, [f"{x:,.0f}" for x in steps])
+    figure.yticks(*_value_ticks(low, high, look))
+    shown = [(n, [(x, min(max(y, low), high)) for x, y in c]) for n, c in enumerate(curves) if c]
+    for n, curve in reversed(shown):
+        marker = LETTERS[n].lower() if look.ascii else "braille"
+        figure.plot(*map(list, zip(*curve, strict=True)), marker=marker, color=n + 1)
+    for n, curve in reversed(shown):
+        # One letter part of the way along, where curves that end together may still be apart.
+        x, y = _between(curve, (n + 1) / (len(curves) + 1))
+        figure.scatter([x, curve[-1][0]], [y, curve[-1][1]], marker=LETTERS[n], color=n + 1)
+    title = fit(literal(f"  {name}"), min(look.width, span_width([(literal(name), "")]) + 2))
+    scale = " by step, log scale" if look.log else " by step"
+    heading: list[Span] = [(title, "bold"), (scale[: look.width - len(title)], "muted")]
+    return [heading, *map(_spans, figure.build().splitlines()[: look.height - 1])]
+
+
+def _drawable(trial: Traced, name: str, look: Look) -> list[Point]:
+    """Finite points, since plotext crashes on inf, and no more than the width can show."""
+    points = [
+        (x, log10(y) if look.log else y)
+        for x, y in trial.curves.get(name, ())
+        if isfinite(y) and abs(y) < 1e100 and (y > 0 or not look.log) and (y or not trial.diverged)
+    ]
+    size = ceil(len(points) / max(1, 2 * look.width))
+    if size < 2:
+        return points
+    parts = (list(g) for _, g in groupby(enumerate(points), lambda item: item[0] // size))
+    means = [(part[-1][1][0], sum(y for _, (_, y) in part) / len(part)) for part in parts]
+    return [points[0], *means]
+
+
+def _between(curve: Sequence[Point], fraction: float) -> Point:
+    index, part = divmod((len(curve) - 1) * fraction, 1)
+    (x0, y0), (x1, y1) = curve[int(index)], curve[min(int(index) + 1, len(curve) - 1)]
+    return x0 + (x1 - x0) * part, y0 + (y1 - y0) * part
+
+
+def _round_numbers(low: float, high: float, most: int) -> list[float]:
+    least = (high - low) / max(1, most)
+    unit = 10.0 ** floor(log10(least))
+    gap = next(unit * times for times in (1, 2, 5, 10, 20) if unit * times >= least)
+    return [n * gap for n in range(ceil(low / gap), floor(high / gap + 1e-9) + 1)]
+
+
+def _value_ticks(low: float, high: float, look: Look) -> tuple[list[float], list[str]]:
+    lines = look.height - 5  # between the top tick and the bottom one
+    gap = 2 if lines < 12 else 4
+    places = [low + (high - low) * n / lines for n in (*range(0, lines - gap + 1, gap), lines)]
+    values = [10**place if look.log else place for place in places]
+    for digits in range(3, 10):
+        labels = [f"{v:#.{digits}g}".rstrip(".") for v in values]
+        if len(set(labels)) == len(labels):
+            break
+    return places, [f" {label}" for label in labels]
+
+
+def _spans(line: str) -> list[Span]:
+    """plotext draws in ANSI, where a curve's colour is its number from 1."""
+    parts = [None, *_COLOUR.split(line)]
+    return [
+        (text, _TONES[(int(colour) - 1) % len(_TONES)] if colour else "muted")
+        for colour, text in zip(parts[::2], parts[1::2], strict=True)
+        if text
+    ]

@@ -1,0 +1,67 @@
+"""The columns of the ranking."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ftsweep.service.analysis import setting
+from ftsweep.service.results import Ranking
+from ftsweep.service.views import Row
+from ftsweep.tui import words
+from ftsweep.tui.results.board import Board
+from ftsweep.tui.theme import STATE_TONES
+from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.table import Column
+
+_MOST_METRICS = 6
+
+
+def ranking_columns(board: Board, place: Callable[[Row], int | None]) -> list[Column[Row]]:
+    """`place` is asked each time, since places change while the columns stay."""
+    by = board.by
+    others = [name for name in board.names if name not in (by.name, "epoch", *board.keys)]
+    few = 0 < len(board.keys) <= 2  # then the values tell trials apart better than a name
+    return [
+        Column("#", lambda row: str(place(row) or "-"), 99, "muted", right=True),
+        Column("trial", lambda r: r.trial.name, 75 if few else 95, "bold", squeeze=20, middle=True),
+        _ranked(by),
+        Column("state", _state, 98),
+        *(key_column(key, 90 if few else 70) for key in board.keys),
+        Column("step", _step, 45, right=True),
+        *(_metric(name, 60 - 10 * n) for n, name in enumerate(others[:_MOST_METRICS])),
+    ]
+
+
+def key_column(key: str, importance: int) -> Column[Row]:
+    title = key.removeprefix("resources.")
+    return Column(
+        title, lambda r: setting(r.trial, key), importance, squeeze=13, middle=True, key=f"={key}"
+    )
+
+
+def _ranked(by: Ranking) -> Column[Row]:
+    return Column(
+        by.name,
+        lambda row: words.number(by.value(row)),
+        100,
+        lambda row: "muted" if by.score(row) is None else "bold",
+        right=True,
+        squeeze=16,
+        middle=True,
+        key="ranked",
+    )
+
+
+def _metric(name: str, importance: int) -> Column[Row]:
+    def cell(row: Row) -> str:
+        return words.number(row.reading.metrics.get(name))
+
+    return Column(name, cell, importance, right=True, key=f"metric:{name}")
+
+
+def _state(row: Row) -> list[Span]:
+    return [("diverged", "accent") if row.reading.diverged else (row.state, STATE_TONES[row.state])]
+
+
+def _step(row: Row) -> str:
+    return "" if row.reading.step is None else f"{row.reading.step:,}"
