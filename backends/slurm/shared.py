@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _CONFIGS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
 _CLOCK_SKEW = 5  # between login nodes
-_MOST_DOUBLINGS = 3
+_MOST_DOUBLINGS = 2
 
 
 class _Entry(msgspec.Struct, frozen=True):
@@ -47,14 +47,24 @@ class Shared:
         """When `ask` was last called, at most `max_age` ago, and its answer.
 
         An answer serves only for the same `question`. After a failure the error is repeated
-        without asking, for two, then four, then eight times `max_age`.
+        without asking, for one, then two, then four polls, or times `max_age` if that is less.
         """
         now = time.time()
-        if found := _usable(self._read(name), kind, question, now, max_age):
+
+        def usable(entry: _Entry) -> tuple[float, T] | None:
+            fresh = entry.question == question and _within(entry.asked, max_age, now)
+            if fresh and (found := _answer(entry, kind)):
+                return found
+            rest = min(max_age, self.timing.poll) * 2 ** min(entry.failures - 1, _MOST_DOUBLINGS)
+            if entry.failures and _within(entry.failed, rest, now):
+                raise BackendError(entry.error)
+            return None
+
+        if found := usable(self._read(name)):
             return found
         with self._turn(name):
             entry = self._read(name)
-            if found := _usable(entry, kind, question, now, max_age):
+            if found := usable(entry):
                 return found
             asked = time.time()
             try:
@@ -104,18 +114,8 @@ def _try_lock(lock: int) -> bool:
     return True
 
 
-def _usable(
-    entry: _Entry, kind: type[T], question: str, now: float, max_age: float
-) -> tuple[float, T] | None:
-    def within(moment: float, age: float) -> bool:
-        return now - age <= moment <= time.time() + _CLOCK_SKEW
-
-    fresh = entry.question == question and within(entry.asked, max_age)
-    if fresh and (found := _answer(entry, kind)):
-        return found
-    if entry.failures and within(entry.failed, max_age * 2 ** min(entry.failures, _MOST_DOUBLINGS)):
-        raise BackendError(entry.error)
-    return None
+def _within(moment: float, age: float, now: float) -> bool:
+    return now - age <= moment <= time.time() + _CLOCK_SKEW
 
 
 def _answer(entry: _Entry, kind: type[T]) -> tuple[float, T] | None:
