@@ -99,10 +99,10 @@ class Assembler:
     def build(self, found: Identified, register: Register, point: Point) -> Trial:
         id, positions, frame, variables = found.id, found.positions, found.frame, found.variables
         varying, default = self._labeller.describe(positions)
-        name, title = self._name(found, default, register)
+        name = self._name(found, default, register)
         old = self._taken.get(id)
         folder = old.dir if old else frame.target.base.dir or frame.folder + name
-        facts = {"id": id, "name": name, "dir": folder, "title": title}
+        facts = {"id": id, "name": name, "dir": folder}
         config_path = config = resume = None
         if frame.config:
             facts["config"] = config_path = f"{folder}/{_CONFIG_NAME}{frame.config.suffix}"
@@ -147,19 +147,16 @@ class Assembler:
             point=point,
         )
 
-    def _name(self, found: Identified, default: str, register: Register) -> tuple[str, str]:
-        """The legal name, and the one that `trial_name` wrote."""
+    def _name(self, found: Identified, default: str, register: Register) -> str:
         title = self._labeller.title(found.positions, found.id)
         if title is not None:
             with self.model.place("trial_name", found.positions):
                 register.check_title(title)
         if old := self._taken.get(found.id):
-            return old.name, old.name if title is None else title
+            return old.name
         if title is None:
-            name = register.default(default, found.id)
-            return name, name
-        name = register.claim(legal(title), found.id)
-        return name, title
+            return register.default(default, found.id)
+        return register.claim(legal(title), found.id)
 
     def _patch(
         self, config: Config, arguments: Arguments, positions: Positions, facts: dict[str, str]

@@ -12,13 +12,13 @@ from ftsweep.sweep.cells import Positions
 from ftsweep.sweep.model import ABSENT, Model
 from ftsweep.sweep.places import refuse, suggest
 from ftsweep.sweep.sets import read_sets
-from ftsweep.sweep.values import EXPRESSION, known, per_trial, plain, spell, write_value
+from ftsweep.sweep.values import EXPRESSION, known, per_trial, plain, set_text, spell
 
 
 def apply_changes(
     model: Model, positions: Positions, changes: Sequence[str]
 ) -> tuple[Positions, list[str]]:
-    """The positions, moved if a variant is chosen, and changes that no longer read their own key."""
+    """The positions, moved if a variant is chosen, and changes that do not read their own key."""
     layer = read_sets(changes)
     for axis in layer.axes:
         raise axis.place.error("one trial takes one value", "Put a list in [ ], or text in quotes.")
@@ -34,7 +34,7 @@ def apply_changes(
             continue
         with entry.place:
             value = _without_own(entry.value, key, model.cell(key).at(positions))
-        settled.append(f"{name}={write_value(value)}")
+        settled.append(set_text(name, value))
     return tuple(moved), settled
 
 

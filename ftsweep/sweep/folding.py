@@ -68,7 +68,7 @@ def groups_of(preset: Preset) -> dict[str, dict[str, Any]]:
 
 
 def ancestry(preset: Preset, workdir: str, find: Find) -> list[Preset]:
-    """The presets that this one builds on, oldest first, then itself; each with its folder fixed."""
+    """What this preset builds on, oldest first, then itself; each with its folder fixed."""
     presets = [preset]
     seen = [files.real(files.absolute(preset.file, workdir))]
     while path := _parent(presets[0], workdir, find):

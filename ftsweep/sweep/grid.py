@@ -58,6 +58,7 @@ class Grid:
         self._earlier = list(
             {key: None for old in taken.values() if not old.point.changes for key in old.varying}
         )
+        self._revised: dict[str, Trial] = {}
         self._assembler = self._assemble({})
         self.combinations = math.prod(len(axis.rows) for axis in self._model.axes)
 
@@ -135,9 +136,11 @@ class Grid:
         before = self._assembler_of(trial.point.changes).model
         positions, settled = apply_changes(before, self._positions(trial.point), changes)
         changes = (*trial.point.changes, *settled)
-        taken = {trial.id: trial, **self._taken}
+        taken = {**self._revised, trial.id: trial, **self._taken}
         model = self._assembler_of(changes).model
         assembler = Assembler(model, taken, [*self._earlier, *trial.varying])
         with Place(file=self.recipe.source):
             found = assembler.identify(positions)
-            return assembler.build(found, Register(taken), self._point(positions, changes))
+            revised = assembler.build(found, Register(taken), self._point(positions, changes))
+        self._revised[revised.id] = revised
+        return revised

@@ -49,7 +49,7 @@ def facts(recipe: Recipe, created: float) -> dict[str, Symbolic]:
         "ftsweep.presets": files.bundled_folder(),
     }
     made = {name: Symbolic(value, f"${{{{ {name} }}}}") for name, value in known.items()}
-    for name in ("id", "name", "dir", "config", "title"):
+    for name in ("id", "name", "dir", "config"):
         mark = f"${{{{ trial.{name} }}}}"
         made[f"trial.{name}"] = Symbolic(mark, mark, itemgetter(name))
     return made | {mark.strip("${} "): Symbolic(mark, mark, late=True) for mark in _LATE}

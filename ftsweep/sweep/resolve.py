@@ -57,8 +57,16 @@ class Site(Struct, frozen=True):
 
 
 def fold(preset: Preset, group: str | None, site: Site) -> dict[str, Any]:
-    """`extends`, the file and the group as one preset, with dotted keys. Only shapes are checked."""
+    """`extends`, the file and the group as one preset with dotted keys. Only shapes are checked."""
     return fold_layers(preset, group, site.workdir, site.find_preset).data()
+
+
+def preset_of(recipe: Recipe) -> Preset:
+    """A recipe as a preset with the same trials, under its sweep's name and with `--set` in it."""
+    layer = recipe_layer(recipe, None)
+    for rule in layer.rules:
+        rule.sets = {key: entry for key, entry in rule.sets.items() if key not in layer.forced}
+    return Preset(layer.data())
 
 
 def group_names(preset: Preset, site: Site) -> list[str]:

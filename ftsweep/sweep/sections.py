@@ -15,7 +15,7 @@ from ftsweep.sweep.places import Place, refuse
 from ftsweep.sweep.recipe import Halving, Metric, Policy, Retry
 from ftsweep.sweep.scalars import is_number, read_scalar
 from ftsweep.sweep.states import CAUSES
-from ftsweep.sweep.values import plain, spell, write_value
+from ftsweep.sweep.values import plain, set_text, spell
 
 Locate = Callable[[str], Place]
 S = TypeVar("S", bound=Struct)
@@ -124,5 +124,5 @@ def _retry(
     for key, value in keys.flatten(retry.set):
         with locate(f"{field}.set.{key}"):
             check(keys.full(key), value)
-        changes.append(f"{key}={write_value(value)}")
+        changes.append(set_text(key, value))
     return Retry(() if "any" in causes else causes, retry.times, tuple(changes), retry.resume)

@@ -41,7 +41,7 @@ def parts_of(text: str) -> list[Part]:
         if not match:
             raise refuse(
                 f"the expression {text[start : start + 60]} is never closed",
-                'End it with }}, and quote the value if it has # in it. A plain ${{ is ${{ "${{" }}.',
+                'End it with }}, and quote a value with # in it. A plain ${{ is ${{ "${{" }}.',
             )
         parts += [text[at:start], parse(match[1])]
         at = match.end()
@@ -104,7 +104,7 @@ def compute(expression: Expression, values: Values) -> Any:
             continue
         if value.late:
             raise refuse(
-                f"{name} is not known until the job starts, so {expression.source} cannot be computed",
+                f"{expression.source} cannot be computed: {name} is only known when the job starts",
                 f"Use it as it is, alone or inside a text: ${{{{ {name} }}}}.",
             )
         if value.fact:

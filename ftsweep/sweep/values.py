@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -78,6 +80,11 @@ def write_value(value: Any) -> str:
     return _quote(value, False)
 
 
+def set_text(key: str, value: Any) -> str:
+    """The `K=V` text that gives a key exactly this one value."""
+    return f"{key}={write_value(value)}"
+
+
 def write_values(values: list[Any]) -> str:
     return ", ".join(map(write_value, values))
 
@@ -85,6 +92,8 @@ def write_values(values: list[Any]) -> str:
 def _quote(value: Any, nested: bool) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return str(float(value)).replace("inf", ".inf").replace("nan", ".nan")
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
     if not isinstance(value, str):
         return spell(value)
     outside = value if nested else EXPRESSION.sub("x", value)
@@ -158,7 +167,7 @@ def parse_value(text: str) -> Any:
 def parse_values(text: str) -> list[Any]:
     """The values of `a,b`, with `range`, `linspace` and `logspace` written out."""
     items = _split(text)
-    for left, right in zip(items, items[1:], strict=False):
+    for left, right in itertools.pairwise(items):
         if ambiguity.split_number(left.strip(), right.rstrip()):
             raise InputError(ambiguity.decimal_comma(f"{left.strip()},{right.strip()}"))
     if len(items) > 1 and not items[-1].strip():
