@@ -50,7 +50,7 @@ def trial_json(row: Row) -> dict[str, Any]:
     return {
         "id": trial.id,
         "name": trial.name,
-        "params": _finite(trial.params),
+        "params": finite(trial.params),
         "labels": trial.labels,
         "state": row.state,
         "cause": row.cause,
@@ -58,7 +58,7 @@ def trial_json(row: Row) -> dict[str, Any]:
         "attempt": attempt.number,
         "job_id": attempt.job_id,
         "exit_code": attempt.exit_code,
-        "metrics": _finite(reading.metrics),
+        "metrics": finite(reading.metrics),
         "dir": trial.dir,
         "checkpoints": checkpoints(row),
         "step": reading.step,
@@ -228,12 +228,12 @@ def export(
     return target
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     """JSON has no NaN or infinity, so they become text."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
+        return [finite(item) for item in value]
     return str(value) if isinstance(value, float) and not isfinite(value) else value
 
 
@@ -241,7 +241,7 @@ def _text(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, bool | list | tuple | dict):
-        return json.dumps(_finite(value), ensure_ascii=False)
+        return json.dumps(finite(value), ensure_ascii=False)
     return str(value)
 
 

@@ -13,6 +13,7 @@ from msgspec import Struct
 from ftsweep.logs.formats import EVALUATION_LOSSES, TRAINING_LOSSES, is_evaluation
 from ftsweep.runner.checkpoints import complete
 from ftsweep.service.views import Row, Status
+from ftsweep.sweep.recipe import Metric
 
 if TYPE_CHECKING:
     from ftsweep.service.sweeps import OpenSweep
@@ -77,15 +78,19 @@ def metric_names(status: Status) -> list[str]:
 
 
 def metric_name(status: Status) -> str:
+    return main_metric(status.metric, status.rows)
+
+
+def main_metric(metric: Metric, rows: Iterable[Row]) -> str:
     """The preset's metric; else the evaluation loss, the training loss, or a pattern's name."""
-    if status.metric.name:
-        return status.metric.name
+    if metric.name:
+        return metric.name
     logged: set[str] = set()
-    for row in status.rows:
+    for row in rows:
         if "eval_loss" in row.reading.metrics:
             return "eval_loss"
         logged.update(row.reading.metrics)
-    usual = (*EVALUATION_LOSSES, *TRAINING_LOSSES, *status.metric.patterns)
+    usual = (*EVALUATION_LOSSES, *TRAINING_LOSSES, *metric.patterns)
     return next((name for name in usual if name in logged), "loss")
 
 
