@@ -10,6 +10,8 @@ import hypothesis
 import psutil
 import pytest
 
+pytest_plugins = ["tests.support.lab"]
+
 # First on PATH, so that no test can reach a developer's real `beaker`.
 STAND_INS = Path(__file__).parent / "support" / "bin"
 

@@ -136,7 +136,7 @@ class Dispatcher:
         if self.channel is None:
             ours, theirs = socket.socketpair()
             with theirs:
-                self.starter = subprocess.Popen([*batch.runner, "--serve"], stdin=theirs)
+                self.starter = subprocess.Popen([*batch.runner, "--serve"], stdin=theirs.fileno())
             self.channel = ours
         return self.channel
 

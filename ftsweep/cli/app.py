@@ -27,12 +27,9 @@ def run_app(**start: Any) -> None:
 def compose(preset: str, **choices: Any) -> None:
     """Open the app on a preset's form."""
     from ftsweep.service.catalog import load_preset
-    from ftsweep.sweep.foreign import refuse_foreign
     from ftsweep.sweep.resolve import Choices
 
-    loaded = load_preset(options.workspace(), preset)
-    refuse_foreign(loaded)
-    run_app(preset=loaded, choices=Choices(**choices))
+    run_app(preset=load_preset(options.workspace(), preset), choices=Choices(**choices))
 
 
 @click.command()

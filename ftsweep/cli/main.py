@@ -68,7 +68,8 @@ class _Commands(click.Group):
         from ftsweep.cli.options import preset_names
 
         found = super().shell_complete(ctx, incomplete)
-        return found + preset_names(ctx, None, incomplete) if incomplete else found
+        presets = preset_names(ctx, None, incomplete) if incomplete else []
+        return found + [item for item in presets if not (found and item.type == "file")]
 
 
 def _is_preset(word: str) -> bool:

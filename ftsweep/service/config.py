@@ -47,7 +47,7 @@ def read_config(path: Path) -> Config:
     if isinstance(keys := data.get("keys"), dict):
         data["keys"] = _dotted(keys)
     try:
-        config = msgspec.convert({**data, "path": path}, Config, builtin_types=(Path,))
+        config = msgspec.convert({**data, "path": path}, Config)
     except msgspec.ValidationError as error:
         message, _, place = str(error).partition(" - at `$.")
         raise refuse(message, "Correct its value.", place.split("[")[0].rstrip("`")) from None

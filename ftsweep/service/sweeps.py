@@ -201,14 +201,27 @@ def open_sweep(ws: Workspace, name: str) -> OpenSweep:
 
 def list_sweeps(ws: Workspace) -> list[Summary]:
     """Newest first, from files alone. One that cannot be opened is listed with the reason."""
-    summaries = []
+    summaries: list[Summary] = []
     for name in sweep_names(ws.home):
         try:
-            if sweep := find_sweep(ws, name):
-                summaries.append(_summarise(sweep))
+            summaries += filter(None, [_cached_summary(ws, name)])
         except FtsweepError as error:
             summaries.append(Summary(name=name, damage=str(error)))
     return sorted(summaries, key=lambda summary: -summary.created)
+
+
+def _cached_summary(ws: Workspace, name: str) -> Summary | None:
+    folder = Folder(ws.home, name)
+    stamp = folder.stamp()
+    cached = folder.read_cache("summary.json", tuple[list[int], Summary])
+    if stamp and cached and cached[0] == stamp:
+        return cached[1]
+    if (sweep := find_sweep(ws, name)) is None:
+        return None
+    summary = _summarise(sweep)
+    if stamp:
+        folder.write_cache("summary.json", (stamp, summary))
+    return summary
 
 
 def _summarise(sweep: Tracker) -> Summary:

@@ -15,7 +15,7 @@ from ftsweep.service.views import Attempt
 from ftsweep.service.workspace import Workspace
 from ftsweep.store.decisions import Change, Key, Opened
 from ftsweep.store.facts import FactReader
-from ftsweep.store.folder import Folder
+from ftsweep.store.folder import POLLS, Folder
 from ftsweep.store.journal import Journal
 from ftsweep.store.ledger import Record
 from ftsweep.store.standing import Seen, Standing, standing
@@ -23,7 +23,6 @@ from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.states import ENDED
 
-_POLLS = "poll.json"
 _NO_REPORT = Report(None)
 
 
@@ -111,16 +110,16 @@ class Tracker:
     def save_poll(self, kind: str, polled: Polled) -> None:
         with self.lock:
             self._take_polls({kind: polled})
-            self.folder.write_cache(_POLLS, self.polls)
+            self.folder.write_cache(POLLS, self.polls)
 
     def _load_polls(self) -> None:
         try:
-            stat = (self.folder.cache / _POLLS).stat()
+            stat = (self.folder.cache / POLLS).stat()
         except OSError:
             return
         if self._polls_stamp != (stat.st_ino, stat.st_mtime_ns):
             self._polls_stamp = (stat.st_ino, stat.st_mtime_ns)
-            stored = self.folder.read_cache(_POLLS, dict[str, Polled]) or {}
+            stored = self.folder.read_cache(POLLS, dict[str, Polled]) or {}
             self._take_polls(
                 {k: p for k, p in stored.items() if p.asked > self.polls.get(k, Polled()).asked}
             )

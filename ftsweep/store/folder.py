@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +16,7 @@ from ftsweep.runner import records
 from ftsweep.store.decisions import Key
 
 T = TypeVar("T")
+POLLS = "poll.json"
 
 
 class Folder:
@@ -35,6 +37,17 @@ class Folder:
     def prefix(self, key: Key) -> str:
         """What the names of an attempt's files start with."""
         return f"{self._attempts}/{key[0]}.{key[1]}"
+
+    def stamp(self) -> list[int] | None:
+        """Changes whenever a state can. None while a change is too recent for coarse clocks."""
+        try:
+            decisions = [entry.stat().st_mtime_ns for entry in os.scandir(self.decisions)]
+            times = [max(decisions, default=0), self.attempts.stat().st_mtime_ns]
+        except OSError:
+            return None
+        with contextlib.suppress(OSError):
+            times.append((self.cache / POLLS).stat().st_mtime_ns)
+        return [len(decisions), *times] if time.time() - max(times) / 1e9 > 2 else None
 
     def read_cache(self, name: str, kind: type[T]) -> T | None:
         """None if it is absent or damaged."""
