@@ -1,0 +1,38 @@
+"""What a form would come to: first an instant glance, then the tally that needs every trial."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ftsweep.errors import Problem
+from ftsweep.service.form.model import Form
+from ftsweep.service.preview import Preview, preview
+from ftsweep.service.workspace import Workspace
+from ftsweep.sweep.trial import Trial
+
+_HEAD = 60
+
+
+class Glance(Struct, frozen=True):
+    preview: Preview
+    head: list[Trial]
+
+
+class Tally(Struct, frozen=True):
+    count: int
+    known: int  # of them, those that the sweep has already
+    gpu_hours: float | None  # None: no bound
+    warnings: list[Problem]
+
+
+def glance(ws: Workspace, form: Form) -> Glance:
+    """Raises InputError."""
+    made = preview(ws, *form.result())
+    return Glance(made, made.grid.head(_HEAD))
+
+
+def tally(made: Preview) -> Tally:
+    """Raises InputError if some trial cannot be made."""
+    grid = made.grid
+    known = sum(not made.is_new(trial) for trial in grid) if made.known else 0
+    return Tally(grid.count, known, grid.gpu_hours(), made.warnings())

@@ -1,0 +1,107 @@
+"""The form as it is shown: each field's text, what was understood, and where a problem belongs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ftsweep.errors import Problem
+from ftsweep.service.form import fields, layer, spelling
+from ftsweep.service.form.fields import Field
+from ftsweep.service.form.model import Form
+
+
+class Row(Struct, frozen=True):
+    field: Field
+    text: str
+    fallback: str = ""  # what applies while the text is empty
+    inherited: bool = False  # the text comes from a layer below
+    remark: str = ""  # such as "3 numbers"
+    expansion: str = ""  # a range or a logspace, written out
+    partners: tuple[str, ...] = ()  # the other keys of its zipped set
+    before: tuple[str, ...] = ()  # inherited rules, which can only be added to
+
+
+def rows(form: Form) -> list[Row]:
+    found = form.fields()
+    originals = form.originals(found)
+    applied = form.applied()[0]
+    own, below = layer.spots(applied), layer.spots(form.below)
+    spots = below | own
+    offered = form.backends.get(form.backend)
+    defaults = {f"backend.{k}": v for k, v in (offered.settings if offered else {}).items()}
+    searched = {f.label for f in found if f.kind == "dimension" and _text(form, f, originals)}
+    shown = []
+    for field in found:
+        text, (written, inherited) = _text(form, field, originals), originals[field.id]
+        remark, expansion = spelling.understood(text) if field.kind == "values" else ("", "")
+        if field.section != "Parameters" and not remark[:1].isdigit():
+            remark = ""
+        partners: list[str] = []
+        if field.is_key and field.id in spots and spots[field.id].paired:
+            partners = layer.partners(applied if field.id in own else form.below, field.id)
+        default = defaults.get(field.id)
+        if default not in (None, [], {}, ()):
+            inherited = inherited or spelling.write(
+                field.kind, [default] if field.kind == "values" else default
+            )
+        shown.append(
+            Row(
+                field,
+                text,
+                inherited or (form.title if field.id == "name" else field.example),
+                not written and text == inherited,
+                "searched" if field.is_key and field.id in searched else remark,
+                expansion,
+                tuple(name for name in partners if name != field.id),
+                _inherited_rules(form) if field.id == "rules.1.when" else (),
+            )
+        )
+    return shown
+
+
+def _text(form: Form, field: Field, originals: dict[str, tuple[str, str]]) -> str:
+    return form.typed.get(field.id, originals[field.id][0] or originals[field.id][1])
+
+
+def _inherited_rules(form: Form) -> tuple[str, ...]:
+    rules = form.below.get("rules")
+    return tuple(
+        f"{spelling.write('when', rule) or 'always'} → {spelling.write('then', rule)}"
+        for rule in (rules if isinstance(rules, list) else ())
+        if isinstance(rule, dict)
+    )
+
+
+def field_of(problem: Problem, form: Form, shown: Sequence[Row]) -> str | None:
+    """The id of the field that a problem is about, if it has one."""
+    ids = [row.field.id for row in shown]
+    name = problem.field
+    if name in ids and not name.startswith("rules."):
+        return name
+    prefix = f"groups.{form.choices.group}." if form.choices.group else ""
+    is_own = name.startswith(prefix) and problem.file in ("", form.source.file)
+    name = re.sub(r"^groups\.[^.]+\.", "", name.removeprefix(prefix))
+    if rule := re.match(r"rules\.(\d+)(\.when|\.else)?", name):
+        if not is_own and problem.file:
+            return None
+        return _rule_field(int(rule[1]), "when" if rule[2] or rule[0] == name else "set", shown)
+    if name.startswith("--set"):
+        return fields.SETS.id if fields.SETS.id in ids else None
+    name = layer.canonical(re.sub(r"^(grid|zip(\.\d+)?)\.(?!\d+$)", "", name))
+    if name.startswith("zip"):
+        paired = [row.field.id for row in shown if row.partners]
+        return next((id for id in reversed(paired) if id in problem.message), None)
+    inside = [id for id in ids if f"{name}.".startswith(f"{id}.")]
+    if inside:
+        return max(inside, key=len)
+    return next((id for id in ids if name and id.startswith(f"{name}.")), None)
+
+
+def _rule_field(number: int, part: str, shown: Sequence[Row]) -> str | None:
+    """Emptied rules are still on screen, but are not counted in the preset."""
+    used = [row.field.path for row in shown if row.field.id.startswith("rules.") and row.text]
+    paths = list(dict.fromkeys(used))
+    return f"rules.{int(paths[number - 1][1]) + 1}.{part}" if number <= len(paths) else None

@@ -1,0 +1,1 @@
+"""The screens that build a sweep: the preset list, Compose and Review."""

@@ -1,0 +1,270 @@
+"""The form's rows, drawn as lines. Only the row with the cursor holds a real input."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+
+from rich.cells import cell_len
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.strip import Strip
+
+from ftsweep.service.form.fields import Field
+from ftsweep.service.form.rows import Row
+from ftsweep.service.form.suggestions import Offer
+from ftsweep.tui.compose.entry import Entry
+from ftsweep.tui.compose.offers import OfferList
+from ftsweep.tui.glyphs import literal
+from ftsweep.tui.widgets.canvas import Canvas, Span, fit
+
+_REMARK = 12
+
+
+class FormView(Canvas):
+    """Its owner is called at once, not by message, so that the next key finds the new rows."""
+
+    DEFAULT_CSS = "FormView { height: 1fr; overflow: hidden hidden; }"
+    BINDINGS = [
+        Binding("tab", "step(1)", "Next field", show=False, id="form.next"),
+        Binding("shift+tab", "step(-1)", "Previous field", show=False, id="form.previous"),
+        Binding("down", "move(1)", "Down", show=False, id="form.down"),
+        Binding("up", "move(-1)", "Up", show=False, id="form.up"),
+        Binding("pagedown", "section(1)", "Next section", show=False, id="form.next_section"),
+        Binding(
+            "pageup", "section(-1)", "Previous section", show=False, id="form.previous_section"
+        ),
+        Binding("enter", "enter", "Open a field's list, or accept", show=False, id="form.enter"),
+        Binding("space", "tick", "Tick a value in the list", show=False, id="form.tick"),
+        Binding("escape", "close", "Close the list", show=False, id="form.close"),
+    ]
+
+    def __init__(
+        self,
+        edited: Callable[[Field, str], None],
+        finished: Callable[[Field, bool], None],
+        moved: Callable[[], None],
+        offers: Callable[[Field], Sequence[Offer]],
+    ) -> None:
+        """`finished` gets a field that is being left, and whether that is by enter."""
+        super().__init__()
+        self._edited, self._finished, self._moved, self._offers = edited, finished, moved, offers
+        self.entry = Entry(self._typed, self._claims)
+        self.rows: Sequence[Row] = ()
+        self.notes: Mapping[str, Sequence[Span]] = {}  # shown under a field, by its id
+        self.cursor = 0
+        self.listing: OfferList | None = None
+        self._top = 0
+        self._owners: list[int | None] = []  # the row of each line in view
+
+    def compose(self) -> ComposeResult:
+        yield self.entry
+
+    @property
+    def row(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    def show(self, rows: Sequence[Row], at: str | None = None) -> None:
+        """Keep the cursor on its field, or put it on the field `at`."""
+        before = self.row.field.id if self.row else None
+        ids = [row.field.id for row in rows]
+        self.rows, wanted = rows, at or before
+        self.cursor = ids.index(wanted) if wanted in ids else min(self.cursor, len(ids) - 1)
+        row = rows[self.cursor]
+        if row.field.id != before or row.text != self.entry.value or at:
+            self._enter_row()
+        self.entry.placeholder = row.fallback
+        self.repaint()
+
+    def annotate(self, notes: Mapping[str, Sequence[Span]]) -> None:
+        self.notes = notes
+        self.repaint()
+
+    def _enter_row(self) -> None:
+        self.listing = None
+        row = self.rows[self.cursor]
+        self.entry.load(row.text, row.fallback, select=True)
+        self._moved()
+
+    def _go(self, index: Callable[[], int]) -> None:
+        if self.row:
+            self._finished(self.row.field, False)
+            self.cursor = max(0, min(index(), len(self.rows) - 1))
+            self._enter_row()
+            self.repaint()
+
+    def _claims(self, key: str) -> bool:
+        if key in ("question_mark", "?"):
+            return self.entry.untouched
+        return key in ("space", " ") and self.check_action("tick", ())
+
+    def _typed(self) -> None:
+        if self.row and self.entry.value != self.row.text:
+            self.listing = None
+            self._edited(self.row.field, self.entry.value)
+            self.complete()
+
+    def complete(self) -> None:
+        """Offer what the text might become, unless the user is already in the list."""
+        if self.row and not self.listing and not self.entry.untouched:
+            if self.entry.cursor_at_end:
+                field = self.row.field
+                self.listing = OfferList.completions(
+                    self._offers(field), self.entry.value, field.many
+                )
+            self._moved()
+            self.repaint()
+
+    def _put(self, text: str) -> None:
+        if self.row and text != self.row.text:
+            self.entry.load(text, self.row.fallback, select=False)
+            self._edited(self.row.field, text)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "tick":
+            return bool(self.listing and self.listing.picking and self.listing.many)
+        return action != "close" or self.listing is not None
+
+    def action_step(self, step: int) -> None:
+        if self.row and self.row.field.adds and self.row.text.strip() and step > 0:
+            self.action_enter()
+            return
+        if self.listing and self.listing.steered:  # otherwise free text stays as it was typed
+            self._put(self.listing.accept(self.entry.value))
+        self._go(lambda: (self.cursor + step) % len(self.rows))
+
+    def action_move(self, step: int) -> None:
+        if self.listing:
+            self.listing.move(step)
+            self.repaint()
+        else:
+            self._go(lambda: self.cursor + step)
+
+    def action_section(self, step: int) -> None:
+        def start() -> int:
+            names = [row.field.section for row in self.rows]
+            starts = [names.index(name) for name in dict.fromkeys(names)]
+            return starts[(starts.index(names.index(names[self.cursor])) + step) % len(starts)]
+
+        self._go(start)
+        self._top = max(0, self._lines(self.size.width)[1] - 1)
+        self.repaint()
+
+    def action_enter(self) -> None:
+        if not (row := self.row):
+            return
+        field, text, listing = row.field, self.entry.value, self.listing
+        if listing:
+            # A new name is often the start of a known one, so it is completed only on request.
+            if listing.steered or listing.picking or not field.adds:
+                self._put(listing.accept(text))
+            self.action_close()
+            self._finished(field, True)
+        elif field.adds and text.strip():
+            self._finished(field, True)
+        elif self.entry.untouched and (offers := self._offers(field)):
+            self.listing = OfferList.picker(offers, text, field.many)
+            self._moved()
+            self.repaint()
+        else:
+            self.action_step(1)
+
+    def action_tick(self) -> None:
+        if self.listing:
+            self._put(self.listing.tick(self.entry.value))
+
+    def action_close(self) -> None:
+        self.listing = None
+        if self.row:
+            self.entry.load(self.entry.value, self.row.fallback, select=False)
+        self._moved()
+        self.repaint()
+
+    def on_click(self, event: events.Click) -> None:
+        line = event.screen_y - self.region.y
+        index = self._owners[line] if 0 <= line < len(self._owners) else None
+        if index is not None and index != self.cursor:
+            self._go(lambda: index)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-1)
+
+    def _label_width(self, width: int) -> int:
+        return min(max(cell_len(row.field.label) for row in self.rows), width * 3 // 8) + 4
+
+    def _lines(self, width: int) -> tuple[list[tuple[int | None, list[Span]]], int, int]:
+        """Every line with its row, then the first and last line of the cursor's row."""
+        lines: list[tuple[int | None, list[Span]]] = []
+        indent, first, last = self._label_width(width), 0, 0
+        margin: Span = (" " * indent, "")
+        for index, row in enumerate(self.rows):
+            section = row.field.section
+            if index and section != self.rows[index - 1].field.section:
+                if self.size.height > 30:
+                    lines.append((None, []))
+                rule = "─" * (width - len(section) - 4)
+                lines.append((None, [(f"  {section} ", "title"), (rule, "rule")]))
+            for rule in row.before:
+                label = fit("  Inherited rule", indent)
+                lines.append((None, [(label + fit(rule, width - indent - 1), "muted")]))
+            start = len(lines)
+            lines.append((index, self._row(row, index == self.cursor, indent, width)))
+            if index == self.cursor and self.listing:
+                offers = self.listing.lines(self.entry.value, width - indent - 1)
+                lines += [(index, [margin, *spans]) for spans in offers]
+            else:
+                for text, tone in (*_own_notes(row), *self.notes.get(row.field.id, ())):
+                    wrapped = textwrap.wrap(literal(text), max(20, width - indent - 1), max_lines=5)
+                    lines += [(index, [margin, (part, tone)]) for part in wrapped]
+            if index == self.cursor:
+                first, last = start, len(lines) - 1
+        return lines, first, last
+
+    def _row(self, row: Row, here: bool, indent: int, width: int) -> list[Span]:
+        wrong = any(tone == "error" for _, tone in self.notes.get(row.field.id, ()))
+        label = "error" if wrong else "key" if here else "muted" if row.field.adds else ""
+        swept = row.remark[:1].isdigit()
+        value = (
+            "muted" if not row.text or (row.inherited and not swept) else "bold" if swept else ""
+        )
+        return [
+            ("› " if here else "! " if wrong else "  ", label),
+            (fit(row.field.label, indent - 4, middle=True) + "  ", label),
+            (fit(literal((row.text or row.fallback)[:400]), width - indent - _REMARK - 1), value),
+            (fit(row.remark, _REMARK, right=True), "accent" if swept else "muted"),
+        ]
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        if not self.rows:
+            return []
+        lines, first, last = self._lines(width)
+        if first < self._top or last >= self._top + height:
+            # Scrolling resends every line, so it leaves room for the next few moves.
+            self._top = min(first, max(first - height // 2, last - height + 1))
+        self._top = max(0, min(self._top, len(lines) - height))
+        view = lines[self._top : self._top + height]
+        self._owners = [owner for owner, _ in view]
+        indent = self._label_width(width)
+        self.entry.styles.offset = (indent, first - self._top)
+        self.entry.styles.width = max(1, width - indent - _REMARK - 1)
+        size = max(1, height * height // len(lines))
+        start = round(self._top * (height - size) / max(1, len(lines) - height))
+        bar = range(start, start + size) if len(lines) > height else ()
+        return [
+            Strip.join([self.strip(spans, width - 1), self.strip([("┃" * (y in bar), "rule")], 1)])
+            for y, (_, spans) in enumerate(view)
+        ]
+
+    def on_resize(self) -> None:
+        self.repaint()
+
+
+def _own_notes(row: Row) -> list[Span]:
+    notes: list[Span] = [(f"= {row.expansion}", "secondary")] if row.expansion else []
+    if row.partners:
+        notes.append((f"paired with {', '.join(row.partners)}", "secondary"))
+    return notes

@@ -1,0 +1,249 @@
+"""Review: every trial, and for the cursor's, exactly what would run and why."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from rich.cells import cell_len
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from ftsweep.errors import FtsweepError, Problem
+from ftsweep.service.form import details
+from ftsweep.service.form.details import Part
+from ftsweep.service.form.outlook import Glance, Tally, tally
+from ftsweep.service.form.picking import matching
+from ftsweep.service.submit import Submitted
+from ftsweep.sweep.trial import Trial
+from ftsweep.tui import words
+from ftsweep.tui.compose import trials
+from ftsweep.tui.compose.prospect import Notes
+from ftsweep.tui.compose.submitting import Outcome, SubmitDialog
+from ftsweep.tui.glyphs import literal
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.widgets.canvas import Line, Rule, Span, fit
+from ftsweep.tui.widgets.dialogs import Scroller, ShowText, plain
+from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.table import Column, VirtualTable
+
+_DIFF = {"+": "$success", "-": "$error", "@": "$text-muted"}
+
+
+class ReviewScreen(BaseScreen):
+    DEFAULT_CSS = """
+    ReviewScreen Notes { max-height: 4; }
+    ReviewScreen #list { height: 2fr; }
+    ReviewScreen #detail { height: 3fr; }
+    ReviewScreen #detail Static { padding: 0 1 0 2; }
+    ReviewScreen.-wide Notes { max-height: 10; }
+    ReviewScreen.-wide #panes { layout: horizontal; }
+    ReviewScreen.-wide #list, ReviewScreen.-wide #detail { width: 1fr; height: 1fr; }
+    """
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
+    AUTO_FOCUS = "VirtualTable"
+    ABOUT = "What you see is what is submitted. Trials that the sweep has are not sent again."
+    BINDINGS = [
+        Binding("s", "submit", "Submit", id="review.submit"),
+        Binding(
+            "space",
+            "leave_out",
+            "Leave out",
+            tooltip="Leave the trial out, or put it back",
+            id="review.leave_out",
+        ),
+        Binding(
+            "enter", "details", "Details", tooltip="Show the trial in full", id="review.details"
+        ),
+        Binding(
+            "w", "notes", "Warnings", tooltip="Show all warnings and policies", id="review.warnings"
+        ),
+        Binding("slash", "filter", "Filter", id="list.filter"),
+        Binding(
+            "a",
+            "leave_out_all",
+            "All",
+            tooltip="Leave out all that are shown, or put them back",
+            id="review.leave_out_all",
+        ),
+        Binding("y", "copy", "Copy", tooltip="Copy the command or request", id="review.copy"),
+        Binding("tab", "app.focus_next", "Scroll the other pane", show=False, id="review.pane"),
+    ]
+
+    def __init__(self, glance: Glance, concluded: Callable[[Outcome], None]) -> None:
+        """`concluded` hears of a submission, or of what stood in its way."""
+        super().__init__()
+        self.preview, self._concluded = glance.preview, concluded
+        self.title = f"Review › {self.preview.name}"
+        self._trials: Sequence[Trial] = glance.head
+        self._tally: Tally | None = None
+        self._problems: Sequence[Problem] = ()
+        self._parts: Sequence[Part] = ()
+        shape = Column[Trial](
+            "resources", lambda t: details.resources(t.resources), 5, "muted", key=" r"
+        )
+        self.table = VirtualTable(
+            [*trials.columns(self.preview, glance.head), shape],
+            key=lambda trial: trial.id,
+            empty="No trial. Press esc to go back.",
+            mark="×",
+        )
+        self._summary, self._notes, self._caption = Line(), Notes(), Rule()
+        self._filter = FilterBar("Text, or an expression such as learning_rate > 1e-4")
+        self._detail = Static()
+
+    def body(self) -> ComposeResult:
+        yield self._summary
+        yield self._notes
+        with Container(id="panes"):
+            with Vertical(id="list"):
+                yield self.table
+                yield self._filter
+            with Vertical(id="detail"):
+                yield self._caption
+                yield Scroller(self._detail)
+
+    def on_mount(self) -> None:
+        self.table.set_rows(self._trials)
+        self._show()
+        self.call(lambda: (self.preview.trials(), tally(self.preview)), self._counted, self._failed)
+
+    def _counted(self, found: tuple[list[Trial], Tally]) -> None:
+        self._trials, self._tally = found
+        self.on_filter_bar_changed()
+        self._show()
+
+    def _failed(self, error: FtsweepError) -> None:
+        self._answered(error.problems)
+
+    def _sentences(self) -> list[Span]:
+        warnings = self._tally.warnings if self._tally else ()
+        return [
+            *((f"Refused: {problem}", "error") for problem in self._problems),
+            *((f"Warning ({p.code}): {trials.sentence(p)}", "warning") for p in warnings),
+            *((policy, "secondary") for policy in self.preview.policies()),
+        ]
+
+    def _show(self) -> None:
+        out = len(self.table.marks)
+        right = [(f" {out:,} left out ", "mark")] if out else []
+        self._summary.show([("  ", ""), *trials.summary(self.preview, self._tally)], right)
+        self._notes.show(self._sentences())
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "leave_out_all":
+            return self._tally is not None
+        return action != "notes" or bool(self._sentences())
+
+    def on_virtual_table_highlighted(self, event: VirtualTable.Highlighted) -> None:
+        trial: Trial | None = event.row
+        if trial is None:
+            self._explain("", ())
+            return
+        self.call(
+            lambda: details.parts(self.preview, trial),
+            lambda parts: self._explain(trial.name, parts),
+            group="details",
+        )
+
+    def _explain(self, name: str, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self._caption.show([("─ ", "rule"), (f"{name} ", "bold")])
+        self._detail.update(_laid_out(parts, self._detail.size.width or 76))
+
+    def on_filter_bar_changed(self) -> None:
+        text, everything = self._filter.text, self._trials
+
+        def show(found: Sequence[Trial]) -> None:
+            self.table.set_rows(found)
+            self._filter.remark(f"{len(found):,} of {len(everything):,}")
+
+        def refuse(error: FtsweepError) -> None:
+            self._filter.remark(error.problems[0].message, error=True)
+
+        self.call(lambda: matching(self.preview, everything, text), show, refuse, "filter")
+
+    def action_filter(self) -> None:
+        self._filter.open()
+
+    def action_back(self) -> None:
+        self._filter.action_clear() if self._filter.text else super().action_back()
+
+    def action_leave_out(self) -> None:
+        if (trial := self.table.current) and not self.preview.is_new(trial):
+            self.notify(f"{trial.name} was submitted before, so it is not sent anyway.")
+            return
+        self.table.toggle_mark()
+        self._show()
+
+    def action_leave_out_all(self) -> None:
+        shown = {trial.id for trial in self.table.rows if self.preview.is_new(trial)}
+        marks = self.table.marks
+        self.table.set_marks(marks - shown if shown <= marks else marks | shown)
+        self._show()
+
+    def on_virtual_table_selected(self) -> None:
+        self.action_details()
+
+    def action_details(self) -> None:
+        if trial := self.table.current:
+
+            def show(parts: Sequence[Part]) -> None:
+                if self.is_active:
+                    text = _laid_out(parts, self.size.width - 1).plain
+                    self.app.push_screen(ShowText(trial.name, text))
+
+            self.call(lambda: details.parts(self.preview, trial), show, group="open")
+
+    def action_notes(self) -> None:
+        text = "\n\n".join(sentence for sentence, _ in self._sentences())
+        self.app.push_screen(ShowText("Warnings and policies", text))
+
+    def action_copy(self) -> None:
+        if trial := self.table.current:
+            self.call(
+                lambda: details.copyable(self.preview, trial),
+                lambda text: self.app.push_screen(ShowText(trial.name, text, copy=True)),
+                group="open",
+            )
+
+    def action_submit(self) -> None:
+        if self.is_active:
+            dialog = SubmitDialog(self.ws, self.preview, frozenset(self.table.marks))
+            self.app.push_screen(dialog, self._answered)
+
+    def _answered(self, outcome: Outcome | None) -> None:
+        if outcome is None:
+            return
+        if not isinstance(outcome, Submitted):
+            self._problems = outcome
+            self._show()
+            count = words.counted(len(outcome), "problem")
+            self.notify(f"{count}. Press esc to put it right in the form.", severity="error")
+        self._concluded(outcome)
+
+
+def _laid_out(parts: Sequence[Part], width: int) -> Content:
+    lines: list[Content] = []
+    for part in parts:
+        title = Content.styled(part.title, "bold $primary")
+        if part.text and "\n" not in part.text and len(part.text) < width - 13:
+            lines.append(title + " " * (13 - len(part.title)) + plain(part.text))
+            continue
+        lines.append(title)
+        for line in part.text.split("\n") if part.text else ():
+            lines.append(
+                plain(line).stylize(_DIFF.get(line[:1], "") if part.title == "Config" else "")
+            )
+        table = [tuple(map(literal, row)) for row in part.table]
+        names = max((cell_len(row[0]) for row in table), default=0)
+        values = min(
+            max((cell_len(row[1]) for row in table), default=0), max(12, (width - names) // 2)
+        )
+        for name, value, origin in table:
+            cells = f"  {fit(name, names)}  {fit(value, values, middle=True)}  "
+            lines.append(Content.assemble(cells, (origin, "$text-muted")))
+    return Content("\n").join(lines)

@@ -1,0 +1,348 @@
+"""Compose: the form, with the sweep that it stands for beside it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Container, Vertical
+
+from ftsweep.errors import FtsweepError, InputError, Problem
+from ftsweep.service.form import drafts, opening, outlook, suggestions
+from ftsweep.service.form.drafts import Draft, Keeper
+from ftsweep.service.form.fields import Field
+from ftsweep.service.form.model import Form
+from ftsweep.service.form.rows import field_of, rows
+from ftsweep.service.form.spelling import items
+from ftsweep.service.form.suggestions import Offer
+from ftsweep.sweep.preset import Preset
+from ftsweep.sweep.resolve import Choices
+from ftsweep.tui import words
+from ftsweep.tui.background import call, in_thread
+from ftsweep.tui.compose import filing, guidance
+from ftsweep.tui.compose.advice import Adviser
+from ftsweep.tui.compose.form import FormView
+from ftsweep.tui.compose.prospect import Prospect
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.widgets.canvas import Line
+from ftsweep.tui.widgets.dialogs import Choose, Confirm
+
+if TYPE_CHECKING:
+    from ftsweep.tui.compose.submitting import Outcome
+
+_NO_CHOICES = Choices()
+
+
+class ComposeScreen(BaseScreen):
+    TITLE = "Compose"
+    DEFAULT_CSS = """
+    ComposeScreen #fields { height: 1fr; }
+    ComposeScreen #hint { background: $surface; }
+    ComposeScreen.-wide #panes { layout: horizontal; }
+    ComposeScreen.-wide #fields { width: 1fr; max-width: 100; margin-right: 1; }
+    """
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    AUTO_FOCUS = "Entry"
+    ABOUT = (
+        "Every list is one more axis, and the sweep is every combination. A value can be a "
+        "formula, such as ${{ lora_r * 2 }}. An empty field is not set; null removes a setting "
+        "that comes from elsewhere. A form that is not saved is kept as a draft."
+    )
+    BINDINGS = [
+        Binding(
+            "ctrl+g,f5",
+            "go",
+            "Submit",
+            tooltip="Go straight to the confirmation",
+            id="compose.submit",
+        ),
+        Binding("ctrl+r", "review", "Review", tooltip="Review every trial", id="compose.review"),
+        Binding("ctrl+s", "save", "Save", tooltip="Save as a preset", id="compose.save"),
+        Binding(
+            "ctrl+o",
+            "load",
+            "Open",
+            tooltip="Open a preset, or import a file or command",
+            id="compose.load",
+        ),
+        Binding("ctrl+n", "add", "Add", tooltip="Add a parameter", id="compose.add"),
+        Binding("ctrl+t", "pair", "Pair", tooltip="Pair this list with another", id="compose.pair"),
+        Binding(
+            "f4",
+            "editor",
+            "Editor",
+            tooltip="Edit the whole preset in $EDITOR",
+            id="compose.editor",
+        ),
+    ]
+
+    def __init__(
+        self,
+        preset: Preset | None = None,
+        choices: Choices = _NO_CHOICES,
+        *,
+        text: str = "",
+        draft: Draft | None = None,
+    ) -> None:
+        """`text` is that of a preset that is on no disk. A `draft` is opened in place of one."""
+        super().__init__()
+        self._start = partial(opening.open_form, preset=preset, choices=choices, text=text)
+        self._draft, self._imported = draft, bool(text)
+        self._gpus_follow_backend = preset is None and draft is None
+        self.form: Form | None = None
+        self.view = FormView(self._edited, self._finished, self._guide, self._offers)
+        self._hint, self._prospect = Line(id="hint"), Prospect()
+        self._keeper: Keeper | None = None
+        self._refusals: Sequence[Problem] = ()
+        self._touched = self._unsaved = self._busy = False
+
+    def body(self) -> ComposeResult:
+        with Container(id="panes"):
+            yield Vertical(self.view, self._hint, id="fields")
+            yield self._prospect
+
+    def on_mount(self) -> None:
+        self.adviser = Adviser(self, self.ws, self._advised)
+        self._run(self._open)
+
+    def _run(self, errand: Callable[[], Awaitable[None]]) -> None:
+        """One at a time, so that a key pressed twice does its work once."""
+
+        async def run() -> None:
+            try:
+                await self._attempt(errand)
+            finally:
+                self._busy = False
+
+        if not self._busy:
+            self._busy = True
+            self.run_worker(run)  # type: ignore[arg-type]
+
+    async def _attempt(self, errand: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await errand()
+        except FtsweepError as error:
+            self._refuse(error.problems)
+
+    async def _open(self) -> None:
+        ws, draft = self.ws, self._draft
+        if draft is None:
+            form = await in_thread(partial(self._start, ws))
+            id = drafts.draft_id(ws, form.source)
+            draft = await in_thread(partial(drafts.find, ws, id))
+            self._keeper = Keeper(ws, id)
+            self._adopt(
+                structs.replace(form, unsaved=self._imported), keep=self._imported and not draft
+            )
+            if draft:
+                question = f"Go on with the unsaved form from {words.ago(draft.time, time.time())}?"
+                answer = await self.app.push_screen_wait(
+                    Confirm(question, "Otherwise it is dropped.", "Draft")
+                )
+                if not answer:
+                    draft = None
+                    self._keep(None)
+        if draft:
+            self._keeper, self._gpus_follow_backend = Keeper(ws, draft.id), False
+            self._adopt(await in_thread(partial(drafts.restore, ws, draft)))
+            if draft.withheld:
+                self.notify(
+                    f"Drafts hold no secrets. Type these again: {', '.join(draft.withheld)}"
+                )
+        self.adviser.start()
+
+    def _adopt(
+        self, form: Form, at: str | None = None, keep: bool = True, typing: bool = False
+    ) -> None:
+        self.form, self._refusals = form, ()
+        self.view.show(rows(form), at)
+        self.adviser.follow(form, at_once=not typing)
+        unsaved = form.changed and (self._touched or form.unsaved)
+        self.title = f"Compose › {form.title}" + (
+            f" › {form.choices.group}" if form.choices.group else ""
+        )
+        if keep and (self._touched or unsaved):
+            self._keep(form if unsaved else None)
+        self._unsaved = unsaved
+        self._guide()
+
+    def _keep(self, form: Form | None) -> None:
+        """The app runs it, since this screen may be about to close."""
+        if keeper := self._keeper:
+            keeper.want(form)
+            call(self.app, keeper.write, failed=self._draft_failed)
+
+    def _draft_failed(self, error: FtsweepError) -> None:
+        if self._keeper:
+            self._keeper = None
+            self.app.notify(f"No draft of this form can be kept: {error}", severity="warning")
+
+    def _edited(self, field: Field, text: str) -> None:
+        if self.form:
+            self._touched = True
+            self._gpus_follow_backend &= field.id != "resources.gpus"
+            self._adopt(self.form.edit(field.id, text), typing=True)
+
+    def _finished(self, field: Field, entered: bool) -> None:
+        if not (form := self.form):
+            return
+        if field.adds and entered:
+            try:
+                self._adopt(*form.add(field.id, self.view.entry.value))
+            except InputError as error:
+                self._refuse([structs.replace(error.problems[0], field=field.id)])
+        elif field.id == "--group" and form.wanted_group in (*form.groups, None):
+            self.run_worker(partial(self._attempt, self._regroup))  # type: ignore[arg-type]
+
+    async def _regroup(self) -> None:
+        while (form := self.form) and form.wanted_group != form.choices.group:
+            regrouped = await in_thread(partial(opening.regroup, self.ws, form))
+            if self.form is form:  # otherwise more was typed meanwhile
+                self._adopt(regrouped)
+
+    async def _settled(self) -> Form:
+        """Raises InputError if a field cannot be read."""
+        await self._regroup()
+        assert self.form
+        self.form.result()
+        return self.form
+
+    def _offers(self, field: Field) -> Sequence[Offer]:
+        typed = items(self.view.entry.value)[-1].strip()
+        return self.adviser.offers(self.form, field, typed, self.view.complete) if self.form else ()
+
+    def _advised(self) -> None:
+        form, probe = self.form, self.adviser.probe
+        if form and self._gpus_follow_backend and probe:
+            fitted = suggestions.fit_gpus(form, probe)
+            if fitted is not form:
+                self._adopt(fitted)
+                return
+        self._annotate()
+
+    def _annotate(self) -> None:
+        if not (form := self.form):
+            return
+        adviser = self.adviser
+        beside, apart = guidance.notes(form, self.view.rows, adviser, self._refusals)
+        self.view.annotate(beside)
+        self._prospect.show(adviser.glance, adviser.tally, len(adviser.errors), apart)
+        self._guide()
+
+    def _guide(self) -> None:
+        row = self.view.row
+        listable = row and not row.field.adds and self.view.entry.untouched
+        self._hint.show(
+            guidance.hint(self.view, bool(row and listable and self._offers(row.field)))
+        )
+        self.sub_title = guidance.state(self, self._unsaved, bool(self.adviser.glance))
+        self.refresh_bindings()
+
+    def _refuse(self, problems: Sequence[Problem]) -> None:
+        """Show each problem at its field, and go to the first."""
+        places = [field_of(p, self.form, self.view.rows) for p in problems] if self.form else []
+        if at := next(filter(None, places), None):
+            self.view.show(self.view.rows, at)
+        elif self.is_active or not self.form:
+            self.notify("\n".join(map(str, problems)), severity="error", timeout=15)
+        self._refusals = problems
+        self._annotate()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "pair":
+            row = self.view.row
+            return bool(row and row.field.is_key and (row.remark[:1].isdigit() or row.partners))
+        return self.form is not None or action not in ("go", "review", "save", "add", "editor")
+
+    def action_add(self) -> None:
+        self.view.show(self.view.rows, "+key")
+
+    def action_pair(self) -> None:
+        if not (row := self.view.row):
+            return
+        key = row.field.id
+        others = [
+            r
+            for r in self.view.rows
+            if r.field.is_key and r.remark[:1].isdigit() and r.field.id not in (key, *row.partners)
+        ]
+        names = [*(r.field.id for r in others), *([None] if row.partners else [])]
+        options = [f"{r.field.label} ({r.remark})" for r in others] + ["Unpair it"] * bool(
+            row.partners
+        )
+        detail = "Paired lists move together, first with first, in place of every combination."
+
+        async def pair() -> None:
+            index = await self.app.push_screen_wait(
+                Choose(f"Pair {row.field.label} with", options, detail)
+            )
+            if index is not None and self.form:
+                self._touched = True
+                self._adopt(self.form.pair(key, names[index]))
+
+        if options:
+            self._run(pair)
+        else:
+            self.notify("Give another row several values first.")
+
+    def action_review(self) -> None:
+        from ftsweep.tui.compose.review import ReviewScreen
+
+        async def review() -> None:
+            glance = await in_thread(partial(outlook.glance, self.ws, await self._settled()))
+            self.app.push_screen(ReviewScreen(glance, self._concluded))
+
+        self._run(review)
+
+    def action_go(self) -> None:
+        from ftsweep.tui.compose.submitting import SubmitDialog
+
+        async def go() -> None:
+            glance = await in_thread(partial(outlook.glance, self.ws, await self._settled()))
+            self.app.push_screen(SubmitDialog(self.ws, glance.preview), self._concluded)
+
+        self._run(go)
+
+    def _concluded(self, outcome: Outcome | None) -> None:
+        if isinstance(outcome, tuple):
+            self._refuse(outcome)
+        elif outcome:
+            self._keep(None)
+            for refusal in outcome.rejected[:3]:
+                self.app.notify(refusal, title="Refused", severity="error", timeout=20)
+            self.app.notify(outcome.summary)
+            self.shell.show_jobs(outcome.sweep)
+
+    def action_save(self) -> None:
+        async def save() -> None:
+            if saved := await filing.save(self.shell, await self._settled()):
+                self._keep(None)
+                self._keeper = Keeper(self.ws, drafts.draft_id(self.ws, saved.source))
+                self._gpus_follow_backend = False
+                self._adopt(saved)
+
+        self._run(save)
+
+    def action_editor(self) -> None:
+        async def edit() -> None:
+            if edited := await filing.edit(self.shell, await self._settled()):
+                self._gpus_follow_backend = False
+                self._adopt(edited)
+
+        self._run(edit)
+
+    def action_load(self) -> None:
+        from ftsweep.tui.compose.picker import PresetPicker
+
+        if self.is_active:
+            self.app.push_screen(PresetPicker())
+
+    def action_back(self) -> None:
+        if self._unsaved and self.is_active:
+            self.notify("The form is kept as a draft, in the list of presets.")
+        super().action_back()

@@ -1,0 +1,116 @@
+"""The dialog that checks with the backend, asks once, and shows the submission's progress."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections.abc import Collection
+from typing import Literal
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.widgets import Static
+
+from ftsweep.errors import FtsweepError, Problem
+from ftsweep.service.form.suggestions import remember
+from ftsweep.service.preview import Preview
+from ftsweep.service.submit import Proposal, Submitted, prepare, submit
+from ftsweep.service.workspace import Workspace
+from ftsweep.tui import words
+from ftsweep.tui.background import call
+from ftsweep.tui.widgets.canvas import Line
+from ftsweep.tui.widgets.dialogs import Dialog, Scroller, plain
+
+Outcome = Submitted | tuple[Problem, ...]  # or what stood in the way
+_MOST_WARNINGS = 3
+
+
+class SubmitDialog(Dialog[Outcome]):
+    DEFAULT_CSS = "SubmitDialog Line { margin: 1 1 0 1; display: none; }"
+    BINDINGS = [
+        Binding("y,Y", "yes", "Yes, submit", id="confirm.yes"),
+        Binding("n,N", "close", "No", id="confirm.no"),
+        Binding("escape", "close", "Cancel", show=False, id="dialog.close"),
+    ]
+
+    def __init__(self, ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) -> None:
+        super().__init__("Submit")
+        self._ws, self._preview, self._leave_out = ws, preview, leave_out
+        self.stage: Literal["checking", "asking", "sending"] = "checking"
+        self._proposal: Proposal | None = None
+        self._text = Static(plain(f"Checking with {preview.backend}…"))
+        self._progress = Line()
+
+    def body(self) -> ComposeResult:
+        with Scroller():
+            yield self._text
+        yield self._progress
+
+    def on_mount(self) -> None:
+        def check() -> tuple[Proposal, list[Problem]]:
+            return prepare(self._ws, self._preview, self._leave_out), self._preview.warnings()
+
+        call(self, check, lambda found: self._ask(*found), self._failed)
+
+    def _failed(self, error: FtsweepError) -> None:
+        self._finish(error.problems)
+
+    def _finish(self, outcome: Outcome) -> None:
+        """Waits for the command palette, should that be on top."""
+        if self.is_active:
+            self.answer(outcome)
+        elif not self._answered:
+            self.set_timer(0.2, lambda: self._finish(outcome))
+
+    def _ask(self, proposal: Proposal, warnings: list[Problem]) -> None:
+        if proposal.refusals:
+            self._finish(proposal.refusals)
+            return
+        preview = self._preview
+        if not proposal.trials and not preview.known:
+            self._finish((Problem("there is no trial to submit", "Put one back."),))
+            return
+        question = f"Submit {words.counted(len(proposal.trials), 'job')} to {preview.backend}?"
+        if not proposal.trials:
+            question = "Nothing is new. Keep these settings and go to the jobs?"
+        lines = [plain(question).stylize("bold"), plain(f"\n{proposal.summary}")]
+        lines += [plain(policy).stylize("$text-muted") for policy in preview.policies()]
+        doubts = [str(Problem(p.message, p.remedy)) for p in proposal.cautions]
+        doubts += [p.message for p in warnings[:_MOST_WARNINGS]]
+        if more := len(warnings[_MOST_WARNINGS:]):
+            doubts.append(f"and {more} more, which Review lists")
+        lines += [plain(f"\nWarning: {doubt}").stylize("$warning") for doubt in doubts]
+        self._text.update(Content("\n").join(lines))
+        self._proposal, self.stage = proposal, "asking"
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "yes":
+            return self.stage == "asking"
+        return action != "close" or self.stage != "sending"
+
+    def action_yes(self) -> None:
+        if self.stage != "asking" or not (proposal := self._proposal):
+            return
+        self.stage, loop = "sending", asyncio.get_running_loop()
+
+        def progress(done: int, total: int) -> None:
+            with contextlib.suppress(RuntimeError):  # the user has quit
+                loop.call_soon_threadsafe(self._show_progress, done, total)
+
+        def send() -> Submitted:
+            submitted = submit(self._ws, proposal, progress)
+            remember(self._ws, proposal.trials)
+            return submitted
+
+        self._text.update(plain(f"Submitting to {self._preview.backend}…").stylize("bold"))
+        self._progress.display = True
+        self._show_progress(0, len(proposal.trials))
+        self.refresh_bindings()
+        call(self, send, self._finish, self._failed)
+
+    def _show_progress(self, done: int, total: int) -> None:
+        if self.is_attached:
+            bar = words.bar(done / max(total, 1), 40, "primary")
+            self._progress.show([*bar, (f" {done:,} of {total:,}", "")])

@@ -1,0 +1,60 @@
+"""The columns and the summary line with which Compose and Review show a preview."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ftsweep.errors import Problem
+from ftsweep.service.form.outlook import Tally
+from ftsweep.service.preview import Preview
+from ftsweep.sweep.trial import Trial
+from ftsweep.tui import words
+from ftsweep.tui.theme import STATE_TONES
+from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.columns import Column
+
+
+def columns(preview: Preview, head: Sequence[Trial]) -> list[Column[Trial]]:
+    def value(key: str, trial: Trial) -> str:
+        return trial.varying.get(key, "")
+
+    def standing(trial: Trial) -> list[Span]:
+        if preview.is_new(trial):
+            return [("new", "")]
+        return [(preview.known[trial.id], STATE_TONES[preview.known[trial.id]])]
+
+    keys = dict.fromkeys(key for trial in head for key in trial.varying)
+    found: list[Column[Trial]] = [
+        Column("trial", lambda trial: trial.name, 100, squeeze=22, middle=True, key=" name")
+    ]
+    if preview.known:
+        found.append(Column("state", standing, 99, key=" state"))
+    for rank, key in enumerate(keys):
+        title = key.removeprefix("resources.")
+        found.append(
+            Column(title, partial(value, key), 90 - rank, squeeze=14, middle=True, key=key)
+        )
+    return found
+
+
+def summary(preview: Preview, tally: Tally | None) -> list[Span]:
+    """Until the tally is in, the count is that of the combinations."""
+    combinations = preview.grid.combinations
+    if tally is None:
+        return [(words.counted(combinations, "combination"), "title"), (", counting…", "muted")]
+    spans: list[Span] = [(words.counted(tally.count, "trial"), "title")]
+    if tally.count != combinations:
+        spans.append((f" of {combinations:,} combinations", "muted"))
+    if tally.known:
+        spans.append((f" ({tally.count - tally.known:,} new)", "bold"))
+    if tally.gpu_hours is None:
+        cost = "GPU hours: no time limit"
+    else:
+        cost = f"at most {round(tally.gpu_hours, 1):,g} GPU hours" if tally.gpu_hours else "no GPUs"
+    return [*spans, (f" on {preview.backend} · {cost}", "")]
+
+
+def sentence(problem: Problem) -> str:
+    """A problem without its place, for showing at that place."""
+    return str(Problem(problem.message, problem.remedy))
