@@ -1,0 +1,106 @@
+"""Runs ftsweep's commands as processes that can be killed at a chosen step.
+
+Each is forked from a parent that has done the imports, so a kill at a random moment lands in
+ftsweep's own work and not in Python's start-up.
+"""
+
+import importlib
+import itertools
+import json
+import os
+import pkgutil
+import signal
+import subprocess
+import sys
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+_STEPS = {"os.link", "os.rename", "os.remove", "os.mkdir", "subprocess.Popen"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int  # a signal's number is negative
+    out: str
+    err: str
+
+
+class Shell:
+    """One user's terminal. Its own process is `pid`, and each command is a child of that."""
+
+    def __init__(self, env, cwd):
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", str(Path(__file__))],
+            env=env,
+            cwd=cwd,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        self.pid = self.process.pid
+
+    def run(self, *args, die_at=None):
+        """`die_at` counts the steps that change a file or start a process, from 1."""
+        print(json.dumps([list(map(str, args)), die_at]), file=self.process.stdin, flush=True)
+        return Outcome(*json.loads(self.process.stdout.readline()))
+
+    def close(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+def _arm(die_at):
+    steps = itertools.count(1)
+
+    def audit(event, args):
+        writes = event == "open" and isinstance(args[0], str) and args[2] & os.O_ACCMODE
+        if (writes or event in _STEPS) and next(steps) == die_at:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(audit)
+
+
+def _become_command(main, args, die_at, files):
+    status = 0
+    try:
+        for target, file in enumerate((os.open(os.devnull, os.O_RDONLY), *files)):
+            os.dup2(file, target)
+        sys.argv = ["ftsweep", *args]
+        if die_at:
+            _arm(die_at)
+        main()
+    except SystemExit as exit:
+        status = exit.code or 0
+    except BaseException:
+        traceback.print_exc()
+        status = 70
+    finally:
+        sys.stdout.flush()
+        os._exit(status)
+
+
+def _serve():
+    from ftsweep.cli.main import main
+
+    for name in (
+        "ftsweep.cli",
+        "ftsweep.service",
+        "ftsweep.backends.slurm",
+        "ftsweep.backends.local",
+    ):
+        for module in pkgutil.iter_modules(importlib.import_module(name).__path__, f"{name}."):
+            importlib.import_module(module.name)
+    for line in sys.stdin:
+        files = [os.memfd_create("out"), os.memfd_create("err")]
+        if (child := os.fork()) == 0:
+            _become_command(main, *json.loads(line), files)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        texts = [os.pread(file, 1 << 24, 0).decode(errors="replace") for file in files]
+        for file in files:
+            os.close(file)
+        print(json.dumps([status, *texts]), flush=True)
+
+
+if __name__ == "__main__":
+    _serve()
