@@ -58,7 +58,7 @@ class SweepApp(App[None]):
         Binding(
             "ctrl+q",
             "quit",
-            "Quit, also from a text field",
+            "Quit from a field",
             show=False,
             priority=True,
             id="app.force_quit",
@@ -146,6 +146,8 @@ class SweepApp(App[None]):
         with self.batch_update():
             while len(self.screen_stack) > 1:
                 self.pop_screen()
+            if self.tracker.sweep(sweep.name) is not sweep:
+                self.tracker.drop(sweep.name)
             self.tracker.in_view = sweep.name
             self.push_screen(JobsScreen(self.tracker.follow(sweep)))
 

@@ -67,6 +67,6 @@ def unknown_ids(ids: Iterable[str]) -> list[str]:
     for name in ids:
         if name not in known:
             close = difflib.get_close_matches(name, known, 1)
-            remedy = f"Did you mean {close[0]}?" if close else "The help screen lists the ids."
+            remedy = f"Did you mean {close[0]}?" if close else "docs/keys.md lists the ids."
             sentences.append(f"[keys] has no action named {name}. {remedy}")
     return sentences

@@ -47,6 +47,12 @@ class BaseScreen(Screen[None]):
     def ws(self) -> Workspace:
         return self.shell.ws
 
+    @property
+    def is_current(self) -> bool:
+        # Textual keeps drawing the screen below the top one. Each change there resends that part
+        # of the terminal, again and again, and drops the top screen's own pending repaints.
+        return self.is_active
+
     def body(self) -> ComposeResult:
         yield from ()
 

@@ -6,11 +6,12 @@ import os
 import time
 from functools import partial
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import FtsweepError
-from ftsweep.service.views import Summary
+from ftsweep.service.views import Status, Summary
 from ftsweep.sweep.states import ENDED
 from ftsweep.tui import words
 from ftsweep.tui.screen import BaseScreen
@@ -18,7 +19,7 @@ from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
 
-_REFRESH = 5.0
+_REFRESH = 15.0  # seconds between looks for sweeps that were submitted elsewhere
 _WELCOME = """No sweeps yet.
 
 Press n to compose one, or o to start from a preset.
@@ -67,7 +68,7 @@ class SweepsScreen(BaseScreen):
     BINDINGS = [
         Binding("enter", "jobs", "Jobs", tooltip="Show the sweep's jobs", id="sweeps.jobs"),
         Binding("n", "new", "New", tooltip="Compose a new sweep", id="sweeps.new"),
-        Binding("o", "preset", "Open a preset", id="sweeps.preset"),
+        Binding("o", "preset", "Presets", tooltip="Open a preset", id="sweeps.preset"),
         Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="sweeps.extend"),
         Binding("slash", "filter", "Filter", id="list.filter"),
         Binding("x", "forget", "Forget", tooltip="Forget a finished sweep", id="sweeps.forget"),
@@ -79,6 +80,7 @@ class SweepsScreen(BaseScreen):
         self._filter = FilterBar("Part of a name, backend, folder or state")
         self._summaries: list[Summary] = []
         self._loading = False
+        self._resumed = True
 
     def body(self) -> ComposeResult:
         yield self.table
@@ -86,20 +88,31 @@ class SweepsScreen(BaseScreen):
 
     def on_mount(self) -> None:
         self.set_interval(_REFRESH, lambda: self._load() if self.is_active else None)
-        # A sweep that is opened by name gets the processor first.
-        self.set_timer(3, self._load) if self.shell.start.sweep else self._load()
+        self.shell.tracker.changed.subscribe(self, self._status_changed)
+        start = self.shell.start
+        if start.sweep or start.preset:  # what the user asked for gets the processor first
+            self._resumed = False
+            self.set_timer(3, self._load)
 
     def on_screen_resume(self) -> None:
-        if self.shell.tracker.in_view and self.is_active:
+        if self.is_active and self._resumed:
             self.shell.tracker.in_view = ""
-        if self.is_active:
             self._load()
+        self._resumed = True
+
+    def _status_changed(self, status: Status) -> None:
+        if counts := self.shell.tracker.counts(status.name):
+            self._summaries = [
+                replace(s, counts=counts) if s.name == status.name else s for s in self._summaries
+            ]
+            if self.is_active and self._summaries:
+                self._show()
 
     def _load(self) -> None:
         def load() -> list[Summary]:
             from ftsweep.service.sweeps import list_sweeps
 
-            return sorted(list_sweeps(self.ws), key=lambda summary: -summary.created)
+            return list_sweeps(self.ws)
 
         if not self._loading:
             self._loading = True
@@ -183,7 +196,7 @@ class SweepsScreen(BaseScreen):
 
         if not (summary := self.table.current):
             return
-        name = summary.name
+        name, damaged = summary.name, bool(summary.damage)
 
         def forgotten(_: object) -> None:
             self.shell.tracker.drop(name)
@@ -192,7 +205,9 @@ class SweepsScreen(BaseScreen):
 
         def answered(yes: bool | None) -> None:
             if yes:
-                self.call(partial(remove, self.ws, name), forgotten)
+                self.call(partial(remove, self.ws, name, force=damaged), forgotten)
 
         detail = "Its records and logs are deleted. Its output folders and checkpoints stay."
+        if damaged:
+            detail += " It cannot be read, so check that none of its jobs is still running."
         self.app.push_screen(Confirm(f"Forget {name}?", detail), answered)

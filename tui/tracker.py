@@ -4,53 +4,56 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 from textual.app import App
 from textual.signal import Signal
 
 from ftsweep.errors import FtsweepError
-from ftsweep.sweep.states import CAUSES
+from ftsweep.sweep.states import CAUSES, State
+from ftsweep.tui import words
 from ftsweep.tui.background import in_thread
 
 if TYPE_CHECKING:
     from ftsweep.service.sweeps import OpenSweep
-    from ftsweep.service.views import Status
+    from ftsweep.service.views import Row, Status
 
 _IN_VIEW, _OUT_OF_VIEW = 1.0, 5.0  # seconds between ticks
+
+
+class _Look(NamedTuple):
+    """A status, with what takes a pass over its rows."""
+
+    status: Status
+    counts: dict[State, int]
+    failed: dict[tuple[str, int], Row]  # by attempt
+    done: bool
+    over: bool  # done, and every job has left its backend
 
 
 @dataclass
 class _Followed:
     sweep: OpenSweep
-    status: Status | None = None
+    look: _Look | None = None
     wake: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-def news(old: Status, new: Status) -> list[tuple[str, bool]]:
-    """What is worth a notice between two looks at a sweep, and whether it is bad."""
-    if old.rows == new.rows:
-        return []
-    before = {row.trial.id: row for row in old.rows if row.state in ("failed", "lost")}
-    failed = [
-        row
-        for row in new.rows
-        if row.state in ("failed", "lost")
-        and (row.trial.id not in before or len(before[row.trial.id].attempts) < len(row.attempts))
-    ]
-    found = []
-    if failed:
-        causes = Counter(CAUSES.get(row.cause or "", row.cause or "lost") for row in failed)
-        who = failed[0].trial.name if len(failed) == 1 else f"{len(failed):,} trials"
-        found.append((f"{who} failed: {', '.join(causes)}", True))
-    if new.done and not old.done:
-        counts = ", ".join(f"{count:,} {state}" for state, count in new.counts.items())
-        found.append((f"The sweep has ended: {counts}", False))
-    return found
+def _look(sweep: OpenSweep, old: _Look | None, act: bool) -> _Look:
+    if act:
+        from ftsweep.service.tick import tick
+
+        status = tick(sweep)
+    else:  # the first look leaves the logs for later, since they may be gigabytes
+        status = sweep.status(logs=old is not None)
+    rows = status.rows
+    if old and rows is old.status.rows:
+        return old._replace(status=status)
+    failed = {(r.trial.id, r.attempt.number): r for r in rows if r.state in ("failed", "lost")}
+    done = status.done
+    return _Look(status, status.counts, failed, done, done and all(r.attempt.settled for r in rows))
 
 
 class Tracker:
@@ -69,10 +72,15 @@ class Tracker:
         return self._followed[name].sweep if name in self._followed else None
 
     def status(self, name: str) -> Status | None:
-        return self._followed[name].status if name in self._followed else None
+        entry = self._followed.get(name)
+        return entry.look.status if entry and entry.look else None
+
+    def counts(self, name: str) -> dict[State, int] | None:
+        entry = self._followed.get(name)
+        return entry.look.counts if entry and entry.look else None
 
     def statuses(self) -> list[Status]:
-        return [entry.status for entry in self._followed.values() if entry.status]
+        return [entry.look.status for entry in self._followed.values() if entry.look]
 
     def follow(self, sweep: OpenSweep) -> OpenSweep:
         """Start ticking a sweep, or look at it again now. Returns the handle that is ticked."""
@@ -87,36 +95,45 @@ class Tracker:
             entry.wake.set()
 
     async def _keep(self, entry: _Followed) -> None:
-        from ftsweep.service.tick import tick
-
-        name = entry.sweep.name
-        ticking: asyncio.Task[Status] | None = None
-        while self._followed.get(name) is entry:
+        sweep = entry.sweep
+        ticking: asyncio.Task[_Look] | None = None
+        while self._followed.get(sweep.name) is entry:
             entry.wake.clear()
             try:
                 # The files are shown first, and again while a slow backend holds up the tick.
-                if entry.status is None or ticking:
-                    self._publish(entry, await in_thread(entry.sweep.status))
-                ticking = ticking or asyncio.create_task(in_thread(partial(tick, entry.sweep)))
+                if entry.look is None or ticking:
+                    self._publish(entry, await in_thread(partial(_look, sweep, entry.look, False)))
+                work = partial(_look, sweep, entry.look, True)
+                ticking = ticking or asyncio.create_task(in_thread(work))
                 await asyncio.wait([ticking], timeout=_IN_VIEW)
                 if ticking.done():
                     finished, ticking = ticking, None
                     self._publish(entry, finished.result())
             except FtsweepError as error:
-                if entry.status is None:
-                    self._app.notify(str(error), title=name, severity="error", timeout=30)
-                    self.drop(name)
+                if entry.look is None:
+                    self._app.notify(str(error), title=sweep.name, severity="error", timeout=30)
+                    self.drop(sweep.name)
                     return
-                self._publish(entry, replace(entry.status, unreachable=str(error)))
-            done = entry.status is not None and entry.status.done
-            if done and name != self.in_view and not ticking:
-                self.drop(name)
+                status = replace(entry.look.status, unreachable=str(error))
+                self._publish(entry, entry.look._replace(status=status))
+            over, in_view = bool(entry.look and entry.look.over), sweep.name == self.in_view
+            if over and not in_view and not ticking and self._followed.get(sweep.name) is entry:
+                self.drop(sweep.name)
             with contextlib.suppress(TimeoutError):
-                pause = _IN_VIEW if name == self.in_view and not done else _OUT_OF_VIEW
+                pause = _IN_VIEW if in_view and not over else _OUT_OF_VIEW
                 await asyncio.wait_for(entry.wake.wait(), pause)
 
-    def _publish(self, entry: _Followed, status: Status) -> None:
-        old, entry.status = entry.status, status
-        for text, bad in news(old, status) if old else ():
-            self._app.notify(text, title=status.name, severity="error" if bad else "information")
-        self.changed.publish(status)
+    def _publish(self, entry: _Followed, look: _Look) -> None:
+        old, entry.look = entry.look, look
+        notify = partial(self._app.notify, title=look.status.name)
+        if old and (failed := [row for key, row in look.failed.items() if key not in old.failed]):
+            causes = {CAUSES.get(row.cause or "", row.cause or "lost"): None for row in failed}
+            who, why = f"{len(failed):,} trials", ", ".join(causes)
+            if len(failed) == 1:
+                who = failed[0].trial.name
+                why = words.error_line(failed[0])[:200] if why == "error" else why
+            notify(f"{who} failed: {why or 'error'}", severity="error")
+        if old and look.done and not old.done:
+            counts = ", ".join(f"{count:,} {state}" for state, count in look.counts.items())
+            notify(f"The sweep has ended: {counts}", timeout=10)
+        self.changed.publish(look.status)

@@ -1,10 +1,11 @@
-"""Numbers and times, as short as a cell needs them."""
+"""Numbers, times and reasons, as short as a cell needs them."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Mapping
 
+from ftsweep.service.views import Row
 from ftsweep.sweep.states import State
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
@@ -47,9 +48,19 @@ def clock(moment: float | None) -> str:
 
 
 def state_counts(counts: Mapping[State, int]) -> list[Span]:
-    return [(f"{count:,} {state}  ", STATE_TONES[state]) for state, count in counts.items()]
+    return [
+        (f"{'  ' if index else ''}{count:,} {state}", STATE_TONES[state])
+        for index, (state, count) in enumerate(counts.items())
+    ]
 
 
 def bar(fraction: float, width: int, tone: str) -> list[Span]:
     full = int(max(0.0, min(1.0, fraction)) * width)
     return [("■" * full, tone), ("·" * (width - full), "rule")]
+
+
+def error_line(row: Row) -> str:
+    """Why a trial stands as it does, in one line."""
+    if row.state == "failed" and row.reading.evidence:
+        return row.reading.evidence[-1].strip()
+    return row.attempt.note

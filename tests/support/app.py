@@ -11,6 +11,8 @@ import time
 
 from ftsweep.tui.app import Start, SweepApp
 
+PATIENCE = 60  # seconds
+
 
 class User:
     def __init__(self, pilot):
@@ -41,7 +43,7 @@ class User:
             self.app.post_message(Key(_character_to_key(character), character))
         await self.pilot.pause()
 
-    async def until(self, condition, timeout=60):
+    async def until(self, condition, timeout=PATIENCE):
         deadline = time.monotonic() + timeout
         while not (value := condition()):
             assert self.app.is_running, "the app has stopped"
@@ -49,7 +51,7 @@ class User:
             await asyncio.sleep(0.05)
         return value
 
-    async def sees(self, *parts, timeout=60):
+    async def sees(self, *parts, timeout=PATIENCE):
         await self.until(lambda: all(part in self.text() for part in parts), timeout)
 
     async def loses_sight_of(self, part):

@@ -80,6 +80,10 @@ class Terminal:
         """The first line on screen that holds `part`, or an empty one."""
         return next((line for line in self.text().split("\n") if part in line), "")
 
+    def resize(self, columns, lines):
+        self.screen.resize(lines, columns)
+        self.child.setwinsize(lines, columns)
+
     def type(self, text):
         self.child.send(text.encode())
 

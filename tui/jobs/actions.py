@@ -38,6 +38,7 @@ class Way(NamedTuple):
 class ConfirmResubmit(Confirm):
     """After a yes, `way` holds the options."""
 
+    FRAME = 9
     BINDINGS = [
         Binding("f", "flip('fresh')", "Folder", id="resubmit.fresh"),
         Binding("c", "flip('current_code')", "Code", id="resubmit.code"),

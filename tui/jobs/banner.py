@@ -7,20 +7,13 @@ from collections.abc import Callable, Sequence
 
 from textual.strip import Strip
 
-from ftsweep.service.views import Row, Status
+from ftsweep.service.views import Status
 from ftsweep.tui import words
 from ftsweep.tui.jobs.fields import cause
 from ftsweep.tui.jobs.listing import Listing
 from ftsweep.tui.widgets.canvas import Canvas
 
 _MOST_LINES = 5
-
-
-def error_line(row: Row) -> str:
-    """Why a trial stands as it does, in one line."""
-    if row.state == "failed" and row.reading.evidence:
-        return row.reading.evidence[-1].strip()
-    return row.attempt.note
 
 
 def alerts(
@@ -35,7 +28,7 @@ def alerts(
         )
     if status.held:
         if canary := listing.last_failure:
-            why = error_line(canary) or cause(canary) or canary.state
+            why = words.error_line(canary) or cause(canary) or canary.state
             found.append((f"The canary {canary.trial.name} failed: {why}", "error"))
         choice = f"{keys('jobs.release')} releases, {keys('jobs.cancel_held')} cancels"
         found.append(

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ftsweep.service.results import Ranking, ranking
 from ftsweep.service.views import Row, Status
 from ftsweep.sweep.states import CAUSES, STATES
 from ftsweep.tui import words
@@ -27,24 +28,22 @@ class Shape(NamedTuple):
     """What decides a sweep's columns. A column that would be empty is left out."""
 
     varying: tuple[str, ...]
-    metric: str
-    maximise: bool
+    ranking: Ranking
     steps: bool
     running: bool
     retried: bool
-    failed: bool
+    caused: bool  # some failure has a cause that says more than its state
 
 
-def shape(status: Status, metric: str) -> Shape:
+def shape(status: Status) -> Shape:
     rows = status.rows
     return Shape(
         varying=tuple({key: None for row in rows for key in row.trial.varying}),
-        metric=metric,
-        maximise=status.metric.goal == "max",
+        ranking=ranking(status),
         steps=any(r.reading.step is not None or r.reading.progress is not None for r in rows),
         running=any(row.state == "running" for row in rows),
         retried=any(len(row.attempts) > 1 for row in rows),
-        failed=any(row.state == "failed" for row in rows),
+        caused=any(row.cause not in (None, "error") for row in rows),
     )
 
 
@@ -52,18 +51,10 @@ def cause(row: Row) -> str:
     return CAUSES.get(row.cause, row.cause) if row.cause else ""
 
 
-def score(row: Row, name: str) -> float | None:
-    """A metric's latest value, if the trial can be ranked by it."""
-    value = row.reading.metrics.get(name)
-    return None if value is None or row.reading.diverged or not math.isfinite(value) else value
-
-
 def _state(row: Row) -> list[Span]:
     spans: list[Span] = [(row.state, STATE_TONES[row.state])]
-    if row.reading.diverged:
-        spans.append((" diverged", "accent"))
-    elif row.attempt.stuck:
-        spans.append((" stuck", "error"))
+    if row.attempt.stuck:
+        spans.append((" held" if row.attempt.note.startswith("held") else " stuck", "warning"))
     elif row.replaced_by:
         spans.append((" replaced", "muted"))
     return spans
@@ -108,18 +99,23 @@ def _varying(key: str, importance: int) -> Field:
     return Field(Column(title, text, importance, squeeze=13, middle=True, key=f"={key}"), order)
 
 
-def _metric(name: str, importance: int, descending: bool) -> Field:
+def _metric(by: Ranking, importance: int, marks: bool = False) -> Field:
+    def cell(row: Row) -> list[Span]:
+        if marks and row.reading.diverged:
+            return [("diverged", "accent")]
+        return [(words.number(by.value(row)), "muted" if by.score(row) is None else "")]
+
+    name = by.name
     column: Column[Row] = Column(
         name,
-        lambda row: words.number(row.reading.metrics.get(name)),
+        cell,
         importance,
-        lambda row: "accent" if score(row, name) is None else "",
         right=True,
         squeeze=12,
         middle=True,
         key=f"metric:{name}",
     )
-    return Field(column, lambda row: score(row, name), descending)
+    return Field(column, by.score, by.goal == "max")
 
 
 def fields(shape: Shape) -> list[Field]:
@@ -135,7 +131,7 @@ def fields(shape: Shape) -> list[Field]:
     found = [
         Field(name, lambda row: row.trial.name),
         Field(Column("state", _state, 100), lambda row: STATES.index(row.state)),
-        shape.failed and Field(Column("cause", cause, 65, "error", squeeze=10), lambda r: r.cause),
+        shape.caused and Field(Column("cause", cause, 65, "error", squeeze=10), lambda r: r.cause),
         *(_varying(key, 90 if few else 70) for key in shape.varying),
         shape.steps
         and Field(Column("progress", _progress, 75), lambda r: r.reading.progress, True),
@@ -143,8 +139,8 @@ def fields(shape: Shape) -> list[Field]:
         and Field(Column("step", _step, 50, right=True), lambda r: r.reading.step, True),
         Field(elapsed, _elapsed, descending=True),
         shape.steps and shape.running and Field(left, _left),
-        shape.metric != "loss" and _metric("loss", 80, descending=False),
-        _metric(shape.metric, 85, shape.maximise),
+        shape.ranking.name != "loss" and _metric(Ranking("loss"), 80),
+        _metric(shape.ranking, 92, marks=True),
         shape.retried and Field(attempt, lambda row: row.attempt.number, descending=True),
         _text("job", lambda row: row.attempt.job_id or "", 20),
         _text("node", lambda row: row.attempt.node, 15),

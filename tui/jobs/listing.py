@@ -6,7 +6,6 @@ import time
 from dataclasses import dataclass
 
 from ftsweep.errors import InputError
-from ftsweep.service.results import metric_name
 from ftsweep.service.views import Row, Status
 from ftsweep.tui import words
 from ftsweep.tui.jobs import fields
@@ -19,6 +18,7 @@ Sort = tuple[str, bool] | None  # a column's id, and whether descending
 class Listing:
     rows: list[Row] | None  # filtered and sorted; None if the filter is wrong
     refusal: str
+    done: bool
     shape: fields.Shape
     counts: list[Span]
     figures: list[Span]
@@ -27,7 +27,7 @@ class Listing:
 
 
 def arrange(status: Status, text: str, sort: Sort) -> Listing:
-    shape = fields.shape(status, metric_name(status))
+    shape = fields.shape(status)
     rows: list[Row] | None = None
     refusal = ""
     try:
@@ -37,16 +37,26 @@ def arrange(status: Status, text: str, sort: Sort) -> Listing:
     for field in fields.fields(shape):
         if rows and sort and field.column.id == sort[0]:
             rows = fields.ordered(rows, field, sort[1])
+    held = _held(status)
     failures = [row for row in status.rows if row.state in ("failed", "lost")]
     return Listing(
         rows=rows,
         refusal=refusal,
+        done=status.done,
         shape=shape,
         counts=words.state_counts(status.counts),
         figures=_figures(status, shape),
-        stuck=[row for row in status.rows if row.attempt.stuck],
+        stuck=[row for row in status.rows if row.attempt.stuck and row.trial.id not in held],
         last_failure=max(failures, key=lambda row: row.attempt.finished or 0, default=None),
     )
+
+
+def _held(status: Status) -> set[str]:
+    if not status.held:
+        return set()
+    from ftsweep.service.actions import held_rows
+
+    return {row.trial.id for row in held_rows(status)}
 
 
 def _filtered(status: Status, text: str) -> list[Row]:
@@ -59,10 +69,11 @@ def _filtered(status: Status, text: str) -> list[Row]:
 
 def _figures(status: Status, shape: fields.Shape) -> list[Span]:
     spans: list[Span] = []
-    scores = [s for row in status.rows if (s := fields.score(row, shape.metric)) is not None]
+    by = shape.ranking
+    scores = [score for score in map(by.score, status.rows) if score is not None]
     if scores:
-        best = max(scores) if shape.maximise else min(scores)
-        spans += [(f"  best {shape.metric} ", "muted"), (words.number(best), "bold")]
+        best = min(scores, key=by.signed)
+        spans += [(f"  best {by.name} ", "muted"), (words.number(best), "bold")]
     now = time.time()
     hours = sum(a.gpu_hours(now) for row in status.rows for a in row.attempts if a.gpus)
     cap = status.policy.max_gpu_hours

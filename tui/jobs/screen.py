@@ -14,7 +14,7 @@ from ftsweep.service.views import Row, Status
 from ftsweep.sweep.recipe import Policy
 from ftsweep.tui import words
 from ftsweep.tui.jobs import fields
-from ftsweep.tui.jobs.banner import Banner, alerts, error_line
+from ftsweep.tui.jobs.banner import Banner, alerts
 from ftsweep.tui.jobs.listing import Listing, Sort, arrange
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.log.view import LogView
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ftsweep.service.sweeps import OpenSweep
 
 _FEW = 1000  # rows that are arranged faster than a key repeats
-_REST = 0.08  # seconds that the cursor rests before the log follows it
+_REST = 0.06  # seconds that the cursor rests before the log follows it
 
 
 class JobsScreen(BaseScreen):
@@ -130,7 +130,7 @@ class JobsScreen(BaseScreen):
         if not before or before.shape != listing.shape:
             self._fields = fields.fields(listing.shape)
             table.set_columns([field.column for field in self._fields])
-        table.styles.height = total + 1
+        table.styles.height = total + 2
         table.empty = "No trial matches. Press esc to clear the filter." if total else "No trials."
         if listing.rows is None:  # keep the same trials in view while an expression is half typed
             shown = {row.trial.id for row in table.rows}
@@ -152,14 +152,14 @@ class JobsScreen(BaseScreen):
         if not status or not listing:
             return
         facts = [status.backend]
-        if not status.done:
+        if not listing.done:
             facts.append(f"updated {words.ago(status.polled or status.ticked or now, now)}")
             if status.ticked and status.policy != Policy():
                 facts.append(f"policies ran {words.ago(status.ticked, now)}")
         self.sub_title = " · ".join(facts)
         left: list[Span] = [("  ", ""), *listing.counts]
         if status.draws_left:
-            left.append((f"{status.draws_left:,} to be drawn", "muted"))
+            left.append((f"  {status.draws_left:,} to be drawn", "muted"))
         marks = len(self.table.marks)
         self._summary.show(
             left, [(f" {marks:,} marked ", "mark")] if marks else [*listing.figures, (" ", "")]
@@ -183,11 +183,11 @@ class JobsScreen(BaseScreen):
         left: list[Span] = [("─ ", "rule"), (row.trial.name, "bold"), (" ", "")]
         if len(row.attempts) > 1:
             left.append((f"attempt {row.attempt.number} ", "muted"))
-        if row.cause:
+        if row.cause and row.cause != "error":
             left.append((f"{fields.cause(row)} ", "error"))
         place = f" {self.table.cursor + 1:,}/{len(self.table.rows):,} "
         self._caption.show(left, [(place, "muted"), ("─", "rule")])
-        why = error_line(row)
+        why = words.error_line(row)
         view.headline = [(why, STATE_TONES[row.state])] if why else ()
         view.show(row.attempt)
 

@@ -122,11 +122,17 @@ class LogView(Canvas):
             self.trouble = "the file is slow to answer"
             self.redraw()
         self._read()
-        if self._attempt and self._attempt.job_id and not self._fetching:
+        attempt = self._attempt
+        if (
+            attempt
+            and attempt.job_id
+            and not self._fetching
+            and not (attempt.settled and self.page.stamp)
+        ):
             from ftsweep.service.mirror import fetch_log
 
             self._fetching = True
-            work = partial(fetch_log, self._sweep, self._attempt)
+            work = partial(fetch_log, self._sweep, attempt)
             call(self, work, lambda _: self._fetched(""), lambda error: self._fetched(str(error)))
 
     def _fetched(self, trouble: str) -> None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Generic, TypeVar
 
 from ftsweep.tui.widgets.canvas import Span
 
 T = TypeVar("T")
 GAP = 2
+_EXTRA = 30  # no column is squeezed to make room for one of less importance than this
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,18 @@ def allot(columns: Sequence[Column[T]], wanted: Mapping[str, int], room: int) ->
     ranked = sorted(columns, key=lambda column: -column.importance)
     widths: dict[str, int] = {}
     room += GAP
-    for column in ranked:
-        least = min(wanted[column.id], column.squeeze)
-        if not widths:
-            least = max(1, min(least, room - GAP))
-        if least and least + GAP <= room:
-            widths[column.id] = least
-            room -= least + GAP
-    for column in ranked:
-        if column.id in widths:
-            more = max(0, min(room, wanted[column.id] - widths[column.id]))
-            widths[column.id] += more
-            room -= more
+    for _, group in groupby(ranked, key=lambda column: column.importance < _EXTRA):
+        tier = list(group)
+        for column in tier:
+            least = min(wanted[column.id], column.squeeze)
+            if not widths:
+                least = max(1, min(least, room - GAP))
+            if least and least + GAP <= room:
+                widths[column.id] = least
+                room -= least + GAP
+        for column in tier:
+            if column.id in widths:
+                more = max(0, min(room, wanted[column.id] - widths[column.id]))
+                widths[column.id] += more
+                room -= more
     return widths

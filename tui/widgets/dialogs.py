@@ -51,11 +51,12 @@ class Dialog(ModalScreen[R]):
         background: $surface; border: round $primary;
         border-title-color: $primary; border-title-style: bold;
     }
-    Dialog Scroller { height: auto; max-height: 70vh; }
+    Dialog Scroller { height: auto; }
     Dialog Static { padding: 0 1; }
     Dialog .muted { color: $text-muted; }
     Dialog KeyBar { dock: none; margin-top: 1; background: $surface; }
     """
+    FRAME = 8  # the rows that the box needs beside its Scroller
     BINDINGS = [Binding("escape", "close", "Cancel", id="dialog.close")]
 
     def __init__(self, title: str) -> None:
@@ -71,6 +72,10 @@ class Dialog(ModalScreen[R]):
             box.border_title = plain(self._heading)
             yield from self.body()
             yield KeyBar()
+
+    def on_resize(self) -> None:
+        for scroller in self.query(Scroller):
+            scroller.styles.max_height = max(3, self.size.height - self.FRAME)
 
     def answer(self, result: R | None) -> None:
         """Close with a result. A second key press that was already on its way does nothing."""

@@ -1,8 +1,9 @@
-"""The `?` screen: every key that applies, with the id that rebinds it."""
+"""The `?` screen: every key that applies, and where there is room the id that rebinds it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,43 +13,59 @@ from textual.widgets import Static
 from ftsweep.tui.keys import Shortcut
 from ftsweep.tui.widgets.dialogs import Dialog, Scroller, plain
 
-_LAST = {"list": 1, "app": 2}
+_GENERAL = ("list.", "app.")
+_FRAME_WIDTH = 7
+
+
+def _column(shortcuts: Sequence[Shortcut], ids: bool) -> list[Content]:
+    """Lines of one width."""
+    rows = [
+        (" ".join(keys), binding.tooltip or binding.description, binding.id or "" if ids else "")
+        for keys, binding, _ in shortcuts
+    ]
+    widths = [max(map(len, cells)) + 2 * any(cells) for cells in zip(*rows, strict=True)]
+    styles = ("bold $primary", "", "$text-muted")
+    return [
+        Content.assemble(*((row[i].ljust(widths[i]), styles[i]) for i in range(3))) for row in rows
+    ]
+
+
+def _lay_out(shortcuts: Sequence[Shortcut], room: int) -> list[Content]:
+    """The screen's own keys beside the general ones if they fit, or else above them."""
+    general = [s for s in shortcuts if (s.binding.id or "").startswith(_GENERAL)]
+    general.sort(key=lambda shortcut: (shortcut.binding.id or "").startswith("app."))
+    own = [shortcut for shortcut in shortcuts if shortcut not in general]
+    for ids in (True, False) if own else ():
+        left, right = _column(own, ids), _column(general, ids)
+        blank = Content(" " * len(left[0]))
+        if len(blank) + len(right[0]) <= room:
+            return [a + "  " + b.rstrip() for a, b in zip_longest(left, right, fillvalue=blank)]
+    lines = _column(own + general, ids=True)
+    return [
+        line.rstrip()
+        for line in (lines if len(lines[0]) <= room else _column(own + general, False))
+    ]
 
 
 class Help(Dialog[None]):
-    DEFAULT_CSS = """
-    Help > Vertical { width: 100; }
-    Help .keys { width: 1fr; }
-    """
+    FRAME = 5
     BINDINGS = [Binding("escape,q,question_mark", "close", "Close", id="dialog.close")]
 
     def __init__(self, title: str, about: str, shortcuts: Sequence[Shortcut]) -> None:
         super().__init__(title)
-        self._about = about
-        self._shortcuts = sorted(shortcuts, key=self._rank)
-
-    @staticmethod
-    def _rank(shortcut: Shortcut) -> int:
-        return _LAST.get((shortcut.binding.id or "").partition(".")[0], 0)
+        self._about, self._shortcuts = about, shortcuts
+        self._keys = Static()
 
     def body(self) -> ComposeResult:
-        rows = [
-            (" ".join(s.keys), s.binding.tooltip or s.binding.description, s.binding.id or "")
-            for s in self._shortcuts
-        ]
-        keys, words, ids = (max(len(row[i]) for row in rows) + 2 for i in range(3))
-        room = min(100, self.app.size.width) - 7
-        lines = []
-        for index, (key, text, name) in enumerate(rows):
-            if index and self._rank(self._shortcuts[index]) > self._rank(
-                self._shortcuts[index - 1]
-            ):
-                lines.append(Content())
-            line = Content.assemble((key.ljust(keys), "bold $primary"), text)
-            if keys + words + ids - 2 <= room:
-                line += Content.styled(" " * (words - len(text)) + name, "$text-muted")
-            lines.append(line)
         with Scroller():
-            yield Static(Content("\n").join(lines))
+            yield self._keys
             if self._about:
                 yield Static(plain("\n" + self._about), classes="muted")
+
+    def on_mount(self) -> None:
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        lines = _lay_out(self._shortcuts, self.app.size.width - _FRAME_WIDTH)
+        self._keys.update(Content("\n").join(lines))
+        self.children[0].styles.width = max(74, *(len(line) + _FRAME_WIDTH for line in lines))

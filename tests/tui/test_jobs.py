@@ -1,0 +1,205 @@
+"""The Jobs screen over real local sweeps."""
+
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from ftsweep.errors import BackendError, InputError
+from ftsweep.tui.jobs.change import split_changes
+from tests.support.app import running
+
+WIDE = (160, 40)
+
+
+def states(sweep):
+    return [[attempt.state for attempt in row.attempts] for row in sweep.status().rows]
+
+
+def column(user, key):
+    return [row.trial.varying[key] for row in user.screen.table.rows]
+
+
+async def test_a_running_job_shows_its_figures_and_its_log_as_they_come(ws, launch):
+    launch("grid: {mode: [wait, diverge]}", wait=False)
+    async with running(ws, sweep="tiny", size=WIDE) as user:
+        await user.sees("1 running", "diverged", "hello from wait", "'epoch': '0.5'")
+        await user.until(lambda: "5/10" in user.line(" wait  "))
+        for figure in ("running", "50%", "1m30s", "0.3000"):
+            assert figure in user.line(" wait  ")
+        Path("go").touch()
+        await user.sees("all done", "best eval_loss 0.2000", "The sweep has ended: 2 succeeded")
+        await user.press("j")
+        await user.sees("hello from diverge")
+
+
+async def test_cancel_and_resubmit_ask_first_and_touch_only_their_rows(ws, launch):
+    sweep = launch("params: {mode: wait}\ngrid: {lr: [1, 2, 3]}", wait=False)
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("3 running")
+        await user.press("c")
+        await user.sees("Cancel 1 job?")
+        await user.press("n", "space", "j", "space", "c")
+        await user.sees("Cancel 2 jobs?")
+        await user.press("y", "y", "escape")
+        await user.sees("2 cancelled")
+        assert states(sweep) == [["cancelled"], ["running"], ["cancelled"]]
+        await user.until(lambda: not user.screen.table.marks)
+
+        await user.press("c")
+        await user.sees("Nothing to cancel")
+        await user.press("g", "space", "space", "r")
+        await user.sees("Resubmit 2 jobs to local?", "1 unfinished job will be cancelled first")
+        await user.press("y")
+        again = ["cancelled", "running"]
+        await user.until(lambda: states(sweep) == [again, again, ["cancelled"]])
+
+
+async def test_a_failure_is_announced_and_explained_literally(ws, launch):
+    async with running(ws, size=WIDE) as user:
+        Path("train.py").touch()
+        sweep = launch("grid: {mode: [wait, fail]}\npolicy: {max_parallel: 1}", wait=False)
+        user.app.show_jobs(sweep)
+        await user.sees("1 running")
+        await user.press("c", "y")
+        await user.sees("fail failed: ValueError: bad token [/INST]")
+        await user.press("j")
+        await user.sees("ValueError: bad token [/INST] at [b")
+        Path("go").touch()
+        await user.press("r", "f")
+        await user.sees("[x] Start in a fresh folder")
+        assert "current code" not in user.text()
+        await user.press("y")
+        await user.sees("1 succeeded")
+        assert sweep.status().rows[1].attempt.fresh
+
+        await user.press("d")
+        await user.sees("Attempt 2: succeeded", "Attempt 1: failed", "exit status", "--mode fail")
+        await user.press("y", "j", "enter")
+        await user.sees("Sent to the clipboard")
+        assert user.app.clipboard == sweep.status().rows[1].trial.dir
+        assert user.app.clipboard in user.text()
+
+
+async def test_filter_sort_and_marks(ws, launch):
+    launch("grid: {lr: [9, 10, 1e-4]}\nrules: [{when: {lr: 10}, set: {mode: oom}}]")
+    async with running(ws, sweep="tiny", size=WIDE) as user:
+        await user.sees("2 succeeded", "GPU out of memory")
+        await user.press("space", "k")
+        while "▲lr" not in user.text():
+            await user.press(">")
+        assert column(user, "lr") == ["1e-4", "9", "10"]
+        await user.press("i")
+        assert column(user, "lr") == ["10", "9", "1e-4"]
+        assert user.screen.table.current.trial.params["lr"] == 9
+        assert " 9 " in user.line("●")
+
+        await user.press("/")
+        await user.type('lr > 1 and state == "failed"')
+        await user.until(lambda: column(user, "lr") == ["10"])
+        await user.press("enter", "a", "r")
+        await user.sees("Resubmit 2 jobs", "The filter hides 1 marked trial")
+        await user.press("n", "escape", "/")
+        await user.type("nothing-has-this")
+        await user.sees("No trial matches")
+        await user.press("escape")
+        await user.sees("2 marked")
+        assert len(column(user, "lr")) == 3
+        await user.press("escape")
+        await user.sees("Sweeps", "2 succeeded  1 failed")
+
+
+async def test_resubmit_with_changes_returns_a_refused_change_for_correction(ws, launch):
+    sweep = launch("params: {lr: 4}\ngrid: {mode: [oom]}")
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("1 failed")
+        await user.press("R")
+        await user.type("oops")
+        await user.press("enter")
+        await user.sees("Write each change as KEY=VALUE")
+        await user.press("ctrl+u")
+        await user.type("mode=ok lr=${{ lrr / 2 }}")
+        await user.press("enter")
+        await user.sees("Resubmit 1 job")
+        await user.press("y")
+        await user.sees("Change what", "mode=ok lr=${{ lrr / 2 }}")
+        await user.press(*["left"] * 7, "backspace", "enter")
+        await user.sees("  lr=${{ lr / 2 }}", "Resubmit 1 job")
+        await user.press("y")
+        await user.sees("failed replaced", "1 succeeded")
+    old, new = sweep.status().rows
+    assert (new.trial.params, new.replaces) == ({"mode": "ok", "lr": 2}, old.trial.id)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        ["a=1", "resources.time=8h"],
+        ["a=${{ 1 if b==2 else c }}", "b=two words", "c=it's"],
+        ['a="x y=z"', "b='p q=r'", "c=[1, d=2]", "e="],
+    ],
+)
+def test_changes_are_split_only_between_pairs(changes):
+    assert split_changes("  ".join(changes)) == changes
+    with pytest.raises(InputError):
+        split_changes("a = 1")
+
+
+@pytest.mark.parametrize(("key", "outcome"), [("U", "2 succeeded"), ("X", "2 cancelled")])
+async def test_a_failed_canary_shows_its_error_and_one_key_settles_the_rest(
+    ws, launch, key, outcome
+):
+    launch(
+        "variants: {v: {a: {mode: fail}, b: {lr: 1}, c: {lr: 2}}}\npolicy: {canary: true}",
+        wait=False,
+    )
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("2 trials held by the canary: U releases, X cancels", "policies ran")
+        assert "ValueError: bad token [/INST]" in user.line("The canary")
+        await user.press(key, "y")
+        await user.sees(outcome)
+        await user.loses_sight_of("held by the canary")
+        await user.press("h")
+        await user.sees("History", user.app.tracker.status("tiny").history[-1].text[:30])
+
+
+async def test_a_resubmit_offers_the_old_code_or_the_current(ws, launch):
+    launch(f"run: {{command: [{sys.executable}, train.py], snapshot: true}}\ngrid: {{lr: [1]}}")
+    Path("train.py").write_text("print('edited since')")
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("1 succeeded")
+        await user.press("r")
+        await user.sees("[ ] Run the current code")
+        await user.press("y")
+        await user.until(lambda: user.screen.table.current.attempt.number == 2)
+        await user.sees("attempt 2", "1 succeeded", "all done")
+        await user.press("r", "c", "y")
+        await user.sees("attempt 3", "edited since")
+
+
+async def test_a_backend_that_fails_or_hangs_leaves_the_last_states_and_the_keys(
+    ws, launch, monkeypatch
+):
+    launch("params: {mode: wait}\ngrid: {lr: [1, 2]}", wait=False)
+    hang, hanging, release = threading.Event(), threading.Event(), threading.Event()
+
+    def tick(sweep):
+        if hang.is_set():
+            hanging.set()
+            release.wait()
+        raise BackendError("no answer [b")
+
+    monkeypatch.setattr("ftsweep.service.tick.tick", tick)
+    try:
+        async with running(ws, sweep="tiny") as user:
+            await user.sees("cannot be asked. no answer [b")
+            hang.set()
+            await user.until(hanging.is_set)
+            await user.sees("2 running")
+            await user.press("j")
+            await user.sees("hello from wait 2")
+            await user.press("q")
+            await user.until(lambda: user.app.return_code == 0)
+    finally:
+        release.set()
