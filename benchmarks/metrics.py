@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 import ast
+import json
 import math
 import multiprocessing
+import os
 import re
 import resource
+import shutil
+import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -108,6 +114,35 @@ def _throughput(folder: Path, size: int = 1000 * MB) -> Iterator[Figure]:
     yield Figure(name, again * 1e3, "ms", seconds * 1e3, "reading it all", target, again < 0.05)
 
 
+def _many_trials(folder: Path, count: int = 1000) -> Iterator[Figure]:
+    """Real local jobs, each of which prints a log of 200 KB."""
+    _write(folder / "small.log", MB // 5)
+    preset = {
+        "run": {"command": "cat small.log", "flags": "none"},
+        "grid": {"seed": list(range(count))},
+    }
+    (folder / "many.yaml").write_text(json.dumps(preset))
+    places = {"FTSWEEP_HOME": "state", "FTSWEEP_CONFIG": "config.toml", "FTSWEEP_LOCKS": "locks"}
+    env = os.environ | {name: str(folder / place) for name, place in places.items()}
+
+    def ftsweep(*args: str) -> tuple[float, str]:
+        start = time.perf_counter()
+        command = [str(Path(sys.executable).with_name("ftsweep")), *args]
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True)
+        return time.perf_counter() - start, done.stdout.decode()
+
+    ftsweep("submit", "many.yaml", "--yes", "--wait")
+    (cache,) = (folder / "state").glob("**/metrics")
+    shutil.rmtree(cache)
+    cold, expected = ftsweep("results", "many", "--format", "csv")
+    runs = [ftsweep("results", "many", "--format", "csv") for _ in range(5)]
+    assert {text for _, text in runs} == {expected} and expected.count("\n") == count + 1
+    warm = statistics.median(seconds for seconds, _ in runs)
+    name = f"`ftsweep results` as CSV for {count:,} finished trials"
+    yield Figure(name, warm, "s", cold, "with no cache", "under 1", warm < 1)
+
+
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         yield from _throughput(Path(folder))
+        yield from _many_trials(Path(folder))

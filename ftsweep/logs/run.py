@@ -116,7 +116,8 @@ class Run(Struct):
             loss = values[shape.loss]
             if loss and now.finite_loss and now.bad_from is None and isfinite(loss):
                 return
-            self._judge(loss, values[shape.grad_norm] if shape.grad_norm >= 0 else None, offset)
+            grad_norm = values[shape.grad_norm] if shape.grad_norm >= 0 else None
+            self._judge(loss, grad_norm, offset, burst)
         else:
             now.evaluated_epoch = epoch
             if record.step is not None and now.first_loss is None:
@@ -140,6 +141,8 @@ class Run(Struct):
             return max(1, round(by_epoch / stride)) * stride
         if now.stated:
             return self.step
+        if epoch == 0 and not now.opened:  # an evaluation before training
+            return 0
         if self.step and (now.opened or by_epoch):
             within = min(max(round(by_epoch), self.step), self.step + stride)
             return (within if now.guessed else self.step) if now.opened else round(by_epoch)
@@ -160,7 +163,7 @@ class Run(Struct):
             self.step, self.epoch = step, 0
         now.opened = True
 
-    def _judge(self, loss: float, grad_norm: float | None, offset: int) -> None:
+    def _judge(self, loss: float, grad_norm: float | None, offset: int, burst: bool) -> None:
         now = self.now
         if now.first_loss is None:
             now.first_loss, now.first_step = offset, self.step
@@ -171,7 +174,7 @@ class Run(Struct):
         elif now.bad_from is None:
             now.bad_from = self.step  # once may be an fp16 overflow, which the scaler skips
         else:
-            now.diverged = now.diverged or self.step > now.bad_from or not now.stated
+            now.diverged = now.diverged or self.step > now.bad_from or burst
 
     def validation_batch(self, loss: float) -> None:
         self.now.batch_losses += loss

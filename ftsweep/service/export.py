@@ -100,7 +100,8 @@ def records(
                 column = f"{section}.{column}"
             columns[column] = section, name
     main = [column for column, source in columns.items() if source == ("metrics", by.name)]
-    header = list(dict.fromkeys((*_FIRST, *main, *_FIXED, *columns)))
+    best = [f"best {by.name}"] if by.best else []
+    header = list(dict.fromkeys((*_FIRST, *best, *main, *_FIXED, *columns)))
     found, now = [], time.time()
     for row, place in zip(rows, places(rows, by), strict=True):
         trial = row.trial
@@ -111,7 +112,9 @@ def records(
             "metrics": row.reading.metrics,
         }
         cells = {column: sections[part].get(name) for column, (part, name) in columns.items()}
-        cells |= _fixed_cells(sweep, row, now) | {"rank": place}
+        cells |= (
+            _fixed_cells(sweep, row, now) | {"rank": place} | dict.fromkeys(best, by.value(row))
+        )
         found.append({column: cells[column] for column in header})
     return header, found
 
@@ -177,7 +180,8 @@ def table(
     by = by or ranking(status)
     keys = swept_keys(status.rows)
     others = [name for name in ("loss",) if name != by.name and name in metric_names(status)]
-    lines = [["rank", "trial", "state", by.name, *others, *keys, "step"]]
+    title = f"best {by.name}" if by.best else by.name
+    lines = [["rank", "trial", "state", title, *others, *keys, "step"]]
     for row, place in zip(rows, places(rows, by), strict=True):
         notes = filter(None, (row.cause, "diverged" if row.reading.diverged else None))
         values = (by.value(row), *(row.reading.metrics.get(name) for name in others))

@@ -27,6 +27,7 @@ CHUNK = 1 << 18
 _SEAM = 256  # bytes that must be unchanged for a log to count as the same one
 _DIAGNOSED = 8 << 20  # a failure is looked for in this much of the log's end
 _LARGEST_STATE = 64 << 20
+_STATE_SECONDS = 10  # between looks, since listing checkpoints is dear on shared storage
 _RATES = ("train_samples_per_second", "train_steps_per_second")
 
 
@@ -58,8 +59,10 @@ class Follower(Struct):
     scanner: Scanner
     number: int = 0  # of the attempt whose log the scanner is in
     closed: bool = False
+    hasty: list[int] = []  # attempts that were closed for a later one before they had settled
     seam: int = 0
     state_file: str = ""  # the path, time and size of the one that was applied
+    state_sought: float = 0  # when the log had last changed, at the last look for one
     moments: dict[int, Moments] = {}  # of the closed attempts
     first_loss_time: float | None = None
     modified: float = 0
@@ -71,7 +74,8 @@ class Follower(Struct):
 
     def catch_up(self, trial: Trial, attempts: Sequence[Attempt]) -> bool:
         """Read what is new. False if what was read before no longer holds: start again."""
-        if self.number > attempts[-1].number:
+        settled_since = any(a.settled and a.number in self.hasty for a in attempts)
+        if settled_since or self.number > attempts[-1].number:
             return False
         for attempt, following in zip(attempts, (*attempts[1:], None), strict=True):
             if attempt.number < self.number or (attempt.number == self.number and self.closed):
@@ -79,20 +83,21 @@ class Follower(Struct):
             if attempt.number > self.number:
                 self._enter(attempt)
             over = attempt.settled or following is not None
-            before = self.scanner.offset
             if not self._read_log(attempt.log, over):
                 return False
-            # A hosted job's log may arrive after its end.
+            # A log that could not be read just now must not be remembered as empty.
             over = over and bool(following or self.modified or attempt.started is None)
             if over:
                 self.scanner.close()
                 self.state_file = ""
-            if over or self.scanner.offset > before:
-                until = following.created if following else None
+            if over or self.modified > self.state_sought + _STATE_SECONDS:
+                self.state_sought = self.modified
+                until = following.started if following else None
                 if not self._read_state(trial, attempt.started, until or inf):
                     return False
             if over:
                 self.moments[attempt.number], self.closed = self.date(attempt), True
+                self.hasty += [] if attempt.settled else [attempt.number]
         return True
 
     def _enter(self, attempt: Attempt) -> None:
@@ -189,13 +194,14 @@ class Follower(Struct):
 def _dates(attempt: Attempt, marks: Sequence[int | None], modified: float) -> list[float | None]:
     """Date offsets of a log, each by the first note of a size that includes it."""
     times: list[float | None] = [None] * len(marks)
+    end = attempt.finished or inf
     noted = False
     for time, size in _notes(attempt.times):
         noted = True
         for n, mark in enumerate(marks):
             if times[n] is None and mark is not None and size >= mark:
-                times[n] = time
-    last = max(min(modified, attempt.finished or inf), *(time or 0 for time in times))
+                times[n] = end if end < time < end + 1 else time  # the last note follows the exit
+    last = max(min(modified, end), *(time or 0 for time in times))
     if not noted:
         return [*times[:-1], last]
     # The last bytes can come after the last note.

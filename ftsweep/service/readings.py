@@ -20,7 +20,7 @@ from ftsweep.service.views import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
-_FORMAT = b"ftsweep readings 2"  # change it with any stored type, or with what a log is read as
+_FORMAT = b"ftsweep readings 3"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
 _KEPT_FOR_CURVES = 64
 _NOTHING = Reading()
@@ -67,7 +67,7 @@ class Readings:
         with self._lock:
             before = self._followers.get(trial.id)
             follower = self._follow(trial, attempts)
-            offset, final = follower.scanner.offset, follower.closed
+            offset, final = follower.scanner.offset, follower.closed and not follower.hasty
             if known and same and follower is before and offset == known.offset and not final:
                 return known.reading
             reading = follower.reading(last)
@@ -101,15 +101,6 @@ class Readings:
                 follower = Follower.start(trial, self.metric)
                 follower.catch_up(trial, [attempt])
             return follower.date(attempt)
-
-    def forget(self, trial: Trial) -> None:
-        """Read the trial again from the start: a log that was taken as complete has changed."""
-        with self._lock:
-            self._index_changed |= self._known.pop(trial.id, None) is not None
-            for held in (self._followers, self._finished, self._saved_cost):
-                held.pop(trial.id, None)
-            with suppress(OSError):
-                (self._cache / f"{trial.id}.readings").unlink()
 
     def save(self) -> None:
         """Write what has changed. A cache that cannot be written only costs time later."""

@@ -115,12 +115,18 @@ def test_a_log_that_was_replaced_is_read_from_its_start(trial, opened, last):
     assert readings.read(trial, [attempt]).highest["loss"] == 3
 
 
-def test_a_hosted_log_may_arrive_after_the_end(trial, opened):
+def test_a_log_that_was_unreadable_is_tried_again(trial, opened):
     readings = opened()
     assert readings.read(trial, [attempt_of(trial)]).metrics == {}
     assert readings.read(trial, [attempt_of(trial, trainer_log(4, 10))]).step == 4
-    readings.forget(trial)
-    assert readings.read(trial, [attempt_of(trial, trainer_log(10))]).step == 10
+
+
+def test_an_attempt_may_still_write_while_its_successor_waits(trial, opened):
+    readings, two = opened(), attempt_of(trial, number=2, state="waiting", started=None)
+    one = attempt_of(trial, trainer_log(4, 10), state="cancelled", settled=False)
+    assert readings.read(trial, [one, two]).metrics["loss"] == 25
+    one = attempt_of(trial, trainer_log(8, 10), state="cancelled")
+    assert readings.read(trial, [one, two]).metrics["loss"] == 12.5
 
 
 def test_threads_do_not_read_a_byte_twice(trial, opened, fed):

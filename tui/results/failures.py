@@ -73,7 +73,7 @@ class FailuresScreen(BaseScreen):
         Binding("R", "change", "Resubmit with changes", id="failures.change"),
         Binding("r", "resubmit", "Resubmit", id="failures.resubmit"),
         Binding("enter", "log", "Log", tooltip="Show the log at the error", id="failures.log"),
-        Binding("n,tab", "next_cause", "Next cause", id="failures.next"),
+        Binding("n", "next_cause", "Next cause", id="failures.next"),
         *SCROLL_BINDINGS,
     ]
 

@@ -60,7 +60,7 @@ def _plot(trials: Sequence[Traced], name: str, look: Look) -> Lines:
     low, high = min(sound), max(sound)
     if high - low <= max(abs(high) * 1e-9, 1e-100):
         low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
-    first, last = min(0, *xs), max(1, *xs)
+    first, last = (min(xs), max(xs)) if max(xs) - min(xs) >= 1 else (0, max(1, *xs))
     figure = Plot()
     figure.theme("clear")
     figure._limit_size(False, False)  # type: ignore[attr-defined]  # or stdout's size limits it

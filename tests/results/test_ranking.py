@@ -1,0 +1,107 @@
+"""Ranking, and what the settings did."""
+
+from math import nan, sqrt
+
+import pytest
+
+from ftsweep.logs.reading import Reading
+from ftsweep.service.analysis import Analysis, Mean, difference
+from ftsweep.service.results import Ranking, best_checkpoint, metric_name, rank, ranking
+from ftsweep.sweep.trial import Resources
+
+BY = Ranking("eval_loss")
+
+
+def names(rows):
+    return [row.trial.name for row in rows]
+
+
+def test_sound_trials_come_first_whatever_the_others_scored(row, status):
+    rows = (
+        row("diverged", reading=Reading(metrics={"eval_loss": 0.0}, diverged=True)),
+        row("nan", nan),
+        row("queued", state="queued"),
+        row("failed", 0.1, "failed"),
+        row("worse", 2.0),
+        row("running", 1.0, "running"),
+    )
+    rest = ["failed", "nan", "queued", "diverged"]
+    assert names(rank(status(*rows))) == ["running", "worse", *rest]
+    assert names(rank(status(*rows), goal="max")) == ["worse", "running", *rest]
+
+
+def test_best_and_last_values_rank_differently(row, status):
+    def trial(name, last, low, high):
+        return row(name, reading=Reading({"loss": last}, {"loss": low}, {"loss": high}))
+
+    made = status(trial("steady", 2, 2, 3), trial("overfit", 3, 1, 4))
+    assert names(rank(made)) == ["steady", "overfit"]
+    assert names(rank(made, best=True)) == ["overfit", "steady"]
+
+
+def test_the_metric_and_its_goal(row, status):
+    def logging(*names):
+        return row("a", reading=Reading(dict.fromkeys(names, 1.0)))
+
+    assert metric_name(status()) == "loss"
+    assert metric_name(status(logging("loss"), logging("loss", "eval_loss"))) == "eval_loss"
+    assert metric_name(status(logging("train_loss", "val_loss"))) == "val_loss"
+    assert metric_name(status(logging("wer"), patterns={"wer": "x"})) == "wer"
+    made = status(logging("loss"), name="cost", goal="max")
+    goals = {"cost": "max", "loss": "min", "eval_accuracy": "max", "grad_accum": "min"}
+    assert {name: ranking(made, name).goal for name in goals} == goals
+
+
+def test_the_best_checkpoint_is_not_the_newest_when_a_run_overfits(sweep_of):
+    sweep = sweep_of(grid={"learning_rate": [1e-4, 1e-2, 1]})
+    found = [best_checkpoint(sweep, row).rpartition("/")[2] for row in sweep.status().rows]
+    assert found == ["checkpoint-40", "checkpoint-20", "checkpoint-40"]
+
+
+@pytest.fixture
+def grid(row):
+    scores = {(1, 8): (1, 3), (1, 16): (5, 5), (2, 8): (10, None), (2, 16): (None, None)}
+    return [
+        row(f"{a}-{b}-{seed}", score, params={"a": a, "b": b, "seed": seed})
+        for (a, b), pair in scores.items()
+        for seed, score in enumerate(pair)
+    ]
+
+
+def test_effects_take_means_over_seeds_first(grid):
+    a, b = Analysis(grid, BY).effects()
+    assert (a.key, a.size, b.key, b.size) == ("a", 6.5, "b", 1)
+    assert a.levels == {"1": Mean(3.5, pytest.approx(1), 4, 0), "2": Mean(10, None, 1, 3)}
+    assert b.levels["8"] == Mean(6, pytest.approx(sqrt(2)), 3, 1)
+    best = Analysis(grid, BY).repeats()[0]
+    assert best == ({"a": "1", "b": "8"}, Mean(2, pytest.approx(sqrt(2)), 2, 0))
+
+
+def test_a_heat_map_orders_numbers_as_numbers(grid):
+    found = Analysis(grid[::-1], BY).heat_map("b", "a")
+    assert (found.columns, found.rows) == (["8", "16"], ["1", "2"])
+    means = {cell: mean.value for cell, mean in found.cells.items()}
+    assert means == {("8", "1"): 2, ("16", "1"): 5, ("8", "2"): 10, ("16", "2"): None}
+
+
+def test_two_spellings_are_one_value_and_a_search_is_put_into_ranges(row):
+    spelt = [row(text, 1.0, varying={"lr": text}) for text in ("1e-4", "0.0001", "1e-3")]
+    assert list(Analysis(spelt, BY).effects()[0].levels) == ["1e-4", "1e-3"]
+    drawn = [row(str(n), float(n), params={"lr": n / 100}) for n in range(1, 21)]
+    levels = Analysis(drawn, BY).effects()[0].levels
+    assert (len(levels), levels["0.01 to 0.04"].value) == (5, 2.5)
+
+
+def test_a_difference_leaves_out_what_only_names_the_trial(row):
+    first = row("first", params={"out": "/first/model", "lr": 1, "r": 8}, varying={"lr": "1.0"})
+    second = row(
+        "second",
+        params={"out": "/second/model", "lr": 1, "bf16": True},
+        varying={"lr": "1"},
+        resources=Resources(gpus=2),
+    )
+    assert difference(first.trial, second.trial) == [
+        ("r", "8", "-"),
+        ("resources.gpus", "0", "2"),
+        ("bf16", "-", "true"),
+    ]
