@@ -180,6 +180,9 @@ class BeakerBackend(Backend):
         new = _new_workspace(beaker, settings["workspace"]) if settings.get("workspace") else []
         return findings + [Finding("warning", problem.message, problem.remedy) for problem in new]
 
+    def names(self, job: Job) -> dict[str, str]:
+        return {"job_name": experiment_name(job)}
+
     def link(self, job: Job) -> str:
         return f"https://beaker.org/ex/{job.id}" if job.id else ""
 

@@ -28,14 +28,14 @@ _FAULTS: tuple[tuple[Fault, str], ...] = (
     ("offline", r"connection refused|no such host|network is unreachable|x509:"),
     ("login", _status("401") + r"|unauthori[sz]ed|unauthenticated|not logged in|invalid token"),
     ("busy", _status("429") + r"|too many requests|rate limit|retryable database conflict"),
-    ("taken", _status("409") + r"|already in use|already exists"),
-    ("missing", _status("404") + r"|not ?found|does not exist"),
     (
         "doubt",
         _status("50[0-4]") + r"|internal (server )?error|unavailable|gateway|\bEOF\b|timed out"
         r"|i/o timeout|client\.timeout|deadline ?exceeded|connection reset|broken pipe|<html"
         r"|context canceled|invalid character|^panic",
     ),
+    ("taken", _status("409") + r"|already in use|already exists"),
+    ("missing", _status("404") + r"|not ?found|does not exist"),
 )
 _REMEDIES = {"login": "Run `beaker account login`, or export BEAKER_TOKEN."}
 
@@ -85,7 +85,10 @@ class Beaker:
         if process.returncode == 0:
             return output, said
         fault: Fault = "refused" if said and process.returncode == 1 else "doubt"
-        fault = next((kind for kind, words in _FAULTS if re.search(words, said, re.I)), fault)
+        own = said
+        for name in args[2:]:  # a word inside the user's names says nothing about the failure
+            own = own.replace(name, "") if len(name) > 8 else own
+        fault = next((kind for kind, words in _FAULTS if re.search(words, own, re.I)), fault)
         reason = said or f"exit status {process.returncode}"
         raise CommandError(fault, f"`{what}` failed: {reason}")
 

@@ -40,7 +40,7 @@ def build(job: Job) -> tuple[dict[str, Any], list[Problem]]:
     context = task.setdefault("context", {})
     if settings.get("priority"):
         context["priority"] = settings["priority"]
-    warnings = _set_clusters(task, trial)
+    warnings = _set_clusters(task, trial) + _idle_gpus(task, trial.argv)
     return {**spec, "tasks": [task]}, warnings
 
 
@@ -136,6 +136,17 @@ def _set_resources(task: dict[str, Any], asked: Resources) -> None:
         task.setdefault("propagateFailure", True)
         task.setdefault("propagatePreemption", True)
         task.setdefault("synchronizedStartTimeout", "30m")
+
+
+def _idle_gpus(task: Mapping[str, Any], argv: Sequence[str]) -> list[Problem]:
+    """The GPU count and the launcher's can part when only one of them is the base spec's."""
+    gpus = task.get("resources", {}).get("gpuCount")
+    started = re.search(r"\0--(?:nproc[_-]per[_-]node|num_gpus)[=\0](\d+)\0", "\0".join(argv))
+    if not gpus or not started or started[1] == str(gpus):
+        return []
+    message = f"The spec asks for {gpus} GPU(s), and the launcher is told {started[1]}."
+    remedy = "Set both this and run.launcher, which keeps the two equal."
+    return [Problem(message, remedy, "resources.gpus", code="gpu-mismatch")]
 
 
 def _in_units(amount: int, units: Mapping[str, int]) -> str:

@@ -162,6 +162,9 @@ class TuneBackend(Backend):
             return [Finding("error", problem.message, problem.remedy) for problem in error.problems]
         return [Finding("ok", f"{account.url} accepts the key; jobs listed: {count}")]
 
+    def names(self, job: Job) -> dict[str, str]:
+        return payload.names(job)
+
     def link(self, job: Job) -> str:
         if not job.id:
             return ""

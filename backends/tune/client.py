@@ -27,7 +27,6 @@ ORGANIZATION_ENV = "TUNEORG_ID"
 
 _TRIES = 4
 _FIRST_WAIT = 0.5
-_KEY_SHAPE = re.compile(r"sk-tune-[\w-]+")
 
 
 class Account(Struct, frozen=True):
@@ -126,7 +125,7 @@ class Client:
     def redact(self, text: str) -> str:
         """`text` without the key, which a service or a job may echo."""
         # A key of a few letters is a dummy, and replacing it would garble ordinary words.
-        return _KEY_SHAPE.sub("[key]", text.replace(self._key, "[key]") if self._key[7:] else text)
+        return text.replace(self._key, "[key]") if len(self._key) > 7 else text
 
     def read(self, method: str, **fields: Any) -> dict[str, Any]:
         """A call that is safe to repeat, tried again with back-off until the deadline."""

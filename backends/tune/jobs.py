@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from ftsweep.backends.contract import Existing
 from ftsweep.backends.hosted.answers import brief, seconds, table, tables, whole
+from ftsweep.backends.tune.payload import ADOPTED
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.trial import Resources, Trial
 
@@ -77,7 +78,7 @@ def read_back(
             dir="",
             workdir="",
             kind="tune",
-            settings={**settings, "payload": None, "datasets": datasets},
+            settings={**settings, "payload": None, "datasets": datasets, ADOPTED: job.get("name")},
             params={key: value for key, value in one.items() if not key.startswith("resources.")},
             varying={key: _spell(one[key]) for key in varying if key in one},
             resources=Resources(gpu=one.get("resources.gpu"), gpus=one.get("resources.gpus", 0)),

@@ -14,6 +14,8 @@ from ftsweep.errors import InputError, Problem
 from ftsweep.sweep.traits import Base
 from ftsweep.sweep.trial import CHECKPOINT, HOST, NODE_RANK, NUMBER, PORT
 
+ADOPTED = "adopted_name"  # in the settings of a trial that was read back from a job
+
 
 def job_name(job: Job) -> str:
     """`<sweep>/<trial>[/attempt-N]/<the sweep's Unix time>`. Its uniqueness is our only lookup."""
@@ -21,6 +23,15 @@ def job_name(job: Job) -> str:
     middle = job.trial.name.removeprefix(f"{job.sweep}/").removesuffix(stamp)
     again = f"/attempt-{job.attempt}" if job.attempt > 1 else ""
     return f"{job.sweep}/{middle}{again}{stamp}"
+
+
+def names(job: Job) -> dict[str, str]:
+    """What the job is called on Tune Studio and in W&B."""
+    if job.attempt == 1 and ADOPTED in job.trial.settings:
+        name, config = job.trial.settings[ADOPTED], job.trial.params
+    else:
+        name, config = job_name(job), _body(job)["trainingConfig"]
+    return {"job_name": name, "wandb_run_id": str(config.get("wandb_run_id") or "")}
 
 
 def base(settings: Mapping[str, Any], files: Mapping[str, str]) -> Base:
@@ -48,8 +59,7 @@ def _base_job(settings: Mapping[str, Any], files: Mapping[str, str]) -> dict[str
         if not isinstance(job.get(key, shape()), shape):
             message = f"job.{key} must be {'a list' if shape is list else 'an object'}."
             raise InputError(Problem(message, "", "backend.payload", path))
-    job.pop("auth", None)
-    return job
+    return {key: value for key, value in job.items() if key not in ("auth", "name")}
 
 
 def plan(job: Job) -> Request:
@@ -57,6 +67,9 @@ def plan(job: Job) -> Request:
     account.check()
     _refuse_the_impossible(job)
     body = _body(job)
+    if not body.get("baseModel"):
+        remedy = "Set the parameter model, or baseModel in backend.payload."
+        raise InputError(Problem("Tune Studio needs a base model.", remedy, "params.model"))
     document = {"auth": {"organization": account.organization}, "job": body}
     try:
         text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
@@ -83,13 +96,10 @@ def _refuse_the_impossible(job: Job) -> None:
 
 def _body(job: Job) -> dict[str, Any]:
     trial = job.trial
-    body = {**_base_job(trial.settings, job.recipe.files), "name": job_name(job)}
+    body = {"name": job_name(job), **_base_job(trial.settings, job.recipe.files)}
     params = {key: _bind(value, job.attempt) for key, value in trial.params.items()}
     if (model := params.pop("model", None)) is not None:
         body["baseModel"] = str(model)
-    if not body.get("baseModel"):
-        remedy = "Set the parameter model, or baseModel in backend.payload."
-        raise InputError(Problem("Tune Studio needs a base model.", remedy, "params.model"))
 
     datasets = copy.deepcopy(tables(trial.settings.get("datasets") or body.get("datasets")))
     if (dataset := params.pop("dataset", None)) is not None:
@@ -109,9 +119,8 @@ def _body(job: Job) -> dict[str, Any]:
     config = body.setdefault("trainingConfig", {})
     for key, value in params.items():
         _patch(config, key, value)
-    # A run id from the payload, or read back from an adopted job, belongs to another job. An
-    # adopted trial is the only kind that has no folder.
-    chosen = "wandb_run_id" in params and trial.dir
+    # A run id from the payload, or read back from an adopted job, belongs to another job.
+    chosen = "wandb_run_id" in params and ADOPTED not in trial.settings
     if not chosen and (config.get("wandb_project") or "wandb_run_id" in config):
         config["wandb_run_id"] = body["name"].replace("/", "_")
     return body

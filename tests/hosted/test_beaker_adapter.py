@@ -102,7 +102,13 @@ def test_one_unknown_id_does_not_blind_the_others(beaker, beaker_service):
     assert [reports[job.id].state for job in jobs] == [None, "queued", "queued", "queued"]
 
 
-@pytest.mark.parametrize("kind", [401, 429, 500, "drop", "garbage", "something new went wrong"])
+def test_words_in_a_name_are_not_read_as_the_failure(beaker):
+    assert beaker.find(batch_of(shell(name="gateway-unauthorized"))) is None
+
+
+@pytest.mark.parametrize(
+    "kind", [401, 429, 500, "drop", "garbage", "something new", "<html>404 Not Found</html>"]
+)
 def test_a_failed_query_is_not_an_empty_answer(beaker, beaker_service, kind):
     job = submitted(beaker, shell())
     beaker_service.fail("experiment get", kind, times=99)

@@ -69,6 +69,11 @@ def test_a_create_with_a_spoilt_answer_is_found_and_not_repeated(tune, hasty, tu
     assert tune.find(batch_of(replace(batch.jobs[0], attempt=2))) is None
 
 
+def test_a_name_that_resembles_a_key_is_still_found(tune, tune_service):
+    job = submitted(tune, job_on(tune_service, "task-tune-lr"))
+    assert tune.find(batch_of(job)) == (job.id,)
+
+
 def test_a_refusal_is_in_the_services_words(tune, tune_service):
     answer = tune.submit(batch_of(job_on(tune_service, gpu="nvidia-z9")))
     assert (answer.outcome, tune_service.created) == ("rejected", 0)

@@ -58,10 +58,11 @@ def new_id():
 
 
 def lookup(reference):
-    if "/" in reference and reference.startswith(USER + "/"):
-        reference = load("service")["names"].get(reference.split("/", 1)[1], "none")
-    require(os.path.exists(f"{ROOT}/experiments/{reference}.json"), "experiment not found")
-    return f"experiments/{reference}"
+    id = reference
+    if reference.startswith(USER + "/"):
+        id = load("service")["names"].get(reference.split("/", 1)[1])
+    require(os.path.exists(f"{ROOT}/experiments/{id}.json"), f"experiment {reference} not found")
+    return f"experiments/{id}"
 
 
 def create(path, name, workspace):

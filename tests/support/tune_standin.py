@@ -148,7 +148,7 @@ class TuneStandin:
                 log.append((at or max(time.time_ns() // 1000 * 1000, after_last), message))
 
     def finish(self, id, status):
-        ended = stamp(max([time.time_ns(), *(when for when, _ in self.logs[id][-1:])]) + 1000)
+        ended = stamp(max([time.time_ns(), *(when for when, _ in self.logs[id][-1:])]) + 2_000_000)
         self.jobs[id].update(status=status, finishedAt=ended, updatedAt=ended)
 
     def answer(self, method, headers, body):
@@ -186,7 +186,10 @@ class TuneStandin:
         config["datasets"] = job["datasets"]
         self.logs[id] = []
         self.jobs[id] = {
-            "id": id, "name": job["name"], "status": "SCHEDULED", "resource": resource,
+            "id": id,
+            "name": job["name"],
+            "status": "SCHEDULED",
+            "resource": resource,
             "createdAt": stamp(time.time_ns()),
             "meta": {"metadata": {"base_model_id": job["baseModel"], "training_config": config}},
         }
