@@ -219,7 +219,7 @@ def test_values_config_and_setup_reach_the_job(cli, beaker_service, configure):
     Path("base.toml").write_text("[data]\ntemplate = 'old'\nkept = 1\n")
     run = {
         "command": ["python", "-c", ECHO, VALUE, "${{ trial.config }}"],
-        "config": "base.toml",
+        "config": "${{ preset.dir }}/base.toml",
         "setup": "export FROM_SETUP=${{ vars.value }}:${{ attempt.port }}",
         "workdir": str(beaker_service.image / "bin"),
     }
