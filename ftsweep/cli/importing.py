@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 
 import click
@@ -29,9 +30,7 @@ def command(
     from ftsweep.service import importing
 
     if file == "-":
-        imported = importing.import_bytes(
-            click.get_binary_stream("stdin").read(), line, base, trials
-        )
+        imported = importing.import_bytes(sys.stdin.buffer.read(), line, base, trials)
     elif file:
         imported = importing.import_file(file, line, base, trials)
     elif line:
@@ -41,7 +40,7 @@ def command(
     if output:
         importing.save(imported, Path(output), force)
     else:
-        click.echo(imported.text, nl=False)
+        click.echo(imported.text.encode(), nl=False)  # a preset is UTF-8 in any locale
     for note in imported.notes:
         click.echo(f"note: {note}", err=True)
     if output:

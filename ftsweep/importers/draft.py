@@ -114,8 +114,8 @@ class Draft:
         else:
             self.drop(f"CUDA_VISIBLE_DEVICES={value}", "list the GPUs in backend.devices")
 
-    def secret(self, name: str) -> None:
-        self.drop(name, "a preset should hold no secret, so export it before you submit")
+    def secret(self, name: str, line: int = 0) -> None:
+        self.drop(name, "a preset should hold no secret, so export it before you submit", line)
 
     def note(self, text: str, line: int = 0) -> None:
         text = f"Line {line}: {text}" if line and self.file else text

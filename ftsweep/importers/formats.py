@@ -96,6 +96,7 @@ def read_shell(draft: Draft, text: str) -> str:
     words = read_script(draft, text)
     if multirun := is_multirun(words):
         read_multirun(draft, words, {})
+        draft.note("Only the command was read. If a config file sweeps too, import that file.")
     else:
         read_command(draft, words)
     return "sbatch" if DIRECTIVE.search(text) else "hydra" if multirun else "command"

@@ -37,13 +37,15 @@ def read_hydra_file(draft: Draft, config: dict[str, Any]) -> None:
         remedy = "Give it with --command, as in --command 'python train.py'."
         draft.fail("a Hydra file does not name its entry point", remedy, code="needs_command")
     hydra = draft.mapping(config.get("hydra"), "hydra")
-    for entry in config.get("defaults") or ():
+    defaults = draft.items(config["defaults"], "defaults") if config.get("defaults") else []
+    for entry in defaults:
         for key, choice in entry.items() if isinstance(entry, dict) else ():
             if plugin := re.fullmatch(r"(?:override )?/?hydra/(sweeper|launcher)", str(key)):
                 hydra[f"/{plugin[1]}"] = choice
     if metric := config.get("optimized_metric"):
         draft.put("metric", "name", literal(str(metric)))
-    others = [key for key in config if key not in ("hydra", "optimized_metric")]
+    others = [key for key in config if key not in ("hydra", "optimized_metric", "defaults")]
+    others += ["defaults"] * (len(defaults) > len(hydra.keys() & {"/sweeper", "/launcher"}))
     others += [f"hydra.{key}" for key in hydra if not _OWN.match(f"hydra.{key.lstrip('/')}")]
     if others:
         draft.note(f"Not copied, so the command must load this file for them: {', '.join(others)}.")

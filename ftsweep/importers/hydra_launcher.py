@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ftsweep.importers.draft import Draft, literal
+from ftsweep.importers.draft import Draft, literal, number
 from ftsweep.importers.sbatch import apply_options
 
 _SBATCH = (
@@ -31,7 +31,7 @@ def read_launcher(draft: Draft, name: str, given: dict[str, Any]) -> None:
     for key in (*_SBATCH, *_RENAMED):
         if key in settings:
             options[_RENAMED.get(key) or key.replace("_", "-")] = settings.pop(key)
-    if isinstance(gigabytes := settings.get("mem_gb"), int | float):
+    if isinstance(gigabytes := number(str(settings.get("mem_gb"))), int | float):
         del settings["mem_gb"]
         options["mem"] = f"{gigabytes:.0f}G" if gigabytes % 1 == 0 else f"{gigabytes * 1024:.0f}M"
     extra = draft.mapping(settings.pop("additional_parameters", None), "additional_parameters")

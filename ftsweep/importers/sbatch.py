@@ -9,7 +9,7 @@ from typing import Any
 
 from ftsweep.importers.draft import Draft, literal
 
-DIRECTIVE = re.compile(r"^[ \t]*#SBATCH[ \t]+(.*)", re.M)
+DIRECTIVE = re.compile(r"^[ \t]*#SBATCH[ \t\xa0]+(.*)", re.M)
 _SHORT = {
     "A": "account",
     "a": "array",
@@ -47,6 +47,7 @@ _NOT_HONOURED = {
 
 def read_directives(draft: Draft, script: str) -> None:
     """Like sbatch, heed only the #SBATCH lines that come before the first command."""
+    script = script.replace("\xa0", " ")  # as copied from a web page
     first = re.search(r"^[ \t]*[^#\s]", script, re.M)
     options: dict[str, Any] = {}
     for found in DIRECTIVE.finditer(script):

@@ -108,7 +108,8 @@ class _Shell:
             names = [name for member in members for name in self.assign(member, simple)]
             source = self.text[first.start : last.end].rstrip("\n")
             if secrets := [x for x in names if (v := self.variables[x]) and is_secret(x, v)]:
-                self.draft.secret(", ".join(secrets))
+                self.draft.secret(f"what sets {', '.join(secrets)}", first.line)
+                self.variables |= dict.fromkeys(secrets)
                 continue
             exports = simple and bool(first.words) and written(first.words[0]) == "export"
             known = {name: v for name in names if (v := self.variables[name]) is not None}
@@ -121,14 +122,20 @@ class _Shell:
                 continue
             self.name_unread(members, source)
             suffix = {"&&": " || exit" * (first is not last), "&": " &"}.get(last.ending, "")
-            kept.append((source + suffix, names if plain and not exports else []))
+            inlined = plain and not exports and all(map(self.only_substituted, names))
+            kept.append((source + suffix, names if inlined else []))
         lines: list[str] = []
         for source, names in reversed(kept):
             used = rf"\b({'|'.join(names)})\b"
-            if not names or re.search(used, "\n".join(lines)) or "PATH" in " ".join(names):
+            if not names or re.search(used, "\n".join(lines)):
                 lines.insert(0, source)
         if lines:
             self.draft.put("run", "setup", literal("\n".join(lines)))
+
+    def only_substituted(self, name: str) -> bool:
+        """Whether a variable is read by the script, and is not one that its commands inherit."""
+        inherited = name in self.draft.given.environ or re.search(r"set -\w*a|allexport", self.text)
+        return not inherited and bool(re.search(rf"\$\{{?{name}\b", self.text))
 
     def name_unread(self, members: list[Statement], source: str) -> None:
         pieces = [piece for member in members for word in member.words for piece in word]

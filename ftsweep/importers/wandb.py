@@ -234,7 +234,7 @@ def _hyperband(draft: Draft, stopping: dict[str, Any]) -> None:
     if not numbers or eta <= 1 or not (first or (last and s)):
         remedy = "Give `min_iter`, or `max_iter` and `s`, and an `eta` above 1."
         draft.fail("is not a hyperband that W&B accepts", remedy, "early_terminate")
-    steps = max(1, int(first or last * eta**-s + 1e-9))
+    steps = max(1, int(first or stopping["max_iter"] / eta ** stopping["s"] + 1e-9))
     draft.put("policy", "stop", "asha", {"min_steps": steps, "eta": eta})
     draft.drop_others(stopping, ("type", "eta", "min_iter", "max_iter", "s"), "early_terminate")
     draft.note(

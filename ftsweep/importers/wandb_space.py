@@ -61,7 +61,7 @@ class _Parameter:
         self.field = ".".join(("parameters", *path))
 
     def number(self, key: str, default: float | None = None, positive: bool = False) -> Any:
-        value = self.spec.get(key, default)
+        value: Any = self.spec.get(key, default)
         if type(value) not in (int, float) or not math.isfinite(value) or (positive and value <= 0):
             message = f"`{key}` must be a number{' above 0' * positive}, not {value!r}"
             self.draft.fail(message, "Write it without quotes.", self.field)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from pathlib import Path
 
@@ -101,8 +102,8 @@ def _import(
 
 
 def _tidy(text: str) -> str:
-    """Pasted text has not been through `decode`."""
-    text = text.encode(errors="replace").decode()
+    """Pasted text has not been through `decode`, and may have a terminal's colours."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text.encode(errors="replace").decode())
     return text.lstrip("\ufeff").replace("\r\n", "\n")
 
 

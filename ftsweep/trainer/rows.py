@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -57,8 +58,11 @@ def _text(text: str, file: str) -> Numbered:
 
 def _csv(text: str, file: str) -> Numbered:
     csv.field_size_limit(2**31 - 1)
+    text = re.sub(r"\Asep=.$", "", text, flags=re.M)  # Excel's hint
     first = next(_lines(text), (0, ""))[1]
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t|", key=first.count), strict=True)
+    mark = max(",;\t|", key=first.count)
+    spaced = f"{mark} " in first  # otherwise a completion's leading space is part of it
+    reader = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=spaced, strict=True)
     header: list[str] = []
     try:
         for cells in reader:

@@ -176,6 +176,25 @@ def test_an_sbatch_script(imported):
     assert not Path("ran").exists()
 
 
+def test_a_script_copied_from_a_page_or_a_terminal(imported):
+    result = imported(
+        "#SBATCH\xa0-p\xa0gpu\r\n\x1b[32m#SBATCH -c 3\x1b[0m\r\npython\xa0t.py --lr 1"
+    )
+    assert (result.data["backend"]["partition"], result.trials[0].resources.cpus) == ("gpu", 3)
+    assert result.argv == ["python", "t.py", "--lr", "1"]
+
+
+def test_a_secret_that_the_script_sets_reaches_no_argument():
+    assert "hf_abc" not in import_text("HF_TOKEN=hf_abc\npython t.py --auth $HF_TOKEN").text
+
+
+def test_srun_alone_asks_for_its_resources(imported):
+    result = imported(command="srun -p gpu --gres gpu:2 -t 30 --pty python t.py --lr 1")
+    asked = result.trials[0].resources
+    assert (asked.gpus, asked.seconds, result.trials[0].kind) == (2, 1800, "slurm")
+    assert result.argv == ["python", "t.py", "--lr", "1"]
+
+
 @pytest.mark.parametrize(
     ("limit", "seconds"), [("90", 5400), ("30:15", 1815), ("48:00:00", 172800), ("2-0:30", 174600)]
 )

@@ -29,6 +29,7 @@ def load(name, content, rows=1, **named):
         ("a.json", json.dumps(ROWS, indent=2)),
         ("a.csv", CSV.replace("|", ",")),
         ("a.csv", "\n" + CSV.replace("|", ";").replace("prompt;", "Prompt ;") + ";\n"),
+        ("a.csv", "sep=,\n" + CSV.replace("|", ", ")),
         ("a.tsv", CSV.replace("|", "\t").encode("utf-16")),
     ],
 )
