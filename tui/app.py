@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from rich.style import Style
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding
 from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
@@ -22,6 +22,7 @@ from textual.screen import Screen
 from ftsweep.tui import glyphs, keys, theme
 from ftsweep.tui.background import call
 from ftsweep.tui.tracker import Tracker
+from ftsweep.tui.typeahead import OrderedKeys
 
 if TYPE_CHECKING:
     from ftsweep.service.sweeps import OpenSweep
@@ -39,7 +40,7 @@ class Start:
     sweep: str | None = None
 
 
-class SweepApp(App[None]):
+class SweepApp(OrderedKeys):
     TITLE = "ftsweep"
     CSS = """
     ToastRack { margin-bottom: 1; }

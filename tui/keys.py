@@ -37,7 +37,14 @@ def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
         if enabled and not typed and binding.description and (binding.id or binding.show):
             entry = found.setdefault(binding.id or binding.action, Shortcut([], binding, node))
             entry.keys.append(name)
-    return list(found.values())
+    nodes = list(dict.fromkeys(shortcut.node for shortcut in found.values()))
+
+    def declared(shortcut: Shortcut) -> tuple[int, int]:
+        """Textual moves a rebound key to the end, where the footer may have no room for it."""
+        ids = [binding.id for _, binding in shortcut.node._bindings]
+        return nodes.index(shortcut.node), ids.index(shortcut.binding.id)
+
+    return sorted(found.values(), key=declared)
 
 
 def key_for(screen: Screen[Any], id: str) -> str:

@@ -33,6 +33,11 @@ class User:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self._handled()
+
+    async def _handled(self):
+        while self.app.keys_waiting and self.app.is_running and self.app.return_code is None:
+            await asyncio.sleep(0.005)
 
     async def type(self, text):
         """Type into the focused field, without a pause for each key."""
@@ -41,6 +46,8 @@ class User:
 
         for character in text:
             self.app.post_message(Key(_character_to_key(character), character))
+        await self.pilot.pause()
+        await self._handled()
         await self.pilot.pause()
 
     async def until(self, condition, timeout=PATIENCE):

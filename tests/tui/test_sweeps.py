@@ -79,7 +79,7 @@ async def test_keys_can_be_rebound_and_an_unknown_id_is_reported(configure, laun
     launch("grid: {lr: [1, 2]}")
     configure('[keys]\n"jobs.resubmit" = "z"\n"list.down" = "J"\n"jobs.cancle" = "x"')
     async with running(Workspace.current(), sweep="tiny", size=(160, 50)) as user:
-        await user.sees("z resubmit", "2 succeeded", "Did you mean jobs.cancel?")
+        await user.sees("c cancel  z resubmit", "2 succeeded", "jobs.cancle", "jobs.cancel?")
         await user.press("r", "j")
         assert user.screen.table.cursor == 0
         await user.press("J", "?")

@@ -73,10 +73,10 @@ def _figures(status: Status, shape: fields.Shape) -> list[Span]:
     scores = [score for score in map(by.score, status.rows) if score is not None]
     if scores:
         best = min(scores, key=by.signed)
-        spans += [(f"  best {by.name} ", "muted"), (words.number(best), "bold")]
+        spans.append((f" best {by.name} {words.number(best)} ", ""))
     now = time.time()
     hours = sum(a.gpu_hours(now) for row in status.rows for a in row.attempts if a.gpus)
     cap = status.policy.max_gpu_hours
     if hours or cap:
-        spans.append((f"  {hours:,.1f}{f' of {cap:g}' if cap else ''} GPU hours", "muted"))
+        spans.append((f" {hours:,.1f}{f' of {cap:g}' if cap else ''} GPU hours ", "muted"))
     return spans

@@ -20,7 +20,7 @@ from ftsweep.tui.keys import key_for
 from ftsweep.tui.log.view import LogView
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.theme import STATE_TONES
-from ftsweep.tui.widgets.canvas import Line, Rule, Span
+from ftsweep.tui.widgets.canvas import Line, Rule, Span, span_width
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import VirtualTable
 
@@ -156,14 +156,15 @@ class JobsScreen(BaseScreen):
             facts.append(f"updated {words.ago(status.polled or status.ticked or now, now)}")
             if status.ticked and status.policy != Policy():
                 facts.append(f"policies ran {words.ago(status.ticked, now)}")
-        self.sub_title = " · ".join(facts)
+        self.sub_title = ", ".join(facts)
         left: list[Span] = [("  ", ""), *listing.counts]
         if status.draws_left:
             left.append((f"  {status.draws_left:,} to be drawn", "muted"))
+        right = list(listing.figures)
+        while right and span_width([*left, *right]) > self.size.width:
+            right.pop()
         marks = len(self.table.marks)
-        self._summary.show(
-            left, [(f" {marks:,} marked ", "mark")] if marks else [*listing.figures, (" ", "")]
-        )
+        self._summary.show(left, [(f" {marks:,} marked ", "mark")] if marks else right)
         keys = partial(key_for, self)
         self._banner.show(alerts(status, listing, keys, now))
 

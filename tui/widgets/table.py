@@ -193,7 +193,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         titles = tuple(((self._title(column), "muted"),) for column in self.columns)
         for column, title in zip(self.columns, titles, strict=True):
             self._want(column, title)
-        allotted = allot(self.columns, self._wanted, width - _GUTTER - 1)
+        allotted = allot(self.columns, self._wanted, width - _GUTTER - 2)
         self.shown = set(allotted)
         widths = tuple(allotted.get(column.id, 0) for column in self.columns)
 
