@@ -200,6 +200,10 @@ class Backend(ABC):
         """The job's web page, if it has one. Pure."""
         return ""
 
+    def names(self, job: Job) -> dict[str, str]:
+        """Hosted backends only: its `job_name` and `wandb_run_id`, for the results. Pure."""
+        return {}
+
     def existing(self, settings: Mapping[str, Any], prefix: str) -> list[Existing]:
         """The jobs whose names start with `prefix`, for `ftsweep adopt`."""
         raise InputError(f"Jobs cannot be adopted from {self.traits.title}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import sys
 from collections.abc import Iterator
@@ -23,6 +24,11 @@ ANY_SHELL = "any"
 def _keeper(sweep: OpenSweep, origin: Origin) -> str:
     """Secrets pass only from process to process, so a shell that has some gets its own keeper."""
     return origin.shell if sweep.ledger.shells[origin.shell].secrets else ANY_SHELL
+
+
+def _token(sweep: OpenSweep, keeper: str) -> str:
+    """Also differs between sweeps of one name, in two state folders or one after the other."""
+    return hashlib.sha256(f"{sweep.opened.created} {keeper}".encode()).hexdigest()[:12]
 
 
 def _groups(sweep: OpenSweep) -> Iterator[tuple[str, Origin, list[Record]]]:
@@ -49,7 +55,7 @@ def find_obstacles(sweep: OpenSweep) -> None:
             record, shell = examples[key], sweep.ledger.shells[key]
             backend = sweep.backend(record)
             elsewhere = backend.direct and shell.host != os.uname().nodename
-            if not elsewhere and not backend.kept(sweep.batch(key, [record])):
+            if not elsewhere and not backend.kept(sweep.batch(_token(sweep, key), [record])):
                 obstacles[key] = (
                     f"needs {words.some(missing_secrets(shell))} from the shell that submitted it;"
                     " set that here, or resubmit it from this shell"
@@ -67,7 +73,7 @@ def keep(sweep: OpenSweep, direct: bool) -> None:
             keeper = _keeper(sweep, origin)
             trusted = keeper == ANY_SHELL or sweep.keeper_of in (None, keeper)
             if trusted and not missing_secrets(sweep.ledger.shells[origin.shell]):
-                wanted.setdefault((kind, keeper), sweep.batch(keeper, records[:1]))
+                wanted.setdefault((kind, keeper), sweep.batch(_token(sweep, keeper), records[:1]))
     ws = sweep.ws
     for (kind, keeper), batch in wanted.items():
         arguments = (str(ws.home), str(ws.config_path), sweep.name, kind, keeper)
@@ -86,8 +92,9 @@ def kept_batches(sweep: OpenSweep, kind: str) -> list[Batch]:
         limit = sweep.recipe.policy.max_parallel
         return [
             replace(
-                sweep.batch(sweep.keeper_of, records, limit), runner=runner_command(sweep.folder)
+                sweep.batch(_token(sweep, keeper), records, limit),
+                runner=runner_command(sweep.folder),
             )
             for their_kind, origin, records in _groups(sweep)
-            if their_kind == kind and _keeper(sweep, origin) == sweep.keeper_of
+            if their_kind == kind and (keeper := _keeper(sweep, origin)) == sweep.keeper_of
         ]

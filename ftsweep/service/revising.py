@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from ftsweep.errors import InputError, Problem
 from ftsweep.service.policy.search import recorded_draws
 from ftsweep.service.sweeps import OpenSweep
 from ftsweep.store import decisions as d
@@ -42,6 +43,9 @@ class Revisions:
         if not changes:
             return record.trial
         key = record.origin.recipe
+        if not record.trial.workdir:
+            message = f"{record.trial.name} was adopted, so it has no preset to change"
+            raise InputError(Problem(message, "Resubmit it as it is, or write a preset."))
         if key not in self._grids:
             self._grids[key] = grid_of(self.sweep, self.sweep.ledger.recipes[key])
         return self._grids[key].revise(record.trial, changes)

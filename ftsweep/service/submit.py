@@ -53,6 +53,8 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
         [t for t in trials if preview.is_new(t) and t.id not in leave_out]
     )
     warnings = tuple(dict.fromkeys([*preview.grid.warnings(), *preview.verify(new)]))
+    if unusable := [warning for warning in warnings if warning.code == "missing-config"]:
+        raise InputError(*unusable)  # the jobs would get a patched copy of nothing
     _require_extras(preview, new)
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
     cautions = (*check.cautions, *_used_folders(preview, new))

@@ -154,6 +154,7 @@ class Tracker:
             last_sign = self.facts.last_sign(key) if start and not end else None
             finished = end.time if end else report.finished or last_sign or record.cancelled or None
         resources = record.trial.resources
+        hosted = self.job(record) if backend.traits.hosted and record.job_id else None
         return Attempt(
             trial_id=key[0],
             number=key[1],
@@ -166,7 +167,8 @@ class Tracker:
             job_id=record.job_id or (start.job if start else None) or None,
             exit_code=(end.code if end else report.exit_code) if now.state in ENDED else None,
             node=report.node or (start.machine.partition(" ")[0] if start else ""),
-            link=backend.link(self.job(record)) if backend.traits.hosted and record.job_id else "",
+            link=backend.link(hosted) if hosted else "",
+            names=backend.names(hosted) if hosted else {},
             created=report.created or (record.call.time if record.call else record.approved),
             started=None if now.state == "queued" else started,
             finished=finished,

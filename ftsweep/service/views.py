@@ -27,6 +27,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     exit_code: int | None = None
     node: str = ""
     link: str = ""
+    names: dict[str, str] = {}  # `job_name` and `wandb_run_id`, where the backend makes them
     created: float | None = None
     started: float | None = None
     finished: float | None = None

@@ -105,7 +105,8 @@ def test_wait_rm_and_confirmations(lab, cli):
 
 
 def test_logs_follow_tail_and_stay_safe_on_a_terminal(lab, cli):
-    script = r"printf 'one\n\033]0;title\007\033[31mtwo\n'; until [ -e go ]; do sleep .05; done; printf '\377 end'"
+    script = r"""printf 'one\n\033]0;title\007\033[31mtwo\n'
+        until [ -e go ]; do sleep .05; done; printf '\377 end'"""
     lab.submit(run={"command": ["sh", "-c", script]})
     name = lab.trials()[0]["name"]
     terminal = pexpect.spawn("ftsweep", ["logs", "s", name, "-f"], timeout=90)
@@ -183,7 +184,8 @@ def test_bash_completes_commands_presets_sweeps_and_trials(lab):
     def complete(line):
         script = (
             f'eval "$(ftsweep completion bash)"; COMP_WORDS=({line}); '
-            f"COMP_CWORD={len(line.split()) - 1}; _ftsweep_completion ftsweep; echo ${{COMPREPLY[@]}}"
+            f"COMP_CWORD={len(line.split()) - 1}; "
+            "_ftsweep_completion ftsweep; echo ${COMPREPLY[@]}"
         )
         return subprocess.check_output(["bash", "-c", script], text=True).split()
 

@@ -9,7 +9,7 @@ from statistics import fmean
 from ftsweep.errors import InputError
 from ftsweep.service import words
 from ftsweep.service.policy.search import ask, recorded_draws, search_key
-from ftsweep.service.policy.situation import scored_metric
+from ftsweep.service.results import main_metric
 from ftsweep.service.revising import Revisions, grid_of
 from ftsweep.service.sending import next_attempts
 from ftsweep.service.sweeps import OpenSweep
@@ -109,7 +109,8 @@ def _scores(sweep: OpenSweep) -> dict[int, float | None]:
     """For each draw whose trials have all ended, their mean; lower is better."""
     recipe, ledger = sweep.recipe, sweep.ledger
     assert recipe.search is not None
-    name, sign = scored_metric(recipe.metric, sweep.rows), 1 if recipe.metric.goal == "min" else -1
+    name = main_metric(recipe.metric, sweep.rows.values())
+    sign = 1 if recipe.metric.goal == "min" else -1
     space = search_key(recipe.search)
     ours = {key for key, r in ledger.recipes.items() if r.search and search_key(r.search) == space}
     by_draw: dict[int, list[Row]] = {}

@@ -10,6 +10,7 @@ from ftsweep.logs.reading import Reading
 from ftsweep.service.policy.decide import Seat, Situation, rung_step
 from ftsweep.service.policy.search import draws_left
 from ftsweep.service.readings import Readings
+from ftsweep.service.results import main_metric
 from ftsweep.service.tracker import Tracker
 from ftsweep.service.views import Row
 from ftsweep.store.ledger import Record
@@ -22,11 +23,6 @@ def needs_logs(tracker: Tracker) -> bool:
     retries = any(other.policy.retry for other in ledger.recipes.values())
     stops = recipe.policy.stop_diverged or recipe.policy.halving is not None
     return retries or stops or bool(ledger.gated) or draws_left(ledger, recipe) > 0
-
-
-def scored_metric(metric: Metric, rows: Mapping[str, Row]) -> str:
-    logged = any("eval_loss" in row.reading.metrics for row in rows.values())
-    return metric.name or ("eval_loss" if logged else "loss")
 
 
 class Observer:
@@ -43,7 +39,7 @@ class Observer:
             return Situation(policy=policy, seats=())
         scores: dict[str, tuple[float, ...]] = {}
         if policy.halving:
-            name = scored_metric(recipe.metric, rows)
+            name = main_metric(recipe.metric, rows.values())
             for trial, row in rows.items():
                 scores[trial] = self._scores_of(row, readings, name, recipe.metric, policy.halving)
         depth = max(map(len, scores.values()), default=0)

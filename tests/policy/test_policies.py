@@ -1,0 +1,182 @@
+"""Each policy end to end, on this machine and on Slurm, ticked by no process of the user's."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ftsweep.service.sweeps import open_sweep
+from tests.support.cluster import cluster  # noqa: F401
+from tests.support.waiting import until
+
+
+@pytest.fixture(params=["local", pytest.param("slurm", marks=pytest.mark.slurm)])
+def site(request, lab):
+    if request.param == "slurm":
+        request.getfixturevalue("cluster")
+        lab.backend = {"kind": "slurm", "watcher": True}
+    return lab
+
+
+@pytest.fixture
+def states(ws):
+    """Read from the files, which runs no policy."""
+    return lambda: [row.state for row in open_sweep(ws, "s").status().rows]
+
+
+def test_a_canary_releases_the_rest_once_it_logs_a_loss(site):
+    site.submit(grid={"n": [0, 1, 2]}, params={"hold": "go"}, policy={"canary": True})
+    assert site.started(3)[0]["n"] == "0"
+    assert not site.events("end")
+    assert "Released 2 trials: the canary is sound" in site.history()
+
+
+def test_a_failed_canary_holds_the_rest_until_they_are_released(site, cli):
+    site.submit(grid={"batch": [8, 1, 2]}, policy={"canary": True})
+    assert "CUDA out of memory" in cli("wait", "s", ok=3).stderr
+    assert site.states() == ["failed", "waiting", "waiting"]
+    cli("release", "s")
+    site.ended(3)
+
+
+def test_retries_apply_their_change_up_to_the_cap(site, cli, states):
+    halve = {"cause": "gpu_oom", "times": 2, "set": {"batch": "${{ batch // 2 }}"}}
+    variants = {"fits": {"batch": 16}, "never": {"batch": 64}, "other": {"exit": 1}}
+    site.submit(variants={"how": variants}, policy={"retry": [halve]})
+    until(lambda: len(states()) == 7 and set(states()) == {"failed", "succeeded"})
+    cli("wait", "s", ok=1)
+    last = {t["labels"]["how"]: t for t in site.trials() if not t["replaced_by"]}
+    assert [(last[how]["params"].get("batch"), last[how]["state"]) for how in variants] == [
+        *((4, "succeeded"), (16, "failed"), (None, "failed"))
+    ]
+    assert site.history().count("Retried") == 4
+
+
+def test_a_retry_resumes_and_a_cancelled_job_is_not_retried(site, cli):
+    site.submit(
+        grid={"hold": ["job.py", "never"]},
+        params={"exit": 1, "out": "${{ trial.dir }}"},
+        run={"resume": {"resume": "${{ attempt.checkpoint }}"}},
+        policy={"retry": [{"times": 1}]},
+    )
+    assert [Path(e["resume"]).name for e in site.started(3) if e["resume"]] == ["checkpoint-9"]
+    cli("cancel", "s", "--where", "hold == 'never'", "--yes")
+    cli("wait", "s", ok=1)
+    assert [(t["state"], t["attempt"]) for t in site.trials()] == [("failed", 2), ("cancelled", 1)]
+
+
+def test_diverged_and_losing_runs_stop_and_can_be_resumed(site, cli, states):
+    site.submit(
+        grid={"loss": [3, 1, 2, "nan"]},
+        params={"steps": 3, "max_steps": 100, "hold": "go", "out": "${{ trial.dir }}"},
+        policy={"stop": {"diverged": True, "asha": {"min_steps": 2, "eta": 4}}},
+        metric={"name": "loss"},
+    )
+    until(lambda: states() == ["stopped", "running", "stopped", "stopped"])
+    assert "it diverged" in site.history() and "at step 2, and only 1 go on" in site.history()
+    assert site.trials()[0]["checkpoints"]
+    cli("resubmit", "s", "loss3", "--yes")
+    site.started(5)
+    assert site.states()[0] == "running"
+    site.open_gate()
+    cli("wait", "s")
+    assert site.states() == ["succeeded", "succeeded", "stopped", "stopped"]
+
+
+def test_max_parallel_holds_across_resource_shapes(site):
+    site.submit(
+        grid={"resources.cpus": [1, 2, 3], "n": [0, 1]},
+        variants={"v": {"only": {"env.CPUS": "${{ resources.cpus }}"}}},
+        params={"hold": "go"},
+        policy={"max_parallel": 2},
+    )
+    site.started(2)
+    assert sorted(site.states()).count("running") == 2
+    site.open_gate()
+    site.ended(6)
+    assert site.most_at_once() == 2
+
+
+def test_nothing_starts_once_the_budget_is_spent(site, cli, states):
+    if site.backend["kind"] == "local":
+        site.backend["devices"] = [0]
+    preset = {"grid": {"n": [0, 1, 2]}, "params": {"hold": "go"}, "resources": {"gpus": 1}}
+    site.submit(**preset, policy={"max_parallel": 1, "max_gpu_hours": 0.0002})
+    until(lambda: states() == ["running", "waiting", "waiting"] and "spent" in site.history())
+    site.open_gate()
+    assert "budget is spent" in cli("wait", "s", ok=3).stderr
+    assert len(site.events("start")) == 1
+    site.submit("--wait", **preset, policy={"max_gpu_hours": 1})
+    assert len(site.events("start")) == 3
+
+
+def test_tpe_draws_each_round_once_with_several_tickers(site, cli):
+    search = {"method": "tpe", "trials": 7, "space": {"loss": {"min": 0.1, "max": 9, "log": True}}}
+    rules = [{"when": "loss > 0", "set": {"steps": 2}}]
+    site.submit(search=search, rules=rules, metric={"name": "loss"})
+    site.started(5)
+    waiters = [subprocess.Popen(["ftsweep", "wait", "s"]) for _ in range(2)]
+    assert [waiter.wait(200) for waiter in waiters] == [0, 0]
+    trials = site.trials()
+    assert len({t["params"]["loss"] for t in trials}) == len(site.events("start")) == 7
+    assert {t["params"]["steps"] for t in trials} == {2}
+    site.submit("--wait", search={**search, "trials": 8}, rules=rules, metric={"name": "loss"})
+    assert [t["id"] for t in site.trials()[:-1]] == [t["id"] for t in trials]
+
+
+def test_cancelling_everything_ends_a_search(lab, cli):
+    search = {"method": "tpe", "trials": 9, "space": {"loss": {"min": 1, "max": 2.5}}}
+    lab.submit(search=search, params={"hold": "go"})
+    cli("cancel", "s", "--yes")
+    cli("wait", "s", ok=1)
+    assert lab.states() == ["cancelled"] * 4
+
+
+def git(*args):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output(["git", *identity, *args], text=True).strip()
+
+
+def test_a_snapshot_runs_the_code_as_submitted(site, cli):
+    Path(".gitignore").write_text("data\n*.jsonl\n")
+    Path("data").mkdir()
+    Path("large.bin").write_bytes(bytes(6 << 20))
+    git("init", "-q")
+    git("add", "job.py")
+    git("commit", "-qm", "First")
+    script = Path("job.py").read_text()
+    Path("job.py").write_text(f"print('as submitted')\n{script}")
+    options = {"params": {"hold": "go"}, "policy": {"max_parallel": 1}}
+    site.submit(grid={"n": [0, 1]}, run={"snapshot": True}, **options)
+    Path("job.py").write_text(f"print('edited later')\n{script}")
+    site.open_gate()
+    cli("wait", "s")
+    copy = Path(site.events()[0]["cwd"])
+    assert (copy / "data").is_symlink() and (copy / "large.bin").is_symlink()
+    assert f"commit {git('rev-parse', 'HEAD')[:10]} with uncommitted edits" in site.history()
+    cli("resubmit", "s", "n0", "--yes")
+    cli("wait", "s")
+    assert all("as submitted" in cli("logs", "s", name).stdout for name in ("n0", "n1"))
+    cli("resubmit", "s", "n0", "--current-code", "--yes")
+    cli("wait", "s")
+    assert "edited later" in cli("logs", "s", "n0").stdout
+
+
+def test_changed_code_under_queued_jobs_is_pointed_out(lab, cli):
+    lab.submit(grid={"n": [0, 1]}, params={"hold": "go"}, policy={"max_parallel": 1})
+    assert "has changed" not in cli("status", "s").stderr
+    with open("job.py", "a") as script:
+        script.write("# edited\n")
+    assert "has changed since it was submitted" in cli("status", "s").stderr
+
+
+@pytest.mark.slurm
+def test_without_a_watcher_submit_says_so_and_cron_can_tick(lab, cli, cluster, states):  # noqa: F811
+    lab.backend = {"kind": "slurm"}
+    assert (
+        "only while ftsweep runs" in lab.submit(grid={"n": [0, 1]}, policy={"canary": True}).stderr
+    )
+    until(lambda: states() == ["succeeded", "waiting"])
+    assert "Released 1 trial" in cli("watch", "--once", env=os.environ).stderr
+    lab.ended(2)

@@ -1,0 +1,164 @@
+"""The decision log, start claims, and what decisions and facts add up to."""
+
+import errno
+import json
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from ftsweep.runner import checkpoints, records
+from ftsweep.service.actions import cancel
+from ftsweep.service.sweeps import open_sweep
+from ftsweep.service.tick import tick
+from ftsweep.store import decisions as d
+from ftsweep.store.facts import Exit, Facts, Start, void
+from ftsweep.store.folder import Folder
+from ftsweep.store.frozen import runner_command, write_jobs
+from ftsweep.store.journal import Journal
+from ftsweep.store.ledger import Call, Record
+from ftsweep.store.standing import Seen, standing
+from ftsweep.sweep.report import Report
+from ftsweep.sweep.secrets import is_secret
+from ftsweep.sweep.trial import Trial
+from tests.support.waiting import until
+
+WRITER = """
+import sys, pathlib
+from ftsweep.store import decisions, folder, journal
+log = journal.Journal(folder.Folder(pathlib.Path("."), "s"))
+for n in range(40):
+    while not log.publish([decisions.Noted(f"{sys.argv[1]} {n}")]):
+        log.refresh()
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    made = Folder(tmp_path, "s")
+    made.create()
+    return made
+
+
+def test_racing_writers_lose_no_decision(folder):
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, name]) for name in "abc"]
+    assert [writer.wait(120) for writer in writers] == [0] * 3
+    journal = Journal(folder)
+    journal.refresh()
+    notes = sorted(text for _, text in journal.ledger.history)
+    assert notes == sorted(f"{name} {n}" for name in "abc" for n in range(40))
+
+
+def test_a_link_that_worked_but_reported_failure_counts_as_ours(monkeypatch):
+    real = os.link
+
+    def as_nfs_can(source, path):
+        real(source, path)
+        raise OSError(errno.EEXIST, "the reply was lost, and the call repeated")
+
+    monkeypatch.setattr(os, "link", as_nfs_can)
+    assert records.publish("./record", b"first")
+    assert not records.publish("./record", b"second")
+    assert os.listdir() == ["record"]
+
+
+def test_only_the_claims_holder_runs_and_a_requeue_re_enters(folder, tmp_path):
+    def spec(trial):
+        return {
+            **dict.fromkeys(("config", "config_path", "resume", "seconds", "fresh")),
+            "records": folder.prefix((trial, 1)),
+            "attempt": 1,
+            "nodes": 1,
+            "setup": "",
+            "workdir": str(tmp_path),
+            "dir": str(tmp_path / trial),
+            "checkpoints": "none",
+            "env": {},
+            "unset": [],
+            "kill": 1,
+            "lost": 9,
+            "argv": ["sh", "-c", "echo $SLURM_JOB_ID >> starts; exit 7"],
+        }
+
+    command = [*runner_command(folder), write_jobs(folder, "t", [spec("a"), spec("b")])]
+
+    def run(index, job, restarts=0):
+        env = {**os.environ, "SLURM_JOB_ID": job, "SLURM_RESTART_COUNT": str(restarts)}
+        return subprocess.run([*command, str(index)], env=env).returncode
+
+    void(folder, [("b", 1)])
+    runs = [(0, "1"), (0, "2"), (0, "1"), (0, "2", 1), (0, "1", 1), (1, "3")]
+    assert [run(*arguments) for arguments in runs] == [7, 0, 0, 0, 7, 0]
+    assert (tmp_path / "starts").read_text().split() == ["1", "1"]
+    assert records.read(f"{folder.prefix(('a', 1))}.exit1")["code"] == 7
+
+
+def test_another_host_goes_by_heartbeats_and_asks_for_a_stop_through_the_store(
+    lab, ws, monkeypatch
+):
+    lab.submit(grid={"n": [0, 1]}, params={"hold": "go"})
+    lab.started(2)
+    monkeypatch.setattr(records, "machine", lambda: "another host")
+    sweep = open_sweep(ws, "s")
+    assert tick(sweep).counts == {"running": 2}
+
+    cancel(sweep, sweep.status().rows[:1])
+    until(lambda: tick(sweep).counts == {"running": 1, "cancelled": 1})
+    later = time.time() + 600
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert [row.state for row in tick(sweep).rows] == ["cancelled", "lost"]
+
+
+START = Start(1, 10, job="7")
+TERM = Exit(1, 20, 0, stopped="signal")
+
+
+@pytest.mark.parametrize(
+    ("facts", "report", "asked", "expected"),
+    [
+        (Facts(START), Report("queued"), 5, ("running", None)),  # the poll is older than the start
+        (Facts(START, None, TERM), Report("running"), 15, ("running", None)),  # not told why yet
+        (Facts(START, None, TERM), Report("queued"), 25, ("queued", None)),  # requeued
+        (Facts(START, Start(1, 30, run=1), TERM), Report("queued"), 25, ("running", None)),
+        (Facts(START, None, TERM), Report("failed", True, "timeout"), 25, ("failed", "timeout")),
+        (Facts(START, None, TERM), Report("cancelled", True), 25, ("cancelled", None)),
+        (Facts(START, None, TERM), Report(None, True), 25, ("failed", None)),
+        (Facts(START, None, Exit(1, 20, 0)), Report("running"), 15, ("succeeded", None)),
+        (Facts(START, None, Exit(1, 20, 0)), Report("lost", True), 25, ("succeeded", None)),
+        (Facts(START), Report(None), 25, ("running", None)),  # a state that we do not know
+        (Facts(Start(1, 10, void=True)), Report("running"), 25, ("lost", None)),
+    ],
+)
+def test_standing(facts, report, asked, expected):
+    trial = Trial(id="a", name="a", dir="/", workdir="/", kind="slurm")
+    call = Call(d.Intent("t", (("a", 1),)), 1, "accepted")
+    record = Record(trial, d.Entry("a"), d.Origin("", "", ""), 0, call, "7")
+    record.ended = report if report.left else None
+    result = standing(record, facts, Seen(report, asked), direct=False)
+    assert (result.state, result.cause) == expected
+
+
+def test_only_complete_checkpoints_count_and_they_sort_as_numbers(tmp_path):
+    state = json.dumps({"log_history": [{"step": 1}]}, indent=2)
+    for step, files in {
+        10: {"trainer_state.json": state},
+        9: {"trainer_state.json": state + "\n"},
+        11: {"model.safetensors": ""},
+        12: {"trainer_state.json": state, "checkpoint-is-incomplete.txt": ""},
+        13: {"trainer_state.json": state[: state.index("}") + 1]},
+    }.items():
+        (tmp_path / f"checkpoint-{step}").mkdir()
+        for name, text in files.items():
+            (tmp_path / f"checkpoint-{step}" / name).write_text(text)
+    found = checkpoints.complete(str(tmp_path), "checkpoint-*")
+    assert found == [f"{tmp_path}/checkpoint-{step}" for step in (9, 10)]
+
+
+def test_secrets_are_told_by_name_or_by_a_password_in_a_url():
+    secret = "HF_TOKEN WANDB_API_KEY AWS_SECRET_ACCESS_KEY PGPASSWORD github_token OPENAI_KEY"
+    plain = "TOKENIZERS_PARALLELISM HF_TOKEN_PATH SSH_AUTH_SOCK PWD OLDPWD MAX_TOKENS KEYMAP"
+    assert [name for name in f"{secret} {plain}".split() if is_secret(name)] == secret.split()
+    assert is_secret("https_proxy", "http://me:hush@proxy:80")
+    assert not is_secret("https_proxy", "http://proxy:80/a@b")
