@@ -20,7 +20,7 @@ from ftsweep.sweep.parts import Hardware, Parts, Target, Variables, text_of
 from ftsweep.sweep.trial import Point, Resume, Trial
 from ftsweep.sweep.values import bound, plain
 
-_CONFIG_NAME = "trial-config"  # not config.json, which trainers write in their output folder
+CONFIG_NAME = "trial-config"  # not config.json, which trainers write in their output folder
 
 
 class Frame(Struct, frozen=True):
@@ -103,16 +103,16 @@ class Assembler:
         old = self._taken.get(id)
         folder = old.dir if old else frame.target.base.dir or frame.folder + name
         facts = {"id": id, "name": name, "dir": folder}
-        config_path = config = resume = None
+        config_path = resume = None
         if frame.config:
-            facts["config"] = config_path = f"{folder}/{_CONFIG_NAME}{frame.config.suffix}"
-            config = self._patch(frame.config, self.arguments, positions, facts)
+            facts["config"] = config_path = f"{folder}/{CONFIG_NAME}{frame.config.suffix}"
         try:
+            config = self._patch(frame.config, self.arguments, positions, facts)
             argv, params = render(found.layout, found.pieces, facts)
             if self._resumed:
                 resume = Resume(
                     render(*self._resumed.at(positions), facts)[0],
-                    frame.config and self._patch(frame.config, self._resumed, positions, facts),
+                    self._patch(frame.config, self._resumed, positions, facts),
                 )
             env, settings = variables.env, frame.target.settings
             if variables.waiting:
@@ -159,8 +159,14 @@ class Assembler:
         return register.claim(legal(title), found.id)
 
     def _patch(
-        self, config: Config, arguments: Arguments, positions: Positions, facts: dict[str, str]
-    ) -> str:
+        self,
+        config: Config | None,
+        arguments: Arguments,
+        positions: Positions,
+        facts: dict[str, str],
+    ) -> str | None:
+        if not config:
+            return None
         with self.model.place("run.config", positions):
             return config.patched(arguments.patches(positions, facts))
 

@@ -32,7 +32,7 @@ class Cell(Generic[T]):
                 if len(cache) > _KEPT:
                     cache.clear()
                 found = cache[key] = compute(positions)
-            return found  # type: ignore[no-any-return]
+            return found
 
         self.at = at
 

@@ -43,7 +43,7 @@ def _without_own(value: Any, key: str, present: Any) -> Any:
         return [_without_own(item, key, present) for item in value]
     if not isinstance(value, str):
         return value
-    now = None if present is ABSENT else present
+    now: Any = None if present is ABSENT else present
 
     def substitute(match: Any) -> str:
         expression = templates.parse(match[1])

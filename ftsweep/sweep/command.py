@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ftsweep.sweep.cells import Cell, Positions, collect, derive
 from ftsweep.sweep.flags import Flag, shape_of
-from ftsweep.sweep.launchers import launch
+from ftsweep.sweep.launchers import launch, needs_separator
 from ftsweep.sweep.model import ABSENT
 from ftsweep.sweep.parts import Parts, Style, Target, given, line
 from ftsweep.sweep.places import Place
@@ -37,6 +37,7 @@ class Command(Struct, frozen=True, eq=False):
     words: tuple[Any, ...]
     style: Style
     identity: str
+    launched: bool = False
 
 
 class Layout(Struct, frozen=True):
@@ -102,7 +103,9 @@ def command_cell(parts: Parts) -> Cell[Command]:
             "workdir": run.get("workdir"),
         }
         identity = "".join(line(f"run.{name}", value) for name, value in hashed.items() if value)
-        return Command(tuple(head), replaced, tuple(words), style, identity)
+        return Command(
+            tuple(head), replaced, tuple(words), style, identity, run["launcher"] != "none"
+        )
 
     def has_launcher(positions: Positions) -> bool:
         found = model.definition("run.launcher", positions)
@@ -149,7 +152,10 @@ class Arguments:
         kept = [symbol(item) for item in items if type(item) is not Piece]
         runs: list[list[str]] = [[]]
         gaps, waiting = [], []
-        for item in (*command.head, *items[command.replaced :]):
+        items = items[command.replaced :]
+        options = [item.flag.option() if type(item) is Piece else item for item in items]
+        separator = ["--"] if command.launched and needs_separator(options) else []
+        for item in (*command.head, *separator, *items):
             if type(item) is Piece and item.name not in index:
                 runs[-1] += item.words
             elif type(item) is Piece or per_trial(item):

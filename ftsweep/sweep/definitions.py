@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from ftsweep.sweep.templates import Template, Values
 from ftsweep.sweep.traits import Traits
 from ftsweep.sweep.values import EXPRESSION, Symbolic, canonical, known, per_trial, spell
 
-_COMPILERS = {
+_COMPILERS: dict[str, Callable[[Any], Template]] = {
     "run.command": compile_words,
     "run.launcher_args": compile_words,
     "run.setup": compile_setup,

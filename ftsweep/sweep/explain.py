@@ -68,11 +68,11 @@ def _effective_batch(values: dict[str, Any], trial: Trial) -> int | None:
     named = {
         k.rpartition(".")[2]: v for k, v in values.items() if "valid" not in k and "eval" not in k
     }
-    batch = next((named[name] for name in _BATCH if name in named), None)
+    batch: Any = next((named[name] for name in _BATCH if name in named), None)
     steps = next((named[name] for name in _ACCUMULATION if name in named), 1)
     wanted = trial.resources
-    per_node = named.get("nproc_per_node")
-    processes = (per_node if is_number(per_node) else wanted.gpus or 1) * wanted.nodes  # type: ignore[operator]
+    per_node: Any = named.get("nproc_per_node")
+    processes = (per_node if is_number(per_node) else wanted.gpus or 1) * wanted.nodes
     shards = [named.get(f"{kind}_parallel_degree", 1) for kind in ("tensor", "pipeline", "context")]
     if not all(is_number(number) and 0 < number < 2**53 for number in (batch, steps, *shards)):
         return None

@@ -78,7 +78,7 @@ def ancestry(preset: Preset, workdir: str, find: Find) -> list[Preset]:
         seen.append(files.real(path))
         presets.insert(0, files.read_preset(path))
     for each in presets:
-        foreign.refuse_data(each.data, each.file, schema.keys_of(schema.Preset))
+        foreign.refuse_data(each.data, each.file)
     return [_pin_folder(each, _folder(each, workdir)) for each in presets]
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Collection
 from typing import Any
 
+from ftsweep.sweep import schema
 from ftsweep.sweep.places import Place
 
 
@@ -17,8 +17,8 @@ def refuse_script(text: str, file: str) -> None:
         _refuse("a shell script", file)
 
 
-def refuse_data(data: dict[str, Any], file: str, ours: Collection[str]) -> None:
-    """`ours` are the top-level keys of a preset."""
+def refuse_data(data: dict[str, Any], file: str) -> None:
+    ours = schema.keys_of(schema.Preset)
     if "parameters" in data and data.keys() & {"method", "program"}:
         _refuse("a W&B sweep", file)
     if "hydra" in data or isinstance(data.get("defaults"), list):

@@ -11,12 +11,16 @@ from msgspec import Struct
 
 from ftsweep.errors import Problem
 from ftsweep.sweep import files, keys
-from ftsweep.sweep.assembly import Assembler
-from ftsweep.sweep.cells import Cell, constant, derive
+from ftsweep.sweep.assembly import CONFIG_NAME, Assembler
+from ftsweep.sweep.cells import Cell, Positions, constant, derive
+from ftsweep.sweep.configs import Config
 from ftsweep.sweep.launchers import option_names
 from ftsweep.sweep.model import ABSENT
+from ftsweep.sweep.naming import Register
+from ftsweep.sweep.parts import Style
 from ftsweep.sweep.places import Place, closest
-from ftsweep.sweep.values import Symbolic, known, per_trial, spell, symbol
+from ftsweep.sweep.trial import Point
+from ftsweep.sweep.values import Symbolic, known, per_trial, spell
 
 _SHARED = (
     (
@@ -195,16 +199,16 @@ _PATH_REMEDY = "Check the path: a relative one starts at run.workdir, or where f
 
 def _configs(assembler: Assembler) -> Iterator[Problem]:
     model, parts = assembler.model, assembler.parts
-    styles = {}
+    styles: dict[int, tuple[Style, Config, Positions]] = {}
     for positions in assembler.cover(parts.style):
         style = parts.style.at(positions)
         if style.config:
             styles.setdefault(id(style), (style, style.config, positions))
     for style, config, positions in styles.values():
         place = model.place("run.config", positions)
-        values = [cell.at(positions) for key, cell in model.cells.items() if key != "trial_name"]
-        flat = [v for value in values for v in (value if type(value) is tuple else [value])]
-        if not any("trial.config" in symbol(v) for v in flat if type(v) is Symbolic):
+        trial = assembler.build(assembler.identify(positions), Register({}), Point())
+        texts = (*trial.argv, *trial.env.values(), trial.setup)
+        if not any(CONFIG_NAME in text for text in texts):
             yield place.problem(
                 "the patched config is never given to the trainer, so no parameter reaches it",
                 "Put ${{ trial.config }} in run.command.",

@@ -22,6 +22,24 @@ _PROGRAMS = {"deepspeed": ["deepspeed"], "accelerate": ["accelerate", "launch"]}
 _RENDEZVOUS = ("standalone", "rdzv_backend", "rdzv_endpoint", "master_port", "master_addr")
 
 
+# Launchers take abbreviations, and refuse an unclear one even after the script: `--r 8`.
+_ABBREVIATED = """
+    nnodes nproc_per_node rdzv_backend rdzv_endpoint rdzv_id rdzv_conf standalone max_restarts
+    monitor_interval start_method event_log_handler role module no_python run_path log_dir
+    redirects tee local_ranks_filter duplicate_stdout_filters duplicate_stderr_filters node_rank
+    master_addr master_port local_addr logs_specs numa_binding signals_to_handle shutdown_timeout
+    virtual_local_rank use_env hostfile include exclude num_nodes num_gpus num_accelerators
+    min_elastic_nodes max_elastic_nodes launcher_args no_local_rank no_ssh_check force_multi
+    save_pid enable_each_rank_log elastic_training bind_cores_to_rank bind_core_list ssh_port
+""".split()  # noqa: SIM905
+_PREFIXES = {name[:end] for name in _ABBREVIATED for end in range(1, len(name))} - {*_ABBREVIATED}
+
+
+def needs_separator(words: Sequence[Any]) -> bool:
+    """Whether `--` must come before a script with these arguments."""
+    return not _PREFIXES.isdisjoint(option_names(words))
+
+
 def option_names(words: Sequence[Any]) -> set[str]:
     """The long options among some words, with underscores."""
     texts = (known(word) for word in words)

@@ -119,7 +119,8 @@ class Layer:
 
     def data(self) -> dict[str, Any]:
         """A preset that reads back as this layer."""
-        made = {key: self.options[key] for key in ("name", "description") if key in self.options}
+        made: dict[str, Any] = {}
+        made |= {key: self.options[key] for key in ("name", "description") if key in self.options}
         if "backend" in self.options:
             made["backend"] = {"kind": self.options["backend"]}
         for key, entry in self.fixed.items():

@@ -22,6 +22,7 @@ from ftsweep.sweep.definitions import (
 )
 from ftsweep.sweep.layer import Entries, Layer
 from ftsweep.sweep.places import Place, closest, refuse
+from ftsweep.sweep.reader import check_entry
 from ftsweep.sweep.recipe import Draw, Recipe
 from ftsweep.sweep.templates import Template, gather
 from ftsweep.sweep.traits import Traits
@@ -235,6 +236,13 @@ class Model:
                 return settle(key, result, self.traits) if key else result
 
         return collect(inputs, make)
+
+    def check_change(self, key: str, value: Any) -> None:
+        """Refuse now what a retry could not apply later."""
+        check_entry(key, value)
+        template = define(key, value, Place(), "", self.traits).template
+        for name in template.names if template else ():
+            self._name(name, len(self.layer.rules), "", None)
 
     def key_of(self, name: str) -> str:
         """The key that a name in an expression stands for."""

@@ -69,9 +69,16 @@ def fragment(word: str, value: Any, whole_path: bool = False) -> str:
     if is_number(value):
         text = f"{value:.4g}" if isinstance(value, float) and len(text) > 9 else text
         return legal(f"{word}{'_' if word[-1].isdigit() else ''}{text.replace('+', '')}")
-    if isinstance(value, str) and not whole_path:
+    if not isinstance(value, str):
+        text = "-".join(re.findall(r"[\w.-]+", text))
+    elif not whole_path:
         text = stem(text)
-    if not isinstance(value, str) or len(text) < 3 or text in ("none", "off", "yes", "auto"):
+    if (
+        not isinstance(value, str)
+        or len(text) < 2
+        or text.isdigit()
+        or text in ("none", "off", "yes", "auto")
+    ):
         text = f"{word}-{text}"
     return legal(text)[:40].rstrip("-")
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ftsweep.errors import InputError
 from ftsweep.sweep import files, keys
-from ftsweep.sweep.cells import Cell, collect, derive
+from ftsweep.sweep.cells import Cell, collect, constant, derive
 from ftsweep.sweep.configs import Config, digest
 from ftsweep.sweep.flags import Flag
 from ftsweep.sweep.model import ABSENT, Model
@@ -82,12 +82,14 @@ class Parts:
         self.workdir = derive(
             [model.cell("run.workdir")], lambda path: files.absolute(text_of(path, "."), start)
         )
+        # Where our own files are looked for: a hosted job's folder is in its container.
+        self.home = constant(start) if model.traits.hosted else self.workdir
         self.hardware = collect(model.section("resources"), _hardware)
         self.variables = collect(model.section("env"), _variables)
         self.labels = collect(model.section("labels"), _labels)
-        self.target = collect({**model.section("backend"), "": self.workdir}, self._target)
+        self.target = collect({**model.section("backend"), "": self.home}, self._target)
         self._configs = functools.cache(lambda path: Config(path, model.recipe.files.get(path)))
-        self.config = derive([model.cell("run.config"), self.workdir], self._config)
+        self.config = derive([model.cell("run.config"), self.home], self._config)
         rename = collect(model.section("run.rename"), given)
         inputs: list[Cell[Any]] = [model.cell("run.flags"), model.cell("run.switches"), rename]
         self.style = derive([*inputs, self.config], _style)

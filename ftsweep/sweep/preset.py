@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 import os
 import re
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.errors import InputError
 from ftsweep.sweep import foreign, scalars
 from ftsweep.sweep.places import Place
 from ftsweep.sweep.toml_text import dump_toml, load_toml, toml_lines
@@ -41,7 +43,7 @@ def parse_preset(text: str, file: str = "", format: str = "yaml") -> Preset:
     if format == "toml":
         data, lines = load_toml(text, file), toml_lines(text)
     else:
-        document = Document(text, file, careful=True)
+        document = _parse_yaml(text, file)
         data, lines = document.data, document.lines
     if data is None:
         raise place.error("this file is empty", "Start with: run: {command: train.py}")
@@ -52,6 +54,17 @@ def parse_preset(text: str, file: str = "", format: str = "yaml") -> Preset:
         )
     comments = "#" in text and re.search(r"(^|\s)#", re.sub(QUOTED, "", text)) is not None
     return Preset(_Copier(place).copy(data, 1), file, comments, lines)
+
+
+def _parse_yaml(text: str, file: str) -> Document:
+    try:
+        return Document(text, file, careful=True)
+    except InputError as error:
+        unclear = error
+    # What is unclear in a preset may be usual in another tool's file, such as Hydra's `1,2`.
+    if isinstance(data := Document(text, file).data, dict):
+        foreign.refuse_data(data, file)
+    raise unclear
 
 
 def from_mapping(mapping: Mapping[str, Any], file: str = "") -> Preset:
@@ -85,9 +98,16 @@ class _Copier:
 
     def copy(self, value: Any, depth: int) -> Any:
         self.values += 1
-        if value is None or isinstance(value, bool | scalars.Int | scalars.Float):
+        if value is None or isinstance(value, bool | scalars.Int):
             return value
-        for kind in (str, int, float):
+        if isinstance(
+            value, float
+        ):  # spelt as typed where YAML can read that, else as Python would
+            if not math.isfinite(value):
+                return float(value)
+            typed = isinstance(value, scalars.Float) and scalars.read_scalar(value.text) == value
+            return value if typed else scalars.Float(repr(float(value)))
+        for kind in (str, int):
             if isinstance(value, kind):
                 return kind(value)
         if isinstance(value, Mapping | list | tuple | range):

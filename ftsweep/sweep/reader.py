@@ -118,6 +118,8 @@ class Reader:
         options = dict(_mapping(data))
         space = _mapping(options.pop("space", None) or {})
         self._option("search", options)
+        if space:
+            self.layer.places["search.space"] = self._locate("search.space", space)
         for key, entry in self._entries(_dimensions(space), "search.space").items():
             self.layer.axes.append(Axis("search", entry.place, {key: entry}))
 

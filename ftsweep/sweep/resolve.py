@@ -15,7 +15,6 @@ from msgspec import Struct, structs
 from ftsweep.errors import InputError
 from ftsweep.sweep import files, keys
 from ftsweep.sweep.assembly import Assembler
-from ftsweep.sweep.definitions import define
 from ftsweep.sweep.folding import ancestry, fold_layers, groups_of
 from ftsweep.sweep.layer import Entries, Layer
 from ftsweep.sweep.model import Model
@@ -23,7 +22,7 @@ from ftsweep.sweep.names import legal
 from ftsweep.sweep.parts import text_of
 from ftsweep.sweep.places import Place, suggest
 from ftsweep.sweep.preset import Preset, dump_preset
-from ftsweep.sweep.reader import Reader, check_entry
+from ftsweep.sweep.reader import Reader
 from ftsweep.sweep.recipe import Draw, Recipe
 from ftsweep.sweep.search import read_search
 from ftsweep.sweep.sections import read_metric, read_policy
@@ -85,10 +84,6 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
         text = dump_preset(Preset(layer.data()))
         apply_sets(layer, choices.sets)
 
-        def check_change(key: str, value: Any) -> None:
-            check_entry(key, value)
-            define(key, value, Place(), "", traits)
-
         recipe = Recipe(
             name=layer.options["name"],
             description=layer.options.get("description", ""),
@@ -103,7 +98,6 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
                 site.profiles[profile] if profile else {}, traits, "", f"profiles.{profile}"
             ),
             metric=read_metric(layer.options.get("metric", {}), layer.locate),
-            policy=read_policy(layer.options.get("policy", {}), layer.locate, check_change),
             search=read_search(layer),
             snapshot=layer.options.get("snapshot", False),
         )
@@ -115,7 +109,8 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
                 settings = recipe.profile_settings | check_settings(own, traits, "", "backend")
                 recipe = structs.replace(recipe, all_gpus=site.all_gpus(settings))
         model = build_model(layer, recipe, traits, 0, None)
-        return structs.replace(recipe, files=_read_files(Assembler(model, {}, ())))
+        policy = read_policy(layer.options.get("policy", {}), layer.locate, model.check_change)
+        return structs.replace(recipe, policy=policy, files=_read_files(Assembler(model, {}, ())))
 
 
 def build_model(
@@ -207,8 +202,11 @@ def _check_size(layer: Layer, recipe: Recipe) -> None:
 
 
 def _read_files(assembler: Assembler) -> dict[str, str]:
-    """The text of every base file that some trial names. A missing config is only a warning."""
-    model, workdir, texts = assembler.model, assembler.parts.workdir, {}
+    """The text of every base file that some trial names.
+
+    A missing config is only a warning, so that a starter previews anywhere, unless jobs are hosted.
+    """
+    model, workdir, texts = assembler.model, assembler.parts.home, {}
     wanted = [f"backend.{s.name}" for s in model.traits.settings if s.type == "file"]
     for key in (key for key in ("run.config", *wanted) if key in model.keys):
         for positions in assembler.cover(model.cells[key], workdir):
@@ -217,7 +215,7 @@ def _read_files(assembler: Assembler) -> dict[str, str]:
             path = files.absolute(name, workdir.at(positions))
             if path not in texts and files.exists(path):
                 texts[path] = files.read_text(path)
-            elif path not in texts and key != "run.config":
+            elif path not in texts and (key != "run.config" or model.traits.hosted):
                 raise model.place(key, positions).error(f"{path} does not exist", "Check the path.")
     return texts
 

@@ -221,7 +221,7 @@ def json_schema() -> dict[str, Any]:
             if {"type": "null"} not in options:
                 options.append({"type": "null"})
             section["properties"][key] = {**notes, "anyOf": options}
-    top = schema["$defs"].pop("Preset")
+    top = schema["$defs"].pop("Preset") | {"patternProperties": {"^x-": {}}}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **top,

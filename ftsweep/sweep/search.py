@@ -27,6 +27,9 @@ def read_search(layer: Layer) -> Search | None:
         for key, entry in axis.columns.items()
     }
     if not space:
+        if search.trials and "search.space" not in layer.places:
+            place = layer.locate("search.space")
+            raise place.error("a search has nothing to draw", "Give it a space.")
         return None
     if not search.trials or search.trials > MAX_VALUES:
         raise layer.locate("search.trials").error(

@@ -19,6 +19,7 @@ from ftsweep.sweep.values import plain, set_text, spell
 
 Locate = Callable[[str], Place]
 S = TypeVar("S", bound=Struct)
+_SHAPES: dict[type, Any] = {list: inspect.ListType, dict: (inspect.StructType, inspect.DictType)}
 _MEANT = {"minimize": "min", "maximize": "max", "minimise": "min", "maximise": "max"}
 
 
@@ -48,9 +49,8 @@ def _mapping(value: Any, section: type[Struct], field: str, locate: Locate) -> d
 
 def _value(value: Any, kind: Any, field: str, locate: Locate) -> Any:
     while isinstance(kind, inspect.Metadata | inspect.UnionType):
-        options = getattr(kind, "types", None) or [kind.type]  # type: ignore[union-attr]
-        shapes = {list: inspect.ListType, dict: (inspect.StructType, inspect.DictType)}
-        fitting = [o for o in options if isinstance(o, shapes.get(type(value), inspect.StrType))]  # type: ignore[arg-type]
+        options = kind.types if isinstance(kind, inspect.UnionType) else [kind.type]
+        fitting = [o for o in options if isinstance(o, _SHAPES.get(type(value), inspect.StrType))]
         kind = (fitting or options)[0]
     if isinstance(kind, inspect.StructType):
         return _mapping(value, kind.cls, field, locate)

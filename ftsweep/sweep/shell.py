@@ -37,7 +37,8 @@ def _mask(text: str) -> tuple[str, list[Expression]]:
 
 
 def _split(text: str) -> list[str]:
-    words, at = [], 0
+    words: list[str] = []
+    at = 0
     while (at := _GAP.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         word, start = "", at
         while piece := _PIECE.match(text, at):

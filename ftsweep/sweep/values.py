@@ -147,7 +147,7 @@ def parse_value(text: str) -> Any:
     text = text.strip()
     if not text:
         return ""
-    if _ITEM_QUOTE.fullmatch(text) or text[0] == "[" or re.match(r"\{(\}|[^{}]*:)", text):
+    if _ITEM_QUOTE.fullmatch(text) or text[0] == "[" or re.match(r'\{(\}|"|[^{}]*:)', text):
         from ftsweep.sweep.yaml12 import Document
 
         try:

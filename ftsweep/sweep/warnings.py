@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ftsweep.errors import Problem
 from ftsweep.sweep import hazards, keys
 from ftsweep.sweep.assembly import Assembler
-from ftsweep.sweep.cells import axes_of
+from ftsweep.sweep.cells import Cell, axes_of
 from ftsweep.sweep.counting import Census
 from ftsweep.sweep.definitions import Rows
 from ftsweep.sweep.model import Model, rule_name
@@ -82,7 +82,8 @@ def _repeated(axis: Rows) -> str:
 
 
 def _rules(model: Model) -> Iterator[Problem]:
-    search, skips = model.recipe.search, []
+    search = model.recipe.search
+    skips: list[Cell[bool]] = []
     for rule, match in zip(model.layer.rules, model.matches, strict=True):
         axes = axes_of([match, *skips])
         ranges = [range(len(axis.rows) if n in axes else 1) for n, axis in enumerate(model.axes)]

@@ -55,7 +55,7 @@ class Document:
         self._text, self._file, self._careful, self._verbatim = text, file, careful, verbatim
         self._stack: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
-        self._values = self._characters = 0
+        self._values = self._characters = self._started = 0
         self._previous: Any = None
         try:
             for event in yaml.parse(text, _LOADER):
@@ -86,6 +86,8 @@ class Document:
             self._stack.append(_Open(empty, path, event.anchor, counts))
         elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             self._close(event)
+        elif kind is yaml.DocumentStartEvent:
+            self._started = event.start_mark.line + 1
         elif kind is yaml.AliasEvent:
             if event.anchor not in self._anchors:
                 raise self._place(event).error(
@@ -139,8 +141,7 @@ class Document:
             return None
         top = self._stack[-1]
         if (
-            type(before) is yaml.ScalarEvent
-            and not before.style
+            getattr(before, "style", "not a scalar") in (None, "")
             and event.start_mark.index - before.end_mark.index == 1
             and self._text[before.end_mark.index : event.start_mark.index] == ","
             and self._halves(before, event)
@@ -182,7 +183,7 @@ class Document:
     def _add(self, value: Any, event: Any, height: int) -> None:
         if not self._stack:
             if value is not None and self.data is not None:
-                raise self._place(event).error(
+                raise Place("", self._file, self._started).error(
                     "this file holds more than one YAML document", "Remove the --- between them."
                 )
             self.data = self.data if value is None else value
@@ -233,6 +234,8 @@ def _syntax_error(error: Exception, text: str, file: str) -> InputError:
         line, place = lines[number], Place("", file, number + 1)
         if re.match(r"[ -]*\t", line):
             return place.error("this line is indented with a tab", "Indent with spaces.")
+        if "\u00a0" not in line and ":\u00a0" in lines[max(number - 1, 0)]:
+            line, place = lines[number - 1], Place("", file, number)
         if "\u00a0" in line:
             return place.error("this line has a non-breaking space", "Use ordinary spaces.")
         if any(quote in line for quote in ambiguity.CURLY):
@@ -243,6 +246,9 @@ def _syntax_error(error: Exception, text: str, file: str) -> InputError:
                 'Write "${{ ... }}".',
             )
     problem = str(getattr(error, "problem", ""))
+    if "nesting depth" in problem:  # the parser's own limit, met while it looked ahead
+        place = Place("", file, numbers[0] + 1)
+        return place.error(f"it is nested over {scalars.MAX_DEPTH} deep", "Make it smaller.")
     remedy = "Check the indentation and the brackets, and quote text that has : or # in it."
     if "escape" in problem or "hexdecimal" in problem:
         remedy = "Put text with backslashes in single quotes."

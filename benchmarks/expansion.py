@@ -1,0 +1,113 @@
+"""Expanding a 100,000-trial grid, beside a plain loop that only formats and hashes commands."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from benchmarks.figure import Figure
+from ftsweep.sweep.grid import Grid
+from ftsweep.sweep.preset import dump_preset, from_mapping, parse_preset
+from ftsweep.sweep.resolve import Choices, Site, resolve
+from ftsweep.sweep.traits import Traits
+
+LOOP = "itertools.product, f-string and SHA-256"
+TRAITS = Traits(kind="local", title="Local")
+SITE = Site("/project", "python3", {}, ["local"], lambda _: TRAITS, lambda _: 0, lambda _: None)
+
+# Between them the rules read all five axes, so no two trials are resolved alike.
+RULES = [
+    {"when": {"model": ["*-8b", "*-9b"]}, "set": {"resources.gpus": 8, "bf16": None}},
+    {"when": "learning_rate > 7e-5 and lora_r < 16", "set": {"warmup_steps": 200}},
+    {"when": "batch_size >= 8", "set": {"accumulation": "${{ max(64 // batch_size, 1) }}"}},
+    {"when": "seed % 2 == 0", "set": {"env.SHUFFLE": 1}},
+    {"when": "lora_r > 64 and batch_size > 9", "skip": True},
+]
+
+
+def axes(seeds: int = 10) -> dict[str, list[Any]]:
+    return {
+        "model": [f"org/model-{n}b" for n in range(10)],
+        "learning_rate": [float(f"{n}e-5") for n in range(1, 11)],
+        "lora_r": [8 * n for n in range(1, 11)],
+        "batch_size": list(range(1, 11)),
+        "seed": list(range(seeds)),
+    }
+
+
+def preset_text(rules: bool, seeds: int = 10) -> str:
+    preset = {
+        "run": {"launcher": "torchrun", "command": "train.py --do_train", "switches": ["bf16"]},
+        "env": {"WANDB_PROJECT": "bench"},
+        "resources": {"gpus": 1, "cpus": "${{ resources.gpus * 12 }}", "time": "6h"},
+        "params": {"bf16": True, "warmup_steps": 100, "output_dir": "${{ trial.dir }}"},
+        "grid": axes(seeds),
+        "rules": RULES if rules else [],
+    }
+    return dump_preset(from_mapping(preset))
+
+
+def grid_of(text: str) -> Grid:
+    return Grid(resolve(parse_preset(text), Choices(), SITE), TRAITS, 0)
+
+
+def plain_loop() -> list[tuple[str, str]]:
+    made = []
+    for model, rate, rank, batch, seed in itertools.product(*axes().values()):
+        command = (
+            f"train.py --do_train --bf16 --model {model} --learning_rate {rate} "
+            f"--lora_r {rank} --batch_size {batch} --seed {seed}"
+        )
+        made.append((hashlib.sha256(command.encode()).hexdigest()[:16], command))
+    return made
+
+
+def expand(text: str) -> list[tuple[str, str]]:
+    """Makes each whole trial, and keeps what the plain loop keeps."""
+    return [(trial.id, " ".join(trial.argv)) for trial in grid_of(text)]
+
+
+def first_screen(text: str) -> object:
+    grid = grid_of(text)
+    return grid.count, grid.head(50), grid.gpu_hours(), grid.warnings()
+
+
+def cpu_ms(work: Callable[[], object], repeats: int = 3) -> float:
+    best = float("inf")
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        best = min(best, time.process_time() - start)
+    return best * 1000
+
+
+def peak_mb(call: str) -> float:
+    """Of a fresh interpreter. Linux only: `ru_maxrss` would count this process's peak too."""
+    code = f"from benchmarks.expansion import *; {call}; print(open('/proc/self/status').read())"
+    status = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    return int(status.stdout.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def run() -> Iterator[Figure]:
+    for rules, times in ((False, 10), (True, 20)):
+        text, which = preset_text(rules), "five rules" if rules else "no rules"
+        loop = cpu_ms(plain_loop)
+        first = cpu_ms(lambda text=text: first_screen(text))
+        name = f"Count, cost, warnings and first 50 of 100,000 combinations, {which}"
+        yield Figure(name, first, "ms", loop, LOOP, "under 150 ms", first < 150)
+        whole = cpu_ms(lambda text=text: expand(text))
+        name = f"Every id and command of 100,000 combinations, {which}"
+        yield Figure(name, whole, "ms", loop, LOOP, f"at most {times} times", whole <= times * loop)
+    double = cpu_ms(lambda: expand(preset_text(True, seeds=20)), 2)
+    name = "Every id and command of 200,000 combinations, five rules"
+    yield Figure(name, double, "ms", whole, "100,000", "about twice", double < 2.5 * whole)
+    peak = max(peak_mb(f"list(grid_of(preset_text({rules})))") for rules in (False, True))
+    name = "Peak memory, keeping every trial of 100,000 combinations"
+    yield Figure(name, peak, "MB", peak_mb("plain_loop()"), LOOP, "under 200 MB", peak < 200)

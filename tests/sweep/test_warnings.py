@@ -1,0 +1,98 @@
+"""Each warning fires on its mistake, and not on the corrected preset."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.language import trials, warnings
+
+TWO = "grid: {n: [1, 2]}\n"
+CONFIG = "run: {command: 't ${{ trial.config }}', config: c.yaml}\n"
+CASES = [
+    ("shared-output", TWO + "params: {output_dir: '%s'}", "out", "out/${{ n }}"),
+    ("shared-output", TWO + "run: {command: 't --output-dir %s'}", "out", "${{ trial.dir }}"),
+    (
+        "shared-output",
+        "grid: {n: [1, 2], m: [1, 2]}\nparams: {out_dir: '%s'}",
+        "o${{ n }}",
+        "${{ trial.id }}",
+    ),
+    (
+        "shared-output",
+        TWO + "run: {command: t, config: out.yaml}\nparams: {%s}",
+        "",
+        "output_dir: '${{ trial.dir }}'",
+    ),
+    ("shared-run-name", TWO + "env: {WANDB_NAME: '%s'}", "${{ sweep.name }}", "${{ trial.name }}"),
+    (
+        "shared-wandb-id",
+        TWO + "params: {wandb_run_id: '%s'}",
+        "a",
+        '${{ replace(trial.name, "/", "_") }}',
+    ),
+    ("duplicate-value", "grid: {n: [1, %s]}", "1.0", "2"),
+    ("merged-trials", "grid: {%s: [1, 2]}", "resources.cpus", "resources.gpus"),
+    ("unused-axis", "grid: {vars.v: [1, 2]}\nparams: {a: '%s'}", "v", "${{ vars.v }}"),
+    ("unused-axis", TWO + "run: {command: 't %s', flags: none}", "", "${{ n }}"),
+    (
+        "unused-rule",
+        TWO + "rules: [{when: n == 1, skip: true}, {when: n == %s, set: {a: 1}}]",
+        "1",
+        "2",
+    ),
+    ("no-trials", TWO + "rules: [{when: n > %s, skip: true}]", "0", "1"),
+    (
+        "fixed-port",
+        "run: {command: t.py, launcher: torchrun, launcher_args: '%s'}",
+        "--master-port=29500",
+        "--rdzv_endpoint localhost:0",
+    ),
+    ("fixed-port", "env: {MASTER_PORT: '%s'}", "29500", "${{ attempt.port }}"),
+    ("unknown-config-key", CONFIG + "params: {train.%s: 1}", "lrr", "lr"),
+    ("unused-config", "run: {command: 't %s', config: c.yaml}", "c.yaml", "${{ trial.config }}"),
+    ("missing-config", "run: {command: t, config: %s}", "gone.yaml", "c.yaml"),
+    ("missing-script", "run: {command: python %s}", "gone.py", "t.py"),
+    ("missing-file", "params: {deepspeed: %s}", "gone.json", "c.yaml"),
+    ("missing-dataset", "grid: {dataset: [org/name, %s]}", "gone.jsonl", "d.jsonl"),
+    ("secret", "env: {%s: abc123}", "HF_TOKEN", "TOKENIZERS_PARALLELISM"),
+    ("secret", "params: {%s: abc123}", "hub_token", "pad_token"),
+    ("secret", "run: {command: t, setup: 'export WANDB_API_KEY=%s'}", "abc123", "$(cat key)"),
+    ("quoted-number", "params: {lr: %s}", "'1e-4, 2e-4'", "[1e-4, 2e-4]"),
+    ("no-gpus", "resources: {gpu: h100%s}", "", ", gpus: 1"),
+    (
+        "ignored-devices",
+        "run: {command: t.py, launcher: deepspeed, launcher_args: %s}",
+        "--num_gpus 2",
+        "--no_local_rank",
+    ),
+]
+
+
+@pytest.mark.parametrize(("code", "text", "wrong", "right"), CASES, ids=[case[0] for case in CASES])
+def test_warning(code, text, wrong, right):
+    for name in ("t.py", "d.jsonl"):
+        Path(name).touch()
+    Path("c.yaml").write_text("train: {lr: 1}")
+    Path("out.yaml").write_text("output_dir: ./out")
+    found = warnings(text % wrong)[code]
+    assert found.remedy and found.file == "p.yaml" and "abc123" not in str(found)
+    assert found.line or code == "no-trials"
+    assert code not in warnings(text % right)
+
+
+def test_a_new_trial_must_not_share_the_folder_of_an_old_one():
+    text = "params: {output_dir: out, n: 1}"
+    assert not warnings(text, taken=trials(text))
+    assert "shared-output" in warnings(text, "n=2", taken=trials(text))
+
+
+def test_hosted_jobs_have_their_own_files_and_ports():
+    text = TWO + "backend: beaker\nrun: {command: gone.py --master_port 1 --output_dir /output}"
+    assert not warnings(text)
+
+
+def test_a_misspelt_set():
+    text = "params: {learning_rate: 1}"
+    assert warnings(text, "lerning_rate=2")["new-parameter"].remedy == "Did you mean learning_rate?"
+    assert "resources.gpus" in warnings(text, "gpus=2")["new-parameter"].remedy
+    assert not warnings(text, "learning_rate=2", "seed=1")
