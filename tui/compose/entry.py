@@ -17,7 +17,8 @@ class Entry(Input):
 
     DEFAULT_CSS = """
     Entry, Entry.-textual-compact, Entry.-textual-compact:focus {
-        position: absolute; height: 1; padding: 0; background: $panel; background-tint: $panel 0%;
+        position: absolute; width: 0; height: 1; padding: 0;
+        background: $panel; background-tint: $panel 0%;
     }
     Entry > .input--placeholder { color: $text-muted; }
     Entry:ansi > .input--selection { text-style: underline; background: ansi_default; }
@@ -38,6 +39,10 @@ class Entry(Input):
         self.value, self.placeholder = text, placeholder
         # Backwards, so that the start of a long text is in view.
         self.selection = type(self.selection)(len(text), 0 if select else len(text))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Leave enter and the arrows to the form, and ctrl+c to the app."""
+        return not action.startswith(("submit", "copy", "scroll_", "page_"))
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return super().check_consume_key(key, character) and not self._claims(key)

@@ -19,8 +19,6 @@ from ftsweep.tui.compose.offers import OfferList
 from ftsweep.tui.glyphs import literal
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit
 
-_REMARK = 12
-
 
 class FormView(Canvas):
     """Its owner is called at once, not by message, so that the next key finds the new rows."""
@@ -217,7 +215,12 @@ class FormView(Canvas):
                 offers = self.listing.lines(self.entry.value, width - indent - 1)
                 lines += [(index, [margin, *spans]) for spans in offers]
             else:
-                for text, tone in (*_own_notes(row), *self.notes.get(row.field.id, ())):
+                notes = [*_own_notes(row), *self.notes.get(row.field.id, ())]
+                if index == self.cursor and cell_len(row.text) >= width - indent - _remark_width(
+                    row
+                ):
+                    notes.insert(0, (row.text[:1000], "muted"))  # the input shows only a part
+                for text, tone in notes:
                     wrapped = textwrap.wrap(literal(text), max(20, width - indent - 1), max_lines=5)
                     lines += [(index, [margin, (part, tone)]) for part in wrapped]
             if index == self.cursor:
@@ -227,15 +230,19 @@ class FormView(Canvas):
     def _row(self, row: Row, here: bool, indent: int, width: int) -> list[Span]:
         wrong = any(tone == "error" for _, tone in self.notes.get(row.field.id, ()))
         label = "error" if wrong else "key" if here else "muted" if row.field.adds else ""
-        swept = row.remark[:1].isdigit()
+        text, swept = row.text.strip() or row.fallback, row.swept
         value = (
-            "muted" if not row.text or (row.inherited and not swept) else "bold" if swept else ""
+            "muted"
+            if not row.text.strip() or (row.inherited and not swept)
+            else "bold"
+            if swept
+            else ""
         )
         return [
             ("› " if here else "! " if wrong else "  ", label),
             (fit(row.field.label, indent - 4, middle=True) + "  ", label),
-            (fit(literal((row.text or row.fallback)[:400]), width - indent - _REMARK - 1), value),
-            (fit(row.remark, _REMARK, right=True), "accent" if swept else "muted"),
+            (fit(literal(text[:400]), width - indent - _remark_width(row) - 1), value),
+            (fit(row.remark, _remark_width(row), right=True), "accent" if swept else "muted"),
         ]
 
     def draw(self, width: int, height: int) -> list[Strip]:
@@ -250,7 +257,7 @@ class FormView(Canvas):
         self._owners = [owner for owner, _ in view]
         indent = self._label_width(width)
         self.entry.styles.offset = (indent, first - self._top)
-        self.entry.styles.width = max(1, width - indent - _REMARK - 1)
+        self.entry.styles.width = max(1, width - indent - _remark_width(self.rows[self.cursor]) - 1)
         size = max(1, height * height // len(lines))
         start = round(self._top * (height - size) / max(1, len(lines) - height))
         bar = range(start, start + size) if len(lines) > height else ()
@@ -268,3 +275,7 @@ def _own_notes(row: Row) -> list[Span]:
     if row.partners:
         notes.append((f"paired with {', '.join(row.partners)}", "secondary"))
     return notes
+
+
+def _remark_width(row: Row) -> int:
+    return max(12, len(row.remark) + 1) if row.remark else 0

@@ -28,9 +28,11 @@ def notes(
     for problem in dict.fromkeys((*refusals, *adviser.errors)):
         if id := field_of(problem, form, rows):
             beside.setdefault(id, []).append((sentence(problem), "error"))
-        apart.append((f"See {labels[id]}" if id else str(problem), "error"))
-    for problem in adviser.tally.warnings if adviser.tally else ():
-        apart.append((f"Warning: {sentence(problem)}", "warning"))
+        apart.append((f"{labels[id]}: {problem.message}" if id else str(problem), "error"))
+    warnings = adviser.tally.warnings if adviser.tally else ()
+    for number, problem in enumerate(warnings, 1):
+        which = f" {number} of {len(warnings)}" if len(warnings) > 1 else ""
+        apart.append((f"Warning{which}: {sentence(problem)}", "warning"))
     if adviser.probe_failure:
         beside.setdefault("backend", []).append((adviser.probe_failure, "warning"))
     elif probe := adviser.probe:
@@ -42,7 +44,7 @@ def notes(
     return beside, list(dict.fromkeys(apart))
 
 
-def hint(view: FormView, has_offers: bool) -> list[Span]:
+def hint(screen: Screen[Any], view: FormView, has_offers: bool) -> list[Span]:
     if listing := view.listing:
         if listing.picking:
             text = "space ticks several; enter chooses" if listing.many else "enter chooses"
@@ -53,12 +55,23 @@ def hint(view: FormView, has_offers: bool) -> list[Span]:
         return [(f"  {text}; esc closes the list.", "muted")]
     if not view.row:
         return []
-    offer: list[Span] = [(" enter", "key"), (" lists choices.", "muted")] if has_offers else []
-    return [(f"  {view.row.field.help}", "muted"), *offer]
+    row, tip = view.row, ("", "")
+    if row.swept and row.field.section == "Parameters":
+        return _tip(
+            screen, "Combined with every other list.", "compose.pair", "pairs it with one instead."
+        )
+    if has_offers:
+        tip = ("form.enter", "lists choices.")
+    elif row.field.id in ("+variant", "run.setup"):
+        tip = ("compose.editor", "edits it all.")
+    return _tip(screen, row.field.help, *tip)
 
 
-def state(screen: Screen[Any], unsaved: bool, ready: bool) -> str:
-    """For the title bar."""
-    keys = [s.keys[0] for s in shortcuts(screen) if s.binding.id == "compose.submit"]
-    told = [f"Ready: {keys[0]} submits"] if ready and keys else []
-    return " · ".join(["not saved"] * unsaved + told)
+def _tip(screen: Screen[Any], help: str, binding: str, does: str) -> list[Span]:
+    key = key_for(screen, binding)
+    return [(f"  {help}", "muted"), *([(f" {key}", "key"), (f" {does}", "muted")] if key else [])]
+
+
+def key_for(screen: Screen[Any], binding: str) -> str:
+    """Its key, as the user may have rebound it."""
+    return next((s.keys[0] for s in shortcuts(screen) if s.binding.id == binding), "")

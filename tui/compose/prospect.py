@@ -56,9 +56,6 @@ class Prospect(Vertical):
     Prospect { height: 8; }
     Prospect #problems { max-height: 3; }
     Prospect #first { display: none; }
-    .-wide Prospect { height: 1fr; width: 1fr; }
-    .-wide Prospect #problems { max-height: 14; }
-    .-wide Prospect #first { display: block; max-height: 12; }
     """
 
     def __init__(self) -> None:
@@ -71,16 +68,22 @@ class Prospect(Vertical):
         yield from (self.caption, self.problems, self.table, self.command)
 
     def show(
-        self, glance: Glance | None, tally: Tally | None, errors: int, notes: Sequence[Span]
+        self,
+        glance: Glance | None,
+        tally: Tally | None,
+        errors: int,
+        notes: Sequence[Span],
+        key: str,
     ) -> None:
-        """With errors, the trials are those of the last form that had none."""
+        """`key` submits."""
         caption: list[Span] = []
         if errors:
             caption = [("No trials until the error is put right", "error")]
         elif glance:
             caption = trials.summary(glance.preview, tally)
-        warnings = len(tally.warnings) if tally and not errors else 0
-        right = [(f" {warnings} warning{'s' * (warnings > 1)} ", "warning")] if warnings else []
+        right: list[Span] = []
+        if key and tally and tally.count:
+            right = [(f" {key} ", "mark"), ("to run ", "accent"), ("─", "rule")]
         self.caption.show([("─ ", "rule"), *caption, (" ", "")], right)
         self.problems.show(notes)
         head = glance.head if glance and not errors else ()

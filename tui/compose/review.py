@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
@@ -20,6 +21,7 @@ from ftsweep.service.submit import Submitted
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui import words
 from ftsweep.tui.compose import trials
+from ftsweep.tui.compose.guidance import key_for
 from ftsweep.tui.compose.prospect import Notes
 from ftsweep.tui.compose.submitting import Outcome, SubmitDialog
 from ftsweep.tui.glyphs import literal
@@ -29,6 +31,7 @@ from ftsweep.tui.widgets.dialogs import Scroller, ShowText, plain
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
 
+_WIDE = 140
 _DIFF = {"+": "$success", "-": "$error", "@": "$text-muted"}
 
 
@@ -42,7 +45,7 @@ class ReviewScreen(BaseScreen):
     ReviewScreen.-wide #panes { layout: horizontal; }
     ReviewScreen.-wide #list, ReviewScreen.-wide #detail { width: 1fr; height: 1fr; }
     """
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]
     AUTO_FOCUS = "VirtualTable"
     ABOUT = "What you see is what is submitted. Trials that the sweep has are not sent again."
     BINDINGS = [
@@ -60,7 +63,7 @@ class ReviewScreen(BaseScreen):
         Binding(
             "w", "notes", "Warnings", tooltip="Show all warnings and policies", id="review.warnings"
         ),
-        Binding("slash", "filter", "Filter", id="list.filter"),
+        Binding("slash", "filter", "Filter", priority=True, id="list.filter"),
         Binding(
             "a",
             "leave_out_all",
@@ -112,6 +115,7 @@ class ReviewScreen(BaseScreen):
 
     def _counted(self, found: tuple[list[Trial], Tally]) -> None:
         self._trials, self._tally = found
+        self.query_one("#list").styles.max_height = len(self._trials) + 2
         self.on_filter_bar_changed()
         self._show()
 
@@ -151,8 +155,18 @@ class ReviewScreen(BaseScreen):
 
     def _explain(self, name: str, parts: Sequence[Part]) -> None:
         self._parts = parts
-        self._caption.show([("─ ", "rule"), (f"{name} ", "bold")])
-        self._detail.update(_laid_out(parts, self._detail.size.width or 76))
+        key = key_for(self, "review.pane")
+        self._caption.show(
+            [("─ ", "rule"), (f"{name} ", "bold")],
+            [(f" {key} ", "key"), ("to scroll ", "muted")] if key else [],
+        )
+        self._detail.update(_laid_out(parts, self._detail_width()))
+
+    def _detail_width(self) -> int:
+        return (self.size.width // 2 if self.size.width >= _WIDE else self.size.width) - 4
+
+    def on_resize(self) -> None:
+        self._detail.update(_laid_out(self._parts, self._detail_width()))
 
     def on_filter_bar_changed(self) -> None:
         text, everything = self._filter.text, self._trials
@@ -241,9 +255,11 @@ def _laid_out(parts: Sequence[Part], width: int) -> Content:
         table = [tuple(map(literal, row)) for row in part.table]
         names = max((cell_len(row[0]) for row in table), default=0)
         values = min(
-            max((cell_len(row[1]) for row in table), default=0), max(12, (width - names) // 2)
+            max((cell_len(row[1]) for row in table), default=0), max(12, (width - names) * 2 // 5)
         )
         for name, value, origin in table:
             cells = f"  {fit(name, names)}  {fit(value, values, middle=True)}  "
-            lines.append(Content.assemble(cells, (origin, "$text-muted")))
+            for piece in textwrap.wrap(origin, max(16, width - cell_len(cells))):
+                lines.append(Content.assemble(cells, (piece, "$text-muted")))
+                cells = " " * cell_len(cells)
     return Content("\n").join(lines)

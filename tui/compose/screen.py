@@ -13,7 +13,7 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 
 from ftsweep.errors import FtsweepError, InputError, Problem
-from ftsweep.service.form import drafts, opening, outlook, suggestions
+from ftsweep.service.form import drafts, opening, outlook
 from ftsweep.service.form.drafts import Draft, Keeper
 from ftsweep.service.form.fields import Field
 from ftsweep.service.form.model import Form
@@ -45,6 +45,9 @@ class ComposeScreen(BaseScreen):
     ComposeScreen #hint { background: $surface; }
     ComposeScreen.-wide #panes { layout: horizontal; }
     ComposeScreen.-wide #fields { width: 1fr; max-width: 100; margin-right: 1; }
+    ComposeScreen.-wide Prospect { height: 1fr; width: 1fr; }
+    ComposeScreen.-wide Prospect #problems { max-height: 14; }
+    ComposeScreen.-wide Prospect #first { display: block; max-height: 12; }
     """
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     AUTO_FOCUS = "Entry"
@@ -93,7 +96,6 @@ class ComposeScreen(BaseScreen):
         super().__init__()
         self._start = partial(opening.open_form, preset=preset, choices=choices, text=text)
         self._draft, self._imported = draft, bool(text)
-        self._gpus_follow_backend = preset is None and draft is None
         self.form: Form | None = None
         self.view = FormView(self._edited, self._finished, self._guide, self._offers)
         self._hint, self._prospect = Line(id="hint"), Prospect()
@@ -107,7 +109,7 @@ class ComposeScreen(BaseScreen):
             yield self._prospect
 
     def on_mount(self) -> None:
-        self.adviser = Adviser(self, self.ws, self._advised)
+        self.adviser = Adviser(self, self.ws, self._annotate)
         self._run(self._open)
 
     def _run(self, errand: Callable[[], Awaitable[None]]) -> None:
@@ -148,7 +150,7 @@ class ComposeScreen(BaseScreen):
                     draft = None
                     self._keep(None)
         if draft:
-            self._keeper, self._gpus_follow_backend = Keeper(ws, draft.id), False
+            self._keeper = Keeper(ws, draft.id)
             self._adopt(await in_thread(partial(drafts.restore, ws, draft)))
             if draft.withheld:
                 self.notify(
@@ -185,7 +187,6 @@ class ComposeScreen(BaseScreen):
     def _edited(self, field: Field, text: str) -> None:
         if self.form:
             self._touched = True
-            self._gpus_follow_backend &= field.id != "resources.gpus"
             self._adopt(self.form.edit(field.id, text), typing=True)
 
     def _finished(self, field: Field, entered: bool) -> None:
@@ -216,31 +217,23 @@ class ComposeScreen(BaseScreen):
         typed = items(self.view.entry.value)[-1].strip()
         return self.adviser.offers(self.form, field, typed, self.view.complete) if self.form else ()
 
-    def _advised(self) -> None:
-        form, probe = self.form, self.adviser.probe
-        if form and self._gpus_follow_backend and probe:
-            fitted = suggestions.fit_gpus(form, probe)
-            if fitted is not form:
-                self._adopt(fitted)
-                return
-        self._annotate()
-
     def _annotate(self) -> None:
         if not (form := self.form):
             return
         adviser = self.adviser
         beside, apart = guidance.notes(form, self.view.rows, adviser, self._refusals)
         self.view.annotate(beside)
-        self._prospect.show(adviser.glance, adviser.tally, len(adviser.errors), apart)
+        key = guidance.key_for(self, "compose.submit")
+        self._prospect.show(adviser.glance, adviser.tally, len(adviser.errors), apart, key)
         self._guide()
 
     def _guide(self) -> None:
         row = self.view.row
         listable = row and not row.field.adds and self.view.entry.untouched
         self._hint.show(
-            guidance.hint(self.view, bool(row and listable and self._offers(row.field)))
+            guidance.hint(self, self.view, bool(row and listable and self._offers(row.field)))
         )
-        self.sub_title = guidance.state(self, self._unsaved, bool(self.adviser.glance))
+        self.sub_title = "not saved" * self._unsaved
         self.refresh_bindings()
 
     def _refuse(self, problems: Sequence[Problem]) -> None:
@@ -256,7 +249,7 @@ class ComposeScreen(BaseScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "pair":
             row = self.view.row
-            return bool(row and row.field.is_key and (row.remark[:1].isdigit() or row.partners))
+            return bool(row and row.field.is_key and (row.swept or row.partners))
         return self.form is not None or action not in ("go", "review", "save", "add", "editor")
 
     def action_add(self) -> None:
@@ -269,7 +262,7 @@ class ComposeScreen(BaseScreen):
         others = [
             r
             for r in self.view.rows
-            if r.field.is_key and r.remark[:1].isdigit() and r.field.id not in (key, *row.partners)
+            if r.field.is_key and r.swept and r.field.id not in (key, *row.partners)
         ]
         names = [*(r.field.id for r in others), *([None] if row.partners else [])]
         options = [f"{r.field.label} ({r.remark})" for r in others] + ["Unpair it"] * bool(
@@ -323,7 +316,6 @@ class ComposeScreen(BaseScreen):
             if saved := await filing.save(self.shell, await self._settled()):
                 self._keep(None)
                 self._keeper = Keeper(self.ws, drafts.draft_id(self.ws, saved.source))
-                self._gpus_follow_backend = False
                 self._adopt(saved)
 
         self._run(save)
@@ -331,7 +323,6 @@ class ComposeScreen(BaseScreen):
     def action_editor(self) -> None:
         async def edit() -> None:
             if edited := await filing.edit(self.shell, await self._settled()):
-                self._gpus_follow_backend = False
                 self._adopt(edited)
 
         self._run(edit)

@@ -29,7 +29,7 @@ _MOST_WARNINGS = 3
 class SubmitDialog(Dialog[Outcome]):
     DEFAULT_CSS = "SubmitDialog Line { margin: 1 1 0 1; display: none; }"
     BINDINGS = [
-        Binding("y,Y", "yes", "Yes, submit", id="confirm.yes"),
+        Binding("y,Y", "yes", "Yes", id="confirm.yes"),
         Binding("n,N", "close", "No", id="confirm.no"),
         Binding("escape", "close", "Cancel", show=False, id="dialog.close"),
     ]

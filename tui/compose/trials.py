@@ -8,6 +8,7 @@ from functools import partial
 from ftsweep.errors import Problem
 from ftsweep.service.form.outlook import Tally
 from ftsweep.service.preview import Preview
+from ftsweep.sweep.script import shell_command
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui import words
 from ftsweep.tui.theme import STATE_TONES
@@ -30,6 +31,8 @@ def columns(preview: Preview, head: Sequence[Trial]) -> list[Column[Trial]]:
     ]
     if preview.known:
         found.append(Column("state", standing, 99, key=" state"))
+    if not keys:
+        found.append(Column("command", shell_command, 50, "muted", squeeze=30))
     for rank, key in enumerate(keys):
         title = key.removeprefix("resources.")
         found.append(
@@ -49,7 +52,7 @@ def summary(preview: Preview, tally: Tally | None) -> list[Span]:
     if tally.known:
         spans.append((f" ({tally.count - tally.known:,} new)", "bold"))
     if tally.gpu_hours is None:
-        cost = "GPU hours: no time limit"
+        cost = "GPU hours unbounded"
     else:
         cost = f"at most {round(tally.gpu_hours, 1):,g} GPU hours" if tally.gpu_hours else "no GPUs"
     return [*spans, (f" on {preview.backend} · {cost}", "")]

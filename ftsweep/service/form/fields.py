@@ -11,7 +11,16 @@ from ftsweep.service.form.spelling import Kind
 from ftsweep.sweep.states import CAUSES
 from ftsweep.sweep.traits import Setting
 
-SECTIONS = ("Sweep", "Parameters", "Rules", "Resources", "Backend", "Policy", "Search", "Run")
+SECTIONS = (
+    "Sweep",
+    "Parameters",
+    "Variants and rules",
+    "Resources",
+    "Backend",
+    "Policy",
+    "Search",
+    "Run",
+)
 _FLAG = ("true", "false")
 
 
@@ -56,8 +65,10 @@ def _key(id: str, label: str, help: str, kind: Kind, example: str = "", *options
     return Field(id, label, help, kind, (), example, options)
 
 
-MODEL = _key("model", "Model", "A Hub name or a folder. Commas make a list.", "values")
-DATASET = _key("dataset", "Dataset", "A Hub name or a file. Commas make a list.", "values")
+MODEL = _key("model", "Model", "A Hub name or a folder. Commas make a list.", "values", "not set")
+DATASET = _key(
+    "dataset", "Dataset", "A Hub name or a file. Commas make a list.", "values", "not set"
+)
 NAME = _setting("name", "Name", "A name that was submitted before extends that sweep.", "text")
 GROUP = _key("--group", "Group", "The experiment to run. Changes go into it.", "text", "none")
 SETS = _key("--set", "Overrides", "From --set, divided by ;. They beat every other value.", "text")
@@ -82,7 +93,7 @@ ADD_KEY = _key(
 ADD_VARIANT = _key(
     "+variant",
     "+ variant",
-    "A named bundle of settings. Type axis.name, then press enter.",
+    "A named bundle of settings: type axis.name, then enter.",
     "text",
     "axis.name, such as size.small",
 )

@@ -213,7 +213,20 @@ class Form(Struct, frozen=True, kw_only=True):
         return texts
 
     def edit(self, id: str, text: str) -> Form:
-        return structs.replace(self, typed=self.typed | {id: text})
+        form = structs.replace(self, typed=self.typed | {id: text})
+        return form._fit_gpus(self) if id == "backend" else form
+
+    def _fit_gpus(self, before: Form) -> Form:
+        """Only this machine knows what `gpus: all` is, so elsewhere it becomes one GPU."""
+        field = catalogue.GPUS[1]
+        own, inherited = self.originals([field])[field.id]
+        typed = dict(self.typed)
+        if (own or inherited) == "all" and self.kind and self.kind != before.kind:
+            if self.kind != "local":
+                typed.setdefault(field.id, "1")
+            elif typed.get(field.id) == "1":
+                del typed[field.id]
+        return structs.replace(self, typed=typed)
 
     def add(self, adder: str, text: str) -> tuple[Form, str]:
         """Add the row that `text` names, with its values if it has `=`. Also returns its id."""

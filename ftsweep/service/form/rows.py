@@ -23,6 +23,10 @@ class Row(Struct, frozen=True):
     partners: tuple[str, ...] = ()  # the other keys of its zipped set
     before: tuple[str, ...] = ()  # inherited rules, which can only be added to
 
+    @property
+    def swept(self) -> bool:
+        return self.remark[:1].isdigit()
+
 
 def rows(form: Form) -> list[Row]:
     found = form.fields()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
@@ -153,15 +154,17 @@ def write(kind: Kind, value: Any) -> str:
     return _SPELLINGS[kind][0](value)
 
 
+@functools.lru_cache(maxsize=64)  # a long range is read again at each key in any field
 def read(kind: Kind, text: str) -> Any:
-    """The value of a text that is not blank. Raises InputError."""
+    """The value of a text that is not blank. It is shared, so leave it unchanged. Raises InputError."""
     return _SPELLINGS[kind][1](text.strip())
 
 
+@functools.lru_cache(maxsize=512)
 def understood(text: str) -> tuple[str, str]:
     """What a list of values was read as, such as "3 numbers", and any series written out."""
     try:
-        values = parse_values(text) if text.strip() else []
+        values = read("values", text) if text.strip() else []
     except InputError:
         return "", ""
     kinds = list(dict.fromkeys(map(_noun, values)))

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from ftsweep.backends.contract import Gpu, Probe
 from ftsweep.runner import records
@@ -133,16 +133,6 @@ def probe(ws: Workspace, backend: str, trial: Trial | None) -> Probe:
     """Ask a backend what it has, with a trial's settings if there is one. Raises FtsweepError."""
     kind, settings = (trial.kind, trial.settings) if trial else ws.settings(backend)
     return ws.backend(kind).probe(settings)
-
-
-def fit_gpus(form: Form, probed: Probe) -> Form:
-    """A new sweep asks for a GPU, except on a machine that has none."""
-    key = "resources.gpus"
-    on_cpu = form.kind == "local" and not probed.gpus
-    if on_cpu == (key in form.typed):
-        return form
-    others = {id: text for id, text in form.typed.items() if id != key}
-    return form.edit(key, "0") if on_cpu else structs.replace(form, typed=others)
 
 
 def availability(gpu: Gpu) -> str:
