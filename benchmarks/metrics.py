@@ -9,7 +9,6 @@ import multiprocessing
 import os
 import re
 import resource
-import shutil
 import statistics
 import subprocess
 import sys
@@ -132,8 +131,8 @@ def _many_trials(folder: Path, count: int = 1000) -> Iterator[Figure]:
         return time.perf_counter() - start, done.stdout.decode()
 
     ftsweep("submit", "many.yaml", "--yes", "--wait")
-    (cache,) = (folder / "state").glob("**/metrics")
-    shutil.rmtree(cache)
+    for cache in list((folder / "state").glob("**/*.readings")):
+        cache.unlink()
     cold, expected = ftsweep("results", "many", "--format", "csv")
     runs = [ftsweep("results", "many", "--format", "csv") for _ in range(5)]
     assert {text for _, text in runs} == {expected} and expected.count("\n") == count + 1

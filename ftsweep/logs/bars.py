@@ -10,9 +10,11 @@ from msgspec import Struct
 from ftsweep.logs.plain import clean, split_rank
 
 MARK = b"%|"
+QUICK_RATE = rb"\?|(?:[89]|\d\d+)\.\d+it/s"
 _BODY = re.compile(
     rb"%\|[^|]*\| *(\d{1,12})/(\d{1,12}) \[[\d:]+<([\d:?]{1,12}), *+"
-    rb"(\?|(?:[89]|\d\d+)\.\d+it/s)?[^\]]*\](\x1b\[A)?"
+    + b"(%b)?" % QUICK_RATE
+    + rb"[^\]]*\](\x1b\[A)?"
 )
 _TRAINING = re.compile(r"(train|epoch|step|iter|fine.?tun)(?!.*\b(eval|val))", re.IGNORECASE)
 _EPOCH = re.compile(r"epoch:? *\[?(\d{1,9})(?: */ *(\d{1,9}))?", re.IGNORECASE)

@@ -121,6 +121,17 @@ class Curves(Struct):
             else:
                 series.extend((step,), (value,))
 
+    def add_columns(
+        self, names: tuple[str, ...], steps: Sequence[float], columns: Sequence[Sequence[float]]
+    ) -> bool:
+        """Add many records at rising steps. False, adding none, unless they follow the rest."""
+        self.flush()
+        if not all(name in self.series and self.series[name].step < steps[0] for name in names):
+            return False
+        for name, column in zip(names, columns, strict=True):
+            self.series[name].extend(steps, column)
+        return True
+
     def flush(self) -> None:
         if self.steps:
             for name, column in zip(self.names, zip(*self.rows, strict=True), strict=True):

@@ -14,6 +14,7 @@ from ftsweep.logs.formats import Record, record_of
 from ftsweep.logs.plain import clean, split_rank
 from ftsweep.logs.reading import Reading
 from ftsweep.logs.run import Run
+from ftsweep.logs.stretch import read_stretch
 
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
@@ -30,6 +31,7 @@ _TOTAL = re.compile(
     r"# Max steps: (\d{1,12})|Train(?:er is initialized|ing starts).{0,200}?total steps (\d{1,12})"
 )
 _METRICS_BLOCK = re.compile(r"\* \w+ metrics \*")
+_RETRY_BYTES = 4000
 _BRACE = ord("{")
 _NOT_BLANK = re.compile(rb"[^\n]")
 
@@ -68,7 +70,7 @@ class Scanner(Struct):
         return self.run.reading(ended, training_bar(self.tail))
 
     def _scan(self, data: bytes, end: int, base: int) -> None:
-        run, now, done, bars_done = self.run, self.run.now, 0, 0
+        run, now, done, bars_done, tried = self.run, self.run.now, 0, 0, 0
         clues = [m.start() for gate, r in _CLUES if gate in data for m in r.finditer(data, 0, end)]
         clues = [end, *sorted(clues, reverse=True)]
         while True:
@@ -94,6 +96,12 @@ class Scanner(Struct):
             bare = line[0] == _BRACE and not every_line
             if bare and (record := formats.dictionary(line, self.wanted)):
                 run.add(record, base + stop)
+                if done > tried and record.shape.names[0] == "loss" and clues[-1] > done + 500:
+                    read, tried = read_stretch(run, record.shape, data, done, clues[-1])
+                    if read > done:
+                        done = bars_done = read
+                    else:  # this log may have no stretches, so do not try at every line
+                        tried += _RETRY_BYTES
             else:
                 self._line(line, base + stop)
         self._note_bars(data, bars_done, end)

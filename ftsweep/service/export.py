@@ -33,7 +33,17 @@ _KNOBS = {
     "gradient_accumulation_steps": knobs.ACCUMULATION,
 }
 _FIXED = (
-    *("attempt", "job_id", "exit_code", "gpu", "gpus", "nodes", *_KNOBS, "wandb_run_id"),
+    *(
+        "attempt",
+        "job_id",
+        "job_name",
+        "exit_code",
+        "gpu",
+        "gpus",
+        "nodes",
+        *_KNOBS,
+        "wandb_run_id",
+    ),
     *("epoch", "global_step", "samples_per_second", "steps_per_second", "gpu_hours", *MOMENTS),
     *(f"{phase}_seconds" for phase in PHASES),
     *("replaces", "replaced_by", "dir"),
@@ -128,6 +138,7 @@ def places(rows: Iterable[Row], by: Ranking) -> list[int | None]:
 def _fixed_cells(sweep: OpenSweep, row: Row, now: float) -> dict[str, Any]:
     trial, attempt = row.trial, row.attempt
     spent = account(sweep, row, attempt)
+    named = trial.params.get("wandb_run_id") or trial.env.get("WANDB_RUN_ID")
     return {
         "name": trial.name,
         "id": trial.id,
@@ -136,12 +147,13 @@ def _fixed_cells(sweep: OpenSweep, row: Row, now: float) -> dict[str, Any]:
         "diverged": row.reading.diverged,
         "attempt": attempt.number,
         "job_id": attempt.job_id,
+        "job_name": attempt.names.get("job_name"),
         "exit_code": attempt.exit_code,
         "gpu": trial.resources.gpu,
         "gpus": trial.resources.gpus,
         "nodes": trial.resources.nodes,
         **{column: knobs.value(trial, names) for column, names in _KNOBS.items()},
-        "wandb_run_id": trial.params.get("wandb_run_id") or trial.env.get("WANDB_RUN_ID"),
+        "wandb_run_id": attempt.names.get("wandb_run_id") or named,
         "epoch": row.reading.metrics.get("epoch"),
         "global_step": row.reading.step,
         "samples_per_second": spent.samples_per_second,

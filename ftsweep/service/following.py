@@ -90,7 +90,8 @@ class Follower(Struct):
             if over:
                 self.scanner.close()
                 self.state_file = ""
-            if over or self.modified > self.state_sought + _STATE_SECONDS:
+            due = over or self.modified > self.state_sought + _STATE_SECONDS
+            if due and is_here(trial, attempt):
                 self.state_sought = self.modified
                 until = following.started if following else None
                 if not self._read_state(trial, attempt.started, until or inf):
@@ -206,6 +207,11 @@ def _dates(attempt: Attempt, marks: Sequence[int | None], modified: float) -> li
         return [*times[:-1], last]
     # The last bytes can come after the last note.
     return [None if mark is None else t or last for mark, t in zip(marks, times, strict=True)]
+
+
+def is_here(trial: Trial, attempt: Attempt) -> bool:
+    """A hosted job's folder is a path on the service's machine, not on this one."""
+    return bool(trial.dir) and not (attempt.link or attempt.names)
 
 
 def _hints(trial: Trial) -> Hints:

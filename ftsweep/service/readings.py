@@ -20,7 +20,7 @@ from ftsweep.service.views import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
-_FORMAT = b"ftsweep readings 3"  # change it with any stored type, or with what a log is read as
+_FORMAT = b"ftsweep readings 4"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
 _KEPT_FOR_CURVES = 64
 _NOTHING = Reading()
@@ -147,7 +147,8 @@ class Readings:
         data = msgpack.encode(value, enc_hook=Numbers.tobytes)
         temporary = self._cache / f".{uuid.uuid4().hex}"
         try:
-            self._cache.mkdir(mode=0o700, exist_ok=True)  # no parents: the sweep may be removed
+            for folder in (self._cache.parent, self._cache):  # no more: the sweep may be removed
+                folder.mkdir(mode=0o700, exist_ok=True)
             temporary.write_bytes(self._checksum(data) + data)
             os.replace(temporary, self._cache / f"{name}.readings")
         except OSError:

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from ftsweep.logs.formats import EVALUATION_LOSSES, TRAINING_LOSSES, is_evaluation
 from ftsweep.runner.checkpoints import complete
+from ftsweep.service.following import is_here
 from ftsweep.service.views import Row, Status
 from ftsweep.sweep.recipe import Metric
 
@@ -115,7 +116,8 @@ def rank(
 
 def checkpoints(row: Row) -> list[str]:
     """The trial's complete checkpoints, oldest first."""
-    return complete(row.trial.dir, row.trial.checkpoints)
+    trial = row.trial
+    return complete(trial.dir, trial.checkpoints) if is_here(trial, row.attempt) else []
 
 
 def best_checkpoint(sweep: OpenSweep, row: Row, by: Ranking | None = None) -> str | None:

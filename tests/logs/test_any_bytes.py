@@ -10,6 +10,7 @@ from msgspec import msgpack
 
 from ftsweep.logs.causes import diagnose, find_error
 from ftsweep.logs.curves import Numbers
+from ftsweep.logs.run import Hints, Run
 from ftsweep.logs.scanner import LONGEST_LINE
 from ftsweep.logs.trainer_state import correct, parse_state
 from tests.support.outputs import WIPE, bar, curves, scan, trainer_log
@@ -73,6 +74,20 @@ def test_a_trainer_log_may_be_cut_at_every_byte(rate):
     assert "(4.0, 25.0)" in whole
     for cut in range(len(log)):
         assert outcome(log[:cut], log[cut:]) == whole, cut
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 9000), pieces), max_size=4), st.booleans(), st.integers(1, 3)
+)
+def test_a_long_stretch_reads_as_it_does_line_by_line(intrusions, quoted, stride):
+    def loss(step):
+        return {30: 0, 32: -1e308, 70: float("nan")}.get(step, 100 / step)
+
+    log = trainer_log(90, every=2, evaluate=20, loss=loss, quoted=quoted).encode()
+    for at, piece in intrusions:
+        log = log[:at] + piece + log[at:]
+    whole = outcome(log, run=Run(Hints(stride)))
+    assert outcome(*log.splitlines(keepends=True), run=Run(Hints(stride))) == whole
 
 
 def test_thinning_does_not_depend_on_the_cuts():

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from ftsweep.errors import InputError
 from ftsweep.logs.reading import Reading
@@ -117,6 +118,15 @@ def test_names_that_clash_each_keep_a_column(sweep, status, row):
     expected = {"name": "a", "params.name": "mine", "learning_rate": 0.1}
     expected |= {"metrics.learning_rate": 0, "model": "m", "micro_batch_size": 2}
     assert (expected | {"wandb_run_id": "w", "gpu": "h100", "gpus": 2}).items() <= record.items()
+
+
+def test_a_hosted_trial_has_the_services_names_and_no_folder_here(sweep, status, row, tmp_path):
+    (tmp_path / "checkpoint-1").write_text("someone else's")
+    local = replace(row("a"), trial=replace(row("a").trial, dir=str(tmp_path)))
+    names = {"job_name": "team/a/1", "wandb_run_id": "team_a_1"}
+    hosted = replace(local, attempts=(replace(local.attempt, names=names, link="a link"),))
+    assert names.items() <= export.records(sweep, status(hosted), [hosted])[1][0].items()
+    assert [len(export.trial_json(r)["checkpoints"]) for r in (local, hosted)] == [1, 0]
 
 
 @pytest.mark.parametrize(
