@@ -168,11 +168,15 @@ def test_late_values_reach_the_command_the_config_and_the_set_up_lines(lab):
             "config": "base.json",
             "setup": "export TRY=${{ attempt.number }}",
         },
-        params={"marks": None, "port": "${{ attempt.port }}", "from": "try ${{ attempt.number }}"},
+        params={"port": "${{ attempt.port }}", "from": "try ${{ attempt.number }}"},
     )
     (start,) = lab.events("start")
     config = Path(start["rest"][1])
-    assert json.loads(config.read_text()) == {"port": int(start["rest"][0]), "from": "try 1"}
+    assert json.loads(config.read_text()) == {
+        "port": int(start["rest"][0]),
+        "from": "try 1",
+        "marks": str(lab.folder),
+    }
     assert start["env"]["TRY"] == "1"
 
 
