@@ -125,6 +125,12 @@ def test_tune_benchmark(cli, tune_service):
     assert len(ranked) == 32 and ranked[0]["metrics"]["train_samples_per_second"] == 32
     times = [ranked[0]["timeline"][moment] for moment in MOMENTS]
     assert all(times) and times == sorted(times)
+    rows = csv.DictReader(io.StringIO(cli("results", "s", "--format", "csv").stdout))
+    listed = {row["job_name"]: row["wandb_run_id"] for row in rows}
+    assert len(listed) == 32 and again["name"] in listed
+    assert listed.items() < {
+        (job["name"], job["trainingConfig"]["wandb_run_id"]) for job in tune_service.submitted
+    }
     files = [path for path in Path(os.environ["FTSWEEP_HOME"]).rglob("*") if path.is_file()]
     assert files and not [path for path in files if KEY.encode() in path.read_bytes()]
 
@@ -155,7 +161,7 @@ def test_adopted_jobs_are_watched_and_collected(cli, tune_service):
     rows = list(csv.DictReader(io.StringIO(cli("results", "old", "--format", "csv").stdout)))
     assert len(rows) == 3
     (row,) = (row for row in rows if row["job_id"] == good)
-    assert {"phi-2", "me/notes", "nvidia-l4", "old_a_1"} <= set(row.values())
+    assert {"phi-2", "me/notes", "nvidia-l4", "old/a/1", "old_a_1"} <= set(row.values())
     columns = ("micro_batch_size", "gradient_accumulation_steps", "epoch", "global_step")
     columns += ("train_samples_per_second", "train_steps_per_second")
     assert [float(row[column]) for column in columns] == [2, 4, 1, 3, 8, 0.25]
@@ -164,6 +170,7 @@ def test_adopted_jobs_are_watched_and_collected(cli, tune_service):
     launch("old/e/1", micro_batch_size=16)
     cli(*adopt)
     assert len(trials(cli, "old")) == 4
+    assert "adopted" in cli("resubmit", "old", "--failed", "--set", "a=1", "--yes", ok=2).stderr
     cli("resubmit", "old", "--failed", "--yes")
     original, again = tune_service.submitted[1], tune_service.submitted[-1]
     assert again["name"].startswith("old/b/1/")
