@@ -63,9 +63,12 @@ class Dispatcher:
         for pipe in self.running:
             poller.register(pipe, select.POLLIN)
         ended = poller.poll(1000 * (_RETRY_SECONDS if any(self.queues.values()) else _TICK_SECONDS))
+        unclaimed = False
         for pipe, _ in ended:
             os.close(pipe)
-            del self.running[pipe]
+            unclaimed |= not os.path.exists(self.running.pop(pipe) + CLAIM)
+        if unclaimed:
+            time.sleep(_TICK_SECONDS)  # it could not claim its job, on a full disk say
         return bool(ended)
 
     def _start_what_fits(self) -> None:

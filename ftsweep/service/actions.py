@@ -38,19 +38,16 @@ def cancel(sweep: OpenSweep, rows: Sequence[Row]) -> str:
     live: list[Record] = []
 
     def choose() -> list[d.Change]:
-        newest = (sweep.ledger.trials[row.trial.id][-1] for row in rows)
         sweep.status(logs=False)
-        # A failed attempt that has yet to leave its backend is marked too, so no retry follows.
-        retrying = bool(sweep.plan.retries_due)
-        live[:] = [
-            r
-            for r in newest
-            if _is_live(sweep, r) or (retrying and r.key in sweep.open and not r.cancel)
-        ]
+        newest = [sweep.ledger.trials[row.trial.id][-1] for row in rows]
+        live[:] = [record for record in newest if _is_live(sweep, record)]
         keys = {record.key: None for record in live}
         changes: list[d.Change] = []
         if live:
             changes += [d.Cancelled(tuple(keys)), d.Noted(f"You cancelled {_names(live)}.")]
+        failed = [r.key for r in newest if r.trial.id in sweep.failed and not r.declined]
+        if failed and sweep.plan.retries_due:
+            changes.append(d.Declined(tuple(failed)))
         others = any(key not in keys and _is_live(sweep, r) for key, r in sweep.open.items())
         if sweep.plan.draws_left and not others:
             changes += [d.Halted(), d.Noted("The search ended: you cancelled all of its trials.")]

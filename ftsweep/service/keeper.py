@@ -7,11 +7,12 @@ import time
 from pathlib import Path
 
 from ftsweep.backends.contract import Batch
-from ftsweep.errors import StoreError
 from ftsweep.service.keeping import kept_batches
 from ftsweep.service.sweeps import find_sweep
 from ftsweep.service.tick import tick
 from ftsweep.service.workspace import Workspace
+from ftsweep.store.folder import Unwritable
+from ftsweep.store.journal import Removed
 
 
 def main(home: str, config: str, name: str, kind: str, keeper: str) -> None:
@@ -21,18 +22,18 @@ def main(home: str, config: str, name: str, kind: str, keeper: str) -> None:
     sweep.keeper_of = keeper
 
     def open_jobs() -> list[Batch]:
-        while sweep.folder.decisions.is_dir():
+        while True:
             try:
                 status = tick(sweep, logs=False)
                 batches = kept_batches(sweep, kind)
                 # A policy that could not be recorded, on a full disk say, is still to come.
                 if batches or not sweep.notices.get("store") or status.done:
                     return batches
-            except StoreError as error:
-                if "damaged" in str(error) or "format" in str(error):
-                    raise
+            except Removed:
+                return []
+            except Unwritable:
+                pass
             time.sleep(1)
-        return []
 
     sweep.ws.backend(kind).serve(open_jobs)
 

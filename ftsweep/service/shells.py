@@ -10,6 +10,8 @@ from ftsweep.store.decisions import Shell
 from ftsweep.sweep.secrets import is_secret
 
 _PLAIN = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
+# Keys that an editor or terminal sets for itself. No job needs one, and no other shell has it.
+_OF_A_TERMINAL = ("VSCODE_", "STARSHIP_", "KITTY_", "XDG_", "JPY_", "JUPYTERHUB_")
 
 
 def current_shell() -> Shell:
@@ -23,7 +25,8 @@ def current_shell() -> Shell:
 
 
 def missing_secrets(shell: Shell) -> list[str]:
-    return [name for name in shell.secrets if not os.environ.get(name)]
+    needed = (name for name in shell.secrets if not name.startswith(_OF_A_TERMINAL))
+    return [name for name in needed if not os.environ.get(name)]
 
 
 def environment(shell: Shell) -> dict[str, str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ftsweep.errors import StoreError
 from ftsweep.service.code import current_code
 from ftsweep.service.keeping import find_obstacles, keep
 from ftsweep.service.policy.enact import enact
@@ -13,6 +12,7 @@ from ftsweep.service.polling import enforce_cancels, poll
 from ftsweep.service.sending import reconcile, send
 from ftsweep.service.sweeps import OpenSweep
 from ftsweep.service.views import Status
+from ftsweep.store.folder import Unwritable
 
 _CODE_SECONDS = 60
 _STAMP_SECONDS = 10
@@ -30,7 +30,7 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> Status:
         poll(sweep, fresh)
         advance(sweep)
         sweep.notices.pop("store", None)
-    except StoreError as error:
+    except Unwritable as error:
         sweep.notices["store"] = str(error)
     if sweep.keeper_of is None and sweep.due("code", _CODE_SECONDS):
         sweep.notices["code"] = _code_notice(sweep)

@@ -71,6 +71,7 @@ class Watcher:
                 self._sweeps[name] = sweep
                 status = tick(sweep, fresh, logs=False)
             except FtsweepError as error:
+                self._sweeps.pop(name, None)
                 self._say(name, str(error), str(error))
                 continue
             for event in status.history:

@@ -132,7 +132,7 @@ class Halted(_Change, frozen=True):
 
 
 class Declined(_Change, frozen=True):
-    """A retry rule matched these attempts but could not be applied."""
+    """These failed attempts are not retried: a rule could not be applied, or the user cancelled."""
 
     members: tuple[Key, ...]
 

@@ -74,6 +74,10 @@ def sweep_names(home: Path) -> list[str]:
         ) from None
 
 
+class Unwritable(StoreError):
+    """A write failed, and may work later."""
+
+
 @contextlib.contextmanager
 def writing(path: Path | str) -> Iterator[None]:
     """Turn a failed write into a StoreError that names the place."""
@@ -82,7 +86,7 @@ def writing(path: Path | str) -> Iterator[None]:
     except OSError as error:
         remedy = "Free some space there, or run `ftsweep doctor`; then try again."
         message = f"cannot be written: {error.strerror or error}"
-        raise StoreError(Problem(message, remedy, file=str(path))) from None
+        raise Unwritable(Problem(message, remedy, file=str(path))) from None
 
 
 def check_format(version: int, path: Path | str) -> None:

@@ -18,6 +18,10 @@ from ftsweep.store.ledger import Ledger
 _NFS_PATIENCE = 90  # seconds that a file which exists may stay hidden from this host
 
 
+class Removed(StoreError):
+    """The sweep is gone, though another may have its name."""
+
+
 class _Version(msgspec.Struct):
     format: int
 
@@ -26,17 +30,22 @@ class Journal:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.ledger = Ledger()
+        self._first: int | None = None  # the time of decision 1, which tells sweeps of a name apart
 
     def refresh(self) -> None:
         """Read the decisions that are new. Raises StoreError for a damaged or newer one."""
+        self._check_same_sweep()
         listed = self._highest() if self.ledger.length == 0 else 0
         while self._read_next():
             pass
         if self.ledger.length < listed:
             raise _damaged(self._next(), "it is missing")
+        if self._first is None:
+            self._check_same_sweep()
 
     def publish(self, changes: Sequence[Change]) -> bool:
         """Add a decision. False if someone else decided first: read theirs and decide again."""
+        self._check_same_sweep()
         path = self._next()
         decision = Decision(records.FORMAT, time.time(), tuple(changes))
         with writing(self.folder.decisions):
@@ -52,6 +61,19 @@ class Journal:
             self._highest()  # a listing refreshes what this host knows of the folder
             time.sleep(0.2)
         return False
+
+    def _check_same_sweep(self) -> None:
+        if self.ledger.length == 0:
+            return
+        try:
+            first = (self.folder.decisions / "000001.json").stat().st_mtime_ns
+        except FileNotFoundError:
+            first = 0
+        except OSError:
+            return
+        self._first = self._first or first
+        if not first or first != self._first:
+            raise Removed(f"The sweep {self.folder.path.name} was removed while it was open.")
 
     def _next(self) -> Path:
         return self.folder.decisions / f"{self.ledger.length + 1:06}.json"

@@ -9,8 +9,9 @@ import time
 
 import pytest
 
+from ftsweep.errors import StoreError
 from ftsweep.runner import checkpoints, records
-from ftsweep.service.actions import cancel
+from ftsweep.service.actions import cancel, resubmit
 from ftsweep.service.sweeps import open_sweep
 from ftsweep.service.tick import tick
 from ftsweep.store import decisions as d
@@ -109,6 +110,17 @@ def test_another_host_goes_by_heartbeats_and_asks_for_a_stop_through_the_store(
     later = time.time() + 600
     monkeypatch.setattr(time, "time", lambda: later)
     assert [row.state for row in tick(sweep).rows] == ["cancelled", "lost"]
+
+
+def test_a_process_that_held_a_removed_sweep_cannot_write_into_its_successor(lab, cli, ws):
+    lab.submit("--wait")
+    old = open_sweep(ws, "s")
+    rows = old.status().rows
+    cli("rm", "s")
+    lab.submit("--wait", grid={"n": [5]})
+    with pytest.raises(StoreError, match="was removed"):
+        resubmit(old, rows)
+    assert lab.states() == ["succeeded"]
 
 
 START = Start(1, 10, job="7")
