@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from ftsweep.store.frozen import runner_command
 from ftsweep.store.ledger import Record
 
 ANY_SHELL = "any"
+_QUEUE_HEAD = 1000  # more jobs than a dispatcher can start between two ticks
 
 
 def _keeper(sweep: OpenSweep, origin: Origin) -> str:
@@ -31,28 +33,27 @@ def _token(sweep: OpenSweep, keeper: str) -> str:
     return hashlib.sha256(f"{sweep.opened.created} {keeper}".encode()).hexdigest()[:12]
 
 
-def _groups(sweep: OpenSweep) -> Iterator[tuple[str, Origin, list[Record]]]:
-    """The open attempts that can move by themselves, by backend kind and origin."""
-    groups: dict[tuple[str, Origin], list[Record]] = {}
-    for key, record in sweep.open.items():
-        hold = sweep.plan.holds.get(key)
-        if not (hold and hold.stuck) or record.origin.shell in sweep.obstacles:
-            groups.setdefault((record.trial.kind, record.origin), []).append(record)
-    for (kind, origin), records in groups.items():
-        backend = sweep.ws.backend(kind)
-        here = sweep.ledger.shells[origin.shell].host == os.uname().nodename
-        if (here or not backend.direct) and backend.keeps(sweep.job(records[0])):
-            yield kind, origin, records
+def _groups(sweep: OpenSweep, most: int) -> Iterator[tuple[str, Origin, list[Record]]]:
+    """The first open attempts that can move by themselves, by backend kind and origin."""
+    holds = sweep.plan.holds
+    for (kind, origin), group in sweep.by_origin.items():
+        moving = (r for key, r in group.items() if not (key in holds and holds[key].stuck))
+        if records := list(itertools.islice(moving, most)):
+            backend = sweep.ws.backend(kind)
+            here = sweep.ledger.shells[origin.shell].host == os.uname().nodename
+            if (here or not backend.direct) and backend.keeps(sweep.job(records[0])):
+                yield kind, origin, records
 
 
 def find_obstacles(sweep: OpenSweep) -> None:
     """Note the shells whose jobs would start without a secret if this process started them."""
     with sweep.lock:
         obstacles = {}
-        lacking = {key for key, shell in sweep.ledger.shells.items() if missing_secrets(shell)}
-        examples = {r.origin.shell: r for r in sweep.open.values()} if lacking else {}
-        for key in lacking & examples.keys():
-            record, shell = examples[key], sweep.ledger.shells[key]
+        for (_, origin), group in sweep.by_origin.items():
+            key, shell = origin.shell, sweep.ledger.shells[origin.shell]
+            if not group or not missing_secrets(shell):
+                continue
+            record = next(iter(group.values()))
             backend = sweep.backend(record)
             elsewhere = backend.direct and shell.host != os.uname().nodename
             if not elsewhere and not backend.kept(sweep.batch(_token(sweep, key), [record])):
@@ -67,13 +68,13 @@ def keep(sweep: OpenSweep, direct: bool) -> None:
     """Start the missing keepers of the backends that are `direct`, or of those that are not."""
     with sweep.lock:
         wanted: dict[tuple[str, str], Batch] = {}
-        for kind, origin, records in _groups(sweep):
+        for kind, origin, records in _groups(sweep, 1):
             if sweep.ws.backend(kind).direct != direct:
                 continue
             keeper = _keeper(sweep, origin)
             trusted = keeper == ANY_SHELL or sweep.keeper_of in (None, keeper)
             if trusted and not missing_secrets(sweep.ledger.shells[origin.shell]):
-                wanted.setdefault((kind, keeper), sweep.batch(_token(sweep, keeper), records[:1]))
+                wanted.setdefault((kind, keeper), sweep.batch(_token(sweep, keeper), records))
     ws = sweep.ws
     for (kind, keeper), batch in wanted.items():
         arguments = (str(ws.home), str(ws.config_path), sweep.name, kind, keeper)
@@ -95,6 +96,6 @@ def kept_batches(sweep: OpenSweep, kind: str) -> list[Batch]:
                 sweep.batch(_token(sweep, keeper), records, limit),
                 runner=runner_command(sweep.folder),
             )
-            for their_kind, origin, records in _groups(sweep)
+            for their_kind, origin, records in _groups(sweep, len(sweep.running) + _QUEUE_HEAD)
             if their_kind == kind and (keeper := _keeper(sweep, origin)) == sweep.keeper_of
         ]

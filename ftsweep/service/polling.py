@@ -30,11 +30,7 @@ def enforce_cancels(sweep: OpenSweep) -> None:
     """Keep cancelled attempts from starting, and ask the runners of started ones to stop."""
     with sweep.lock:
         sweep.refresh()
-        keys = [
-            key
-            for key, record in sweep.open.items()
-            if record.cancel and not sweep.backend(record).traits.hosted
-        ]
+        keys = [k for k, r in sweep.cancelling.items() if not sweep.backend(r).traits.hosted]
         if keys:
             void(sweep.folder, [key for key in keys if not sweep.facts.get(key).claim])
             sweep.refresh()
@@ -43,24 +39,27 @@ def enforce_cancels(sweep: OpenSweep) -> None:
 
 def poll(sweep: OpenSweep, fresh: bool = False) -> None:
     with sweep.lock:
-        by_kind: dict[str, list[Record]] = {r.trial.kind: [] for r in sweep.unfetched.values()}
-        for kind in {recipe.kind for recipe in sweep.ledger.recipes.values()}:
-            if sweep.ws.backend(kind).direct:
-                asked = (r for key, r in sweep.open.items() if sweep.facts.get(key).start)
-            else:
-                asked = (record for record in sweep.ledger.in_backend.values())
-            if records := [record for record in asked if record.trial.kind == kind]:
-                by_kind[kind] = records
-    for kind, records in by_kind.items():
-        backend = sweep.ws.backend(kind)
-        if backend.direct:
+        kinds = {recipe.kind for recipe in sweep.ledger.recipes.values()}
+    for kind in kinds:
+        backend, last = sweep.ws.backend(kind), sweep.polls.get(kind, Polled())
+        if not (fresh or backend.direct or sweep.due(("poll", kind), _look_every(sweep))):
+            continue
+        with sweep.lock:
+            asked = sweep.running if backend.direct else sweep.ledger.in_backend
+            records = [record for record in asked.values() if record.trial.kind == kind]
+            unfetched = any(record.trial.kind == kind for record in sweep.unfetched.values())
+        if backend.direct and records:
             answer = backend.poll([sweep.job(record) for record in records], 0)
             _record_endings(sweep, records, answer, {})
-            continue
-        last = sweep.polls.get(kind, Polled())
-        interval = 0 if fresh else _interval(sweep, records, last)
-        if not 0 <= time.time() - last.asked < interval:
-            _ask(sweep, backend, records, last, max_age=0.9 * interval)
+        elif records or unfetched:
+            interval = 0 if fresh else _interval(sweep, records, last)
+            if not 0 <= time.time() - last.asked < interval:
+                _ask(sweep, backend, records, last, max_age=0.9 * interval)
+
+
+def _look_every(sweep: OpenSweep) -> float:
+    """Even working out whether a poll is due takes time in a large sweep."""
+    return min(sweep.ws.config.timing.poll / 4, len(sweep.open) / 2000)
 
 
 def _interval(sweep: OpenSweep, records: Sequence[Record], last: Polled) -> float:

@@ -101,7 +101,7 @@ class OpenSweep(Tracker):
         self._unread |= trials
         changed = bool(trials)
         if readings:
-            running = (k[0] for k in self.open if self.standings[k].state == "running")
+            running = (trial for trial, _ in self.running)
             trials = self._unread.union(running, (trial for trial, _ in self.unfetched))
             self._unread = set()
         read = False
@@ -161,8 +161,8 @@ class OpenSweep(Tracker):
         )
 
     def _unattended(self) -> str:
-        kinds = {record.trial.kind: record for record in self.open.values()}
-        if all(self.backend(record).keeps(self.job(record)) for record in kinds.values()):
+        examples = [next(iter(group.values())) for group in self.by_origin.values() if group]
+        if all(self.backend(record).keeps(self.job(record)) for record in examples):
             return ""
         policy, plan = self.recipe.policy, self.plan
         waiting = len(plan.send) + sum(not hold.stuck for hold in plan.holds.values())

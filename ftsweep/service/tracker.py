@@ -13,8 +13,8 @@ from ftsweep.service.code import frozen_trial, in_snapshot
 from ftsweep.service.shells import environment
 from ftsweep.service.views import Attempt
 from ftsweep.service.workspace import Workspace
-from ftsweep.store.decisions import Change, Key, Opened
-from ftsweep.store.facts import FactReader
+from ftsweep.store.decisions import Change, Key, Opened, Origin
+from ftsweep.store.facts import FactReader, Facts
 from ftsweep.store.folder import POLLS, Folder
 from ftsweep.store.journal import Journal
 from ftsweep.store.ledger import Record
@@ -53,6 +53,10 @@ class Tracker:
         self.standings: dict[Key, Standing] = {}
         self.attempts: dict[str, tuple[Attempt, ...]] = {}  # by trial, in the order of approval
         self.open: dict[Key, Record] = {}  # not settled
+        # Parts of `open`, so that a tick with nothing to do costs the same for any size of sweep.
+        self.running: dict[Key, Record] = {}
+        self.cancelling: dict[Key, Record] = {}
+        self.by_origin: dict[tuple[str, Origin], dict[Key, Record]] = {}  # with the backend's kind
         self.failed: set[str] = set()
         self.unfetched: dict[Key, Record] = {}  # hosted jobs whose log is not all here
         self.obstacles: dict[str, str] = {}  # by shell: why this process cannot start its jobs
@@ -135,17 +139,28 @@ class Tracker:
         self.attempts[trial] = attempts
         self.changed.add(trial)
 
+    def _index(self, record: Record, now: Standing, facts: Facts) -> None:
+        unfetched = (
+            self.backend(record).traits.hosted and bool(record.job_id) and not facts.whole_log
+        )
+        for index, member in (
+            (self.open, not now.settled),
+            (self.running, now.state == "running"),
+            (self.cancelling, not now.settled and record.cancel is not None),
+            (self.by_origin.setdefault((record.trial.kind, record.origin), {}), not now.settled),
+            (self.unfetched, unfetched),
+        ):
+            if member:
+                index[record.key] = record
+            else:
+                index.pop(record.key, None)
+
     def _attempt(self, record: Record) -> Attempt:
         key, backend = record.key, self.backend(record)
         facts, polled = self.facts.get(key), self.polls.get(record.trial.kind)
         seen = polled.seen.get(record.job_id) if polled else None
         now = self.standings[key] = standing(record, facts, seen, backend.direct)
-        unfetched = backend.traits.hosted and bool(record.job_id) and not facts.whole_log
-        for index, member in ((self.open, not now.settled), (self.unfetched, unfetched)):
-            if member:
-                index[key] = record
-            else:
-                index.pop(key, None)
+        self._index(record, now, facts)
         report = record.ended or (seen.report if seen else _NO_REPORT)
         start, end, prefix = facts.start, facts.exit, self.folder.prefix(key)
         started = start.time if start else None if facts.void else report.started
@@ -162,7 +177,7 @@ class Tracker:
             cause=now.cause,
             note=now.note,
             stuck=now.stuck,
-            settled=now.settled and not unfetched,
+            settled=now.settled and key not in self.unfetched,
             fresh=record.entry.fresh,
             job_id=record.job_id or (start.job if start else None) or None,
             exit_code=(end.code if end else report.exit_code) if now.state in ENDED else None,
