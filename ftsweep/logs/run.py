@@ -75,7 +75,10 @@ class Run(Struct):
                 self.step = step
             self.curves.move(names, step)
 
-    def add(self, record: Record, offset: int, from_bar: bool = False) -> None:
+    def add(
+        self, record: Record, offset: int, from_bar: bool = False, redraws: bool = False
+    ) -> None:
+        """`from_bar`: it is a bar's postfix. `redraws`: tqdm wrote it, and its bar comes next."""
         now, shape, values = self.now, record.shape, record.values
         training = shape.loss >= 0
         epoch = values[shape.epoch] if shape.epoch >= 0 else None
@@ -99,7 +102,7 @@ class Run(Struct):
                 odd = training and (
                     (burst and step == self.step) or step % self.hints.logging_steps
                 )
-                if odd or bar.may_lag:
+                if odd or redraws or bar.may_lag:
                     now.lagging, now.lag = shape.names, 1
                 elif bar.count == 1:  # a slow first step can hide how quick the next ones are
                     now.lagging, now.lag = shape.names, 2

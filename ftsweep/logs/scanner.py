@@ -166,7 +166,7 @@ class Scanner(Struct):
         if record := record or record_of(numbers):
             if rank and record.shape.loss >= 0:
                 run.now.rank = rank
-            run.add(record, offset, from_bar)
+            run.add(record, offset, from_bar, redraws=b"\x1b[A{" in line)
 
     def _news(self, numbers: dict[str, float]) -> dict[str, float]:
         """A bar repeats the last evaluation at every step, until there is a new one."""

@@ -121,10 +121,11 @@ def checkpoints(row: Row) -> list[str]:
 
 
 def best_checkpoint(sweep: OpenSweep, row: Row, by: Ranking | None = None) -> str | None:
-    """The kept checkpoint at which the metric was best, or the newest if that is unknown."""
+    """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
     paths = checkpoints(row)
-    if len(paths) < 2:
-        return paths[0] if paths else None
+    newest = paths[-1] if paths and not row.reading.diverged else None
+    if not paths or paths == [newest]:
+        return newest
     by = by or ranking(sweep.status())
     curve = sweep.readings.curves(row.trial, row.attempts).get(by.name, [])
     scored: list[tuple[float, bool, int, str]] = []
@@ -134,4 +135,4 @@ def best_checkpoint(sweep: OpenSweep, row: Row, by: Ranking | None = None) -> st
             at, value = next((p for p in reversed(curve) if p[0] <= step), (0, float("nan")))
             if isfinite(value) and (value or not row.reading.diverged):
                 scored.append((by.signed(value), at != step, step, path))
-    return min(scored)[-1] if scored else paths[-1]
+    return min(scored)[-1] if scored else newest

@@ -57,6 +57,11 @@ def test_a_slow_first_step_does_not_hide_the_lag():
     assert curves(scan(never_redrawn))["loss"] == [(1, 1), (2, 2), (3, 3)]
 
 
+def test_an_evaluation_takes_the_step_of_the_bar_that_is_drawn_after_it():
+    written = f"\n{bar(3, 3)}\x1b[A{WIPE}\x1b[A{{'eval_loss': 1, 'epoch': 0.5}}\n{bar(15, 30)}"
+    assert curves(scan(trainer_log(14, 30), written))["eval_loss"] == [(10, 20), (15, 1)]
+
+
 def test_buffered_dictionaries_share_out_the_steps_before_them():
     burst = "".join(f"{{'loss': {9 - n}, 'epoch': 0.{n}}}\n" for n in (1, 2, 3))
     assert curves(scan(bar(30, 100), burst))["loss"] == [(10, 8), (20, 7), (30, 6)]

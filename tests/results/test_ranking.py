@@ -54,8 +54,10 @@ def test_the_metric_and_its_goal(row, status):
 
 def test_the_best_checkpoint_is_not_the_newest_when_a_run_overfits(sweep_of):
     sweep = sweep_of(grid={"learning_rate": [1e-4, 1e-2, 1]})
-    found = [best_checkpoint(sweep, row).rpartition("/")[2] for row in sweep.status().rows]
-    assert found == ["checkpoint-40", "checkpoint-20", "checkpoint-40"]
+    slow, overfit, diverged = sweep.status().rows
+    assert best_checkpoint(sweep, slow) == f"{slow.trial.dir}/checkpoint-40"
+    assert best_checkpoint(sweep, overfit) == f"{overfit.trial.dir}/checkpoint-20"
+    assert best_checkpoint(sweep, diverged) is None
 
 
 @pytest.fixture

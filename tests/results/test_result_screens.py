@@ -152,6 +152,13 @@ def test_without_colour_or_unicode_a_curve_is_drawn_in_its_letter():
     assert top.startswith(" 2.00") and bottom.startswith(" 1.00")
 
 
+def test_a_run_that_blew_up_does_not_flatten_the_others():
+    sound = Traced("sound", {"loss": [(0, 4), (9, 3)]})
+    blown = Traced("blown", {"loss": [(0, 4), (3, 2), (6, 1e9), (9, 0)]}, diverged=True)
+    lines = overlay([sound, blown], ["loss"], Look(80, 13))
+    assert [lines[n][0][0].split("┤")[0].strip() for n in (2, 10)] == ["4.00", "2.00"]
+
+
 @pytest.mark.parametrize(("log", "middle"), [(False, "50.5"), (True, "10.0")])
 def test_a_log_scale_is_labelled_with_values(log, middle):
     lines = drawn([[(0, 100), (1, inf), (2, nan), (3, 1)]], log=log)

@@ -47,7 +47,7 @@ def heat_map(
 
     def cell(mean: Mean | None) -> Span:
         if mean is None or mean.value is None:
-            return ("" if mean is None else "·" * shade_width + " none", "muted")
+            return ("" if mean is None else " " * shade_width + " none", "muted")
         place = scale(mean.value)
         shade, tone = shades[min(3, int(place * 4))]
         return (f"{shade * shade_width} {words.number(mean.value)}{'' if place else '*'}", tone)

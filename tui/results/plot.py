@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from math import ceil, floor, isfinite, log10
 from typing import NamedTuple
@@ -45,9 +46,19 @@ def overlay(trials: Sequence[Traced], names: Sequence[str], look: Look) -> Lines
 
 
 def _plot(trials: Sequence[Traced], name: str, look: Look) -> Lines:
+    curves = [_drawable(trial, name, look) for trial in trials]
+    # A run that blew up would flatten the others, so it leaves the plot at the top.
+    sound = [c[:1] if t.diverged else c for t, c in zip(trials, curves, strict=True)]
+    if any(c and not t.diverged for t, c in zip(trials, curves, strict=True)):
+        top = max(y for curve in sound for _, y in curve)
+        curves = [[point for point in curve if point[1] <= top] for curve in curves]
+    return _draw(tuple(map(tuple, curves)), name, look)
+
+
+@lru_cache(8)  # drawing is slow, and most refreshes change none of these curves
+def _draw(curves: tuple[tuple[Point, ...], ...], name: str, look: Look) -> Lines:
     from textual_plotext.plot import Plot
 
-    curves = [_drawable(trial, name, look) for trial in trials]
     xs = [x for curve in curves for x, _ in curve]
     ys = [y for curve in curves for _, y in curve]
     if not xs:
@@ -55,9 +66,7 @@ def _plot(trials: Sequence[Traced], name: str, look: Look) -> Lines:
         return [[], *paragraph(f"No {what} of {name} yet.", look.width)]
     if look.width < 24 or look.height < 6:
         return paragraph("No room for a plot.", look.width)
-    # A run that blew up would flatten the others.
-    sound = [y for t, c in zip(trials, curves, strict=True) if not t.diverged for _, y in c] or ys
-    low, high = min(sound), max(sound)
+    low, high = min(ys), max(ys)
     if high - low <= max(abs(high) * 1e-9, 1e-100):
         low, high = low - (abs(low) or 1) / 10, high + (abs(high) or 1) / 10
     first, last = (min(xs), max(xs)) if max(xs) - min(xs) >= 1 else (0, max(1, *xs))
@@ -67,10 +76,10 @@ def _plot(trials: Sequence[Traced], name: str, look: Look) -> Lines:
     figure.plotsize(look.width, look.height - 1)
     figure.xlim(first, last)
     figure.ylim(low, high)
-    steps = [x for x in _round_numbers(first, last, look.width // 12) if x == int(x)]
+    steps = [x for x in _round_numbers(first, last, look.width // 9) if x == int(x)]
     figure.xticks(steps, [f"{x:,.0f}" for x in steps])
     figure.yticks(*_value_ticks(low, high, look))
-    shown = [(n, [(x, min(max(y, low), high)) for x, y in c]) for n, c in enumerate(curves) if c]
+    shown = [(n, curve) for n, curve in enumerate(curves) if curve]
     for n, curve in reversed(shown):
         marker = LETTERS[n].lower() if look.ascii else "braille"
         figure.plot(*map(list, zip(*curve, strict=True)), marker=marker, color=n + 1)
@@ -85,13 +94,13 @@ def _plot(trials: Sequence[Traced], name: str, look: Look) -> Lines:
 
 
 def _drawable(trial: Traced, name: str, look: Look) -> list[Point]:
-    """Finite points, since plotext crashes on inf, and no more than the width can show."""
+    """Finite points, averaged to fit: plotext crashes on inf, and is slow to draw noise."""
     points = [
         (x, log10(y) if look.log else y)
         for x, y in trial.curves.get(name, ())
         if isfinite(y) and abs(y) < 1e100 and (y > 0 or not look.log) and (y or not trial.diverged)
     ]
-    size = ceil(len(points) / max(1, 2 * look.width))
+    size = ceil(len(points) / max(1, look.width // 2))
     if size < 2:
         return points
     parts = (list(g) for _, g in groupby(enumerate(points), lambda item: item[0] // size))
