@@ -1,5 +1,8 @@
 """The form model: what typing does to a preset, and that nothing else changes."""
 
+import contextlib
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -288,3 +291,30 @@ def test_a_preset_of_the_wrong_shape_opens_and_keeps_its_mistake(ws, form, text)
     assert data(loaded) == loaded.source.data | {"name": "other"}
     with pytest.raises(InputError):
         glance(ws, loaded)
+
+
+ODD = [
+    *("", " ", "1", "1, 2", "a", "a.b", "null", "{}", "[]", "[", '"', "a=1", "a={b: 1}", "skip"),
+    *("else", "true", "1 to 2", "${{ x }}", "range(3)", "slurm", "local", "{a: 1}", "run.x", "é"),
+]
+
+
+def test_any_typing_gives_trials_or_an_error_that_can_be_shown(ws, form):
+    start, random = form(RICH), Random(0)
+    for _ in range(40):
+        edited = start
+        for _ in range(6):
+            field, text = random.choice(edited.fields()), random.choice(ODD)
+            with contextlib.suppress(InputError):
+                if field.adds:
+                    edited = edited.add(field.id, text)[0]
+                elif field.is_key and random.random() < 0.2:
+                    edited = edited.pair(field.id, random.choice(["lr", "a", None]))
+                else:
+                    edited = edited.edit(field.id, text)
+            ids = [row.field.id for row in rows(edited)]
+            try:
+                made = glance(ws, edited)
+                assert len(made.head) == min(tally(made.preview).count, 60)
+            except InputError as error:
+                assert field_of(error.problems[0], edited, rows(edited)) in (*ids, None)

@@ -168,6 +168,20 @@ async def test_an_error_sits_beside_its_field_and_blocks_review(ws, preset):
         await user.sees("4 trials")
 
 
+async def test_a_slip_is_undone_and_the_mouse_and_page_keys_move(ws, preset):
+    async with running(ws, preset=preset(GRID + "params: {model: gpt2}")) as user:
+        await user.sees("4 trials")
+        await user.press("q")
+        await user.sees("not saved")
+        await user.press("ctrl+z")
+        await user.until(lambda: "gpt2" in user.line("Model") and "not saved" not in user.text())
+        await user.press("pagedown")
+        await user.sees("› lr")
+        await user.pilot.click(offset=(4, user.text().split("\n").index(user.line("  rank   "))))
+        await user.type("8")
+        await user.sees("› rank", "2 trials")
+
+
 async def test_pairing_by_keys(ws, preset):
     async with running(ws, preset=preset(GRID)) as user:
         await user.sees("4 trials")
@@ -214,12 +228,18 @@ async def test_a_draft_is_offered_again_and_can_be_dropped(ws, preset):
         await user.sees("4 trials")
         await fill(user, "lr", "1, 2, 3")
         await user.until(lambda: [d.typed for d in drafts.listed(ws)] == [{"lr": "1, 2, 3"}])
-    for answer, count in (("y", "6 trials"), ("n", "4 trials")):
+    for answer, count in (
+        (["escape"], "4 trials"),
+        (["enter"], "6 trials"),
+        (["down", "enter"], "4 trials"),
+    ):
         async with running(ws, preset=loaded) as user:
-            await user.sees("Go on with the unsaved form")
-            await user.press(answer)
+            await user.sees("has an unsaved form")
+            await user.press(*answer)
             await user.sees(count)
-            await user.until(lambda answer=answer: bool(drafts.listed(ws)) == (answer == "y"))
+            await user.until(
+                lambda answer=answer: bool(drafts.listed(ws)) == ("down" not in answer)
+            )
 
 
 async def test_the_list_is_searched_and_a_group_chosen_and_changed(ws, preset):

@@ -9,10 +9,8 @@ from textual.widgets import Input
 
 
 class Entry(Input):
-    """Handles every key in the order typed.
-
-    Textual inserts characters at once but runs bindings later, so the burst of keys that follows
-    a pause on an SSH link could put text into the field before the one that it was meant for.
+    """Runs bindings itself: Textual's input takes every printable key as text, and here `?` and
+    space are commands at times.
     """
 
     DEFAULT_CSS = """

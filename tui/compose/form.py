@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from rich.cells import cell_len
 from textual import events
@@ -35,6 +35,7 @@ class FormView(Canvas):
         ),
         Binding("enter", "enter", "Open a field's list, or accept", show=False, id="form.enter"),
         Binding("space", "tick", "Tick a value in the list", show=False, id="form.tick"),
+        Binding("ctrl+z", "undo", "Put the field's text back", show=False, id="form.undo"),
         Binding("escape", "close", "Close the list", show=False, id="form.close"),
     ]
 
@@ -54,6 +55,8 @@ class FormView(Canvas):
         self.cursor = 0
         self.listing: OfferList | None = None
         self._top = 0
+        self._found = ""  # the row's text when the cursor came to it
+        self._strips: dict[Hashable, Strip] = {}
         self._owners: list[int | None] = []  # the row of each line in view
 
     def compose(self) -> ComposeResult:
@@ -72,7 +75,7 @@ class FormView(Canvas):
         row = rows[self.cursor]
         if row.field.id != before or row.text != self.entry.value or at:
             self._enter_row()
-        self.entry.placeholder = row.fallback
+        self.entry.placeholder = _placeholder(row)
         self.repaint()
 
     def annotate(self, notes: Mapping[str, Sequence[Span]]) -> None:
@@ -82,7 +85,8 @@ class FormView(Canvas):
     def _enter_row(self) -> None:
         self.listing = None
         row = self.rows[self.cursor]
-        self.entry.load(row.text, row.fallback, select=True)
+        self._found = row.text
+        self.entry.load(row.text, _placeholder(row), select=True)
         self._moved()
 
     def _go(self, index: Callable[[], int]) -> None:
@@ -116,10 +120,12 @@ class FormView(Canvas):
 
     def _put(self, text: str) -> None:
         if self.row and text != self.row.text:
-            self.entry.load(text, self.row.fallback, select=False)
+            self.entry.load(text, _placeholder(self.row), select=False)
             self._edited(self.row.field, text)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if not self.rows:
+            return False
         if action == "tick":
             return bool(self.listing and self.listing.picking and self.listing.many)
         return action != "close" or self.listing is not None
@@ -168,6 +174,11 @@ class FormView(Canvas):
         else:
             self.action_step(1)
 
+    def action_undo(self) -> None:
+        self._put(self._found)
+        self._enter_row()
+        self.repaint()
+
     def action_tick(self) -> None:
         if self.listing:
             self._put(self.listing.tick(self.entry.value))
@@ -175,7 +186,7 @@ class FormView(Canvas):
     def action_close(self) -> None:
         self.listing = None
         if self.row:
-            self.entry.load(self.entry.value, self.row.fallback, select=False)
+            self.entry.load(self.entry.value, _placeholder(self.row), select=False)
         self._moved()
         self.repaint()
 
@@ -230,7 +241,7 @@ class FormView(Canvas):
     def _row(self, row: Row, here: bool, indent: int, width: int) -> list[Span]:
         wrong = any(tone == "error" for _, tone in self.notes.get(row.field.id, ()))
         label = "error" if wrong else "key" if here else "muted" if row.field.adds else ""
-        text, swept = row.text.strip() or row.fallback, row.swept
+        text, swept = row.text.strip() or _placeholder(row), row.swept
         value = (
             "muted"
             if not row.text.strip() or (row.inherited and not swept)
@@ -261,10 +272,17 @@ class FormView(Canvas):
         size = max(1, height * height // len(lines))
         start = round(self._top * (height - size) / max(1, len(lines) - height))
         bar = range(start, start + size) if len(lines) > height else ()
-        return [
-            Strip.join([self.strip(spans, width - 1), self.strip([("┃" * (y in bar), "rule")], 1)])
-            for y, (_, spans) in enumerate(view)
-        ]
+        kept, self._strips = self._strips, {}
+        looks = [(tuple(spans), y in bar, width) for y, (_, spans) in enumerate(view)]
+        for look in looks:
+            self._strips[look] = kept.get(look) or self._draw_line(*look)
+        return [self._strips[look] for look in looks]
+
+    def _draw_line(self, spans: Sequence[Span], bar: bool, width: int) -> Strip:
+        return Strip.join([self.strip(spans, width - 1), self.strip([("┃" * bar, "rule")], 1)])
+
+    def forget(self) -> None:
+        self._strips.clear()
 
     def on_resize(self) -> None:
         self.repaint()
@@ -279,3 +297,8 @@ def _own_notes(row: Row) -> list[Span]:
 
 def _remark_width(row: Row) -> int:
     return max(12, len(row.remark) + 1) if row.remark else 0
+
+
+def _placeholder(row: Row) -> str:
+    """In brackets, which tell it from a value where there is no colour."""
+    return f"({row.fallback})" if row.fallback else ""

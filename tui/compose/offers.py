@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -37,7 +38,7 @@ class OfferList:
     @classmethod
     def completions(cls, offers: Sequence[Offer], text: str, many: bool) -> OfferList | None:
         *before, last = (item.strip() for item in (items(text) if many else [text]))
-        part = last.lower()
+        part = os.path.expanduser(last).lower() if last.startswith("~/") else last.lower()
         found = [o for o in offers if part in o.text.lower() and o.text not in before]
         if not found or not text.strip() or any(offer.text == last for offer in found):
             return None

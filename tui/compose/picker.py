@@ -75,7 +75,7 @@ class PresetPicker(BaseScreen):
     )
     BINDINGS = [
         Binding("enter", "open", "Open", id="picker.open"),
-        Binding("slash", "filter", "Search", priority=True, id="list.filter"),
+        Binding("slash", "filter", "Search", id="list.filter"),
         Binding(
             "f",
             "file",

@@ -63,7 +63,7 @@ class ReviewScreen(BaseScreen):
         Binding(
             "w", "notes", "Warnings", tooltip="Show all warnings and policies", id="review.warnings"
         ),
-        Binding("slash", "filter", "Filter", priority=True, id="list.filter"),
+        Binding("slash", "filter", "Filter", id="list.filter"),
         Binding(
             "a",
             "leave_out_all",

@@ -30,7 +30,7 @@ from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.prospect import Prospect
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line
-from ftsweep.tui.widgets.dialogs import Choose, Confirm
+from ftsweep.tui.widgets.dialogs import Choose
 
 if TYPE_CHECKING:
     from ftsweep.tui.compose.submitting import Outcome
@@ -73,13 +73,21 @@ class ComposeScreen(BaseScreen):
             tooltip="Open a preset, or import a file or command",
             id="compose.load",
         ),
-        Binding("ctrl+n", "add", "Add", tooltip="Add a parameter", id="compose.add"),
-        Binding("ctrl+t", "pair", "Pair", tooltip="Pair this list with another", id="compose.pair"),
+        Binding("ctrl+n", "add", "Add", tooltip="Add a parameter", show=False, id="compose.add"),
+        Binding(
+            "ctrl+t",
+            "pair",
+            "Pair",
+            tooltip="Pair this list with another",
+            show=False,
+            id="compose.pair",
+        ),
         Binding(
             "f4",
             "editor",
             "Editor",
             tooltip="Edit the whole preset in $EDITOR",
+            show=False,
             id="compose.editor",
         ),
     ]
@@ -142,13 +150,13 @@ class ComposeScreen(BaseScreen):
                 structs.replace(form, unsaved=self._imported), keep=self._imported and not draft
             )
             if draft:
-                question = f"Go on with the unsaved form from {words.ago(draft.time, time.time())}?"
-                answer = await self.app.push_screen_wait(
-                    Confirm(question, "Otherwise it is dropped.", "Draft")
+                detail = (
+                    f"This preset has an unsaved form from {words.ago(draft.time, time.time())}."
                 )
-                if not answer:
-                    draft = None
+                question = Choose("Draft", ["Go on with it", "Drop it"], detail)
+                if (answer := await self.app.push_screen_wait(question)) == 1:
                     self._keep(None)
+                draft = draft if answer == 0 else None
         if draft:
             self._keeper = Keeper(ws, draft.id)
             self._adopt(await in_thread(partial(drafts.restore, ws, draft)))
@@ -233,7 +241,10 @@ class ComposeScreen(BaseScreen):
         self._hint.show(
             guidance.hint(self, self.view, bool(row and listable and self._offers(row.field)))
         )
-        self.sub_title = "not saved" * self._unsaved
+        editor = guidance.key_for(self, "compose.editor")
+        self.sub_title = (
+            "not saved" if self._unsaved else f"{editor} edits it as text" * bool(editor)
+        )
         self.refresh_bindings()
 
     def _refuse(self, problems: Sequence[Problem]) -> None:

@@ -156,7 +156,7 @@ def write(kind: Kind, value: Any) -> str:
 
 @functools.lru_cache(maxsize=64)  # a long range is read again at each key in any field
 def read(kind: Kind, text: str) -> Any:
-    """The value of a text that is not blank. It is shared, so leave it unchanged. Raises InputError."""
+    """The value, which is shared, of a text that is not blank. Raises InputError."""
     return _SPELLINGS[kind][1](text.strip())
 
 

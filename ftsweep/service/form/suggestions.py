@@ -106,7 +106,8 @@ def _nearby(start: str) -> Iterator[tuple[str, str]]:
 
 def paths(ws: Workspace, folder: str) -> list[Offer]:
     """What is in a folder, given as it was typed, up to its last slash."""
-    entries = _entries(os.path.join(ws.cwd, os.path.expanduser(folder)))
+    folder = os.path.expanduser(folder) if folder.startswith("~/") else folder  # no shell will
+    entries = _entries(os.path.join(ws.cwd, folder))
     return [
         Offer(write_value(folder + entry.name), "folder" if os.path.isdir(entry) else "file")
         for entry in entries
