@@ -27,8 +27,8 @@ from tests.support.witness import Witness
 
 PROMISES = ("started twice", "trial lost", "device shared", "process left", "store closed")
 _USERS = 3
-_TRIALS = 16  # that each sweep can grow to
-_KILLS_PER_ROUND = 50
+_TRIALS = 24  # that each sweep can grow to
+_KILLS_PER_ROUND = 100
 _PATIENCE = 240
 _CONFIG = "[timing]\npoll = 1\ncall = 10\ngrace = 3\nlost = 5\nkill = 1\n"
 # Real sites end a job's stray processes through cgroups, which the test cluster does not use.
@@ -50,17 +50,17 @@ class Tally:
 
 
 def storm(root: Path, backend: str, seed: int, kills: int) -> Tally:
-    """Run rounds in `root` until there have been that many kills. Slurm needs root's rights."""
+    """Run rounds in `root` until there have been that many kills, or one has broken a promise."""
     with contextlib.ExitStack() as stack:
         world = _World(root, backend, stack)
-        number = 0
-        while (left := kills - world.tally.kills.total()) > 0:
+        tally, number = world.tally, 0
+        while (left := kills - tally.kills.total()) > 0 and not any(tally.broken.values()):
             _Round(world, f"{seed}-{number}", number).play(min(left, _KILLS_PER_ROUND))
             number += 1
-        world.tally.starts = len(world.witness.events("start"))
-        world.tally.broken["started twice"] += world.witness.started_twice()
-        world.tally.broken["device shared"] += world.witness.events("shared")
-        return world.tally
+            tally.starts = len(world.witness.events("start"))
+            tally.broken["started twice"] = world.witness.started_twice()
+            tally.broken["device shared"] = world.witness.events("shared")
+        return tally
 
 
 class _World:
@@ -75,6 +75,7 @@ class _World:
         (root / "config.toml").write_text(_CONFIG)
         env = {
             "PATH": os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"])),
+            "PYTHONPATH": str(Path(__file__).parents[2]),
             "FTSWEEP_HOME": self.home,
             "FTSWEEP_CONFIG": str(root / "config.toml"),
             "FTSWEEP_LOCKS": str(root / "locks"),
@@ -140,6 +141,12 @@ class _World:
                     process.rlimit(psutil.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
             time.sleep(pause)
 
+    def damage_caches(self, _):
+        for file in Path(self.home).rglob("*"):
+            if "cache" in file.relative_to(self.home).parts:
+                with contextlib.suppress(OSError):  # a folder, or replaced meanwhile
+                    os.truncate(file, file.stat().st_size // 2)
+
     def stop_controller(self, seconds):
         self.cluster.stop()
         time.sleep(seconds)
@@ -164,14 +171,16 @@ class _Round:
         self.fills = number % 2 == 0
         local = world.backend == "local"
         preset = {
-            "backend": {"kind": "local", "devices": [0, 1, 2, 3]} if local else "slurm",
+            "backend": {"kind": "local", "devices": [0, 1, 2, 3, 4, 5]}
+            if local
+            else {"kind": "slurm", "watcher": number % 3 == 0},
             "output": str(world.root / "runs"),
             "trial_name": "t${{ i }}",
             "run": world.witness.run_section(0.4),
-            "resources": {"gpu": None if local else "a100", "gpus": 1},
+            "resources": {"gpu": None if local else "h100", "gpus": 1},
             "grid": {"i": [0]},
-            "rules": [{"when": "i > 11", "set": {"resources.gpus": 2}}],
-            "policy": {"max_parallel": 3},
+            "rules": [{"when": "i % 4 == 0", "set": {"resources.gpus": 2}}],
+            "policy": {"max_parallel": 6},
         }
         self.preset = world.root / "storm.yaml"
         self.preset.write_text(json.dumps(preset))
@@ -185,7 +194,7 @@ class _Round:
                 while not any(thread.done() for thread in threads):
                     if self.kills.total() >= kills and outages.done():
                         break
-                    time.sleep(rng.uniform(0.1, 0.5))
+                    time.sleep(rng.uniform(0.05, 0.3))
                     self.kill_one(rng)
             finally:
                 self.calm.set()
@@ -203,11 +212,11 @@ class _Round:
 
     def cause_outages(self):
         rng, world = random.Random(f"{self.seed} outages"), self.world
-        outages = [world.fill_disk] * self.fills
+        outages = [world.damage_caches] + [world.fill_disk] * self.fills
         if world.cluster:
             outages += [world.freeze_controller, world.stop_controller]
         for outage in rng.sample(outages, len(outages)):
-            time.sleep(rng.uniform(1.5, 3))
+            time.sleep(rng.uniform(0.5, 2.5))
             outage(rng.uniform(0.5, 1.5))
             world.tally.faults[outage.__name__] += 1
 
@@ -218,11 +227,13 @@ class _Round:
             verb = rng.choice(("submit", "submit", "cancel", "resubmit", "resubmit", "status"))
             die_at = rng.randint(1, 25) if rng.random() < 0.25 else None
             args = [sweep, f"t{some[0]}", "--yes"]
+            if verb == "resubmit" and rng.random() < 0.5:
+                args = [sweep, "--failed", "--yes"]
             if verb == "submit":
                 args = [self.preset, "--name", sweep, "--yes", "--set", "i={},{},{}".format(*some)]
             elif verb == "status":
                 args = [sweep, "--json"]
-            else:
+            elif "--failed" not in args:
                 self.cancelled.add((sweep, some[0]))  # a resubmit cancels a live attempt
             done = self.run(shell, verb, *args, die_at=die_at)
             if done.status == 0 and verb == "submit":
@@ -237,7 +248,8 @@ class _Round:
             self.world.tally.commands += 1
             self.kills["command"] += done.status == -9
         if "Traceback" in done.err or "damaged" in done.err + done.out:
-            self.world.tally.broken["store closed"].append((args, done.err))
+            self.world.tally.broken["store closed"].append((args[0], done.err[-600:]))
+            self.calm.set()
         return done
 
     def judge(self):
