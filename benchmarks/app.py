@@ -244,6 +244,7 @@ def at_rest() -> Iterator[Figure]:
     from ftsweep.service.actions import cancel
 
     with start(sys.executable, "-c", EMPTY) as terminal:
+        wait_for(terminal, "painted")
         floor = idle(terminal)
     sweep = approve("quiet", 100, "sh -c 'echo waiting; sleep 300'")
     try:
@@ -277,4 +278,5 @@ def run() -> Iterator[Figure]:
                 f"FTSWEEP_{name}": f"{folder}/.{name}" for name in ("HOME", "CONFIG", "LOCKS")
             }
             with mock.patch.dict(os.environ, places):
+                os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
                 yield from measure()

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import select
 import signal
+import sys
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -193,6 +195,11 @@ def _exit_on_hangup() -> None:
 
 def run(ws: Workspace, start: Start | None = None) -> int:
     """Run the app until the user quits, and return its exit status."""
+    # Opening a large sweep makes many objects and no cycles. By default, the collector takes half
+    # of that time, and a thread that is reading logs holds up each key press for several turns.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 50)
+    sys.setswitchinterval(0.001)
     if os.isatty(0):
         threading.Thread(target=_exit_on_hangup, daemon=True).start()
     app = SweepApp(ws, start)

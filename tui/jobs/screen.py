@@ -84,6 +84,7 @@ class JobsScreen(BaseScreen):
         self._fields: list[fields.Field] = []
         self._sort: Sort = None
         self._arranging = self._stale = False
+        self._clocks_shown = 0.0
         self._resting: Timer | None = None
 
     def body(self) -> ComposeResult:
@@ -105,10 +106,17 @@ class JobsScreen(BaseScreen):
         if old is None or old.rows != status.rows:
             self._arrange()
         else:
-            self.table.update()
+            self._advance_clocks()
             self._show_state()
         if old is None or bool(old.held) != bool(status.held):
             self.refresh_bindings()
+
+    def _advance_clocks(self) -> None:
+        """A row is resent whole, so while only elapsed times change, show them seldom."""
+        running = (self.shell.tracker.counts(self.sweep.name) or {}).get("running", 0)
+        if time.monotonic() - self._clocks_shown >= min(max(5, 2 * running), 60):
+            self._clocks_shown = time.monotonic()
+            self.table.update()
 
     def _arrange(self) -> None:
         if not self.status:
