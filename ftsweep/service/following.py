@@ -23,7 +23,7 @@ from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
 
-CHUNK = 1 << 18
+CHUNK = 100_000  # malloc maps a larger buffer afresh each time, and its page faults cost a tenth
 _SEAM = 256  # bytes that must be unchanged for a log to count as the same one
 _DIAGNOSED = 8 << 20  # a failure is looked for in this much of the log's end
 _LARGEST_STATE = 64 << 20
