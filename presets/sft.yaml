@@ -2,6 +2,7 @@
 description: Fine-tune a language model with the bundled trainer
 
 run:
+  launcher: ${{ "torchrun" if resources.gpus * resources.nodes > 1 else "none" }}
   command: ${{ ftsweep.python }} -m ftsweep.trainer
   resume: {resume_from_checkpoint: "${{ attempt.checkpoint }}"}
 resources: {gpus: all}
@@ -16,10 +17,4 @@ grid:
   model: [HuggingFaceTB/SmolLM2-135M-Instruct]
   dataset: ["${{ preset.dir }}/demo-orders.jsonl"]
   learning_rate: [1e-4, 3e-4, 1e-3]
-rules:
-  - when: resources.gpus * resources.nodes > 1
-    set:
-      run.launcher: torchrun
-      run.python: ${{ ftsweep.python }}
-      run.command: -m ftsweep.trainer
 metric: {name: eval_loss, goal: min}

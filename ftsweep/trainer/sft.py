@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from argparse import Namespace
 from typing import Any
@@ -19,6 +20,15 @@ from ftsweep.trainer.data import Dataset
 
 def fine_tune(options: Namespace, flags: list[str], train: Dataset, held_out: Dataset) -> None:
     """Train, evaluating and saving on the way. `flags` are those of SFTConfig."""
+    _train(options, flags, train, held_out)
+    if torch.distributed.is_initialized():
+        # The model must go before its process group. If it holds the last reference, gloo's
+        # threads are joined with the GIL held, and the job can hang after its last step.
+        gc.collect()
+        torch.distributed.destroy_process_group()
+
+
+def _train(options: Namespace, flags: list[str], train: Dataset, held_out: Dataset) -> None:
     config = _config(flags, options.lora)
     if not sys.stderr.isatty():  # in a log, only the training's own bar should count steps
         datasets.disable_progress_bars()
@@ -38,8 +48,6 @@ def fine_tune(options: Namespace, flags: list[str], train: Dataset, held_out: Da
     if config.resume_from_checkpoint:
         print(f"Resuming from {config.resume_from_checkpoint}")
     trainer.train(resume_from_checkpoint=config.resume_from_checkpoint)
-    if torch.distributed.is_initialized():
-        torch.distributed.destroy_process_group()
 
 
 def _config(flags: list[str], lora: bool) -> Any:
