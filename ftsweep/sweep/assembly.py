@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 from msgspec import Struct
 
 from ftsweep.sweep import files, keys
-from ftsweep.sweep.cells import Cell, Positions, axes_of, derive
+from ftsweep.sweep.cells import Cell, Positions, axes_of, collect, derive, linked
 from ftsweep.sweep.command import Arguments, Layout, Piece, command_cell, render
 from ftsweep.sweep.configs import Config
 from ftsweep.sweep.model import ABSENT, Model
 from ftsweep.sweep.names import legal
 from ftsweep.sweep.naming import Labeller, Register
-from ftsweep.sweep.parts import Hardware, Parts, Target, Variables, text_of
-from ftsweep.sweep.trial import Point, Resume, Trial
+from ftsweep.sweep.parts import Hardware, Parts, Target, Variables, line, text_of
+from ftsweep.sweep.trial import Point, Resources, Resume, Trial
 from ftsweep.sweep.values import bound, plain
 
 CONFIG_NAME = "trial-config"  # not config.json, which trainers write in their output folder
@@ -34,17 +35,32 @@ class Frame(Struct, frozen=True):
     checkpoints: str
 
 
-class Identified(Struct, frozen=True):
+class Shared(Struct, frozen=True, gc=False):
+    """All of a trial but its parameters and its name."""
+
+    frame: Frame
+    resources: Resources
+    variables: Variables
+    labels: dict[str, str]
+    identity: str
+
+
+class Identified(Struct, frozen=True, gc=False):
     """A combination, worked out as far as its id."""
 
     id: str
     positions: Positions
-    frame: Frame
-    hardware: Hardware
-    variables: Variables
-    labels: dict[str, str]
+    shared: Shared
     layout: Layout
     pieces: list[Piece]
+
+
+def _share(
+    frame: Frame, hardware: Hardware, variables: Variables, labels: dict[str, str]
+) -> Shared:
+    labelled = "".join(line(f"labels.{name}", labels[name]) for name in sorted(labels))
+    identity = f"{frame.target.identity}{variables.identity}{labelled}{hardware.identity}"
+    return Shared(frame, hardware.resources, variables, labels, identity)
 
 
 class Assembler:
@@ -59,7 +75,9 @@ class Assembler:
         }
         self._resumed = Arguments(parts, self.command, params | added) if added else None
         rest = [model.cell(key) for key in ("output", "run.setup", "run.checkpoints")]
-        self._frame = derive([parts.target, parts.workdir, parts.config, *rest], self._make_frame)
+        frame = derive([parts.target, parts.workdir, parts.config, *rest], self._make_frame)
+        labels = collect(model.section("labels"), dict)
+        self._shared = derive([frame, parts.hardware, parts.variables, labels], _share).at
         self._labeller = Labeller(model, earlier)
 
     def _make_frame(self, target: Target, workdir: str, config: Config | None, *rest: Any) -> Frame:
@@ -69,45 +87,50 @@ class Assembler:
         return Frame(target, workdir, folder, config, setup, text_of(checkpoints))
 
     def combinations(self, axes: Collection[int] | None = None) -> Iterator[Positions]:
-        """Those that no rule skips, in order. Axes other than `axes` stay at their first value."""
-        ranges = [
-            range(len(axis.rows) if axes is None or number in axes else min(len(axis.rows), 1))
-            for number, axis in enumerate(self.model.axes)
-        ]
+        """Those that no rule skips, in order. Other axes than `axes` stay as in the first."""
+        ranges: list[Iterable[int]] = [range(len(axis.rows)) for axis in self.model.axes]
+        if axes is not None:
+            if self._first is None:
+                return iter(())
+            ranges = [ranges[n] if n in axes else [at] for n, at in enumerate(self._first)]
         found: Iterator[Positions] = itertools.product(*ranges)
-        if skips := self.model.skips:
-            skipped = Cell(axes_of(skips), lambda p: any(skip.at(p) for skip in skips))
-            return itertools.filterfalse(skipped.at, found)
+        for skip in self.model.skips:
+            found = itertools.filterfalse(skip.at, found)
         return found
+
+    @cached_property
+    def _first(self) -> Positions | None:
+        return next(self.combinations(), None)
 
     def cover(self, *cells: Cell[Any]) -> Iterator[Positions]:
         """Enough combinations to meet every value that the cells take in some trial."""
-        return self.combinations(axes_of([*cells, *self.model.skips]))
+        return self.combinations(linked(axes_of(cells), [skip.axes for skip in self.model.skips]))
 
     def identify(self, positions: Positions) -> Identified:
-        parts = self.parts
-        frame, hardware = self._frame.at(positions), parts.hardware.at(positions)
-        variables, (labels, labelled) = parts.variables.at(positions), parts.labels.at(positions)
+        shared = self._shared(positions)
         layout, pieces = self.arguments.at(positions)
         lines = layout.lines.copy()
         for slot, index in layout.slots:
             lines[slot] = pieces[index].identity
-        text = f"{frame.target.identity}{variables.identity}{labelled}{hardware.identity}"
-        id = sha256((text + "".join(lines)).encode(errors="replace")).hexdigest()[:16]
-        return Identified(id, positions, frame, hardware, variables, labels, layout, pieces)
+        id = sha256((shared.identity + "".join(lines)).encode()).hexdigest()[:16]
+        return Identified(id, positions, shared, layout, pieces)
 
     def build(self, found: Identified, register: Register, point: Point) -> Trial:
-        id, positions, frame, variables = found.id, found.positions, found.frame, found.variables
-        varying, default = self._labeller.describe(positions)
-        name = self._name(found, default, register)
+        id, positions, shared = found.id, found.positions, found.shared
+        frame, variables = shared.frame, shared.variables
+        varying, name = self._labeller.describe(positions)
         old = self._taken.get(id)
+        if self._labeller.template and (title := self._labeller.title(positions, id, register)):
+            name = old.name if old else register.claim(legal(title), id)
+        else:
+            name = old.name if old else register.claim(name, id, shorten=True)
         folder = old.dir if old else frame.target.base.dir or frame.folder + name
         facts = {"id": id, "name": name, "dir": folder}
-        config_path = resume = None
+        config_path = config = resume = None
         if frame.config:
             facts["config"] = config_path = f"{folder}/{CONFIG_NAME}{frame.config.suffix}"
-        try:
             config = self._patch(frame.config, self.arguments, positions, facts)
+        try:
             argv, params = render(found.layout, found.pieces, facts)
             if self._resumed:
                 resume = Resume(
@@ -120,7 +143,7 @@ class Assembler:
             if frame.target.waiting:
                 flat = {key: plain(bound(v, facts)) for key, v in frame.target.waiting.items()}
                 settings = keys.nest_settings(flat, self.model.traits)
-            setup = bound(frame.setup, facts)
+            setup = frame.setup and bound(frame.setup, facts)
         except KeyError:
             raise self.model.place("run.command", positions).error(
                 "trial.config is used, but there is no config", "Name a base file in run.config."
@@ -133,9 +156,9 @@ class Assembler:
             kind=self.model.recipe.kind,
             settings=settings,
             params=params,
-            labels=found.labels,
+            labels=shared.labels,
             varying=varying,
-            resources=found.hardware.resources,
+            resources=shared.resources,
             argv=argv,
             env=env,
             unset=variables.unset,
@@ -146,17 +169,6 @@ class Assembler:
             checkpoints=frame.checkpoints,
             point=point,
         )
-
-    def _name(self, found: Identified, default: str, register: Register) -> str:
-        title = self._labeller.title(found.positions, found.id)
-        if title is not None:
-            with self.model.place("trial_name", found.positions):
-                register.check_title(title)
-        if old := self._taken.get(found.id):
-            return old.name
-        if title is None:
-            return register.default(default, found.id)
-        return register.claim(legal(title), found.id)
 
     def _patch(
         self,

@@ -45,20 +45,25 @@ def axes_of(cells: Iterable[Cell[Any]]) -> frozenset[int]:
     return frozenset().union(*(cell.axes for cell in cells))
 
 
+def linked(axes: frozenset[int], groups: Sequence[frozenset[int]]) -> frozenset[int]:
+    """These axes, and every other that is tied to them through overlapping groups."""
+    while wider := [group for group in groups if group & axes and group - axes]:
+        axes = axes.union(*wider)
+    return axes
+
+
 def derive(inputs: Sequence[Cell[Any]], make: Callable[..., T]) -> Cell[T]:
     """`make` of the inputs' values, called again only when one of those is another object."""
-    varying = [cell.at for cell in inputs if cell.axes]
+    getters = [cell.at for cell in inputs]
     made: dict[tuple[int, ...], tuple[T, list[Any]]] = {}
 
     def compute(positions: Positions) -> T:
-        values = [at(positions) for at in varying]
+        values = [at(positions) for at in getters]
         found = made.get(key := tuple(map(id, values)))
         if found is None:
             if len(made) > _KEPT:
                 made.clear()
-            fresh = iter(values)
-            given = [next(fresh) if cell.axes else cell.at(positions) for cell in inputs]
-            found = made[key] = (make(*given), values)  # holding the values keeps their ids unique
+            found = made[key] = (make(*values), values)  # holding the values keeps their ids unique
         return found[0]
 
     return Cell(axes_of(inputs), compute)

@@ -17,12 +17,12 @@ from ftsweep.sweep.places import Place
 from ftsweep.sweep.values import Symbolic, known, per_trial, plain, symbol
 
 
-class Piece(Struct, frozen=True):
+class Piece(Struct, frozen=True, gc=False):
     """One parameter's share of a trial."""
 
     name: str
     flag: Flag
-    shape: str  # "absent", or what `shape_of` says
+    shape: str  # "absent", or what `shape_of` says; each has its own first letter
     value: Any  # plain
     words: tuple[str, ...]
     identity: str
@@ -135,8 +135,11 @@ class Arguments:
             live = [cell for cell in self.cells if cell.axes or cell.at(positions).waiting]
             self._getters = [cell.at for cell in live]
             self._live = live
-        pieces = [at(positions) for at in self._getters]
-        key = (self._command(positions), *[piece.shape for piece in pieces])
+        pieces, shapes = [], ""
+        for at in self._getters:
+            pieces.append(piece := at(positions))
+            shapes += piece.shape[0]
+        key = (self._command(positions), shapes)
         layout = self._layouts.get(key)
         if layout is None:
             if len(self._layouts) > 4096:

@@ -1,18 +1,18 @@
 """Counting trials without making them.
 
 An axis is evident if each of its values reaches the id as it is and differs from the others, so it
-can only multiply the count. Just the other axes are gone through.
+can only multiply the count. Ids are made just for the other axes, and axes that no rule ties
+together are counted apart.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from msgspec import Struct
 
 from ftsweep.sweep.assembly import Assembler
-from ftsweep.sweep.cells import Positions, axes_of
+from ftsweep.sweep.cells import Positions, axes_of, linked
 from ftsweep.sweep.definitions import Rows
 from ftsweep.sweep.model import Model
 from ftsweep.sweep.values import canonical, symbol
@@ -20,51 +20,42 @@ from ftsweep.sweep.values import canonical, symbol
 
 class Census(Struct, frozen=True):
     count: int
-    merged: int  # combinations that have the id of an earlier one
-    culprits: frozenset[int]  # the axes along which that happens
-    examined: frozenset[int]  # the axes that were gone through
+    merging: frozenset[int]  # the axes that decide whether combinations share an id, if any do
+    culprits: frozenset[int]  # those along which they do
 
 
 def census(assembler: Assembler) -> Census:
     model = assembler.model
-    doubtful = {number for number, axis in enumerate(model.axes) if not _evident(model, axis)}
-    examined = doubtful | axes_of(model.skips)
-    for cell in (*model.cells.values(), assembler.parts.target, *assembler.arguments.cells):
-        if cell.axes & doubtful:
-            examined |= cell.axes
+    doubtful = frozenset(n for n, axis in enumerate(model.axes) if not _evident(model, axis))
+    cells = (*model.cells.values(), assembler.parts.target, *assembler.arguments.cells)
+    merging = doubtful | axes_of(cell for cell in cells if cell.axes & doubtful)
     if axes_of(model.section("run").values()) & doubtful:
         # Parameters replace parts of the command, so whether commands differ can depend on any.
-        examined |= set(range(len(model.axes)))
-    times = _others(model, examined)
-    if not doubtful:
-        kept = sum(1 for _ in assembler.combinations(examined))
-        return Census(kept * times, 0, frozenset(), frozenset(examined))
+        merging = frozenset(range(len(model.axes)))
+    ties = [skip.axes for skip in model.skips]
+    merging = linked(merging, ties)
     first: dict[int, Positions] = {}
-    merged, culprits = 0, set()
-    for positions in assembler.combinations(examined):
-        earlier = first.setdefault(int(assembler.identify(positions).id, 16), positions)
-        if earlier is not positions:
-            merged += 1
+    culprits: set[int] = set()
+    for positions in assembler.combinations(merging):
+        id = int(assembler.identify(positions).id, 16) if doubtful else 0
+        if (earlier := first.setdefault(id, positions)) is not positions:
             culprits |= {n for n, at in enumerate(positions) if at != earlier[n]}
-    return Census(len(first) * times, merged * times, frozenset(culprits), frozenset(examined))
+    count = len(first)
+    for group in {linked(frozenset([n]), ties) for n in range(len(model.axes)) if n not in merging}:
+        count *= sum(1 for _ in assembler.combinations(group))
+    return Census(count, merging if culprits else frozenset(), frozenset(culprits))
 
 
-def weighted(
-    assembler: Assembler, counted: Census, axes: frozenset[int]
-) -> Iterator[tuple[Positions, int]]:
-    """Trials that differ along `axes`, each with how many trials it stands for."""
-    axes |= counted.examined if counted.merged else axes_of(assembler.model.skips)
-    times, seen = _others(assembler.model, axes), set()
+def sample(assembler: Assembler, counted: Census, axes: frozenset[int]) -> Iterator[Positions]:
+    """Trials that differ along `axes`, and that each stand for an equal share of all trials."""
+    axes = linked(axes, [counted.merging, *(skip.axes for skip in assembler.model.skips)])
+    seen = set()
     for positions in assembler.combinations(axes):
-        if counted.merged:
+        if axes & counted.merging:
             if (id := assembler.identify(positions).id) in seen:
                 continue
             seen.add(id)
-        yield positions, times
-
-
-def _others(model: Model, axes: set[int] | frozenset[int]) -> int:
-    return math.prod(len(axis.rows) for n, axis in enumerate(model.axes) if n not in axes)
+        yield positions
 
 
 def _evident(model: Model, axis: Rows) -> bool:

@@ -166,17 +166,8 @@ def _search(space: Entries, traits: Traits, draws: Sequence[Draw]) -> Rows:
 def compile_when(when: Any) -> Template:
     """A rule's condition, which gives True or False."""
     if isinstance(when, dict):
-        wanted = {name: templates.compile_value(value) for name, value in keys.flatten(when)}
-
-        def match(values: Values) -> bool:
-            return all(
-                _matches(_decided(values[name]), _decided(pattern.fill(values)))
-                for name, pattern in wanted.items()
-            )
-
-        return Template(
-            tuple(dict.fromkeys((*wanted, *templates.names_of(wanted.values())))), match
-        )
+        tests = [_compile_match(name, pattern) for name, pattern in keys.flatten(when)]
+        return templates.compose(tests, lambda *held: all(held))
     if not isinstance(when, str | bool):
         raise refuse(f"{spell(when)} is not a condition", "Write an expression or a mapping.")
     source = EXPRESSION.sub(r"(\1)", when) if "${{" in spell(when) else spell(when)  # type: ignore[arg-type]
@@ -184,6 +175,15 @@ def compile_when(when: Any) -> Template:
     return Template(
         expression.names, lambda values: bool(_decided(templates.compute(expression, values)))
     )
+
+
+def _compile_match(name: str, pattern: Any) -> Template:
+    wanted = templates.compile_value(pattern)
+
+    def match(values: Values) -> bool:
+        return _matches(_decided(values[name]), _decided(wanted.fill(values)))
+
+    return Template(tuple(dict.fromkeys((name, *wanted.names))), match)
 
 
 def _decided(value: Any) -> Any:

@@ -33,6 +33,8 @@ class Flag(Struct, frozen=True):
         return "--" + (self.name.replace("_", "-") if self.style == "dashed" else self.name)
 
     def words(self, value: Any) -> tuple[str, ...]:
+        if type(value) is str and self.style == "space" and value[:1] != "-":  # the usual case
+            return (self.option(), value)
         if value is None or (self.switch and value is False):
             return ()
         if self.style == "bare" and not (self.switch and value is True):

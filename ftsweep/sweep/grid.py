@@ -106,13 +106,12 @@ class Grid:
     def gpu_hours(self) -> float | None:
         """The most that these trials can use, or None if one with GPUs has no time limit."""
         hardware = self._assembler.parts.hardware
-        shapes: collections.Counter[tuple[int, int | None]] = collections.Counter()
-        for positions, times in counting.weighted(self._assembler, self._census, hardware.axes):
-            wanted = hardware.at(positions).resources
-            shapes[wanted.gpus * wanted.nodes, wanted.seconds] += times
-        if any(gpus and seconds is None for gpus, seconds in shapes):
+        sample = counting.sample(self._assembler, self._census, hardware.axes)
+        shapes = collections.Counter(hardware.at(positions).resources for positions in sample)
+        if any(shape.gpus and shape.seconds is None for shape in shapes):
             return None
-        return sum(gpus * (seconds or 0) * n for (gpus, seconds), n in shapes.items()) / 3600
+        seconds = sum(s.gpus * s.nodes * (s.seconds or 0) * times for s, times in shapes.items())
+        return seconds * self.count // max(shapes.total(), 1) / 3600
 
     def warnings(self) -> list[Problem]:
         return list(self._warnings)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ftsweep.errors import Problem
 from ftsweep.sweep import files, keys
 from ftsweep.sweep.assembly import CONFIG_NAME, Assembler
-from ftsweep.sweep.cells import Cell, Positions, constant, derive
+from ftsweep.sweep.cells import Cell, Positions, constant, derive, linked
 from ftsweep.sweep.configs import Config
 from ftsweep.sweep.launchers import option_names
 from ftsweep.sweep.model import ABSENT
@@ -35,6 +35,7 @@ _PORT = re.compile(r"(.*\.)?(master_port|main_process_port|rdzv_endpoint)")
 _CONFIG = re.compile(r"(.*\.)?(deepspeed|.*config(_file|_path)?)")
 _DATA = re.compile(r"(.*[._])?(dataset|data|(train|validation|eval|test)_file)(_\w+|s)?")
 _DATA_FILE = re.compile(r"(\.{0,2}|~)/[^*?]*|[^*?:]*\.(jsonl?|csv|tsv|txt|parquet)")
+_MOST_SAMPLED = 2000
 _MOST_CHECKED = 200  # paths for one key
 
 
@@ -47,10 +48,10 @@ class Named(Struct, frozen=True):
     place: Place
 
 
-def find_hazards(assembler: Assembler, count: int, trials: int) -> Iterator[Problem]:
+def find_hazards(assembler: Assembler, trials: int) -> Iterator[Problem]:
     hosted = assembler.model.traits.hosted
     for named in _named(assembler):
-        yield from _shared(assembler, named, count, trials)
+        yield from _shared(assembler, named, trials)
         if not hosted:
             yield from _fixed_port(assembler, named)
             yield from _missing_input(assembler, named)
@@ -101,50 +102,57 @@ def _is_unknown(value: Any) -> bool:
     return per_trial(value) or (type(value) is Symbolic and value.late)
 
 
-def _texts(assembler: Assembler, cell: Cell[Any]) -> Iterator[str]:
-    """The values that a cell takes, apart from those that each trial or attempt decides."""
-    seen = set()
-    for positions in assembler.cover(cell):
-        value = cell.at(positions)
-        if value is not None and value is not ABSENT and not _is_unknown(value):
-            if (text := spell(known(value))) not in seen:
-                seen.add(text)
-                yield text
-        elif not cell.axes:
-            return
+def _text(value: Any) -> str | None:
+    """None for a value that is absent, or that each trial or attempt decides."""
+    return None if value is None or value is ABSENT or _is_unknown(value) else spell(known(value))
 
 
-def _shared(assembler: Assembler, named: Named, count: int, trials: int) -> Iterator[Problem]:
+def _sample(assembler: Assembler, axes: frozenset[int] | None = None) -> Iterator[Positions]:
+    """Every combination of a small sweep. Of a large one, the first and one for each value."""
+    yield from itertools.islice(assembler.combinations(axes), _MOST_SAMPLED)
+    for number in range(len(assembler.model.axes)) if axes is None else sorted(axes):
+        yield from itertools.islice(assembler.combinations([number]), _MOST_SAMPLED)
+
+
+def _texts(assembler: Assembler, cell: Cell[Any]) -> list[str]:
+    axes = linked(cell.axes, [skip.axes for skip in assembler.model.skips])
+    found = dict.fromkeys(_text(cell.at(positions)) for positions in _sample(assembler, axes))
+    return [text for text in found if text is not None]
+
+
+def _shared(assembler: Assembler, named: Named, trials: int) -> Iterator[Problem]:
     for pattern, code, what, fact in _SHARED:
         if not re.fullmatch(pattern, named.name) or trials < 2:
             continue
         if fact == "dir" and assembler.model.traits.hosted:  # each job has a disk of its own
             continue
-        texts = [text for text in _texts(assembler, named.cell) if "${" not in text]
-        if texts and (not named.cell.axes or _collide(assembler, named.cell, count, len(texts))):
+        texts = (
+            _repeated(assembler, named.cell) if named.cell.axes else _texts(assembler, named.cell)
+        )
+        # The trainer may fill in an interpolation such as ${now:%H-%M} differently for each.
+        if shared := next((text for text in texts if "${" not in text), None):
             yield named.place.problem(
-                f"trials share one {what} ({named.key} is {texts[0]})",
+                f"trials share one {what} ({named.key} is {shared})",
                 f"Set {named.key} to ${{{{ trial.{fact} }}}}.",
                 code,
             )
 
 
-def _collide(assembler: Assembler, cell: Cell[Any], count: int, distinct: int) -> bool:
-    if distinct >= count:
-        return False
-    owners: dict[str, str] = {}
-    for positions in assembler.combinations():
-        value = cell.at(positions)
-        if value is not None and value is not ABSENT and not _is_unknown(value):
-            id = assembler.identify(positions).id
-            if owners.setdefault(spell(known(value)), id) != id:
-                return True
-    return False
+def _repeated(assembler: Assembler, cell: Cell[Any]) -> Iterator[str]:
+    owners: dict[str, Positions] = {}
+    for positions in _sample(assembler):
+        if (text := _text(cell.at(positions))) is not None:
+            owner = owners.setdefault(text, positions)
+            if (
+                owner != positions
+                and assembler.identify(owner).id != assembler.identify(positions).id
+            ):
+                yield text
 
 
 def _fixed_port(assembler: Assembler, named: Named) -> Iterator[Problem]:
     if _PORT.fullmatch(named.name):
-        for text in itertools.islice(_texts(assembler, named.cell), 1):
+        for text in _texts(assembler, named.cell)[:1]:
             if re.fullmatch(r"(.*:)?[1-9]\d*", text):
                 yield named.place.problem(
                     f"{named.key} is fixed at {text}, so two jobs on one host collide",
@@ -166,7 +174,7 @@ def _missing(assembler: Assembler, cell: Cell[Any], shape: str) -> Iterator[str]
         return None if unknowable else files.absolute(text, workdir)
 
     paths = _texts(assembler, derive([cell, assembler.parts.workdir], resolve))
-    absent = (path for path in itertools.islice(paths, _MOST_CHECKED) if not files.exists(path))
+    absent = (path for path in paths[:_MOST_CHECKED] if not files.exists(path))
     return itertools.islice(absent, 1)
 
 

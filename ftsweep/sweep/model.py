@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from ftsweep.sweep import files, keys, schema, trial
-from ftsweep.sweep.cells import Cell, Positions, axes_of, collect, constant
+from ftsweep.sweep.cells import Cell, Positions, axes_of, collect, constant, derive
 from ftsweep.sweep.definitions import (
     Definition,
     build_axes,
@@ -227,15 +227,23 @@ class Model:
         self, template: Template, place: Place, stage: int, key: str = "", rule: int | None = None
     ) -> Cell[Any]:
         """A template's result. In a rule, the key's own name is its value before that rule."""
+
+        def cell_of(part: Template, last: bool = False) -> Cell[Any]:
+            def make(*values: Any) -> Any:
+                with place:
+                    if part.combine:
+                        result = part.combine(*values)
+                    else:
+                        read = zip(part.names, values, strict=True)
+                        result = part.fill({n: None if v is ABSENT else v for n, v in read})
+                    return settle(key, result, self.traits) if last and key else result
+
+            if part.combine:
+                return derive([cell_of(inner) for inner in part.parts], make)
+            return derive([self._name(name, stage, key, rule) for name in part.names], make)
+
         with place:
-            inputs = {name: self._name(name, stage, key, rule) for name in template.names}
-
-        def make(values: dict[str, Any]) -> Any:
-            with place:
-                result = template.fill({n: None if v is ABSENT else v for n, v in values.items()})
-                return settle(key, result, self.traits) if key else result
-
-        return collect(inputs, make)
+            return cell_of(template, last=True)
 
     def check_change(self, key: str, value: Any) -> None:
         """Refuse now what a retry could not apply later."""

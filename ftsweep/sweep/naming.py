@@ -9,9 +9,8 @@ from typing import Any
 from ftsweep.sweep import keys, names
 from ftsweep.sweep.cells import Cell, Positions, derive
 from ftsweep.sweep.model import ABSENT, Model
-from ftsweep.sweep.places import refuse
 from ftsweep.sweep.trial import Trial
-from ftsweep.sweep.values import Symbolic, known, spell
+from ftsweep.sweep.values import bound, known, spell
 
 _LONGEST = 80
 
@@ -38,7 +37,7 @@ class Labeller:
             named = dict.fromkeys([*forced, *single][:3], True)
         words = names.abbreviate([keys.short(key) for key in named])
         self._cells = [self._cell(k, words[keys.short(k)], used).at for k, used in named.items()]
-        self._template = model.cells["trial_name"].at if "trial_name" in model.keys else None
+        self.template = model.cells["trial_name"].at if "trial_name" in model.keys else None
 
     def _cell(self, key: str, word: str, used: bool) -> Cell[tuple[str, str, str]]:
         texts = {d.value for d in self._model.definitions(key) if isinstance(d.value, str)}
@@ -47,24 +46,33 @@ class Labeller:
 
     def describe(self, positions: Positions) -> tuple[dict[str, str], str]:
         """The values that vary, and the default name."""
-        shown = [at(positions) for at in self._cells]
-        name = "_".join([part for _, _, part in shown if part])
-        return {key: text for key, text, _ in shown}, name or "trial"
+        varying, name = {}, ""
+        for at in self._cells:
+            key, text, part = at(positions)
+            varying[key] = text
+            name += part
+        return varying, name[1:] or "trial"
 
-    def title(self, positions: Positions, id: str) -> str | None:
-        """What `trial_name` gives, if there is one."""
-        value = self._template(positions) if self._template else None
+    def title(self, positions: Positions, id: str, register: Register) -> str | None:
+        """What `trial_name` gives, if it is set for this trial."""
+        value = self.template(positions) if self.template else None
         if value is None or value is ABSENT:
             return None
-        if type(value) is not Symbolic:
-            return str(value)
         try:
-            if not value.late:
-                return str(value.bind({"id": id}) if value.bind else value.value)
+            title = None if getattr(value, "late", False) else str(bound(value, {"id": id}))
         except KeyError:
-            pass
-        raise self._model.place("trial_name", positions).error(
-            "a name cannot use attempt.*, or any of trial.* but trial.id", "Leave it out."
+            title = None
+        if title is not None and title not in register.titles:
+            register.titles.add(title)
+            return title
+        place = self._model.place("trial_name", positions)
+        if title is None:
+            raise place.error(
+                "a name cannot use attempt.*, or any of trial.* but trial.id", "Leave it out."
+            )
+        raise place.error(
+            f"two trials would be named {title}",
+            "Put every value that varies in trial_name, or ${{ trial.id }}.",
         )
 
 
@@ -78,34 +86,22 @@ def _show(key: str, word: str, used: bool, alike: bool, value: Any) -> tuple[str
         part = names.legal(value)
     else:
         part = names.fragment(word, value, alike)
-    return keys.short(key), spell(value), part
+    return keys.short(key), spell(value), part and "_" + part
 
 
 class Register:
     """The names in use. They differ in more than letter case, which some file systems ignore."""
 
     def __init__(self, taken: Mapping[str, Trial]) -> None:
-        self._old = {trial.name.lower() for trial in taken.values()}
-        self._new: set[str] = set()
-        self._titles: set[str] = set()
+        self._used = {trial.name.lower() for trial in taken.values()}
+        self.titles: set[str] = set()  # as `trial_name` gave them
 
-    def claim(self, name: str, id: str) -> str:
+    def claim(self, name: str, id: str, shorten: bool = False) -> str:
+        """The name, with some of the id after it if it is in use or had to be shortened."""
         lower = name.lower()
-        if lower in self._new or lower in self._old:
-            name = f"{name[: names.MAX_NAME - 17]}-{id[:6]}"
-            if name.lower() in self._new or name.lower() in self._old:
-                name += id[6:]
+        if lower in self._used or (shorten and len(name) > _LONGEST):
+            name = f"{name[:_LONGEST]}-{id[:6]}"
+            name += id[6:] if name.lower() in self._used else ""
             lower = name.lower()
-        self._new.add(lower)
+        self._used.add(name if lower == name else lower)
         return name
-
-    def default(self, name: str, id: str) -> str:
-        return self.claim(name if len(name) <= _LONGEST else f"{name[:_LONGEST]}-{id[:6]}", id)
-
-    def check_title(self, title: str) -> None:
-        if title in self._titles:
-            raise refuse(
-                f"two trials would be named {title}",
-                "Put every value that varies in trial_name, or ${{ trial.id }}.",
-            )
-        self._titles.add(title)

@@ -18,7 +18,7 @@ from ftsweep.sweep.configs import Config, digest
 from ftsweep.sweep.flags import Flag
 from ftsweep.sweep.model import ABSENT, Model
 from ftsweep.sweep.places import Place
-from ftsweep.sweep.templates import gather, transform
+from ftsweep.sweep.templates import gather, join
 from ftsweep.sweep.traits import Base
 from ftsweep.sweep.trial import Resources
 from ftsweep.sweep.units import parse_memory, parse_time
@@ -86,7 +86,6 @@ class Parts:
         self.home = constant(start) if model.traits.hosted else self.workdir
         self.hardware = collect(model.section("resources"), _hardware)
         self.variables = collect(model.section("env"), _variables)
-        self.labels = collect(model.section("labels"), _labels)
         self.target = collect({**model.section("backend"), "": self.home}, self._target)
         self._configs = functools.cache(lambda path: Config(path, model.recipe.files.get(path)))
         self.config = derive([model.cell("run.config"), self.home], self._config)
@@ -153,14 +152,10 @@ def _variables(values: dict[str, Any]) -> Variables:
     present = given(values)
     return Variables(
         {name: spell(known(value)) for name, value in present.items()},
-        {name: transform(value, spell) for name, value in present.items() if per_trial(value)},
+        {name: join([value]) for name, value in present.items() if per_trial(value)},
         tuple(name for name, value in values.items() if value is None),
         "".join(line(f"env.{name}", symbol(present[name])) for name in sorted(present)),
     )
-
-
-def _labels(values: dict[str, Any]) -> tuple[dict[str, str], str]:
-    return values, "".join(line(f"labels.{name}", values[name]) for name in sorted(values))
 
 
 def _style(flags: str, switches: Any, rename: dict[str, Any], config: Config | None) -> Style:

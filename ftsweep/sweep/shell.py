@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from itertools import chain
 from typing import Any
 
 from ftsweep.sweep.ambiguity import CURLY
@@ -15,11 +16,12 @@ from ftsweep.sweep.templates import (
     Values,
     compile_parts,
     compile_value,
+    compose,
     compute,
     join,
     names_of,
     parts_of,
-    transform,
+    then,
 )
 from ftsweep.sweep.values import spell
 
@@ -89,14 +91,12 @@ def compile_words(value: Any) -> Template:
             'Write a text or a list of texts, in quotes if it has ": " in it.',
         )
 
-    def fill(values: Values) -> tuple[Any, ...]:
-        filled: list[Any] = []
-        for word in words:
-            result = word.fill(values)
-            filled += result if isinstance(result, list) else [result]
-        return tuple(w if type(w) is str else join([w]) for w in filled if w is not None)
+    return compose([then(word, _as_words) for word in words], lambda *each: (*chain(*each),))
 
-    return Template(names_of(words), fill)
+
+def _as_words(value: Any) -> tuple[Any, ...]:
+    items = value if isinstance(value, list) else [value]
+    return tuple(item if type(item) is str else join([item]) for item in items if item is not None)
 
 
 def _uncomment(masked: str, expressions: list[Expression]) -> str:
@@ -126,7 +126,7 @@ def compile_setup(value: Any) -> Template:
         items: list[Any] = [texts[0]]
         for expression, quote, text in holes:
             if quote != "#":
-                items += [quote, transform(compute(expression, values), _quote), quote]
+                items += [quote, join([compute(expression, values)], _quote), quote]
             items.append(text)
         return join(items)
 

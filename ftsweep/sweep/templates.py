@@ -18,8 +18,31 @@ Part = str | Expression
 
 
 class Template(Struct, frozen=True):
+    """One made of `parts` is `combine` of their results, which can be cached one by one."""
+
     names: tuple[str, ...]  # that it reads
     fill: Callable[[Values], Any]
+    parts: tuple[Template, ...] = ()
+    combine: Callable[..., Any] | None = None
+
+
+class Segment(Struct, frozen=True, gc=False):
+    """A value as part of a text."""
+
+    text: str
+    hashed: str
+    symbolic: Symbolic | None
+
+
+def compose(parts: Sequence[Template], combine: Callable[..., Any]) -> Template:
+    def fill(values: Values) -> Any:
+        return combine(*[part.fill(values) for part in parts])
+
+    return Template(names_of(parts), fill, tuple(parts), combine)
+
+
+def then(template: Template, change: Callable[[Any], Any]) -> Template:
+    return compose([template], change)
 
 
 def literal(text: str) -> str:
@@ -72,20 +95,20 @@ def compile_value(value: Any) -> Template:
 
 def compile_parts(parts: Sequence[Part], null: str | None = None) -> Template:
     """One expression keeps its type, and anything else is text. There a null is `null`."""
-    names = names_of(part for part in parts if isinstance(part, Expression))
     if len(parts) == 1 and isinstance(parts[0], Expression):
-        return Template(names, functools.partial(compute, parts[0]))
+        return Template(parts[0].names, functools.partial(compute, parts[0]))
 
-    def piece(part: Part, values: Values) -> Any:
+    def fill(part: Part, values: Values) -> Segment:
         value = part if isinstance(part, str) else compute(part, values)
         if value is None and null is None and isinstance(part, Expression):
             raise refuse(
                 f"{part.source} is null in some trials, so it cannot be part of a text",
                 f'Give it a stand-in: ${{{{ {part.source} or "none" }}}}.',
             )
-        return null if value is None else value
+        return _segment(null if value is None else value, spell)
 
-    return Template(names, lambda values: join([piece(part, values) for part in parts]))
+    segments = [Template(getattr(p, "names", ()), functools.partial(fill, p)) for p in parts]
+    return compose(segments, _join)
 
 
 def names_of(readers: Iterable[Template | Expression]) -> tuple[str, ...]:
@@ -125,15 +148,23 @@ def compute(expression: Expression, values: Values) -> Any:
 
 
 def join(items: Sequence[Any], write: Callable[[Any], str] = spell) -> Any:
-    """The text that some values make together."""
-    texts = [write(known(item)) for item in items]
-    text, hashed = "".join(texts), "".join([symbol(item) for item in items])
+    """The text that some values make together. However they are written, they hash the same."""
+    return _join(*[_segment(item, write) for item in items], write=write)
+
+
+def _segment(value: Any, write: Callable[[Any], str]) -> Segment:
+    return Segment(write(known(value)), symbol(value), value if type(value) is Symbolic else None)
+
+
+def _join(*segments: Segment, write: Callable[[Any], str] = spell) -> Any:
+    texts = [segment.text for segment in segments]
+    text, hashed = "".join(texts), "".join([segment.hashed for segment in segments])
     if len(text) + len(hashed) > 2 * MAX_SIZE:
         check_size(text + hashed)
-    symbolic = [item for item in items if type(item) is Symbolic]
-    if not symbolic and text == hashed:
-        return text
-    waiting = [(at, i.bind) for at, i in enumerate(items) if type(i) is Symbolic and i.bind]
+    symbolic = [(at, segment.symbolic) for at, segment in enumerate(segments) if segment.symbolic]
+    if not symbolic:
+        return text if text == hashed else Symbolic(text, hashed, fact=False)
+    waiting = [(at, value.bind) for at, value in symbolic if value.bind]
 
     def bind(trial: Mapping[str, str]) -> str:
         filled = texts.copy()
@@ -141,13 +172,8 @@ def join(items: Sequence[Any], write: Callable[[Any], str] = spell) -> Any:
             filled[at] = write(real(trial))
         return "".join(filled)
 
-    late, fact = any(item.late for item in symbolic), any(item.fact for item in symbolic)
+    late, fact = any(v.late for _, v in symbolic), any(v.fact for _, v in symbolic)
     return Symbolic(text, hashed, bind if waiting else None, late, fact)
-
-
-def transform(value: Any, change: Callable[[Any], str]) -> Any:
-    """A value as the text that `change` makes of it. It hashes as it did."""
-    return join([value], change)
 
 
 def gather(items: list[Any] | dict[str, Any]) -> Any:

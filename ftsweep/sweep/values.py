@@ -49,7 +49,7 @@ def per_trial(value: Any) -> bool:
 
 def plain(value: Any) -> Any:
     """A copy made of Python's own types, without spellings."""
-    if value is None or isinstance(value, bool):
+    if value is None or type(value) in (bool, str, int, float):
         return value
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
@@ -115,7 +115,9 @@ def _quote(value: Any, nested: bool) -> str:
 def canonical(value: Any) -> str:
     """One text for every spelling of a value. Trial ids depend on it, so it never changes."""
     if type(value) is Symbolic:
-        return json.dumps(value.symbol)
+        value = value.symbol
+    if isinstance(value, str):
+        return json.encoder.encode_basestring_ascii(value)
     if isinstance(value, list | tuple):
         return f"[{','.join(map(canonical, value))}]"
     if isinstance(value, Mapping):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ftsweep.errors import Problem
 from ftsweep.sweep import hazards, keys
 from ftsweep.sweep.assembly import Assembler
-from ftsweep.sweep.cells import Cell, axes_of
+from ftsweep.sweep.cells import Cell, Positions, axes_of, linked
 from ftsweep.sweep.counting import Census
 from ftsweep.sweep.definitions import Rows
 from ftsweep.sweep.model import Model, rule_name
@@ -27,9 +27,10 @@ _NOT_IN_ID = ("resources.time", "resources.mem", "resources.cpus", "backend.", "
 def find_warnings(assembler: Assembler, counted: Census, trials: int) -> list[Problem]:
     """`trials` counts the sweep's earlier ones too."""
     model = assembler.model
-    found = [*_axes(assembler, counted), *_rules(model), *_values(model), *_new_keys(model)]
+    found = [*_values(model), *_new_keys(model)]
     if counted.count:
-        found += hazards.find_hazards(assembler, counted.count, trials)
+        found += [*_axes(assembler, counted), *_rules(model)]
+        found += hazards.find_hazards(assembler, trials)
     elif all(axis.rows for axis in model.axes):
         place = Place("rules", model.recipe.source)
         found.append(place.problem("the rules skip every trial", "Loosen one.", "no-trials"))
@@ -85,10 +86,12 @@ def _rules(model: Model) -> Iterator[Problem]:
     search = model.recipe.search
     skips: list[Cell[bool]] = []
     for rule, match in zip(model.layer.rules, model.matches, strict=True):
-        axes = axes_of([match, *skips])
+        axes = linked(match.axes, [skip.axes for skip in skips])
         ranges = [range(len(axis.rows) if n in axes else 1) for n, axis in enumerate(model.axes)]
+        reached: Iterator[Positions] = itertools.product(*ranges)
+        for skip in (skip for skip in skips if skip.axes & axes):
+            reached = itertools.filterfalse(skip.at, reached)
         later_draws = search and search.method == "tpe" and len(model.axes) - 1 in axes
-        reached = (p for p in itertools.product(*ranges) if not any(s.at(p) for s in skips))
         if not later_draws and not any(map(match.at, reached)):
             yield rule.place.problem(
                 f"{rule_name(rule.place)} matches no trial",
