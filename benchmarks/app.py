@@ -116,18 +116,22 @@ def idle(terminal: Terminal, seconds: float = 20) -> tuple[float, float]:
     return used / seconds * 100, (len(terminal.output) - before) / seconds
 
 
-def approve(name: str, count: int, command: str = "train.py") -> OpenSweep:
+def write_preset(name: str, count: int, command: str = "train.py") -> str:
     rates = [f"{index + 1}e-6" for index in range(min(count, 100))]
     grid = f"{{learning_rate: [{', '.join(rates)}], seed: {list(range(count // len(rates)))}}}"
     Path(f"{name}.yaml").write_text(f"run: {{command: {command}}}\ngrid: {grid}\n")
+    return f"{name}.yaml"
+
+
+def approve(path: str) -> OpenSweep:
     ws = Workspace.current()
     with mock.patch("ftsweep.service.submit.advance"):
-        return submit(ws, prepare(ws, preview(ws, load_preset(ws, f"{name}.yaml")))).sweep
+        return submit(ws, prepare(ws, preview(ws, load_preset(ws, path)))).sweep
 
 
 def finished(name: str, count: int, logs: int) -> str:
     """A sweep of jobs that succeeded, the first `logs` of them with files. Returns a log's path."""
-    sweep = approve(name, count)
+    sweep = approve(write_preset(name, count))
     keys, now = tuple(sweep.open), time.time()
     report = Report("succeeded", left=True, exit_code=0, started=now - 300, finished=now)
     sweep.record(
@@ -187,10 +191,16 @@ def ten_thousand() -> Iterator[Figure]:
 
 
 def hundred_thousand() -> Iterator[Figure]:
+    ours = {}
+    with start(FTSWEEP, write_preset("unsent", 100_000)) as terminal:
+        wait_for(terminal, "100,000 trials")
+        terminal.press("ctrl+r")
+        wait_for(terminal, "Review")
+        ours["Review, 100,000 trials"] = cursor_moves(terminal)
     finished("hundred", 100_000, logs=200)
     with start(FTSWEEP, "open", "hundred") as terminal:
         wait_for(terminal, "100,000 succeeded", "best loss")
-        ours = cursor_moves(terminal)
+        ours["Jobs, 100,000 submitted"] = cursor_moves(terminal)
     with start(sys.executable, "-c", STOCK, "100000") as terminal:
         wait_for(terminal, "cell 0 0")
         stock = cursor_moves(terminal)
@@ -199,16 +209,12 @@ def hundred_thousand() -> Iterator[Figure]:
         ("a cursor move, scrolling included", "bytes", 1500),
         ("memory", "MB", 200),
     )
-    for (name, unit, limit), value, baseline in zip(kinds, ours, stock, strict=True):
-        yield Figure(
-            f"App, 100,000 jobs: {name}",
-            value,
-            unit,
-            baseline,
-            "DataTable",
-            f"under {limit:,} {unit}",
-            value < limit,
-        )
+    for screen, values in ours.items():
+        for (name, unit, limit), value, baseline in zip(kinds, values, stock, strict=True):
+            target = f"under {limit:,} {unit}"
+            yield Figure(
+                f"{screen}: {name}", value, unit, baseline, "DataTable", target, value < limit
+            )
 
 
 def huge_log() -> Iterator[Figure]:
@@ -246,7 +252,7 @@ def at_rest() -> Iterator[Figure]:
     with start(sys.executable, "-c", EMPTY) as terminal:
         wait_for(terminal, "painted")
         floor = idle(terminal)
-    sweep = approve("quiet", 100, "sh -c 'echo waiting; sleep 300'")
+    sweep = approve(write_preset("quiet", 100, "sh -c 'echo waiting; sleep 300'"))
     try:
         with start(FTSWEEP, "open", "quiet") as terminal:
             wait_for(terminal, "running", "queued")

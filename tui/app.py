@@ -76,6 +76,7 @@ class SweepApp(OrderedKeys):
         self.ws = ws
         self.start = start or Start()
         self.tracker = Tracker(self)
+        self.requests = 0  # the user's actions that are still under way
         self.animation_level = "none"
         self._leaving: Screen[Any] | None = None
         for ours in theme.THEMES:
@@ -178,6 +179,13 @@ class SweepApp(OrderedKeys):
         from ftsweep.tui.widgets.dialogs import Confirm
 
         waiting = [f"{s.name}: {s.unattended}" for s in self.tracker.statuses() if s.unattended]
+        if self.requests and self.screen is not self._leaving:
+            # A cancel that was confirmed a moment ago may not be on disk yet.
+            for _ in range(40):
+                if self.requests:
+                    await asyncio.sleep(0.05)
+            if self.requests:
+                waiting.insert(0, "Your last request has not finished, and may not be carried out.")
         if not waiting or self.screen is self._leaving:
             self.exit()
             return

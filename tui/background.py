@@ -63,4 +63,4 @@ def call(
                 then(result)
 
     # The function, not a coroutine: one that is dropped before it starts would warn.
-    return node.run_worker(run, group=group or "calls", exclusive=bool(group))  # type: ignore[arg-type]
+    return node.run_worker(run, group=group or "calls", exclusive=bool(group))

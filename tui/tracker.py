@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from ftsweep.service.views import Row, Status
 
 _IN_VIEW, _OUT_OF_VIEW = 1.0, 5.0  # seconds between ticks
+_BETWEEN_NOTICES = 5.0  # so that a sweep that is failing does not bury the screen
 
 
 class _Look(NamedTuple):
@@ -39,6 +41,8 @@ class _Followed:
     sweep: OpenSweep
     look: _Look | None = None
     wake: asyncio.Event = field(default_factory=asyncio.Event)
+    untold: list[Row] = field(default_factory=list)  # failures that wait for the next notice
+    told: float = 0
 
 
 def _look(sweep: OpenSweep, old: _Look | None, act: bool) -> _Look:
@@ -54,6 +58,14 @@ def _look(sweep: OpenSweep, old: _Look | None, act: bool) -> _Look:
     failed = {(r.trial.id, r.attempt.number): r for r in rows if r.state in ("failed", "lost")}
     done = status.done
     return _Look(status, status.counts, failed, done, done and all(r.attempt.settled for r in rows))
+
+
+def _failures(rows: list[Row]) -> str:
+    causes = ", ".join({CAUSES.get(row.cause or "", row.cause or "lost"): None for row in rows})
+    if len(rows) > 1:
+        return f"{len(rows):,} trials failed: {causes}"
+    detail = words.error_line(rows[0])[:200] if causes == "error" else ""
+    return f"{rows[0].trial.name} failed: {detail or causes}"
 
 
 class Tracker:
@@ -126,13 +138,11 @@ class Tracker:
     def _publish(self, entry: _Followed, look: _Look) -> None:
         old, entry.look = entry.look, look
         notify = partial(self._app.notify, title=look.status.name)
-        if old and (failed := [row for key, row in look.failed.items() if key not in old.failed]):
-            causes = {CAUSES.get(row.cause or "", row.cause or "lost"): None for row in failed}
-            who, why = f"{len(failed):,} trials", ", ".join(causes)
-            if len(failed) == 1:
-                who = failed[0].trial.name
-                why = words.error_line(failed[0])[:200] if why == "error" else why
-            notify(f"{who} failed: {why or 'error'}", severity="error")
+        if old and look.failed is not old.failed:
+            entry.untold += [row for key, row in look.failed.items() if key not in old.failed]
+        if entry.untold and (look.done or time.monotonic() - entry.told > _BETWEEN_NOTICES):
+            notify(_failures(entry.untold), severity="error")
+            entry.untold, entry.told = [], time.monotonic()
         if old and look.done and not old.done:
             counts = ", ".join(f"{count:,} {state}" for state, count in look.counts.items())
             notify(f"The sweep has ended: {counts}", timeout=10)

@@ -7,7 +7,9 @@ async with running(ws) as user:
 
 import asyncio
 import contextlib
+import os
 import time
+from unittest import mock
 
 from ftsweep.tui.app import Start, SweepApp
 
@@ -74,7 +76,8 @@ class User:
 @contextlib.asynccontextmanager
 async def running(ws, screen=None, size=(80, 24), **start):
     """The app, opened at `Start(**start)`. `screen` is a function that makes one to push."""
-    app = SweepApp(ws, Start(**start))
+    with mock.patch.dict(os.environ, FTSWEEP_ASCII=os.environ.get("FTSWEEP_ASCII", "0")):
+        app = SweepApp(ws, Start(**start))  # the same text whatever the machine's locale
     async with app.run_test(size=size, notifications=True) as pilot:
         if screen:
             await app.push_screen(screen())

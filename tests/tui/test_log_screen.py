@@ -1,9 +1,11 @@
 """The Log screen, over a job's real log."""
 
+import threading
 from pathlib import Path
 
 import pytest
 
+from ftsweep.service.logfile import LogFile
 from tests.support.app import running
 
 ERROR = 'Traceback (most recent call last):\n  File "t.py", line 1\nKeyError: [rank0]:\n'
@@ -78,6 +80,28 @@ async def test_search_first_error_and_wrap(ws, log):
         await user.type("[absent")
         await user.press("enter")
         await user.sees("Not found: [absent")
+
+
+async def test_wrapping_loses_no_character(ws, launch):
+    line = "a" + "模型" * 60 + "z"
+    Path("given.log").write_text(line + "\n", encoding="utf-8")
+    launch("grid: {mode: [cat]}")
+    async with running(ws, sweep="tiny", size=(41, 24)) as user:
+        await user.sees("1 succeeded")
+        await user.press("enter", "w")
+        await user.until(lambda: line in "".join(user.text().split()))
+
+
+async def test_a_slow_file_says_so_and_holds_up_no_key(ws, launch, monkeypatch):
+    launch("grid: {lr: [1, 2]}")
+    answer, page = threading.Event(), LogFile.page
+    monkeypatch.setattr(LogFile, "page", lambda *args: answer.wait(120) and page(*args))
+    async with running(ws, sweep="tiny", size=(80, 50)) as user:
+        await user.sees("the file is slow to answer")
+        await user.press("j")
+        await user.sees("2/2")
+        answer.set()
+        await user.sees("hello from ok 2")
 
 
 async def test_brackets_change_the_attempt(ws, launch):

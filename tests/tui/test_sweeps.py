@@ -103,7 +103,7 @@ async def test_the_palette_runs_the_screens_actions(ws, launch):
 
 def test_the_manual_lists_every_binding_and_none_belongs_to_tmux():
     manual = (Path(__file__).parents[2] / "docs" / "keys.md").read_text()
-    rows = re.findall(r"^\| (`.+?`) \|.*\| `([a-z_]+\.[a-z_.]+)` \|$", manual, re.M)
+    rows = re.findall(r"^\| (`.+?`) \|.*\| `(\w+\.[\w.]+)` \|$", manual, re.M)
     listed = {name: re.findall("`(.+?)`", keys) for keys, name in rows}
     bindings = all_bindings()
     assert set(listed) == set(bindings)

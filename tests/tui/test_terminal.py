@@ -115,9 +115,12 @@ def test_keys_that_arrive_in_one_burst_are_handled_in_order(launch):
     sweep = launch("params: {mode: wait}\ngrid: {lr: [1, 2, 3]}", wait=False)
     with Terminal("ftsweep", "open", "tiny") as terminal:
         terminal.sees("3 running")
-        terminal.type("/lr > 1 and lr < 3\racy")
-        terminal.sees("2 running  1 cancelled")
-    assert [row.state for row in sweep.status().rows] == ["running", "cancelled", "running"]
+        terminal.type("/lr > 1 and lr < 3\racyq")
+        terminal.until(
+            lambda: (
+                [row.state for row in sweep.status().rows] == ["running", "cancelled", "running"]
+            )
+        )
 
 
 def test_the_whole_width_stays_live_after_a_resize_under_a_dialog(launch):

@@ -111,6 +111,7 @@ def perform(
 
     def finished(outcome: str | FtsweepError) -> None:
         slow.stop()
+        app.requests -= 1
         app.tracker.follow(sweep)
         if isinstance(outcome, str):
             app.notify(outcome)
@@ -121,6 +122,7 @@ def perform(
         else:
             app.notify(str(outcome), severity="error", timeout=15)
 
+    app.requests += 1
     call(app, work, finished, finished)
 
 

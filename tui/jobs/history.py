@@ -49,6 +49,7 @@ class HistoryScreen(BaseScreen):
             ),
         ]
         self.table = VirtualTable(columns, key=lambda entry: entry.number, empty="Nothing to show.")
+        self._basis: object = None
         self._whole = Static()
         self._filter = FilterBar()
 
@@ -68,7 +69,10 @@ class HistoryScreen(BaseScreen):
         self._status = status
         ran = words.ago(status.ticked, time.time()) if status.ticked else ""
         self.sub_title = f"policies ran {ran}" if ran else ""
-        present = filter(None, (status.unreachable, *status.notices, status.unattended))
+        present = list(filter(None, (status.unreachable, *status.notices, status.unattended)))
+        if (basis := (present, status.history, self._filter.text)) == self._basis:
+            return
+        self._basis = basis
         entries = [_Entry(-1 - index, "now", text) for index, text in enumerate(present)]
         past = [
             _Entry(i, words.clock(event.time), event.text) for i, event in enumerate(status.history)

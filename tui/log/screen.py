@@ -12,9 +12,9 @@ from rich.filesize import decimal
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from ftsweep.errors import FtsweepError, InputError
+from ftsweep.errors import InputError
 from ftsweep.logs.lines import plain
-from ftsweep.service.logfile import LogFile, search_pattern
+from ftsweep.service.logfile import LogFile, LogLine, search_pattern
 from ftsweep.service.views import Row, Status
 from ftsweep.tui.log.view import LogView
 from ftsweep.tui.screen import BaseScreen
@@ -77,7 +77,7 @@ class LogScreen(BaseScreen):
         self._state = Line(id="state")
         self._query = FilterBar("Text to find in the whole log")
         self._needle = ""
-        self._hit: int | None = None
+        self._hit: LogLine | None = None
         self._remark = ""
         self._looking: threading.Event | None = None
 
@@ -208,8 +208,14 @@ class LogScreen(BaseScreen):
         lines, needle, hit = self.view.in_view, self._needle, self._hit
         if not lines:
             return
-        at = next(
-            (line for line in lines if hit is not None and line.start <= hit < line.end), None
+        at = (
+            hit
+            if hit
+            and (
+                any(line.start == hit.start for line in lines)
+                or hit.start <= (self.view.place or -1) < hit.end
+            )
+            else None
         )
         start = at.end if at and not backwards else (at or lines[0]).start
         size = self.view.page.size
@@ -243,24 +249,21 @@ class LogScreen(BaseScreen):
         stop = self._looking = threading.Event()
         pattern = self.view.pattern
 
-        def work() -> tuple[int | None, str, int]:
+        def work() -> tuple[int | None, LogLine | None, str]:
             found, remark = look(file, stop)
-            after = [] if found is None else file.page(found, 1).lines[-1:]
-            text = plain(after[0].text) if after else ""
-            match = pattern.search(text) if pattern else None
-            return found, remark, cell_len(text[: match.start()]) if match else 0
+            lines = () if found is None else file.page(found, 1).lines
+            return found, lines[-1] if lines else None, remark
 
-        def done(result: tuple[int | None, str, int]) -> None:
-            if not stop.is_set():
-                self._looking = None
-                found, remark, column = result
-                if found is not None:
-                    self._hit = found
-                    self.view.go_to(found, column)
-                self._say(remark)
-
-        def failed(error: FtsweepError) -> None:
-            done((None, str(error), 0))
+        def done(result: tuple[int | None, LogLine | None, str]) -> None:
+            if stop.is_set():
+                return
+            self._looking = None
+            found, line, remark = result
+            if line:
+                text, self._hit = plain(line.text), line
+                match = pattern.search(text) if pattern else None
+                self.view.go_to(found, cell_len(text[: match.start()]) if match else 0)
+            self._say(remark)
 
         self._say("Searching… esc stops")
-        self.call(work, done, failed)
+        self.call(work, done, lambda error: done((None, None, str(error))))

@@ -123,12 +123,7 @@ class LogView(Canvas):
             self.redraw()
         self._read()
         attempt = self._attempt
-        if (
-            attempt
-            and attempt.job_id
-            and not self._fetching
-            and not (attempt.settled and self.page.stamp)
-        ):
+        if attempt and self._sweep.unfetched and not self._fetching:
             from ftsweep.service.mirror import fetch_log
 
             self._fetching = True
@@ -242,7 +237,8 @@ class LogView(Canvas):
             width, length = max(2, self.size.width), cell_len(plain(text))
             whole = self.strip(_spans(text, self.pattern), max(length, self.left) + width)
             if self.wrap:
-                rows, start = [], 0
+                rows: list[Strip] = []
+                start = 0
                 while start < length or not rows:
                     rows.append(whole.crop(start, start + width))
                     # A wide character that the edge cut in two opens the next row.

@@ -197,7 +197,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self.shown = set(allotted)
         widths = tuple(allotted.get(column.id, 0) for column in self.columns)
 
-        lines = [(titles, False, "bold", " ")]
+        lines: list[tuple[_Cells, bool, str, str]] = [(titles, False, "bold", " ")]
         for y, index in enumerate(view):
             marked = bool(self.marks) and self._key(self.rows[index]) in self.marks
             over = "" if index != self.cursor else "cursor" if self.has_focus else "rest"
