@@ -101,6 +101,16 @@ async def test_the_palette_runs_the_screens_actions(ws, launch):
         await user.sees("tiny › History")
 
 
+async def test_a_change_of_theme_reaches_the_table_and_the_log(ws, launch):
+    launch("grid: {lr: [1, 2]}")
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("all done")
+        for theme, ground in (("dark", "#1c1c1c"), ("light", "#ffffff")):
+            user.app.theme = theme
+            for y in (4, 20):
+                await user.until(lambda: user.screen.get_style_at(4, y).bgcolor.name == ground)  # noqa: B023
+
+
 def test_the_manual_lists_every_binding_and_none_belongs_to_tmux():
     manual = (Path(__file__).parents[2] / "docs" / "keys.md").read_text()
     rows = re.findall(r"^\| (`.+?`) \|.*\| `(\w+\.[\w.]+)` \|$", manual, re.M)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.timer import Timer
 
 from ftsweep.service.views import Row, Status
 from ftsweep.sweep.recipe import Policy
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from ftsweep.service.sweeps import OpenSweep
 
 _FEW = 1000  # rows that are arranged faster than a key repeats
-_REST = 0.06  # seconds that the cursor rests before the log follows it
 
 
 class JobsScreen(BaseScreen):
@@ -85,7 +83,6 @@ class JobsScreen(BaseScreen):
         self._sort: Sort = None
         self._arranging = self._stale = False
         self._clocks_shown = 0.0
-        self._resting: Timer | None = None
 
     def body(self) -> ComposeResult:
         yield from (self._summary, self._banner, self.table, self._filter)
@@ -149,7 +146,7 @@ class JobsScreen(BaseScreen):
             listing.refusal or f"{len(table.rows):,} of {total:,}", bool(listing.refusal)
         )
         self._show_state()
-        if not self._resting:
+        if not table.moving:
             self._show_cursor()
         if self._stale:
             self._stale = False
@@ -176,13 +173,10 @@ class JobsScreen(BaseScreen):
         keys = partial(key_for, self)
         self._banner.show(alerts(status, listing, keys, now))
 
-    def on_virtual_table_highlighted(self) -> None:
-        if self._resting:
-            self._resting.stop()
-        self._resting = self.set_timer(_REST, self._show_cursor)
+    def on_virtual_table_rested(self) -> None:
+        self._show_cursor()
 
     def _show_cursor(self) -> None:
-        self._resting = None
         row, view = self.table.current, self.log_view
         if not row:
             self._caption.show(())

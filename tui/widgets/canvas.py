@@ -61,6 +61,7 @@ class Canvas(Widget):
 
     _drawn: list[Strip] | None = None
     _drawn_size = (0, 0)
+    _base: Style | None = None  # `rich_style`, which walks up the whole tree
 
     def draw(self, width: int, height: int) -> list[Strip]:
         """The lines from the top. Missing ones are blank."""
@@ -69,7 +70,8 @@ class Canvas(Widget):
     def strip(self, spans: Iterable[Span], width: int, over: str = "") -> Strip:
         """One line of exactly `width` cells. The tone `over` is laid over all of it."""
         tones = cast("SweepApp", self.app).tones
-        base, top = self.rich_style, tones[over]
+        base = self._base = self._base or self.rich_style
+        top = tones[over]
         segments = [
             Segment(literal(text), base + (tones[tone] if isinstance(tone, str) else tone) + top)
             for text, tone in spans
@@ -81,6 +83,7 @@ class Canvas(Widget):
         """Drop anything that was kept from an earlier theme."""
 
     def _draw(self) -> list[Strip]:
+        self._base = None
         self._drawn_size = width, height = self.size
         lines = self.draw(width, height)[:height] if width and height else []
         self._drawn = lines + [self.strip((), width)] * (height - len(lines))
@@ -106,7 +109,7 @@ class Canvas(Widget):
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._drawn = None
+        self._drawn = self._base = None
         self.forget()
 
 

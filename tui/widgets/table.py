@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import textwrap
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ __all__ = ["Column", "VirtualTable"]
 
 T = TypeVar("T")
 _GUTTER = 2
+_REST = 0.06  # seconds; longer than a held key takes to repeat
 _Cells = tuple[tuple[Span, ...], ...]
 
 
@@ -50,6 +52,9 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
     class Highlighted(_TableMessage):
         """The cursor is on another row."""
 
+    class Rested(_TableMessage):
+        """The cursor has stopped. A pane that follows this is not redrawn while a key is held."""
+
     class Selected(_TableMessage):
         """A row was double-clicked. Screens bind `enter` themselves, to say what it does."""
 
@@ -73,6 +78,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self._key = key
         self._mark = mark
         self._top = 0
+        self._rest: asyncio.TimerHandle | None = None
         self._wanted: dict[str, int] = {}
         self._cells: dict[int, _Cells] = {}
         self._strips: dict[Hashable, Strip] = {}
@@ -105,7 +111,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self.cursor = place
         self.update()
         if (self._key(rows[place]) if rows else None) != before:
-            self.post_message(self.Highlighted(self, self.current))
+            self._moved()
 
     def update(self) -> None:
         """Read the cells in view again, and repaint those that changed."""
@@ -117,7 +123,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         if index != self.cursor:
             self.cursor = index
             self.repaint()
-            self.post_message(self.Highlighted(self, self.current))
+            self._moved()
 
     def go_to(self, key: Hashable) -> None:
         if (index := self._find(key)) is not None:
@@ -138,6 +144,20 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
     def set_marks(self, keys: Iterable[Hashable]) -> None:
         self.marks = set(keys)
         self.repaint()
+
+    @property
+    def moving(self) -> bool:
+        return self._rest is not None
+
+    def _moved(self) -> None:
+        self.post_message(self.Highlighted(self, self.current))
+        if self._rest:
+            self._rest.cancel()
+        self._rest = asyncio.get_running_loop().call_later(_REST, self._rested)
+
+    def _rested(self) -> None:
+        self._rest = None
+        self.post_message(self.Rested(self, self.current))
 
     def _find(self, key: Hashable | None) -> int | None:
         if key is None:
