@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from benchmarks.figure import Figure
@@ -28,6 +29,7 @@ RULES = [
     {"when": "seed % 2 == 0", "set": {"env.SHUFFLE": 1}},
     {"when": "lora_r > 64 and batch_size > 9", "skip": True},
 ]
+NAMED = "trial_name: ${{ model }}-${{ learning_rate }}-${{ lora_r }}-${{ batch_size }}-${{ seed }}"
 
 
 def axes(seeds: int = 10) -> dict[str, list[Any]]:
@@ -77,13 +79,14 @@ def first_screen(text: str) -> object:
     return grid.count, grid.head(50), grid.gpu_hours(), grid.warnings()
 
 
-def cpu_ms(work: Callable[[], object], repeats: int = 3) -> float:
-    best = float("inf")
-    for _ in range(repeats):
+def cpu_ms(*works: Callable[[], object]) -> list[float]:
+    """The best of three for each. They take turns, so that a busy spell slows them all."""
+    best = [float("inf")] * len(works)
+    for _, (number, work) in itertools.product(range(3), enumerate(works)):
         start = time.process_time()
         work()
-        best = min(best, time.process_time() - start)
-    return best * 1000
+        best[number] = min(best[number], (time.process_time() - start) * 1000)
+    return best
 
 
 def peak_mb(call: str) -> float:
@@ -98,16 +101,17 @@ def peak_mb(call: str) -> float:
 def run() -> Iterator[Figure]:
     for rules, times in ((False, 10), (True, 20)):
         text, which = preset_text(rules), "five rules" if rules else "no rules"
-        loop = cpu_ms(plain_loop)
-        first = cpu_ms(lambda text=text: first_screen(text))
+        loop, first, whole = cpu_ms(plain_loop, partial(first_screen, text), partial(expand, text))
         name = f"Count, cost, warnings and first 50 of 100,000 combinations, {which}"
         yield Figure(name, first, "ms", loop, LOOP, "under 150 ms", first < 150)
-        whole = cpu_ms(lambda text=text: expand(text))
         name = f"Every id and command of 100,000 combinations, {which}"
         yield Figure(name, whole, "ms", loop, LOOP, f"at most {times} times", whole <= times * loop)
-    double = cpu_ms(lambda: expand(preset_text(True, seeds=20)), 2)
+    whole, double = cpu_ms(*(partial(expand, preset_text(True, seeds)) for seeds in (10, 20)))
     name = "Every id and command of 200,000 combinations, five rules"
     yield Figure(name, double, "ms", whole, "100,000", "about twice", double < 2.5 * whole)
+    loop, named = cpu_ms(plain_loop, partial(expand, preset_text(False) + NAMED))
+    name = "Every id and command of 100,000 combinations, with a template that reads every axis"
+    yield Figure(name, named, "ms", loop, LOOP)
     peak = max(peak_mb(f"list(grid_of(preset_text({rules})))") for rules in (False, True))
     name = "Peak memory, keeping every trial of 100,000 combinations"
     yield Figure(name, peak, "MB", peak_mb("plain_loop()"), LOOP, "under 200 MB", peak < 200)

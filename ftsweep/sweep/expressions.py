@@ -14,7 +14,7 @@ from ftsweep.errors import InputError
 from ftsweep.sweep.ambiguity import CURLY
 from ftsweep.sweep.operations import FUNCTIONS, OPERATORS, check_size, index
 from ftsweep.sweep.places import refuse, suggest
-from ftsweep.sweep.values import tidy
+from ftsweep.sweep.values import check_characters, tidy
 
 MAX_SOURCE = 4000
 _WORDS = {"true": True, "false": False, "null": None}
@@ -40,6 +40,7 @@ class _Reader(ast.NodeTransformer):
         return super().generic_visit(node)
 
     def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        check_characters(node.value)
         return self.generic_visit(node)
 
     def visit_Name(self, node: ast.Name) -> ast.AST:

@@ -199,6 +199,11 @@ class Model:
         return cell
 
     def _all_gpus(self, definition: Definition) -> int:
+        if "backend.devices" in (*self.swept, *self.ruled, *self.changed):
+            raise definition.place.error(
+                "all cannot follow backend.devices from trial to trial",
+                "Write ${{ len(backend.devices) }}.",
+            )
         if self.recipe.all_gpus is None:
             raise definition.place.error(
                 "all is only known on the local backend", "Give a number: --set resources.gpus=1."

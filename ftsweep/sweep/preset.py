@@ -40,13 +40,15 @@ def parse_preset(text: str, file: str = "", format: str = "yaml") -> Preset:
         raise place.error("a preset may not be over 1 MiB", "Make it smaller.")
     text = text.lstrip("\ufeff")
     foreign.refuse_script(text, file)
+    if re.match(r"\s*```", text):
+        raise Place("", file, 1).error("this starts with a Markdown fence", "Remove the ``` lines.")
     if format == "toml":
         data, lines = load_toml(text, file), toml_lines(text)
     else:
         document = _parse_yaml(text, file)
         data, lines = document.data, document.lines
-    if data is None:
-        raise place.error("this file is empty", "Start with: run: {command: train.py}")
+    if data is None or (data == {} and format == "toml"):
+        raise place.error("this file is empty", "Give it at least run.command.")
     if not isinstance(data, dict):
         raise place.error(
             "a preset is a mapping with keys such as run and grid",
@@ -60,6 +62,8 @@ def _parse_yaml(text: str, file: str) -> Document:
     try:
         return Document(text, file, careful=True)
     except InputError as error:
+        if not error.problems[0].field:
+            raise
         unclear = error
     # What is unclear in a preset may be usual in another tool's file, such as Hydra's `1,2`.
     if isinstance(data := Document(text, file).data, dict):

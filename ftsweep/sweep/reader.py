@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ftsweep.sweep import keys, schema
 from ftsweep.sweep.layer import Axis, Entries, Entry, Layer, Rule
 from ftsweep.sweep.places import Place, closest, refuse
-from ftsweep.sweep.values import spell
+from ftsweep.sweep.values import check_characters, spell
 
 Locate = Callable[[str, Any], Place]  # given a dotted path and what is written there
-_UNUSABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Reader:
@@ -217,11 +215,4 @@ def check_entry(key: str, value: Any) -> None:
             "Choose it at the top of the preset or in a group, or use --backend for a backend.",
         )
     keys.check_key(key, value)
-    if _unusable(value):
-        raise refuse("no program can be given a NUL or a broken character", "Remove it.")
-
-
-def _unusable(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_unusable, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and bool(_UNUSABLE.search(value))
+    check_characters(value)

@@ -23,10 +23,11 @@ from ftsweep.sweep.parts import text_of
 from ftsweep.sweep.places import Place, suggest
 from ftsweep.sweep.preset import Preset, dump_preset
 from ftsweep.sweep.reader import Reader
-from ftsweep.sweep.recipe import Draw, Recipe
+from ftsweep.sweep.recipe import Draw, Recipe, Search
 from ftsweep.sweep.search import read_search
 from ftsweep.sweep.sections import read_metric, read_policy
 from ftsweep.sweep.sets import apply_sets
+from ftsweep.sweep.templates import has_expression
 from ftsweep.sweep.traits import Traits
 from ftsweep.sweep.values import plain
 from ftsweep.sweep.yaml12 import load_yaml
@@ -81,8 +82,11 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
         kind, profile = _choose_backend(layer, choices.backend, site)
         traits = site.traits(kind)
         layer.options["name"] = _sweep_name(layer, preset, choices)
-        text = dump_preset(Preset(layer.data()))
+        written = layer.data()
         apply_sets(layer, choices.sets)
+        search = read_search(layer)
+        _check_size(layer, search)
+        text = dump_preset(Preset(written))
 
         recipe = Recipe(
             name=layer.options["name"],
@@ -98,16 +102,11 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
                 site.profiles[profile] if profile else {}, traits, "", f"profiles.{profile}"
             ),
             metric=read_metric(layer.options.get("metric", {}), layer.locate),
-            search=read_search(layer),
+            search=search,
             snapshot=layer.options.get("snapshot", False),
         )
-        _check_size(layer, recipe)
         if kind == "local" and re.search(r"\ball\b", " ".join((text, *choices.sets)), re.I):
-            own = {k.removeprefix("backend."): e.value for k, e in layer.fixed.items()}
-            own = {name: own[name] for name in own if f"backend.{name}" in layer.fixed}
-            with contextlib.suppress(InputError):  # reported below, with its line
-                settings = recipe.profile_settings | check_settings(own, traits, "", "backend")
-                recipe = structs.replace(recipe, all_gpus=site.all_gpus(settings))
+            recipe = structs.replace(recipe, all_gpus=_all_gpus(layer, recipe, traits, site))
         model = build_model(layer, recipe, traits, 0, None)
         policy = read_policy(layer.options.get("policy", {}), layer.locate, model.check_change)
         return structs.replace(recipe, policy=policy, files=_read_files(Assembler(model, {}, ())))
@@ -127,6 +126,21 @@ def build_model(
         raise Place(file=recipe.source).error(
             "too many expressions build on one another", "Write some of the values out."
         ) from None
+
+
+def _all_gpus(layer: Layer, recipe: Recipe, traits: Traits, site: Site) -> int:
+    settings = dict(recipe.profile_settings)
+    for key, entry in layer.fixed.items():
+        name = key.removeprefix("backend.")
+        if name != key and not has_expression(entry.value):
+            settings.pop(name, None)
+            with entry.place:
+                settings |= (
+                    {}
+                    if entry.value is None
+                    else {name: keys.check_value(key, entry.value, traits)}
+                )
+    return site.all_gpus(settings)
 
 
 def _sweep_name(layer: Layer, preset: Preset, choices: Choices) -> str:
@@ -189,10 +203,10 @@ def check_settings(
     return keys.nest_settings(flat, traits)
 
 
-def _check_size(layer: Layer, recipe: Recipe) -> None:
+def _check_size(layer: Layer, search: Search | None) -> None:
     axes = [axis for axis in layer.axes if axis.kind != "search"]
     sizes = [len(axis.bundles or next(iter(axis.columns.values())).value) for axis in axes]
-    sizes += [recipe.search.trials] if recipe.search else []
+    sizes += [search.trials] if search else []
     if math.prod(sizes) > MAX_COMBINATIONS:
         shown = " x ".join(map(str, sizes[:12])) + (" x ..." if len(sizes) > 12 else "")
         raise axes[0].place.error(

@@ -43,6 +43,8 @@ def load_toml(text: str, file: str) -> dict[str, Any]:
 def _remedy(line: str, message: str) -> str:
     if any(quote in line for quote in CURLY):
         return 'Write straight quotes, ", in place of the curly ones.'
+    if "\u00a0" in line:
+        return "This line has a non-breaking space: use ordinary spaces."
     if "twice" in message or "overwrite" in message:
         return "This key is written twice: keep one."
     if comma := re.search(r"\b(\d+),(0\d+)", line) or re.search(r"=\s*(\d+),(\d+)\s*$", line):

@@ -20,6 +20,7 @@ from ftsweep.sweep.scalars import MAX_VALUES, Float, is_number, read_scalar
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 EXPRESSION = re.compile(r"\$\{\{((?:" + QUOTED + r"""|[^"'}]|\}(?!\}))*+)\}\}""", re.DOTALL)
 _ITEM_QUOTE = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'""", re.DOTALL)
+_UNUSABLE = re.compile("[\0\ud800-\udfff]")
 _SERIES = re.compile(r"(range|linspace|logspace)\((.*)\)")
 
 
@@ -45,6 +46,14 @@ def bound(value: Any, facts: Mapping[str, str]) -> Any:
 
 def per_trial(value: Any) -> bool:
     return type(value) is Symbolic and value.bind is not None
+
+
+def check_characters(value: Any) -> None:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            check_characters(item)
+    elif isinstance(value, str) and _UNUSABLE.search(value):
+        raise refuse("no program can be given a NUL or a broken character", "Remove it.")
 
 
 def plain(value: Any) -> Any:

@@ -102,6 +102,8 @@ def test_however_it_was_saved_it_gives_the_same_trials(name, tmp_path):
         ("grid:\n  backend.kind: [local, slurm]", 2, "whole sweep"),
         ("rules:\n  - when: a\n  - set: {b: 1}", 2, "does nothing"),
         ("rules:\n  - {else: true, skip: true}", 2, "no rule above"),
+        ("```yaml\nname: a\n```", 1, "Markdown"),
+        ("resources: {gpus: all}\ngrid: {backend.devices: [[0], [1, 2]]}", 1, "len(backend"),
         ("version: 2", 1, "upgrade"),
         ("env:\n  A B: 1", 2, "variable's name"),
         ('params:\n  a: "\\0"', 2, "NUL"),
@@ -119,6 +121,7 @@ def test_bad_input_gets_its_line_and_the_remedy(text, line, words):
     [
         ("[grid]\nlr = 1e-4, 2e-4", 2, "[1e-4, 2e-4]"),
         ("[params]\nlr = 0,001", 2, "0.001"),
+        ("[params]\na =\u00a01", 2, "non-breaking"),
         ("[params]\na = null", 2, "${{ None }}"),
         (
             "run.command = 'a'\n[[rules]]\nskip = false\n[[rules]]\nwhen = 'b'\nskip = true",
