@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -69,6 +70,7 @@ class Draft:
         self.variables: set[str] = set()  # the names taken in `vars`
         self.counted = False  # whether --trials had a use
         self._data: dict[str, Any] = {}
+        self._about: dict[str, str] = {}
 
     def finish(self) -> dict[str, Any]:
         """The preset's data."""
@@ -79,6 +81,8 @@ class Draft:
             )
         run = {"launcher": None, "command": as_command(self.command), **self._data.get("run", {})}
         self.put("run", {key: value for key, value in run.items() if value is not None})
+        passed = json.dumps([self._data | {"run": run | {"setup": None}}])
+        self.notes = [x for x in self.notes if json.dumps(self._about[x])[1:-1] in passed]
         return {key: self._data[key] for key in _ORDER if self._data.get(key)}
 
     def put(self, *path_and_value: Any) -> None:
@@ -117,11 +121,13 @@ class Draft:
     def secret(self, name: str, line: int = 0) -> None:
         self.drop(name, "a preset should hold no secret, so export it before you submit", line)
 
-    def note(self, text: str, line: int = 0) -> None:
+    def note(self, text: str, line: int = 0, while_kept: str = "") -> None:
+        """`while_kept` is an argument's text: the note holds only if that ends up being passed."""
         text = f"Line {line}: {text}" if line and self.file else text
         text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
         if text not in self.notes:
             self.notes.append(text)
+            self._about[text] = while_kept
 
     def drop(self, what: str, why: str = "", line: int = 0) -> None:
         """Say that something is not honoured."""

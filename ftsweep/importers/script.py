@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ftsweep.importers.draft import Draft, literal
 from ftsweep.importers.shell import ASSIGNMENT, Piece, Statement, Word, statements, written
@@ -49,7 +51,9 @@ def read_script(draft: Draft, text: str) -> list[str]:
         draft.fail(message, "Put it on a line of its own.", line=training.line)
     shell = _Shell(draft, text)
     shell.set_up(found[:at])
-    words = [field for word in training.words for field in shell.expand(word, training.line)]
+    leading = list(takewhile(lambda word: ASSIGNMENT.fullmatch(written(word)), training.words))
+    now = [x for x in training.words if x not in leading or not shell.export_later(x)]
+    words = [field for word in now for field in shell.expand(word, training.line)]
     for redirect in training.redirects:
         draft.drop(redirect, "a trial has no input, and its output goes to its log", training.line)
     for first, last in _lines(found[at + 1 :]):
@@ -132,6 +136,23 @@ class _Shell:
         if lines:
             self.draft.put("run", "setup", literal("\n".join(lines)))
 
+    def export_later(self, assignment: Word) -> bool:
+        """Move `A=$B:c` from before the command to the set-up, if only the job can know $B."""
+        if written(assignment).startswith("CUDA_VISIBLE_DEVICES=") or any(
+            piece.kind == "code" for piece in assignment
+        ):
+            return False
+        values = [self.own(x.name, x.default) if x.name else x.text for x in assignment]
+        if None not in values:
+            return False
+        parts = (
+            f'"{piece.text}"' if value is None else shlex.quote(value)
+            for piece, value in zip(assignment, values, strict=True)
+        )
+        line = literal("export " + "".join(parts))
+        self.draft.put("run", "setup", f"{self.draft.get('run', 'setup') or ''}\n{line}".lstrip())
+        return True
+
     def only_substituted(self, name: str) -> bool:
         """Whether a variable is read by the script, and is not one that its commands inherit."""
         inherited = name in self.draft.given.environ or re.search(r"set -\w*a|allexport", self.text)
@@ -190,7 +211,7 @@ class _Shell:
                 if value is None:
                     what = "the substitution " * (piece.kind == "code") + piece.text
                     told = f"Not run or expanded: {what}. It is plain text now. {_INSTEAD}"
-                    self.draft.note(told, line)
+                    self.draft.note(told, line, while_kept=piece.text)
                 else:
                     parts = [value] if piece.quoted or assignment else re.split(r"\s+", value)
             for number, part in enumerate(parts):

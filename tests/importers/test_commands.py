@@ -172,6 +172,7 @@ def test_an_sbatch_script(imported):
     for named in ("--output", "--array", "--qos=late", "HF_TOKEN", "$(touch ran", "echo finished"):
         assert named in result.notes
     assert "Line 19: Not run or expanded: $SLURM_ARRAY_TASK_ID" in result.notes
+    assert "expanded: $HEAD" not in result.notes
     assert "hf_abcdef" not in import_text(SBATCH).text
     assert not Path("ran").exists()
 
@@ -186,6 +187,13 @@ def test_a_script_copied_from_a_page_or_a_terminal(imported):
 
 def test_a_secret_that_the_script_sets_reaches_no_argument():
     assert "hf_abc" not in import_text("HF_TOKEN=hf_abc\npython t.py --auth $HF_TOKEN").text
+
+
+def test_a_leading_variable_can_extend_a_path(imported):
+    (trial,) = imported(command="PYTHONPATH='my src':$PYTHONPATH python t.py").trials
+    script = f"PYTHONPATH=lib\n{trial.setup}\nprintenv PYTHONPATH"
+    assert subprocess.check_output(["bash", "-c", script], text=True) == "my src:lib\n"
+    assert (trial.argv, trial.env) == (("python", "t.py"), {})
 
 
 def test_srun_alone_asks_for_its_resources(imported):
