@@ -35,7 +35,7 @@ def wait_for(sweep: OpenSweep, timeout: float | None = None) -> int:
     if code == 1 and "failed" in status.counts:
         from ftsweep.service import failures
 
-        say(f"Failures: {failures.summary(failures.groups(sweep.status()))}.")
+        say(f"What went wrong: {failures.summary(failures.groups(sweep.status()))}.")
     if code == 3:
         for note in dict.fromkeys(row.attempt.note for row in status.rows if row.attempt.stuck):
             say(f"It needs you: {note}")

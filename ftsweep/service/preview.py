@@ -53,6 +53,19 @@ class Preview:
             self._trials = list(self.grid)
         return self._trials
 
+    @property
+    def later(self) -> int:
+        """How many more trials a search will choose, judging by its draws so far."""
+        search, drawn = self.recipe.search, len(self.grid.draws)
+        if search is None or search.method != "tpe" or not drawn:
+            return 0
+        return round(self.grid.count * max(0, search.trials - drawn) / drawn)
+
+    def gpu_hours(self) -> float | None:
+        """The most that all trials can use, later ones too. None if nothing bounds it."""
+        hours = self.grid.gpu_hours()
+        return hours and hours * (1 + self.later / self.grid.count)
+
     def is_new(self, trial: Trial) -> bool:
         """Whether submitting would send it."""
         return trial.id not in self.known or trial.id in self.rejected

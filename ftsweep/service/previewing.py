@@ -44,22 +44,23 @@ def preview_json(preview: Preview) -> dict[str, Any]:
     trials = preview.trials()
     return {
         "sweep": preview.name,
-        "count": len(trials),
-        "new": sum(map(preview.is_new, trials)),
-        "gpu_hours": preview.grid.gpu_hours(),
+        "count": len(trials) + preview.later,
+        "later": preview.later,
+        "new": sum(map(preview.is_new, trials)) + preview.later,
+        "gpu_hours": preview.gpu_hours(),
         "warnings": [{"code": w.code, "message": str(w)} for w in preview.warnings()],
         "trials": [planned_json(preview, trial) for trial in trials],
     }
 
 
 def overview(preview: Preview) -> str:
-    count, hours = preview.grid.count, preview.grid.gpu_hours()
+    count, hours = preview.grid.count, preview.gpu_hours()
     new = sum(map(preview.is_new, preview.grid)) if preview.known else count
     old = f" ({new:,} new, {count - new:,} already submitted)" if new < count else ""
     cost = f" At most {round(hours, 2):,g} GPU hours." if hours else ""
     if hours is None:
         cost = " With no resources.time, their GPU hours have no bound."
-    return f"{preview.name} on {preview.backend}: {words.count(count)}{old}.{cost}"
+    return f"{preview.name} on {preview.backend}: {words.count(count)}{old}{words.later(preview.later)}.{cost}"
 
 
 def explanation(preview: Preview, trial: Trial) -> str:

@@ -95,10 +95,11 @@ def _summary(preview: Preview, new: Sequence[Trial]) -> str:
     )
     old["left out"] = len(trials) - len(new) - old.total()
     counts = ", ".join([f"{len(new):,} new", *(f"{n:,} {what}" for what, n in old.items() if n)])
-    text = f"{preview.name} on {preview.backend}: {counts}."
+    text = f"{preview.name} on {preview.backend}: {counts}{words.later(preview.later)}."
     on_gpus = [trial.resources for trial in new if trial.resources.gpus]
     if on_gpus and all(r.seconds for r in on_gpus):
         hours = sum(r.gpus * r.nodes * (r.seconds or 0) for r in on_gpus) / 3600
+        hours += (preview.gpu_hours() or 0) - (preview.grid.gpu_hours() or 0)
         return f"{text} At most {round(hours, 2):,g} GPU hours."
     if on_gpus:
         return f"{text} With no resources.time, their GPU hours have no bound."

@@ -17,6 +17,10 @@ def some(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + more
 
 
+def later(trials: int) -> str:
+    return f", and {trials:,} more that the search will choose" if trials else ""
+
+
 def tally(counts: Mapping[State, int]) -> str:
     return ", ".join(f"{number:,} {state}" for state, number in counts.items()) or "no trials"
 

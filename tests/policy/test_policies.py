@@ -1,5 +1,6 @@
 """Each policy end to end, on this machine and on Slurm, ticked by no process of the user's."""
 
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -123,6 +124,17 @@ def test_tpe_draws_each_round_once_with_several_tickers(site, cli):
     assert {t["params"]["steps"] for t in trials} == {2}
     site.submit("--wait", search={**search, "trials": 8}, rules=rules, metric={"name": "loss"})
     assert [t["id"] for t in site.trials()[:-1]] == [t["id"] for t in trials]
+
+
+def test_the_count_and_the_cost_include_the_draws_that_are_still_to_come(lab, cli):
+    search = {"method": "tpe", "trials": 10, "space": {"loss": {"min": 1, "max": 2.5}}}
+    lab.backend["devices"] = [0]
+    preset = lab.preset(search=search, grid={"n": [1, 2]}, resources={"gpus": 1, "time": "1h"})
+    shown = json.loads(cli("preview", preset, "--json").stdout)
+    assert (shown["count"], len(shown["trials"]), shown["gpu_hours"]) == (20, 8, 20)
+    assert (
+        "12 more that the search will choose. At most 20 GPU" in cli("submit", preset, ok=2).stderr
+    )
 
 
 def test_cancelling_everything_ends_a_search(lab, cli):

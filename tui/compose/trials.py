@@ -51,6 +51,8 @@ def summary(preview: Preview, tally: Tally | None) -> list[Span]:
         spans.append((f" of {combinations:,} combinations", "muted"))
     if tally.known:
         spans.append((f" ({tally.count - tally.known:,} new)", "bold"))
+    if tally.later:
+        spans.append((f" + {tally.later:,} later", "bold"))
     if tally.gpu_hours is None:
         cost = "GPU hours unbounded"
     else:

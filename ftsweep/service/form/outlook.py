@@ -23,6 +23,7 @@ class Tally(Struct, frozen=True):
     known: int  # of them, those that the sweep has already
     gpu_hours: float | None  # None: no bound
     warnings: list[Problem]
+    later: int  # trials that a search will choose, besides `count`
 
 
 def glance(ws: Workspace, form: Form) -> Glance:
@@ -35,4 +36,4 @@ def tally(made: Preview) -> Tally:
     """Raises InputError if some trial cannot be made."""
     grid = made.grid
     known = sum(not made.is_new(trial) for trial in grid) if made.known else 0
-    return Tally(grid.count, known, grid.gpu_hours(), made.warnings())
+    return Tally(grid.count, known, made.gpu_hours(), made.warnings(), made.later)
