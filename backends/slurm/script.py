@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ftsweep.backends.contract import Batch, Job
 from ftsweep.backends.slurm.options import job_name, trial_options
+from ftsweep.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from ftsweep.backends.slurm.executor import Executor
@@ -25,6 +26,9 @@ def output_of(job: Job) -> Path:
 
 def output_pattern(folder: Path, name: str) -> str:
     """The --output value for a file of that folder. Slurm would expand a % in the folder's path."""
+    if "\\" in str(folder):  # it drops a backslash, and then expands nothing
+        message = "Slurm cannot write to a path with a backslash"
+        raise InputError(Problem(message, "Choose another FTSWEEP_HOME.", file=str(folder)))
     return f"{str(files(folder)).replace('%', '%%')}/{name}.out"
 
 

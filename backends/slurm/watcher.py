@@ -12,7 +12,7 @@ from ftsweep.backends.slurm import cluster, queries, reports, script
 from ftsweep.backends.slurm.cluster import Partition
 from ftsweep.backends.slurm.options import Options, clock, extra_options, job_name, named_options
 from ftsweep.backends.slurm.shared import Shared
-from ftsweep.errors import BackendError
+from ftsweep.errors import BackendError, InputError
 
 if TYPE_CHECKING:
     from ftsweep.backends.slurm.executor import Executor
@@ -31,7 +31,10 @@ def ensure(batch: Batch, command: Sequence[str], shared: Shared) -> None:
         for job_id, row in rows.items():
             if _is_alive(row):
                 return job_id
-        executor = _executor(batch, command, cluster.partitions(shared, shared.timing.poll))
+        try:
+            executor = _executor(batch, command, cluster.partitions(shared, shared.timing.poll))
+        except InputError as error:
+            raise BackendError(*error.problems) from None
         done = executor.send(script.files(batch.folder) / "watcher.sh", batch, deadline)
         if submitted := executor.job_id(done):
             return submitted

@@ -40,6 +40,12 @@ def test_odd_folders_and_values_stay_text(bench, cluster, name):
     assert cluster.jobs(bench.folder, "Comment") == [[comment]] * 2
 
 
+def test_a_folder_that_slurm_cannot_spell_is_refused(bench):
+    bench.folder = bench.root / "a\\b"
+    answer = bench.backend.submit(bench.batch(bench.jobs()))
+    assert answer.outcome == "rejected" and "backslash" in answer.message
+
+
 def test_an_enclosing_allocation_and_the_users_defaults_do_not_leak(bench, cluster, monkeypatch):
     leaks = {
         "SLURM_JOB_ID": "999999",
@@ -210,7 +216,8 @@ def test_without_slurms_commands_the_error_is_clear(bench, monkeypatch):
 
 def test_the_watcher_renews_itself_is_never_doubled_and_ends_with_its_command(bench, cluster):
     batch = bench.batch(bench.jobs(1, {"watcher": True}))
-    command = ["bash", "-c", "echo run >>runs; until [ -e over ]; do sleep 0.2; done"]
+    shell = "echo run >>runs; until [ -e over ]; do sleep 0.2; done"
+    command = ["bash", "-c", shell]
     runs = bench.root / "runs"
 
     def watchers(states="all"):
@@ -227,7 +234,7 @@ def test_the_watcher_renews_itself_is_never_doubled_and_ends_with_its_command(be
     cluster.run("scancel", "--batch", "--signal=USR1", job_id)  # as just before its time limit
     until(lambda: watchers() == [[job_id, "PENDING"]])
     bench.another(poll=0.001).keep(later, command)
-    cluster.run("scontrol", "update", f"job={job_id}", "StartTime=now")
+    cluster.hurry(job_id)
     until(lambda: runs.read_text() == "run\nrun\n")
     assert watchers() == [[job_id, "RUNNING"]]
 

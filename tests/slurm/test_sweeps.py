@@ -112,7 +112,7 @@ def test_without_slurm_nothing_trains(cli, monkeypatch):
 
 def test_each_ending_has_its_own_state(cluster, cli, trials):
     shell = "[ $I -lt 2 ] && exit $I; echo up; exec sleep 600"
-    cli("submit", preset(shell, 5, resources={"time": "1m"}), "--yes")
+    cli("submit", preset(shell, 5), "--yes")
     until(lambda: [t["state"] for t in trials()[2:]] == ["running"] * 3)
     ids = [trial["job_id"] for trial in trials()]
     cluster.run("scontrol", "update", f"job={ids[2]}", "EndTime=now+1")  # Slurm looks every 30 s
@@ -150,7 +150,7 @@ def test_a_requeue_and_a_resubmit_both_resume(cluster, cli, trials):
     cluster.run("scontrol", "requeue", first["job_id"])
     until(lambda: trials()[0]["state"] == "queued")
     assert "requeued" in cli("status", "s").stdout
-    cluster.run("scontrol", "update", f"job={first['job_id']}", "StartTime=now")
+    cluster.hurry(first["job_id"])
     until(lambda: log().count("saved") == 2)
     resumed = f"--resume {first['dir']}/checkpoint-5"
     assert log().count(resumed) == 1 and trials()[0]["attempt"] == 1

@@ -36,6 +36,10 @@ class Cluster:
         lines = self.run("squeue", "-ahr", "-t", states, "-O", columns).splitlines()
         return [line.split("|")[1:-1] for line in lines if line.startswith(f"{under}/")]
 
+    def hurry(self, job_id):
+        """Cut a requeued job's two-minute wait. A node refuses it in the second that it ended."""
+        self.run("scontrol", "update", f"job={job_id}", "StartTime=now+2")
+
     def up(self, *flags):
         """Start it, or the daemons that are down."""
         self.run(SCRIPT, "up", self.folder, *flags)
