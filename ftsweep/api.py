@@ -124,7 +124,7 @@ class Sweep:
     def cancel(self, *trials: str | Trial, where: str | None = None) -> None:
         """Cancel these trials, or all, and give their jobs a few seconds to end."""
         rows = self._rows(trials, where)
-        actions.cancel(self._opened, rows)
+        actions.cancel(self._opened, rows if trials or where else None)
         waiting.until_stopped(self._opened, rows)
 
     def resubmit(

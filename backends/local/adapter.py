@@ -11,8 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from ftsweep.backends.contract import (
     Answer,
     Backend,
@@ -31,7 +29,6 @@ from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.runner import records
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.traits import Setting, Traits
-from ftsweep.sweep.trial import Trial
 
 _CLOCK_SLACK = 60  # seconds by which a process's recorded birth can drift
 
@@ -55,20 +52,9 @@ class LocalBackend(Backend):
             raise InputError(Problem(message, "Use 1, or another backend.", "resources.nodes"))
         return Request()
 
-    def complete(self, trials: Sequence[Trial]) -> Sequence[Trial]:
-        """Fix the devices now: the shell that starts a job later may see others."""
-        return [
-            replace(
-                t, settings={**t.settings, "devices": devices.pool(t.settings, t.resources.gpu)}
-            )
-            if t.resources.gpus
-            else t
-            for t in trials
-        ]
-
     def check(self, jobs: Sequence[Job]) -> Check:
         shapes = {(job.trial.resources, repr(job.trial.settings)): job.trial for job in jobs}
-        refusals = [problem for trial in shapes.values() for problem in _cannot_fit(trial)]
+        refusals = [problem for trial in shapes.values() for problem in devices.cannot_fit(trial)]
         cautions = []
         if _is_login_node():
             message = "this machine looks like a Slurm login node, and the jobs would train on it"
@@ -183,21 +169,6 @@ def _is_alive(pid: int, claimed: float) -> bool:
         return False
     except psutil.Error:
         return True
-
-
-def _cannot_fit(trial: Trial) -> list[Problem]:
-    resources, pool = trial.resources, trial.settings.get("devices") or ()
-    if resources.gpus > len(pool):
-        kind = f" of type {resources.gpu}" if resources.gpu else ""
-        usable = f"only {len(pool)} ({', '.join(map(str, pool))})" if pool else "none"
-        message = f"a job needs {resources.gpus} GPU(s){kind}, and {usable} can be used here"
-        remedy = "Ask for fewer, list more in backend.devices, or use another backend."
-        return [Problem(message, remedy, "resources.gpus")]
-    cores = devices.cores(trial.settings)
-    if not resources.gpus and (resources.cpus or 1) > cores:
-        message = f"a job needs {resources.cpus} cores, and this machine has {cores}"
-        return [Problem(message, "Ask for fewer, or use another backend.", "resources.cpus")]
-    return []
 
 
 def _is_login_node() -> bool:

@@ -10,6 +10,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.errors import Problem
+from ftsweep.sweep.trial import Trial
+
 
 class Device(Struct, frozen=True):
     index: str
@@ -41,11 +44,13 @@ def lookup(device: str) -> Device | None:
     return next(matches, None)
 
 
-def pool(settings: Mapping[str, Any], gpu: str | None = None) -> list[str]:
-    """The listed devices, as given; or else the visible ones of that type."""
+def pool(
+    settings: Mapping[str, Any], gpu: str | None = None, env: Mapping[str, str] = os.environ
+) -> list[str]:
+    """The listed devices, as given; or else those of that type that `env` leaves visible."""
     if listed := settings.get("devices"):
         return list(dict.fromkeys(map(str, listed)))
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    visible = env.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         names = [device.index for device in installed()]
     else:
@@ -79,3 +84,19 @@ def cores(settings: Mapping[str, Any]) -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def cannot_fit(trial: Trial, env: Mapping[str, str] = os.environ) -> list[Problem]:
+    resources = trial.resources
+    gpus = pool(trial.settings, resources.gpu, env) if resources.gpus else []
+    if resources.gpus > len(gpus):
+        kind = f" of type {resources.gpu}" if resources.gpu else ""
+        usable = f"only {len(gpus)} ({', '.join(gpus)})" if gpus else "none"
+        message = f"a job needs {resources.gpus} GPU(s){kind}, and {usable} can be used here"
+        remedy = "Ask for fewer, list more in backend.devices, or use another backend."
+        return [Problem(message, remedy, "resources.gpus")]
+    usable_cores = cores(trial.settings)
+    if not resources.gpus and (resources.cpus or 1) > usable_cores:
+        message = f"a job needs {resources.cpus} cores, and this machine has {usable_cores}"
+        return [Problem(message, "Ask for fewer, or use another backend.", "resources.cpus")]
+    return []

@@ -54,7 +54,8 @@ class Dispatcher:
         for batch in batches:
             for job in batch.jobs:
                 if job.id and job.records not in started:
-                    need = (job.trial.resources, repr(job.trial.settings))
+                    visible = batch.env.get("CUDA_VISIBLE_DEVICES")
+                    need = (job.trial.resources, repr(job.trial.settings), visible)
                     self.queues.setdefault(need, deque()).append((batch, job))
 
     def _wait(self) -> bool:
@@ -86,11 +87,14 @@ class Dispatcher:
 
     def _start(self, batch: Batch, job: Job) -> bool:
         resources, settings = job.trial.resources, job.trial.settings
-        pool = {device_lock(device): device for device in map(str, settings.get("devices") or ())}
+        usable = devices.pool(settings, resources.gpu, batch.env) if resources.gpus else []
+        pool = {device_lock(device): device for device in usable}
         wanted = [(list(pool), resources.gpus)]
-        if not resources.gpus:
+        if refusal := next(map(str, devices.cannot_fit(job.trial, batch.env)), ""):
+            wanted = []  # a retry asked for too much, or a GPU is gone: it fails instead of waiting
+        elif not resources.gpus:
             cores = [f"cpu-{core}" for core in range(devices.cores(settings))]
-            wanted = [(cores, min(resources.cpus or 1, len(cores)))]
+            wanted = [(cores, resources.cpus or 1)]
         if cap := min(filter(None, (settings.get("max_parallel"), batch.throttle)), default=0):
             sweep = locks.name_for(str(batch.folder))
             wanted.append(([f"place-{sweep}-{place}" for place in range(cap)], 1))
@@ -103,7 +107,7 @@ class Dispatcher:
             for lock in held.values():
                 locks.sign(lock, job.records)
             given = [pool[name] for name in held if name in pool]
-            self._send(batch, job, given, list(held.values()))
+            self._send(batch, job, given, list(held.values()), refusal)
         except OSError:  # the starter died, or the host is out of something: try again later
             self._drop_starter()
             return False
@@ -111,8 +115,10 @@ class Dispatcher:
             locks.release(held.values())
         return True
 
-    def _send(self, batch: Batch, job: Job, given: list[str], held: list[int]) -> None:
-        spec = runner_spec(job, self.timing)
+    def _send(
+        self, batch: Batch, job: Job, given: list[str], held: list[int], refusal: str
+    ) -> None:
+        spec = runner_spec(job, self.timing) | {"refusal": refusal}
         spec["seconds"] = job.trial.resources.seconds
         spec["env"] = {
             **_thread_limits(job),

@@ -32,13 +32,14 @@ def cancel(sweep: str, trials: tuple[str, ...], where: str | None, yes: bool) ->
     """Cancel the named trials, or all."""
     from ftsweep.service import actions
     from ftsweep.service.selection import select
+    from ftsweep.service.tick import tick
     from ftsweep.service.waiting import until_stopped
 
     opened = options.opened(sweep)
-    rows = select(opened.status(logs=where is not None), trials, where)
+    rows = select(tick(opened, fresh=True) if where else opened.status(logs=False), trials, where)
     if live := [row for row in rows if row.state not in ENDED]:
         confirm(f"Cancel {_describe(live)}?", yes)
-    say(actions.cancel(opened, rows))
+    say(actions.cancel(opened, rows if trials or where else None))
     if stopping := until_stopped(opened, live):
         say(f"Still stopping: {_describe(stopping)}.")
 

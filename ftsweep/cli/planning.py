@@ -130,6 +130,8 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
     say("\n".join([proposal.summary, *plan.policies()]))
     if proposal.trials:
         confirm(f"Submit {words.count(len(proposal.trials))} to {plan.backend}?", yes)
+    elif plan.reconfigures:
+        confirm(f"Give {plan.name} these policies and this search? That can start jobs.", yes)
     with Meter(quiet=not plan.adapter.traits.hosted) as meter:
         submitted = service.submit(ws, proposal, lambda done, n: meter.show(done, n, "submitting"))
     say(submitted.summary)

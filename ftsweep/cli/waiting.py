@@ -32,10 +32,11 @@ def wait_for(sweep: OpenSweep, timeout: float | None = None) -> int:
                 meter.say(f"note: {message}")
     code = exit_status(status)
     say(f"{status.name}: {words.tally(status.counts)}.")
-    if code == 1 and "failed" in status.counts:
+    if code == 1:
         from ftsweep.service import failures
 
-        say(f"What went wrong: {failures.summary(failures.groups(sweep.status()))}.")
+        if groups := failures.groups(sweep.status()):
+            say(f"What went wrong: {failures.summary(groups)}.")
     if code == 3:
         for note in dict.fromkeys(row.attempt.note for row in status.rows if row.attempt.stuck):
             say(f"It needs you: {note}")

@@ -20,6 +20,8 @@ _LATE = r"\$\{\{ attempt\.(\w+) \}\}"
 
 def prepare(spec: Spec, run: int) -> list[str]:
     """Make this process's folder and environment the job's, and return what to start."""
+    if spec.get("refusal"):
+        raise ValueError(spec["refusal"])
     os.chdir(spec["workdir"])
     if spec["fresh"] and run == 0:
         _set_aside(spec["dir"], spec["attempt"] - 1)

@@ -12,6 +12,7 @@ from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.service import code as codes
 from ftsweep.service import words
 from ftsweep.service.origins import Origins
+from ftsweep.service.policy.search import draws_left
 from ftsweep.service.polling import cancel_jobs, enforce_cancels
 from ftsweep.service.revising import Revisions
 from ftsweep.service.sending import look_up
@@ -21,6 +22,7 @@ from ftsweep.service.tick import advance
 from ftsweep.service.views import Row, Status
 from ftsweep.store import decisions as d
 from ftsweep.store.ledger import Record
+from ftsweep.sweep.secrets import is_secret
 from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
 
@@ -33,13 +35,25 @@ def _names(records: Sequence[Record]) -> str:
     return words.some([record.trial.name for record in records])
 
 
-def cancel(sweep: OpenSweep, rows: Sequence[Row]) -> str:
-    """Cancel these trials' newest attempts. Leaving none open also ends a search."""
+def _chosen(sweep: OpenSweep, rows: Sequence[Row] | None) -> list[Record]:
+    """The newest attempts of these trials, and of whatever has replaced them since they were read."""
+    ledger = sweep.ledger
+    trials = list(ledger.trials) if rows is None else [row.trial.id for row in rows]
+    known = set(trials) | {row.replaced_by for row in rows or ()}
+    for trial in trials:
+        if (new := ledger.replaced_by.get(trial)) and new not in known:
+            known.add(new)
+            trials.append(new)
+    return [ledger.trials[trial][-1] for trial in trials]
+
+
+def cancel(sweep: OpenSweep, rows: Sequence[Row] | None) -> str:
+    """Cancel these trials, or with None all. Leaving none open also ends a search."""
     live: list[Record] = []
 
     def choose() -> list[d.Change]:
         sweep.status(logs=False)
-        newest = [sweep.ledger.trials[row.trial.id][-1] for row in rows]
+        newest = _chosen(sweep, rows)
         live[:] = [record for record in newest if _is_live(sweep, record)]
         keys = {record.key: None for record in live}
         changes: list[d.Change] = []
@@ -49,7 +63,7 @@ def cancel(sweep: OpenSweep, rows: Sequence[Row]) -> str:
         if failed and sweep.plan.retries_due:
             changes.append(d.Declined(tuple(failed)))
         others = any(key not in keys and _is_live(sweep, r) for key, r in sweep.open.items())
-        if sweep.plan.draws_left and not others:
+        if draws_left(sweep.ledger, sweep.recipe) and not others:
             changes += [d.Halted(), d.Noted("The search ended: you cancelled all of its trials.")]
         return changes
 
@@ -83,13 +97,19 @@ def resubmit(
     A row that someone else has resubmitted since it was read is left alone. Raises InputError
     or BackendError before anything is cancelled.
     """
-    ledger, shell = sweep.ledger, current_shell()
+    ledger, shell = sweep.ledger, current_shell(sweep.ws, [row.trial for row in rows])
+    for key, _, value in (change.partition("=") for change in changes):
+        if is_secret(key[4:] if key.startswith("env.") else "", value):
+            remedy = "Export it in this shell and resubmit without it; jobs get it from there."
+            raise InputError(Problem("this secret would be written down", remedy, key))
     with sweep.lock:
         sweep.refresh()
         records = [ledger.record((row.trial.id, row.attempt.number)) for row in rows]
         revisions = Revisions(sweep)
         revised = [revisions.revise(record, changes) for record in records]
-    trials = _checked(sweep, records, revised) if changes else revised
+    # A local job gets this shell's devices, which may be fewer.
+    ask = changes or any(sweep.backend(record).direct for record in records)
+    trials = _checked(sweep, records, revised) if ask else revised
     for record in records:
         if record.call and record.call.outcome == "abandoned" and not record.job_id:
             look_up(sweep, record.call)  # a last look, since a hosted job has no start claim
@@ -167,7 +187,8 @@ def release(sweep: OpenSweep) -> str:
     def choose() -> list[d.Change]:
         nonlocal released
         released = len(sweep.ledger.gated)
-        return [d.Released(), d.Noted(f"You released {words.count(released)}.")] if released else []
+        note = d.Noted(f"You released {words.count(released)}.")
+        return [d.Released(tuple(sweep.ledger.gated)), note] if released else []
 
     sweep.decide(choose)
     advance(sweep, now=True)

@@ -46,7 +46,7 @@ def adopt(
         new = {j.trial.id: j for j in jobs if j.id not in ours and j.trial.id not in ledger.trials}
         if not (added := len(new)):
             return []
-        origins = Origins(ledger, current_shell())
+        origins = Origins(ledger, current_shell(ws))
         origin = origins.of(recipe, d.Code(recipe.workdir, recipe.python))
         changes: list[d.Change] = [origins.defined]
         if ledger.opened is None:

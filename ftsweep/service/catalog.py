@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def _nearby(ws: Workspace) -> list[tuple[str, Path]]:
 
 def _named(folders: list[tuple[str, Path]], name: str) -> Iterator[Path]:
     paths = (folder / f"{name}{suffix}" for _, folder in folders for suffix in _SUFFIXES)
-    return (path for path in paths if len(name) < 200 and path.is_file())
+    return (path for path in paths if os.path.isfile(path))
 
 
 def find_preset(ws: Workspace, name: str) -> Path | None:
@@ -57,8 +58,8 @@ def bundled_preset(ws: Workspace, name: str) -> Preset:
 
 def load_preset(ws: Workspace, target: str | Path) -> Preset:
     """By path, or else by name."""
-    path = Path(target).expanduser()
-    if (ws.cwd / path).exists() and not (ws.cwd / path).is_dir():
+    path = Path(os.path.expanduser(target))
+    if os.path.exists(ws.cwd / path) and not os.path.isdir(ws.cwd / path):
         return read_preset(path if Path.cwd() == ws.cwd else ws.cwd / path)
     nearby = (path for path in _named(_nearby(ws), str(target)) if _describe(path, "nearby"))
     if found := next(nearby, None) or find_preset(ws, str(target)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ from ftsweep.sweep.trial import Trial
 _SOURCE_SUFFIXES = (".py", ".sh")
 _LARGE = 5 << 20  # bytes; a larger file is linked
 _MOST_FILES = 20_000
+_MOST_SIBLINGS = 2_000
 
 
 def _git(folder: Path | str, *args: str) -> str:
@@ -74,16 +76,22 @@ def describe(code: Code) -> str:
 def freeze(code: Code, outputs: Path, state: Path) -> Code:
     """Copy the code beside a sweep's `outputs`, where whatever jobs write into it is kept."""
     root = Path(code.root)
-    target = outputs / ".code" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    parent = outputs / ".code" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+    target = parent / (root.name or "root")
     ignored = _git(root, "ls-files", "-oi", "--exclude-standard", "--directory", "-z")
     linked = {root / name for name in ignored.split("\0") if name}
     linked |= {outputs, outputs.parent, state, root / ".git"}
     with writing(target):
-        target.mkdir(parents=True)
+        parent.mkdir(mode=0o700, parents=True)  # the original may be private through its parents
         try:
+            target.mkdir()
             _copy(root, target, linked)
+            with contextlib.suppress(PermissionError):  # so that ../data is still there
+                for sibling in itertools.islice(root.parent.iterdir(), _MOST_SIBLINGS):
+                    if sibling.name != target.name:
+                        (parent / sibling.name).symlink_to(sibling)
         except BaseException:
-            shutil.rmtree(target, ignore_errors=True)
+            shutil.rmtree(parent, ignore_errors=True)
             raise
     return replace(code, snapshot=str(target))
 

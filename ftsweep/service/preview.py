@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from ftsweep.backends.contract import Job, Request
-from ftsweep.errors import Problem
+from ftsweep.errors import InputError, Problem
 from ftsweep.service import words
 from ftsweep.service.policy.search import recorded_draws
 from ftsweep.service.sweeps import find_sweep
@@ -24,6 +24,9 @@ class Preview:
     """The plan that `submit` sends. Trials are made when they are first needed, and kept."""
 
     def __init__(self, ws: Workspace, preset: Preset, choices: Choices) -> None:
+        if any("\ud800" <= letter <= "\udfff" for letter in f"{ws.cwd}{preset.file}"):
+            message = f"a name in {str(ws.cwd / preset.file)!a} is not UTF-8"
+            raise InputError(Problem(message, "Rename it."))
         self.recipe = recipe = resolve(preset, choices, ws.site)
         self.name = recipe.name
         self.backend = recipe.profile or recipe.kind
@@ -32,6 +35,7 @@ class Preview:
         self.known: dict[str, State] = {}  # the trials that the sweep already has
         self.rejected: set[str] = set()  # those of them that go out again
         self.clash: Problem | None = None
+        self.reconfigures = False  # submitting would change the sweep's policies, or its search
         self._attempts: dict[str, int] = {}
         self._trials: list[Trial] | None = None
         taken: dict[str, Trial] = {}
@@ -41,6 +45,12 @@ class Preview:
             self.clash = name_clash(self.name, sweep.opened.workdir)
         elif sweep:
             self.created, draws = sweep.opened.created, recorded_draws(sweep.ledger, recipe)
+            old = sweep.recipe
+            resumes = sweep.ledger.halted and draws is not None
+            self.reconfigures = resumes or (old.policy, old.search) != (
+                recipe.policy,
+                recipe.search,
+            )
             for trial, attempts in sweep.attempts.items():
                 taken[trial] = sweep.ledger.trials[trial][-1].trial
                 self.known[trial], self._attempts[trial] = attempts[-1].state, len(attempts)

@@ -54,13 +54,18 @@ class Revisions:
         """Approve `trial` after `record`. False if another trial already stands for it."""
         ledger = self.sweep.ledger
         earlier = self.sweep.attempts.get(trial.id, ())
-        changed = trial.id != record.trial.id
-        if changed and ledger.replaced_by.get(record.trial.id) != trial.id:
-            self._links.append(d.Replaced(record.trial.id, trial.id))
-        elif changed and earlier and ledger.trials[trial.id][-1].approved >= record.approved:
-            return False  # someone else made this very change first
-        served = changed and earlier and earlier[-1].state not in ENDED - {"succeeded"}
-        if served or trial.id in self.approved:
+        if trial.id != record.trial.id:
+            linked = ledger.replaced_by.get(record.trial.id) == trial.id
+            if linked and earlier and ledger.trials[trial.id][-1].approved >= record.approved:
+                return False  # someone else made this very change first
+            # Only the user runs again what was cancelled, stopped or lost.
+            repeatable = {"failed"} if entry.retried else ENDED - {"succeeded"}
+            served = trial.id in self.approved or (earlier and earlier[-1].state not in repeatable)
+            if not linked and (not served or self.sweep.standings[record.key].state in ENDED):
+                self._links.append(d.Replaced(record.trial.id, trial.id))
+            if served:
+                return False
+        elif trial.id in self.approved:
             return False
         same = bool(earlier) and ledger.trials[trial.id][-1].trial == trial
         entry = replace(entry, id=trial.id, number=len(earlier) + 1, trial=None if same else trial)

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
+from ftsweep.service.workspace import Workspace
 from ftsweep.store.decisions import Shell
 from ftsweep.sweep.secrets import is_secret
+from ftsweep.sweep.trial import Trial
 
 _PLAIN = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
 # Keys that an editor or terminal sets for itself. No job needs one, and no other shell has it.
 _OF_A_TERMINAL = ("VSCODE_", "STARSHIP_", "KITTY_", "XDG_", "JPY_", "JUPYTERHUB_")
 
 
-def current_shell() -> Shell:
+def current_shell(ws: Workspace, trials: Iterable[Trial] = ()) -> Shell:
+    """A variable is also secret if a backend setting such as `token_env` names it."""
+    settings = (*ws.config.profiles.values(), *(trial.settings for trial in trials))
+    named = {str(value) for each in settings for key, value in each.items() if key.endswith("_env")}
     secrets = tuple(
-        sorted(name for name, value in os.environ.items() if value and is_secret(name, value))
+        sorted(
+            k for k, value in os.environ.items() if value and (k in named or is_secret(k, value))
+        )
     )
     env = {
         _encode(name): _encode(value) for name, value in os.environ.items() if name not in secrets

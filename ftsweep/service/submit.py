@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import os
 from collections import Counter
@@ -130,6 +131,8 @@ def submit(
     refused = [attempt.note for attempt in attempts if attempt.cause == "rejected"]
     states = Counter("rejected" if a.cause == "rejected" else a.state for a in attempts)
     summary = f"Nothing new to submit to {sweep.name}."
+    if proposal.preview.reconfigures:
+        summary = f"{sweep.name} now follows these policies and this search."
     if approved:
         tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
         summary = f"Submitted {words.count(len(approved))} to {sweep.name}: {tally}."
@@ -139,10 +142,15 @@ def submit(
 def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
     preview, ledger = proposal.preview, sweep.ledger
     recipe, trials = preview.recipe, proposal.trials
-    code = current_code(trials[0].workdir if trials else recipe.workdir)
-    if recipe.snapshot and preview.trials() and not preview.adapter.traits.hosted:
-        code = freeze(code, Path(preview.trials()[0].dir).parent, sweep.ws.home)
-    shell = current_shell()
+    shell = current_shell(sweep.ws, preview.trials()[:1] + list(trials))
+
+    @functools.cache
+    def code() -> d.Code:
+        found = current_code(trials[0].workdir if trials else recipe.workdir)
+        if recipe.snapshot and preview.trials() and not preview.adapter.traits.hosted:
+            return freeze(found, Path(preview.trials()[0].dir).parent, sweep.ws.home)
+        return found
+
     sweep.folder.create()
     entries: list[d.Entry] = []
 
@@ -157,13 +165,13 @@ def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
         if not entries and unchanged and not draws_left(ledger, recipe):
             return []
         origins = Origins(ledger, shell)
-        origin = origins.of(recipe, code)
+        origin = origins.of(recipe, code())
         changes += [origins.defined, d.Configured(origin), d.Approved(origin, tuple(entries))]
         search = recipe.search
         if search and search.method == "tpe" and search_key(search) not in ledger.draws:
             changes.append(d.Drawn(search_key(search), tuple(preview.grid.draws)))
         what = f"Submitted {words.count(len(entries))}" if entries else "Took new settings"
-        notes = [f"{what} from {shell.host}. Code: {describe(code)}.", *words.policies(recipe)]
+        notes = [f"{what} from {shell.host}. Code: {describe(code())}.", *words.policies(recipe)]
         return [*changes, *map(d.Noted, notes)]
 
     sweep.decide(choose)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 
@@ -24,6 +25,7 @@ from ftsweep.sweep.report import Report
 from ftsweep.sweep.states import ENDED
 
 _NO_REPORT = Report(None)
+_HOST = os.uname().nodename
 
 
 class Polled(Struct, frozen=True):
@@ -175,7 +177,7 @@ class Tracker:
             number=key[1],
             state=now.state,
             cause=now.cause,
-            note=now.note,
+            note=now.note or self._where_queued(record, now),
             stuck=now.stuck,
             settled=now.settled and key not in self.unfetched,
             fresh=record.entry.fresh,
@@ -187,10 +189,19 @@ class Tracker:
             created=report.created or (record.call.time if record.call else record.approved),
             started=None if now.state == "queued" else started,
             finished=finished,
+            earlier_seconds=facts.seconds_before(start.run + (now.state == "queued"))
+            if start
+            else 0,
             gpus=resources.gpus * resources.nodes,
             log=prefix + records.LOG,
             times=prefix + records.TIMES,
         )
+
+    def _where_queued(self, record: Record, now: Standing) -> str:
+        host = self.ledger.shells[record.origin.shell].host
+        if now.state != "queued" or host == _HOST or not self.backend(record).direct:
+            return ""
+        return f"in the queue of {host}; if it has restarted, run ftsweep there or resubmit here"
 
     def job(self, record: Record) -> Job:
         return Job(

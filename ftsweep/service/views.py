@@ -31,6 +31,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     created: float | None = None
     started: float | None = None
     finished: float | None = None
+    earlier_seconds: float = 0  # of runs before a requeue
     gpus: int = 0  # on all nodes
     log: str = ""  # a path, which may not exist yet
     times: str = ""  # a path to lines of "<Unix time> <size of the log by then>"
@@ -42,7 +43,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
         return None if end is None else max(0.0, end - self.started)
 
     def gpu_hours(self, now: float) -> float:
-        return (self.elapsed(now) or 0) * self.gpus / 3600
+        return ((self.elapsed(now) or 0) + self.earlier_seconds) * self.gpus / 3600
 
 
 class Row(Struct, frozen=True, kw_only=True):

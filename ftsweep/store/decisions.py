@@ -48,7 +48,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     number: int = 1
     trial: Trial | None = None  # None: as in the attempt before
     fresh: bool = False
-    gated: bool = False  # it waits for a canary
+    gated: bool = False  # it waits for a canary: the first entry of its approval
     spared: bool = False  # the user resumed it after a policy stopped it
     retried: tuple[str, ...] = ()  # the causes of the automatic retries that led here
 
@@ -124,7 +124,9 @@ class Ended(_Change, frozen=True):
 
 
 class Released(_Change, frozen=True):
-    """Every attempt that waits for a canary may go."""
+    """These trials wait for their canary no longer."""
+
+    trials: tuple[str, ...]
 
 
 class Halted(_Change, frozen=True):

@@ -47,6 +47,12 @@ class Facts(Struct, frozen=True, omit_defaults=True):
     last_exit: Exit | None = None
     exit_run: int = 0
     whole_log: bool = False
+    moments: dict[str, float] = {}  # "start0", "exit0" and so on, for every run
+
+    def seconds_before(self, run: int) -> float:
+        """How long earlier runs lasted, of those that recorded their end."""
+        spans = ((self.moments.get(f"start{n}"), self.moments.get(f"exit{n}")) for n in range(run))
+        return sum(end - start for start, end in spans if start and end)
 
     @property
     def void(self) -> bool:
@@ -125,11 +131,13 @@ class FactReader:
             elif kind == "exit":
                 end = msgspec.json.decode(data, type=Exit)
                 check_format(end.format, path)
+                facts = replace(facts, moments={**facts.moments, f"exit{run}": end.time})
                 if run >= facts.exit_run:
                     facts = replace(facts, last_exit=end, exit_run=run)
             else:
                 start = msgspec.json.decode(data, type=Start)
                 check_format(start.format, path)
+                facts = replace(facts, moments={**facts.moments, f"start{start.run}": start.time})
                 if kind == "claim":
                     facts = replace(facts, claim=start)
                 elif facts.restart is None or run > facts.restart.run:

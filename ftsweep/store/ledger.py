@@ -53,8 +53,7 @@ class Ledger:
         self.calls: dict[str, Call] = {}
         self.unanswered: dict[str, Call] = {}
         self.in_backend: dict[d.Key, Record] = {}  # with a job that is not known to have left
-        self.gated: set[str] = set()  # trials that wait for a canary
-        self.gated_since = 0.0
+        self.gated: dict[str, str] = {}  # trials that wait, each with its canary
         self.deferral: Call | None = None  # the last call that was put off, until one is accepted
         self.ended_since_deferral = 0
         self.replaced_by: dict[str, str] = {}
@@ -107,15 +106,16 @@ class Ledger:
                 for record in map(self._touch, change.members):
                     if record.cancel is None:
                         record.cancel, record.cancelled = change, time
-                    self.gated.discard(record.entry.id)
+                    self.gated.pop(record.entry.id, None)
             case d.Ended():
                 for trial, number, report in change.reports:
                     self._touch((trial, number)).ended = report
                     self.in_backend.pop((trial, number), None)
                 self.ended_since_deferral += len(change.reports)
             case d.Released():
-                self.touched.update(self.gated)
-                self.gated.clear()
+                self.touched.update(change.trials)
+                for trial in change.trials:
+                    self.gated.pop(trial, None)
             case d.Declined():
                 for record in map(self._touch, change.members):
                     record.declined = True
@@ -131,8 +131,7 @@ class Ledger:
             self.touched.add(entry.id)
             self.replaced_by.pop(entry.id, None)
             if entry.gated:
-                self.gated.add(entry.id)
-                self.gated_since = time
+                self.gated[entry.id] = change.entries[0].id
 
     def _answer(self, sent: d.Sent, time: float) -> None:
         call = self.calls[sent.token]

@@ -40,9 +40,11 @@ def standing(record: Record, facts: Facts, seen: Seen | None, direct: bool) -> S
     if record.ended or (direct and facts.exit):
         return _ended(record, facts.exit, record.ended, settled=True)
     if not record.job_id and facts.start is None:
-        if record.cancel and call.outcome is not None:
+        if record.cancel and call.outcome == "abandoned":
             return _never_started(record)
         note = call.message or "being submitted"
+        if record.cancel:
+            note = "cancelled, and still being looked for in case the job was made"
         return Standing("unknown", note, stuck=call.outcome == "abandoned")
     return _live(record, facts, seen)
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 
 _NAME = re.compile(
-    r"(^|_)(SECRETS?|PASSWORD|PASSWD|PASSPHRASE|API_?KEY|ACCESS_KEY|PRIVATE_KEY)(_|$)"
-    r"|(TOKEN|PASSWORD|SECRET|APIKEY)$|(^|_)(KEY|PASS|PAT|JWT|AUTH|CREDENTIALS?|COOKIE)$|_PWD$"
-    r"|(^|_)(TOKEN|KEY)_\d+$"
+    r"(^|_)(SECRETS?|PASSWORD|PASSWD|PASSPHRASE|APIKEY|TOKEN|KEY)(_|$)"
+    r"|(TOKEN|PASSWORD|SECRET|APIKEY|SSHPASS)$|(^|_)(PASS|PAT|JWT|AUTH|CREDENTIALS?|COOKIE)$|_PWD$"
 )
-_PLACE = re.compile(r"_(FILE|PATH|DIR)$")
-_URL_WITH_PASSWORD = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+_ABOUT_ONE = re.compile(
+    r"_(FILE|PATH|DIR|LIMIT|COUNT|LENGTH|SIZE|BINDINGS)$|TOKEN_IDS?$|^(BOS|EOS|PAD)_"
+)
+_VALUE = re.compile(
+    r"://[^/\s:@]*:[^/\s@]+@|https?://[^/\s:@]{16,}@"  # a password or token in a URL
+    r"|(?<![\w/.-])(hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|ghp_\w{30,}|AKIA[A-Z0-9]{16})\b"
+)
 
 
 def is_secret(name: str, value: str = "") -> bool:
-    """True if the name marks a secret, or the value is a URL with a password in it."""
+    """True if the name marks a secret, or the value has the shape of a well-known one."""
     upper = name.upper()
-    if _NAME.search(upper) and not _PLACE.search(upper):
-        return True
-    return bool(_URL_WITH_PASSWORD.search(value))
+    return bool((_NAME.search(upper) and not _ABOUT_ONE.search(upper)) or _VALUE.search(value))

@@ -18,7 +18,6 @@ from ftsweep.sweep.scalars import is_number, read_scalar
 from ftsweep.sweep.secrets import is_secret
 from ftsweep.sweep.values import canonical, spell
 
-_KEY_SHAPE = re.compile(r"\b(hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|ghp_\w{30,}|AKIA[A-Z0-9]{16})\b")
 _ASSIGNMENT = re.compile(r"""(?:--([\w-]+)[= ]|(?<![\w-])(\w+)=)['"]?([^\s'"]+)""")
 _CREDENTIAL = re.compile(r"(^|_)(hub|hf|auth|access|api|wandb)_?(token|key)$|^token$|passw|secret")
 _NOT_IN_ID = ("resources.time", "resources.mem", "resources.cpus", "backend.", "run.")
@@ -144,7 +143,7 @@ def _holds_secret(key: str, text: str) -> bool:
         named = is_secret(name) if word.isupper() else _CREDENTIAL.search(word.lower())
         if named and value and not value.startswith(("$", "/")):
             return True
-    return bool(_KEY_SHAPE.search(text)) or is_secret("", text)
+    return is_secret("", text)
 
 
 def _new_keys(model: Model) -> Iterator[Problem]:

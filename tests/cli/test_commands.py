@@ -134,6 +134,8 @@ def test_the_same_name_from_another_folder_is_refused(lab, cli):
         (["status", "nothing"], "`ftsweep ls` lists them"),
         (["submit", "bad.yaml", "--yes"], "bad.yaml:2: gird"),
         (["preview", "demo", "--backend", "slrum"], "slurm"),
+        (["preview", "~nobody-at-all/x.yaml"], "no such file"),
+        (["preview", "x" * 300], "no such file"),
         ([], "needs a terminal"),
     ],
 )

@@ -76,12 +76,15 @@ def test_cpu_jobs_do_not_oversubscribe_the_cores(lab):
     assert lab.states() == ["running", "running", "queued"]
 
 
-def test_each_job_gets_the_environment_of_the_shell_that_approved_it(lab):
+def test_each_job_gets_the_environment_of_the_shell_that_approved_it(lab, configure):
+    configure("[profiles.studio]\nkind = 'tune'\ntoken_env = 'MINE'")
     lab.backend["max_parallel"] = 1
     odd = os.fsdecode(b"caf\xe9 100%41")
     lab.submit(grid={"n": [0]}, params={"hold": "go"}, env={"WHO": "first"})
     lab.submit(grid={"n": [0, 1]}, params={"hold": "go"}, env={"WHO": odd})
-    lab.submit(grid={"n": [2]}, params={"hold": "go"}, env={"HF_TOKEN": "hf_hush"})
+    lab.submit(
+        grid={"n": [2]}, params={"hold": "go"}, env={"HF_TOKEN": "hf_hush", "MINE": "hf_hush"}
+    )
     lab.open_gate()
     starts = {event["n"]: event for event in lab.started(3)}
     seen = [(starts[n]["env"].get("WHO"), starts[n]["env"].get("HF_TOKEN")) for n in "012"]

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ftsweep.service.policy.decide import Seat, Situation, decide, places_in_use, share
+from ftsweep.service.policy.decide import Canary, Seat, Situation, decide, places_in_use, share
 from ftsweep.sweep.recipe import Halving, Policy, Retry
 
 policies = st.builds(
@@ -25,9 +25,9 @@ class World:
 
     def __init__(self, policy, cap, size, draws):
         self.policy, self.cap, self.draws = policy, cap, draws
-        self.hours, self.passed, self.batches, self.seats = 0, False, 0, {}
+        self.hours, self.batches, self.seats = 0, 0, {}
         for n in range(size):
-            self.add((f"t{n}", 1), gated=policy.canary and n > 0, canary=n == 0)
+            self.add((f"t{n}", 1), gate=Canary("t0") if policy.canary and n else None)
 
     def add(self, key, **fields):
         rules = self.policy.retry
@@ -42,7 +42,6 @@ class World:
                 policy=self.policy,
                 seats=list(self.seats.values()),
                 gpu_hours=self.hours,
-                canary_passed=self.passed,
                 draws_left=self.draws,
                 round_size=2,
             )
@@ -65,9 +64,10 @@ class World:
         for key in plan.retry:
             old = self.seats.pop(key)
             assert old.state == "failed" and old.settled and not old.cancelled
-            self.add((key[0], key[1] + 1), retried=(*old.retried, old.cause), canary=old.canary)
-        for key, seat in list(self.seats.items()):
-            self.set(key, gated=seat.gated and not plan.release)
+            self.add((key[0], key[1] + 1), retried=(*old.retried, old.cause))
+        for trial in plan.release:
+            assert self.seats[trial, 1].gate.passed
+            self.set((trial, 1), gate=None)
         for _ in range(plan.draw):
             self.draws -= 1
             self.add((f"d{self.draws}", 1))
@@ -77,7 +77,7 @@ class World:
         for keys, throttle in zip(arrays, throttles, strict=False):
             self.batches += 1
             for key in keys if throttle != 0 else ():
-                assert not self.seats[key].gated
+                assert not self.seats[key].gate
                 self.set(key, state="queued", batch=str(self.batches), throttle=throttle)
 
     def move(self, index, move):
@@ -89,7 +89,9 @@ class World:
             self.set(seat.key, settled=True)
         elif seat.state == "running":
             self.hours += 1
-            self.passed |= seat.canary and move == "succeed"
+            for other in list(self.seats.values()):
+                if other.gate and other.gate.trial == seat.key[0] and move == "succeed":
+                    self.set(other.key, gate=Canary(other.gate.trial, passed=True))
             changes = {
                 "succeed": {"state": "succeeded", "settled": True},
                 "diverge": {"diverged": True},

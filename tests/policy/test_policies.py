@@ -145,6 +145,48 @@ def test_cancelling_everything_ends_a_search(lab, cli):
     assert lab.states() == ["cancelled"] * 4
 
 
+def test_cancelling_behind_a_failed_canary_ends_the_search_and_a_restart_asks(lab, cli):
+    search = {"method": "tpe", "trials": 9, "space": {"loss": {"min": 1, "max": 2.5}}}
+    preset = {"search": search, "params": {"exit": 1}, "policy": {"canary": True}}
+    lab.submit("--wait", **preset, ok=3)
+    cli("cancel", "s", "--yes")
+    cli("wait", "s", ok=1)
+    assert "can start jobs" in cli("submit", lab.preset(**preset), ok=2).stderr
+    assert lab.states() == ["failed", "cancelled", "cancelled", "cancelled"]
+
+
+def test_a_fixed_canary_does_not_release_the_unfixed_trials(lab, cli):
+    preset = {"grid": {"n": [0, 1]}, "policy": {"canary": True}}
+    lab.submit("--wait", **preset, params={"exit": 1}, ok=3)
+    cli("resubmit", "s", "--failed", "--set", "exit=0", "--yes")
+    lab.submit("--wait", **preset, ok=3)
+    assert lab.states() == ["failed", "waiting", "succeeded", "succeeded", "succeeded"]
+
+
+def test_a_retry_neither_revives_a_cancelled_trial_nor_waits_for_what_cannot_fit(lab, cli):
+    retry = [
+        {"cause": "gpu_oom", "set": {"batch": 4}},
+        {"cause": "error", "set": {"resources.gpus": 2}},
+    ]
+    preset = {"params": {"hold": "go"}, "resources": {"gpus": 1}, "policy": {"retry": retry}}
+    env = {"CUDA_VISIBLE_DEVICES": "5"}
+    lab.submit(grid={"batch": [8, 4]}, **preset, env=env)
+    lab.submit(grid={"exit": [1]}, **preset, env=env)
+    cli("cancel", "s", "batch4", "--yes")
+    lab.open_gate()
+    cli("wait", "s", ok=1, env={**os.environ, "CUDA_VISIBLE_DEVICES": "0,1"})
+    assert lab.states() == ["failed", "cancelled", "failed", "failed"]
+    assert "needs 2 GPU(s), and only 1 (5)" in lab.trials()[-1]["note"]
+
+
+def test_a_search_goes_on_unattended_after_a_second_submit_with_secrets(lab):
+    for trials in (5, 7):
+        search = {"method": "tpe", "trials": trials, "space": {"loss": {"min": 1, "max": 2.5}}}
+        lab.submit(search=search, params={"hold": "go"}, env={"HF_TOKEN": "hush"})
+    lab.open_gate()
+    assert {event["env"]["HF_TOKEN"] for event in lab.started(7)} == {"hush"}
+
+
 def git(*args):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     return subprocess.check_output(["git", *identity, *args], text=True).strip()
@@ -166,6 +208,7 @@ def test_a_snapshot_runs_the_code_as_submitted(site, cli):
     cli("wait", "s")
     copy = Path(site.events()[0]["cwd"])
     assert (copy / "data").is_symlink() and (copy / "large.bin").is_symlink()
+    assert sorted(os.listdir(copy / ".."))[:1] == sorted(os.listdir(".."))[:1]
     assert f"commit {git('rev-parse', 'HEAD')[:10]} with uncommitted edits" in site.history()
     cli("resubmit", "s", "n0", "--yes")
     cli("wait", "s")

@@ -15,7 +15,7 @@ from ftsweep.service.actions import cancel, resubmit
 from ftsweep.service.sweeps import open_sweep
 from ftsweep.service.tick import tick
 from ftsweep.store import decisions as d
-from ftsweep.store.facts import Exit, Facts, Start, void
+from ftsweep.store.facts import Exit, FactReader, Facts, Start, void
 from ftsweep.store.folder import Folder
 from ftsweep.store.frozen import runner_command, write_jobs
 from ftsweep.store.journal import Journal
@@ -168,9 +168,50 @@ def test_only_complete_checkpoints_count_and_they_sort_as_numbers(tmp_path):
     assert found == [f"{tmp_path}/checkpoint-{step}" for step in (9, 10)]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "files", "newest"),
+    [
+        ("step_*/model.pt", ["step_900/model.pt", "step_1000/model.pt"], "step_1000/model.pt"),
+        ("step_*", ["step_5/model.safetensors"], "step_5"),
+        ("check*", ["checkpoint-5/model.safetensors"], None),
+        (
+            "check*",
+            ["checkpoint-5/config.json", "checkpoint-5/random_states_0.pkl"],
+            "checkpoint-5",
+        ),
+        (
+            "*/step-*",
+            ["f9/step-2/a.distcp", "1a/step-3/.metadata", "f9/step-4/a.distcp"],
+            "1a/step-3",
+        ),
+    ],
+)
+def test_other_trainers_checkpoints(tmp_path, pattern, files, newest):
+    for file in files:
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text("data")
+    found = checkpoints.complete(str(tmp_path), pattern)
+    assert found[-1:] == ([f"{tmp_path}/{newest}"] if newest else [])
+
+
+def test_runs_before_a_requeue_count_towards_gpu_hours(folder):
+    for name, record in {
+        "claim": {"time": 100},
+        "exit0": {"time": 130, "code": -15},
+        "start1": {"time": 500, "run": 1},
+    }.items():
+        records.publish(f"{folder.prefix(('a', 1))}.{name}", records.encode(**record))
+    reader = FactReader(folder)
+    reader.refresh()
+    assert reader.get(("a", 1)).seconds_before(1) == 30
+
+
 def test_secrets_are_told_by_name_or_by_a_password_in_a_url():
     secret = "HF_TOKEN WANDB_API_KEY AWS_SECRET_ACCESS_KEY PGPASSWORD github_token OPENAI_KEY"
+    secret += " HF_TOKEN_WRITE OPENAI_KEY_PROD SSHPASS"
     plain = "TOKENIZERS_PARALLELISM HF_TOKEN_PATH SSH_AUTH_SOCK PWD OLDPWD MAX_TOKENS KEYMAP"
     assert [name for name in f"{secret} {plain}".split() if is_secret(name)] == secret.split()
     assert is_secret("https_proxy", "http://me:hush@proxy:80")
+    assert is_secret("ANY", "hf_" + "a" * 34) and is_secret("INDEX", f"https://{'t' * 20}@host")
+    assert not is_secret("PWD", "/data/sk-learn-experiments-of-last-spring")
     assert not is_secret("https_proxy", "http://proxy:80/a@b")

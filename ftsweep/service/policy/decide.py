@@ -13,6 +13,12 @@ from ftsweep.sweep.recipe import Halving, Policy, Retry
 from ftsweep.sweep.states import State
 
 
+class Canary(Struct, frozen=True):
+    trial: str
+    passed: bool = False
+    error: str = ""  # what to say if it has ended without passing
+
+
 class Seat(Struct, frozen=True, kw_only=True):
     """An attempt that is still open, or that failed and might be retried."""
 
@@ -25,8 +31,7 @@ class Seat(Struct, frozen=True, kw_only=True):
     throttle: int | None = None
     obstacle: str = ""  # what this process lacks to send it
     blocked: bool = False  # the trial's previous job has not left the backend
-    gated: bool = False
-    canary: bool = False  # its progress would release the gated ones
+    gate: Canary | None = None  # what it waits for
     spared: bool = False
     diverged: bool = False
     scores: tuple[float, ...] = ()  # at each rung that it has passed; lower is better
@@ -39,8 +44,6 @@ class Situation(Struct, frozen=True, kw_only=True):
     policy: Policy
     seats: Sequence[Seat]
     gpu_hours: float = 0
-    canary_passed: bool = False
-    canary_error: str = ""
     rungs: Sequence[Sequence[float]] = ()  # every trial's score at each rung
     draws_left: int = 0
     round_size: int = 1  # how many trials a search keeps open
@@ -59,7 +62,7 @@ class Plan(Struct):
     retry: dict[Key, Retry] = {}
     retries_due: int = 0  # those too whose job has yet to leave
     spent: bool = False  # the budget
-    release: bool = False
+    release: list[str] = []  # trials whose canary has passed
     held: int = 0  # behind a canary that failed
     draw: int = 0
     draws_left: int = 0
@@ -71,10 +74,12 @@ class Plan(Struct):
 def decide(situation: Situation) -> Plan:
     policy, plan = situation.policy, Plan()
     spent = policy.max_gpu_hours is not None and situation.gpu_hours >= policy.max_gpu_hours
-    plan.spent, canary_alive = spent, False
+    plan.spent = spent
+    alive = set()
     for seat in situation.seats:
         rule = None if spent else retry_rule(seat)
-        canary_alive |= seat.canary and (rule is not None or not seat.settled)
+        if rule or not seat.settled:
+            alive.add(seat.key[0])
         if rule:
             plan.retries_due += 1
             if seat.settled:
@@ -85,7 +90,7 @@ def decide(situation: Situation) -> Plan:
             plan.stop[seat.key] = reason
         elif seat.state == "queued" and spent:
             plan.withdraw.append(seat.key)
-    ready = _sort_out_waiting(situation, plan, spent, canary_alive)
+    ready = _sort_out_waiting(situation, plan, alive)
     _fill_room(situation, plan, ready)
     if not spent and not plan.held:
         plan.draws_left = situation.draws_left
@@ -128,23 +133,22 @@ def _stop_reason(seat: Seat, situation: Situation) -> str:
     return ""
 
 
-def _sort_out_waiting(
-    situation: Situation, plan: Plan, spent: bool, canary_alive: bool
-) -> list[Seat]:
+def _sort_out_waiting(situation: Situation, plan: Plan, alive: set[str]) -> list[Seat]:
     """Give each waiting attempt its hold, and return those that have none."""
     ready = []
     for seat in situation.seats:
         if seat.state != "waiting":
             continue
-        if spent:
+        if plan.spent:
             note = "the GPU-hour budget is spent; raise policy.max_gpu_hours and submit again"
             plan.holds[seat.key] = Hold(note, stuck=True)
-        elif seat.gated and (situation.canary_passed or canary_alive):
-            plan.release = situation.canary_passed
+        elif seat.gate and (seat.gate.passed or seat.gate.trial in alive):
+            if seat.gate.passed:
+                plan.release.append(seat.key[0])
             plan.holds[seat.key] = Hold("waits for the canary")
-        elif seat.gated:
+        elif seat.gate:
             plan.held += 1
-            plan.holds[seat.key] = Hold(f"held: {situation.canary_error}", stuck=True)
+            plan.holds[seat.key] = Hold(f"held: {seat.gate.error}", stuck=True)
         elif seat.obstacle:
             plan.holds[seat.key] = Hold(seat.obstacle, stuck=True)
         elif seat.blocked:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from ftsweep.errors import InputError
 from ftsweep.service import words
 from ftsweep.service.policy.search import ask, recorded_draws, search_key
@@ -35,10 +37,12 @@ def enact(sweep: OpenSweep) -> bool:
 def _canary(sweep: OpenSweep) -> Iterator[d.Change]:
     plan, ledger = sweep.plan, sweep.ledger
     if plan.release:
-        yield d.Released()
-        yield d.Noted(f"Released {words.count(len(ledger.gated))}: the canary is sound.")
+        yield d.Released(tuple(plan.release))
+        yield d.Noted(f"Released {words.count(len(plan.release))}: the canary is sound.")
     elif plan.held:
-        why = next(hold.note for key, hold in plan.holds.items() if key[0] in ledger.gated)
+        why = next(
+            hold.note for key, hold in plan.holds.items() if key[0] in ledger.gated and hold.stuck
+        )
         note = f"The other trials are {why}"
         if all(text != note for _, text in ledger.history):
             yield d.Noted(note)
@@ -70,6 +74,7 @@ def _retries(sweep: OpenSweep) -> Iterator[d.Change]:
         name, retried = record.trial.name, (*record.entry.retried, cause)
         try:
             (trial,) = sweep.backend(record).complete([revisions.revise(record, rule.changes)])
+            sweep.backend(record).plan(replace(sweep.job(record), trial=trial))
             entry = d.Entry("", fresh=not rule.resume, retried=retried)
             added = revisions.add(record, trial, record.origin, entry)
             why_not = "" if added else f"{trial.name} already has those values"
@@ -100,7 +105,10 @@ def _draws(sweep: OpenSweep) -> Iterator[d.Change]:
         return
     trials = sweep.ws.backend(recipe.kind).complete(fresh)
     yield d.Drawn(search_key(recipe.search), tuple(draws))
-    yield d.Approved(ledger.current, tuple(d.Entry(trial.id, trial=trial) for trial in trials))
+    origin = ledger.current
+    if ledger.shells[origin.shell].secrets and sweep.keeper_of in ledger.shells:
+        origin = replace(origin, shell=sweep.keeper_of)  # the only secrets that it can pass on
+    yield d.Approved(origin, tuple(d.Entry(trial.id, trial=trial) for trial in trials))
     names = words.some([trial.name for trial in trials]) or "values that have already run"
     yield d.Noted(f"The search chose {names}, from {words.count(len(scores), 'result')}.")
 

@@ -7,13 +7,13 @@ import time
 from collections.abc import Mapping
 
 from ftsweep.logs.reading import Reading
-from ftsweep.service.policy.decide import Seat, Situation, rung_step
+from ftsweep.service.policy.decide import Canary, Seat, Situation, rung_step
 from ftsweep.service.policy.search import draws_left
 from ftsweep.service.readings import Readings
 from ftsweep.service.results import main_metric
 from ftsweep.service.tracker import Tracker
 from ftsweep.service.views import Row
-from ftsweep.store.ledger import Record
+from ftsweep.store.ledger import Ledger, Record
 from ftsweep.sweep.recipe import Halving, Metric, Policy
 
 
@@ -46,21 +46,15 @@ class Observer:
         records = dict(tracker.open)
         for trial in tracker.failed - ledger.replaced_by.keys():
             records[ledger.trials[trial][-1].key] = ledger.trials[trial][-1]
-        canaries = [
-            rows[trial]
-            for trial, attempts in (ledger.trials.items() if ledger.gated else ())
-            if _is_canary(tracker, attempts[-1])
-        ]
+        canaries = {t: _canary(ledger, rows, t) for t in set(ledger.gated.values())}
         attempts = (a for row in rows.values() for a in row.attempts)
         return Situation(
             policy=policy,
             seats=[
-                _seat(tracker, r, rows[key[0]], scores.get(key[0], ()))
-                for key, r in records.items()
+                _seat(tracker, record, rows[trial], scores.get(trial, ()), canaries)
+                for (trial, _), record in records.items()
             ],
             gpu_hours=sum(a.gpu_hours(now) for a in attempts) if policy.max_gpu_hours else 0,
-            canary_passed=any(map(_passed, canaries)),
-            canary_error=_error(canaries),
             rungs=[[s[rung] for s in scores.values() if len(s) > rung] for rung in range(depth)],
             draws_left=draws_left(ledger, recipe),
             round_size=policy.max_parallel or (recipe.search.startup if recipe.search else 1),
@@ -88,25 +82,28 @@ class Observer:
         return known[1]
 
 
-def _is_canary(tracker: Tracker, record: Record) -> bool:
-    return record.approved >= tracker.ledger.gated_since and not record.entry.gated
-
-
-def _passed(row: Row) -> bool:
+def _canary(ledger: Ledger, rows: Mapping[str, Row], trial: str) -> Canary:
+    """A retry's change would reach the other trials too, so its result counts. A user's does not."""
+    row, seen = rows[trial], {trial}
+    while row.replaced_by and row.replaced_by not in seen:
+        if not ledger.trials[row.replaced_by][0].entry.retried:
+            break
+        seen.add(row.replaced_by)
+        row = rows[row.replaced_by]
     sound = row.state == "running" and row.reading.finite_loss and not row.reading.diverged
-    return sound or row.state == "succeeded"
-
-
-def _error(canaries: list[Row]) -> str:
-    if not canaries:
-        return "the canary did not run"
-    row = canaries[-1]
     why = row.reading.evidence[-1].strip() if row.reading.evidence else row.attempt.note
     ended = "failed" if row.state == "failed" else f"was {row.state}"
-    return f"the canary {row.trial.name} {ended}" + (f": {why}" if why else "")
+    error = f"the canary {row.trial.name} {ended}" + (f": {why}" if why else "")
+    return Canary(row.trial.id, sound or row.state == "succeeded", error)
 
 
-def _seat(tracker: Tracker, record: Record, row: Row, scores: tuple[float, ...]) -> Seat:
+def _seat(
+    tracker: Tracker,
+    record: Record,
+    row: Row,
+    scores: tuple[float, ...],
+    canaries: Mapping[str, Canary],
+) -> Seat:
     ledger, entry, standing = tracker.ledger, record.entry, tracker.standings[record.key]
     newest = entry.number == len(row.attempts)
     retriable = newest and not record.declined and not row.replaced_by
@@ -123,8 +120,7 @@ def _seat(tracker: Tracker, record: Record, row: Row, scores: tuple[float, ...])
         throttle=record.call.intent.throttle if record.call else None,
         obstacle="" if record.call else tracker.obstacles.get(record.origin.shell, ""),
         blocked=any((entry.id, number) in tracker.open for number in range(1, entry.number)),
-        gated=entry.id in ledger.gated,
-        canary=_is_canary(tracker, record),
+        gate=canaries.get(ledger.gated.get(entry.id, "")),
         spared=entry.spared,
         diverged=row.reading.diverged,
         scores=scores if judged else (),
