@@ -36,7 +36,7 @@ def _names(records: Sequence[Record]) -> str:
 
 
 def _chosen(sweep: OpenSweep, rows: Sequence[Row] | None) -> list[Record]:
-    """The newest attempts of these trials, and of whatever has replaced them since they were read."""
+    """The newest attempts of these trials, and of any that have since replaced them."""
     ledger = sweep.ledger
     trials = list(ledger.trials) if rows is None else [row.trial.id for row in rows]
     known = set(trials) | {row.replaced_by for row in rows or ()}

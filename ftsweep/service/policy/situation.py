@@ -83,7 +83,7 @@ class Observer:
 
 
 def _canary(ledger: Ledger, rows: Mapping[str, Row], trial: str) -> Canary:
-    """A retry's change would reach the other trials too, so its result counts. A user's does not."""
+    """A retry's change would reach the other trials too, so it counts. A user's does not."""
     row, seen = rows[trial], {trial}
     while row.replaced_by and row.replaced_by not in seen:
         if not ledger.trials[row.replaced_by][0].entry.retried:
