@@ -27,21 +27,19 @@ _SECTIONS = [name for name in Config.__struct_fields__ if name != "path"]
 def read_config(path: Path) -> Config:
     if not path.exists():
         return Config(path)
-    import tomllib
-
     from ftsweep.sweep.files import read_text
+    from ftsweep.sweep.toml_text import load_toml, toml_lines
+    from ftsweep.sweep.values import plain
 
     text = read_text(path)
 
     def refuse(message: str, remedy: str, field: str = "") -> InputError:
-        word = field.rpartition(".")[2]
-        lines = (n for n, line in enumerate(text.splitlines(), 1) if word and word in line)
+        lines = (n for key, n in toml_lines(text).items() if f"{key}.".startswith(f"{field}."))
         return InputError(Problem(message, remedy, field, str(path), next(lines, 0)))
 
-    try:
-        data = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise refuse(str(error), "Correct the TOML; text needs straight quotes.") from None
+    data = plain(load_toml(text, str(path)))
+    if isinstance(data.get("theme"), str):
+        data["theme"] = data["theme"].lower()
     for key in data.keys() - set(_SECTIONS):
         raise refuse("unknown key", f"Choose from {', '.join(_SECTIONS)}.", key)
     if isinstance(keys := data.get("keys"), dict):

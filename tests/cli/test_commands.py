@@ -151,7 +151,7 @@ def test_bad_input_exits_2_with_the_remedy(cli, args, words):
         ("[profile.a]\nkind = 'slurm'", "config.toml:1: profile: unknown key"),
         ("\n[profiles.a]\naccount = 'x'", "config.toml:2: profiles.a: a profile needs a kind"),
         ("[timing]\npoll = 'often'", "config.toml:2: timing.poll"),
-        ("theme = dark", "line 1"),
+        ("theme = dark", "config.toml:1: not valid TOML"),
     ],
 )
 def test_a_bad_config_file_is_named(cli, configure, config, words):
