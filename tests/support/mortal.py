@@ -62,21 +62,23 @@ def _arm(die_at):
 
 
 def _become_command(main, args, die_at, files):
-    status = 0
+    status = 70  # stands if even the output cannot be written
     try:
         for target, file in enumerate((os.open(os.devnull, os.O_RDONLY), *files)):
             os.dup2(file, target)
         sys.argv = ["ftsweep", *args]
         if die_at:
             _arm(die_at)
-        main()
-    except SystemExit as exit:
-        status = exit.code or 0
+        code = 0
+        try:
+            main()
+        except SystemExit as exit:
+            code = exit.code or 0
+        sys.stdout.flush()
+        status = code
     except BaseException:
         traceback.print_exc()
-        status = 70
     finally:
-        sys.stdout.flush()
         os._exit(status)
 
 
