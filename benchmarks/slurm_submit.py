@@ -62,7 +62,7 @@ def run() -> Iterator[Figure]:
         print("slurm_submit is left out; it needs root and Slurm's packages.", file=sys.stderr)
         return
     ftsweep = str(Path(sys.executable).with_name("ftsweep"))
-    with temporary_cluster("MaxJobCount=100000") as cluster:
+    with temporary_cluster() as cluster:
         pairs = [
             (
                 _time(cluster, ftsweep, "submit", "sweep.yaml", "--yes"),
