@@ -6,6 +6,7 @@ It needs the `test` extra, and takes as long as the demo does.
 from __future__ import annotations
 
 import re
+import shutil
 import sys
 import tempfile
 from itertools import groupby
@@ -17,10 +18,10 @@ import pyte
 from tests.support.terminal import XTERM, Terminal
 
 ROOT = Path(__file__).resolve().parent.parent
-SIZE = (120, 32)
+SIZE = (130, 30)
 CELL_WIDTH, CELL_HEIGHT = 8.4, 17
 PATIENCE = 3600  # seconds
-# The program's path in a picture is a link in the temporary folder, not this checkout.
+# The app runs from a temporary copy, so that no picture shows where this checkout is.
 LAUNCH = "import ftsweep.cli.main as m; m.main()"
 
 
@@ -83,7 +84,7 @@ def tour(terminal: Terminal) -> None:
     line = terminal.until(lambda: halfway.search(terminal.text()), PATIENCE)
     terminal.press(*"j" * (terminal.text()[: line.start()].count("\n") - 3))
     shoot(terminal, "jobs", "'loss'")
-    terminal.sees("6 succeeded", timeout=PATIENCE)
+    terminal.sees("The sweep has ended: 6 succeeded", timeout=PATIENCE)
     terminal.loses_sight_of("The sweep has ended")
     terminal.press("g", "enter", *"/eval_loss", "enter")
     shoot(terminal, "log", "/eval_loss", "paused")
@@ -96,13 +97,13 @@ def tour(terminal: Terminal) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="demo-") as name:
         folder = Path(name)
-        for link, target in (("venv", sys.prefix), ("ftsweep", ROOT / "ftsweep")):
-            (folder / link).symlink_to(target)
-        (folder / "work").mkdir()
+        (folder / "venv").symlink_to(sys.prefix)
+        shutil.copytree(ROOT / "ftsweep", folder / "ftsweep")
+        (folder / "project").mkdir()
         places = {f"FTSWEEP_{part}": f"{name}/{part.lower()}" for part in ("HOME", "CONFIG")}
         env = XTERM | places | {"PYTHONPATH": name}
         command = (folder / "venv/bin/python", "-c", LAUNCH, "demo")
-        with Terminal(*command, size=SIZE, env=env, cwd=folder / "work") as terminal:
+        with Terminal(*command, size=SIZE, env=env, cwd=folder / "project") as terminal:
             tour(terminal)
 
 

@@ -45,7 +45,7 @@ class Start:
 class SweepApp(OrderedKeys):
     TITLE = "ftsweep"
     CSS = """
-    ToastRack { margin-bottom: 1; }
+    ToastRack { margin-bottom: 2; }
     Toast { padding: 0 1; max-width: 70%; background: $panel; }
     Toast:ansi { border: round $foreground; }
     """

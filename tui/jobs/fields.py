@@ -32,6 +32,7 @@ class Shape(NamedTuple):
     steps: bool
     running: bool
     retried: bool
+    noted: bool
     caused: bool  # some failure has a cause that says more than its state
 
 
@@ -42,6 +43,7 @@ def shape(status: Status) -> Shape:
         ranking=ranking(status),
         steps=any(r.reading.step is not None or r.reading.progress is not None for r in rows),
         running=any(row.state == "running" for row in rows),
+        noted=any(row.attempt.note for row in rows),
         retried=any(len(row.attempts) > 1 for row in rows),
         caused=any(row.cause not in (None, "error") for row in rows),
     )
@@ -144,7 +146,7 @@ def fields(shape: Shape) -> list[Field]:
         shape.retried and Field(attempt, lambda row: row.attempt.number, descending=True),
         _text("job", lambda row: row.attempt.job_id or "", 20),
         _text("node", lambda row: row.attempt.node, 15),
-        _text("note", lambda row: row.attempt.note, 10),
+        shape.noted and _text("note", lambda row: row.attempt.note, 10),
     ]
     return [field for field in found if isinstance(field, Field)]
 
