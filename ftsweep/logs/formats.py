@@ -35,13 +35,16 @@ _PAIR = re.compile(
     rf"(\d{{1,3}}(?:,\d{{3}})+(?!\d)|(?>{_NUMBER}))(?!:\d)",
     re.I,
 )
+_COUNT = r"(\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12})"
 _STEP = re.compile(
-    r"(?<![a-z_])(?:global_)?(?:step|iter|iteration)[:= ] *+\[?(\d{1,12})(?: ?/ ?(\d{1,12}))?", re.I
+    rf"(?<![a-z_])(?:global_)?(?:step|iter|iteration)[:= ] *+\[?{_COUNT}(?: ?/ *+{_COUNT})?", re.I
 )
 _EPOCH = re.compile(r"\bepoch[:= ] *+\[?(\d{1,9}(?:\.\d+)?)", re.I)
 _TORCHTUNE = re.compile(rf"(\d{{1,9}})\|(\d{{1,12}})\|Loss: ({_NUMBER})", re.I)
 _POSTFIX = re.compile(r"(?:/s|/it), ([^\]]*)\]")
 _EVALUATION = re.compile(r"\b(?:val|valid|validate|validation|eval|evaluation|test|dev)\b", re.I)
+_LAST_WORD = re.compile(r"([a-z]*)[ :\[\](|-]*$")
+_MAIN_WORDS = ("", "train", "training", "total")
 _EVALUATION_NAME = re.compile(r"(?:val|valid|validation|eval|test|dev)[_/]")
 _METRIC_NAME = re.compile(r"loss|acc(?!um)|score|f1|reward|ppl|perplexity|bleu|rouge|runtime|^eval")
 _WANDB_ROW = re.compile(rf"wandb: ++(\S.{{0,79}}?) ({_NUMBER}) *$", re.I)
@@ -166,19 +169,20 @@ def _unless_settings(numbers: dict[str, float], only: bool, wanted: str | None) 
 
 
 def _as_evaluation(numbers: dict[str, float]) -> dict[str, float]:
-    return {
-        name
-        if name in _NOT_METRICS or name == "epoch" or is_evaluation(name)
-        else f"eval_{name}": v
-        for name, v in numbers.items()
-    }
+    return {_evaluation_name(name): value for name, value in numbers.items()}
+
+
+def _evaluation_name(name: str) -> str:
+    kept = name in _NOT_METRICS or name == "epoch" or is_evaluation(name)
+    return name if kept else f"eval_{name}"
 
 
 def position(text: str) -> dict[str, float]:
     """The step, and its total, that a line names: `step: 10`, `Step 10/500`, `iter=10`."""
     if not (found := _STEP.search(text)):
         return {}
-    return {"step": float(found[1])} | ({"total_steps": float(found[2])} if found[2] else {})
+    step, total = found.groups()
+    return {"step": _number(step)} | ({"total_steps": _number(total)} if total else {})
 
 
 def pairs(text: str) -> dict[str, float]:
@@ -190,9 +194,7 @@ def pairs(text: str) -> dict[str, float]:
         where["epoch"] = float(epoch[1])
     if not where:  # settings, such as `z_loss=0.0001`, come without a step
         return {}
-    numbers = _pairs(text) | where
-    loss = text.lower().find("loss")
-    return _as_evaluation(numbers) if _EVALUATION.search(text, 0, max(0, loss)) else numbers
+    return _pairs(text) | where
 
 
 def postfix(text: str) -> dict[str, float]:
@@ -202,10 +204,42 @@ def postfix(text: str) -> dict[str, float]:
 
 
 def _pairs(text: str) -> dict[str, float]:
-    return {
-        name.lower() if name.istitle() else name: float(value.replace(",", ""))
-        for name, value in _PAIR.findall(text)
-    }
+    found = _PAIR.findall(text)
+    numbers = {_name(name): _number(value) for name, value in found}
+    if len(numbers) == len(found) and not _EVALUATION.search(text):
+        return numbers
+    return _qualified_pairs(text)
+
+
+def _qualified_pairs(text: str) -> dict[str, float]:
+    """Where the words before a name tell it from another: `Train Loss: 1, Val Loss: 2`."""
+    named: dict[str, list[tuple[str, float]]] = {}
+    evaluating, end = False, 0
+    for pair in _PAIR.finditer(text):
+        name, before, end = _name(pair[1]), text[end : pair.start()].lower(), pair.end()
+        word = "".join(_LAST_WORD.findall(before[-40:]))
+        marked = _EVALUATION.search(before) is not None
+        if word in ("train", "training") and _METRIC_NAME.search(name):
+            evaluating = False
+        elif marked:
+            evaluating = True
+        # In a line with a training loss too, a later `lr` is not the evaluation's.
+        ours = marked or _METRIC_NAME.search(name) or named.keys().isdisjoint(TRAINING_LOSSES)
+        name = _evaluation_name(name) if evaluating and ours else name
+        named.setdefault(name, []).append((word, _number(pair[2])))
+    numbers = {}
+    for name, found in named.items():
+        (_, numbers[name]), *others = sorted(found, key=lambda one: one[0] not in _MAIN_WORDS)
+        numbers |= {f"{word}_{name}": value for word, value in others if word}
+    return numbers
+
+
+def _name(text: str) -> str:
+    return text.lower() if text.istitle() else text
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ""))
 
 
 def wandb_row(text: str) -> dict[str, float] | None:

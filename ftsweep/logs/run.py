@@ -52,6 +52,8 @@ class Run(Struct):
     step: float = 0  # of the newest training record
     epoch: float = 0
     total: int | None = None
+    epoch_steps: float = 0  # in a log whose lines count steps from the start of each epoch
+    first_epoch: float = 0
 
     def next_attempt(self) -> None:
         """Keep the curves until the new attempt's first record shows where it starts from."""
@@ -91,7 +93,7 @@ class Run(Struct):
         step: float
         burst = False
         if record.step is not None:
-            step, now.stated = record.step, True
+            step, now.stated = self._stated_step(record, record.step, epoch), True
         elif (bar := now.bar) and (training or not now.stated) and (bar.count or not self.epoch):
             step = now.earlier_steps + bar.epochs_done * bar.total + bar.count
             if training and step < self.step and now.opened and (epoch or inf) > self.epoch:
@@ -127,6 +129,23 @@ class Run(Struct):
                 self.step = step
             if shape.summary:
                 self.finish(offset)
+
+    def _stated_step(self, record: Record, step: int, epoch: float | None) -> float:
+        """A step that falls back as the next epoch begins counts within that epoch."""
+        turned = epoch == self.epoch + 1 and self.now.stated and record.shape.loss >= 0
+        if (
+            turned
+            and not self.epoch_steps
+            and (step < self.step or step == self.step == record.total)
+        ):
+            self.epoch_steps, self.first_epoch = record.total or self.step, self.epoch
+        if not self.epoch_steps:
+            return step
+        done = (self.epoch if epoch is None else epoch) - self.first_epoch
+        earlier = int(done) * self.epoch_steps if 0 <= done * self.epoch_steps < 1e15 else 0
+        if record.total:
+            self.total = int(earlier) + record.total
+        return earlier + step
 
     def _bar_step(self, bar: Bar) -> int:
         return self.now.earlier_steps + bar.epochs_done * bar.total + bar.count

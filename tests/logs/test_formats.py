@@ -119,6 +119,21 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
         ('{"accuracy": 0.75}', {"accuracy": 0.75}, None),
         ('{"step": 4, "split": "val", "loss": 2}', {"eval_loss": 2}, 4),
         ("Epoch [1/3], Step [20/90], Loss: 0.25", {"loss": 0.25, "epoch": 1}, 20),
+        (
+            "Epoch 1/3, Train Loss: 0.5, Train Acc: 80.5%, Val Loss: 0.75, Val Acc: 75.0%",
+            {"loss": 0.5, "acc": 80.5, "eval_loss": 0.75, "eval_acc": 75, "epoch": 1},
+            1,
+        ),
+        (
+            "step 20 | train - loss: 1 acc: 2 | val - loss: 3 acc: 4 | lr: 5",
+            {"loss": 1, "acc": 2, "eval_loss": 3, "eval_acc": 4, "lr": 5},
+            20,
+        ),
+        ("step 20 val loss: 3, train loss: 1", {"loss": 1, "eval_loss": 3}, 20),
+        ("validate step: 20  loss: 3  tps: 9", {"eval_loss": 3, "eval_tps": 9}, 20),
+        ("step: 20 loss: 1.5 aux loss: 0.25", {"loss": 1.5, "aux_loss": 0.25}, 20),
+        ("step: 20 kl loss: 0.25 total loss: 2", {"loss": 2, "kl_loss": 0.25}, 20),
+        ("step=1,000 loss=0.5", {"loss": 0.5}, 1000),
         ("z_loss=0.001,", {}, None),
         ("{'lr': 0.001, 'eval_steps': 10, 'model': 'small'}", {}, None),
         ('{"train_batch_size": 8, "gradient_accumulation_steps": 2}', {}, None),
@@ -157,6 +172,19 @@ def test_lightning_counts_across_epochs_and_logs_each_validation_once():
     assert curves(scanner)["val_loss"] == [(15, 0.9), (25, 0.8)]
     assert "loss" not in curves(scanner)
     assert scanner.reading(ended=True).progress == 0.5
+
+
+def test_steps_that_start_again_with_each_epoch_go_on_counting():
+    def epoch(n):
+        return "".join(f"Epoch [{n}/3], Step [{step}/9], Loss: {n}{step}\n" for step in (4, 8))
+
+    scanner = scan(epoch(1), epoch(2))
+    scanner.next_attempt()
+    scanner.feed(epoch(3).encode())
+    assert curves(scanner)["loss"] == [(4, 14), (8, 18), (13, 24), (17, 28), (22, 34), (26, 38)]
+    assert scanner.reading(ended=False).total_steps == 27
+    running = scan("epoch 1 step 4 loss: 2\nepoch 2 step 8 loss: 1\n")
+    assert curves(running)["loss"] == [(4, 2), (8, 1)]
 
 
 def test_an_unlabelled_bar_for_each_epoch_goes_on_counting():
