@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from textual.app import App
 from textual.signal import Signal
 
-from ftsweep.errors import FtsweepError
+from ftsweep.errors import BackendError, FtsweepError
 from ftsweep.sweep.states import CAUSES, State
 from ftsweep.tui import words
 from ftsweep.tui.background import in_thread
@@ -126,7 +126,9 @@ class Tracker:
                     self._app.notify(str(error), title=sweep.name, severity="error", timeout=30)
                     self.drop(sweep.name)
                     return
-                status = replace(entry.look.status, unreachable=str(error))
+                status = replace(entry.look.status, notices=(str(error),))
+                if isinstance(error, BackendError):
+                    status = replace(entry.look.status, unreachable=str(error))
                 self._publish(entry, entry.look._replace(status=status))
             over, in_view = bool(entry.look and entry.look.over), sweep.name == self.in_view
             if over and not in_view and not ticking and self._followed.get(sweep.name) is entry:

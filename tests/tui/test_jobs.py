@@ -110,6 +110,14 @@ async def test_filter_sort_and_marks(ws, launch):
         await user.sees("Sweeps", "2 succeeded  1 failed")
 
 
+async def test_trials_of_many_axes_can_be_told_apart_at_80_columns(ws, launch):
+    sweep = launch("grid: {mode: [ok, diverge], lr: [1e-5, 1e-3], warmup_steps: [0, 500]}")
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("8 succeeded", "eval_loss")
+        table = "\n".join(user.text().split("\n")[3:11])
+        assert all(row.trial.name in table for row in sweep.status().rows)
+
+
 async def test_resubmit_with_changes_returns_a_refused_change_for_correction(ws, launch):
     sweep = launch("params: {lr: 4}\ngrid: {mode: [oom]}")
     async with running(ws, sweep="tiny") as user:

@@ -125,7 +125,12 @@ def fields(shape: Shape) -> list[Field]:
     # it is the short way to tell rows apart.
     few = 0 < len(shape.varying) <= 2
     name: Column[Row] = Column(
-        "trial", lambda r: r.trial.name, 42 if few else 95, "bold", squeeze=20, middle=True
+        "trial",
+        lambda r: r.trial.name,
+        42 if few else 95,
+        "bold",
+        squeeze=20 if few else 40,
+        middle=True,
     )
     elapsed: Column[Row] = Column("elapsed", lambda r: words.duration(_elapsed(r)), 82, right=True)
     left: Column[Row] = Column("left", lambda r: words.duration(_left(r)), 60, "muted", right=True)
