@@ -175,7 +175,7 @@ class _Round:
             if local
             else {"kind": "slurm", "watcher": number % 3 == 0},
             "output": str(world.root / "runs"),
-            "trial_name": "t${{ i }}",
+            "trial_name": "t${{ i }}x",  # no name starts another, which would then select it
             "run": world.witness.run_section(0.4),
             "resources": {"gpu": None if local else "h100", "gpus": 1},
             "grid": {"i": [0]},
@@ -226,7 +226,7 @@ class _Round:
             sweep, some = rng.choice(self.sweeps), rng.sample(range(_TRIALS), 3)
             verb = rng.choice(("submit", "submit", "cancel", "resubmit", "resubmit", "status"))
             die_at = rng.randint(1, 25) if rng.random() < 0.25 else None
-            args = [sweep, f"t{some[0]}", "--yes"]
+            args = [sweep, f"t{some[0]}x", "--yes"]
             if verb == "resubmit" and rng.random() < 0.5:
                 args = [sweep, "--failed", "--yes"]
             if verb == "submit":
@@ -273,7 +273,7 @@ class _Round:
 
         for sweep in self.sweeps:
             again = [
-                f"t{i}" for (s, i), t in ended.items() if s == sweep and t["state"] != "succeeded"
+                f"t{i}x" for (s, i), t in ended.items() if s == sweep and t["state"] != "succeeded"
             ]
             if again:
                 self.run(world.shells[0], "resubmit", sweep, *again, "--yes")
