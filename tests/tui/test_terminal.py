@@ -130,7 +130,7 @@ def test_the_whole_width_stays_live_after_a_resize_under_a_dialog(launch):
         terminal.press("?")
         terminal.sees("Invert the order")
         terminal.resize(200, 50)
-        terminal.sees("jobs.invert")
+        terminal.until(lambda: "list.down" in terminal.line("jobs.log"))
         terminal.press("q")
         terminal.sees("best loss", "q quit")
         Path("go").touch()

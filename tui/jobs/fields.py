@@ -143,7 +143,7 @@ def fields(shape: Shape) -> list[Field]:
         shape.steps
         and Field(Column("progress", _progress, 75), lambda r: r.reading.progress, True),
         shape.steps
-        and Field(Column("step", _step, 50, right=True), lambda r: r.reading.step, True),
+        and Field(Column("step", _step, 72, right=True), lambda r: r.reading.step, True),
         Field(elapsed, _elapsed, descending=True),
         shape.steps and shape.running and Field(left, _left),
         shape.ranking.name != "loss" and _metric(Ranking("loss"), 80),

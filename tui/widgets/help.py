@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
@@ -68,4 +69,6 @@ class Help(Dialog[None]):
     def on_resize(self) -> None:
         lines = _lay_out(self._shortcuts, self.app.size.width - _FRAME_WIDTH)
         self._keys.update(Content("\n").join(lines))
-        self.children[0].styles.width = max(74, *(len(line) + _FRAME_WIDTH for line in lines))
+        self.query_one(Vertical).styles.width = max(
+            74, *(len(line) + _FRAME_WIDTH for line in lines)
+        )
