@@ -49,7 +49,7 @@ def doubt(text: str, axis: bool = False) -> Problem | None:
             return Problem(f"{text} has a dash in place of a minus sign", f"Write {dashed}.")
     if _DECIMAL_COMMA.fullmatch(text):
         return decimal_comma(text)
-    items = re.split(r"\s*[,;]\s*|\s+", text.strip("(),; "))
+    items = re.split(r"\s*[,;，、]\s*|\s+", text.strip("(),; "))
     if not (len(items) > 1 or text[-1] == ",") or not all(is_number(read_scalar(i)) for i in items):
         if not axis or "," not in text or "${{" in text:
             return None

@@ -13,7 +13,8 @@ from ftsweep.sweep import keys, templates
 from ftsweep.sweep.layer import Axis, Entries, Entry, Layer
 from ftsweep.sweep.places import Place, refuse
 from ftsweep.sweep.recipe import Draw
-from ftsweep.sweep.shell import compile_setup, compile_words
+from ftsweep.sweep.setup_lines import compile_setup
+from ftsweep.sweep.shell import compile_words
 from ftsweep.sweep.templates import Template, Values
 from ftsweep.sweep.traits import Traits
 from ftsweep.sweep.values import EXPRESSION, Symbolic, canonical, known, per_trial, spell

@@ -34,6 +34,8 @@ class _Reader(ast.NodeTransformer):
     """
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.BitXor):
+            raise refuse("^ is not allowed", "Write ** for a power.")
         constant = node.value if isinstance(node, ast.Constant) else None
         if not isinstance(node, _NODES) or not isinstance(constant, str | int | float | None):
             raise refuse(f"{ast.unparse(node) or type(node).__name__} is not allowed", _SUBSET)

@@ -20,13 +20,14 @@ from ftsweep.sweep.values import canonical, spell
 
 _ASSIGNMENT = re.compile(r"""(?:--([\w-]+)[= ]|(?<![\w-])(\w+)=)['"]?([^\s'"]+)""")
 _CREDENTIAL = re.compile(r"(^|_)(hub|hf|auth|access|api|wandb)_?(token|key)$|^token$|passw|secret")
+_SPAN = re.compile(r"(range|choice|linspace|logspace)\(.*\)|\d+ ?\.\.\.? ?\d+")
 _NOT_IN_ID = ("resources.time", "resources.mem", "resources.cpus", "backend.", "run.")
 
 
 def find_warnings(assembler: Assembler, counted: Census, trials: int) -> list[Problem]:
     """`trials` counts the sweep's earlier ones too."""
     model = assembler.model
-    found = [*_values(model), *_new_keys(model)]
+    found = [*_values(model), *_foreign_axes(model), *_new_keys(model)]
     if counted.count:
         found += [*_axes(assembler, counted), *_rules(model)]
         found += hazards.find_hazards(assembler, trials)
@@ -121,6 +122,22 @@ def _values(model: Model) -> Iterator[Problem]:
                     "quoted-number",
                 )
                 break
+
+
+def _foreign_axes(model: Model) -> Iterator[Problem]:
+    """An axis in the spelling of W&B, Hydra or a shell, which reads here as something else."""
+    for axis in (axis for axis in model.axes if axis.source.kind == "grid"):
+        for key, definition in axis.rows[0].items() if axis.rows else ():
+            name, value = keys.short(key), definition.value
+            if name.endswith(".values"):
+                message = f"this sweeps a parameter that is named {name}"
+                remedy = f"Write {name.removesuffix('.values')}: [a, b], without `values`."
+            elif len(axis.rows) == 1 and isinstance(value, str) and _SPAN.fullmatch(value):
+                message = f"{value} is one text, not several values"
+                remedy = f"List them, as in {name}: [1, 2, 3]."
+            else:
+                continue
+            yield definition.place.problem(message, remedy, "foreign-axis")
 
 
 def _numbers(value: object) -> str:
