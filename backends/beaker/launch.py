@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import posixpath
-import re
-import shlex
 
 from msgspec import Struct
 
 from ftsweep.backends.beaker.naming import port
 from ftsweep.backends.contract import Job
 from ftsweep.errors import InputError, Problem
+from ftsweep.sweep.script import LateWords
 from ftsweep.sweep.trial import CHECKPOINT, HOST, NODE_RANK, NUMBER, PORT
 
 # What differs between replicas is known only inside them, from Beaker's variables.
-_IN_JOB = {HOST: "BEAKER_LEADER_REPLICA_HOSTNAME", NODE_RANK: "BEAKER_REPLICA_RANK"}
-_LATE = re.compile("(" + "|".join(map(re.escape, _IN_JOB)) + ")")
+_LATE = LateWords({HOST: "BEAKER_LEADER_REPLICA_HOSTNAME", NODE_RANK: "BEAKER_REPLICA_RANK"})
 _MAX_ARGUMENT = 128 * 1024 - 1  # Linux refuses to start a program with a longer one
 
 
@@ -40,17 +38,19 @@ def launch(job: Job) -> Launch:
 
     argv = [bind(word) for word in trial.argv]
     env = {name: bind(value) for name, value in trial.env.items()}
-    late = [name for name, value in env.items() if _LATE.search(value)]
-    lines = [f"export {_word(f'{name}={env.pop(name)}')}" for name in late]
+    late = [name for name, value in env.items() if _LATE.found_in(value)]
+    lines = [f"export {_LATE.word(f'{name}={env.pop(name)}')}" for name in late]
     if trial.workdir != job.recipe.workdir:
-        lines.append(f"cd {_word(trial.workdir)}")
+        lines.append(f"cd {_LATE.word(trial.workdir)}")
     if trial.config is not None and trial.config_path:
-        lines.append(f"mkdir -p {_word(posixpath.dirname(trial.config_path))}")
-        lines.append(f"printf %s {_word(bind(trial.config))} > {_word(trial.config_path)}")
-    if trial.setup:  # a placeholder stands there inside single quotes
-        lines.append(_LATE.sub(lambda m: f"'\"${_IN_JOB[m[0]]}\"'", bind(trial.setup).rstrip("\n")))
-    if any(_LATE.search(word) for word in argv):
-        lines.append("exec " + " ".join(map(_word, argv)))
+        lines.append(f"mkdir -p {_LATE.word(posixpath.dirname(trial.config_path))}")
+        lines.append(
+            f"printf %s {_LATE.word(bind(trial.config))} > {_LATE.word(trial.config_path)}"
+        )
+    if trial.setup:
+        lines.append(_LATE.setup(bind(trial.setup).rstrip("\n")))
+    if any(_LATE.found_in(word) for word in argv):
+        lines.append("exec " + " ".join(map(_LATE.word, argv)))
         argv = []
     elif lines:
         lines.append('exec "$@"')
@@ -64,12 +64,6 @@ def launch(job: Job) -> Launch:
         raise InputError(Problem(message, remedy, "run.config" if trial.config else "run.setup"))
     shell = "bash" if trial.setup else "sh"  # set-up lines tend to use `source`
     return Launch([shell, "-c", script, "ftsweep", *argv], env, wrapped=True)
-
-
-def _word(text: str) -> str:
-    """One shell word that stays text, apart from the placeholders that the job fills in."""
-    parts = [part for part in _LATE.split(text) if part] or [""]
-    return "".join(f'"${_IN_JOB[p]}"' if p in _IN_JOB else shlex.quote(p) for p in parts)
 
 
 def _refuse_the_impossible(job: Job) -> None:

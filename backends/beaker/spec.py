@@ -13,6 +13,7 @@ from ftsweep.backends.beaker.launch import launch
 from ftsweep.backends.beaker.naming import title
 from ftsweep.backends.contract import Job
 from ftsweep.errors import InputError, Problem
+from ftsweep.sweep.places import closest
 from ftsweep.sweep.trial import Resources, Trial
 
 _SOURCES = ("beaker", "hostPath", "weka", "result", "secret", "volume")
@@ -94,11 +95,7 @@ def _refuse_new_flags(argv: Sequence[str], base: Sequence[str]) -> None:
     known = flags(base)
     for flag in flags(argv):
         if flag not in known:
-            import difflib
-
-            guess = "".join(
-                f"Did you mean {g}? " for g in difflib.get_close_matches(flag, known, 1)
-            )
+            guess = f"Did you mean {match}? " if (match := closest(flag, known)) else ""
             remedy = f"{guess}To add it, put it in the spec or turn backend.strict_flags off."
             message = f"The base spec's command has no --{flag}."
             raise InputError(Problem(message, remedy, f"params.{flag}"))

@@ -7,14 +7,10 @@ import re
 
 from ftsweep.importers.draft import Draft, as_command, literal
 from ftsweep.importers.sbatch import apply_options, read_options
+from ftsweep.sweep.launchers import MODULES
 
 PYTHON = re.compile(r"(.*/)?python[\d.]*")
-_MODULES = {
-    "torch.distributed.run": "torchrun",
-    "torch.distributed.launch": "torch-launch",
-    "deepspeed.launcher.runner": "deepspeed",
-    "accelerate.commands.launch": "accelerate",
-}
+_BY_MODULE = {module: launcher for launcher, module in MODULES.items()}
 _NO_VALUE = re.compile(
     r"m|module|no_\w+|standalone|run_path|use_\w+|force_multi|save_pid|bind_cores_to_rank|"
     r"multi_gpu|cpu|tpu|same_network|debug|q|quiet|enable_cpu_affinity|dynamo_use_\w+|"
@@ -67,8 +63,8 @@ def _recognise(words: list[str]) -> tuple[str, str, list[str]]:
     if name == "accelerate" and words[1:2] == ["launch"]:
         return name, beside, words[2:]
     rest = words[1 + (words[1:2] == ["-u"]) :]
-    if PYTHON.fullmatch(words[0]) and rest[:1] == ["-m"] and "".join(rest[1:2]) in _MODULES:
-        return _MODULES[rest[1]], words[0], rest[2:]
+    if PYTHON.fullmatch(words[0]) and rest[:1] == ["-m"] and "".join(rest[1:2]) in _BY_MODULE:
+        return _BY_MODULE[rest[1]], words[0], rest[2:]
     return "", "", []
 
 

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import os
-import re
 import time
 import uuid
 from collections.abc import Iterable, Sequence
@@ -18,6 +15,7 @@ from ftsweep.errors import InputError, Problem
 from ftsweep.service import knobs
 from ftsweep.service.analysis import setting, swept_keys
 from ftsweep.service.results import Ranking, checkpoints, metric_names, ranking
+from ftsweep.service.tabular import cell_text, csv_table, markdown_table, printable
 from ftsweep.service.timelines import MOMENTS, PHASES, account, utc
 from ftsweep.service.views import Row, Status
 
@@ -33,25 +31,12 @@ _KNOBS = {
     "gradient_accumulation_steps": knobs.ACCUMULATION,
 }
 _FIXED = (
-    *(
-        "attempt",
-        "job_id",
-        "job_name",
-        "exit_code",
-        "gpu",
-        "gpus",
-        "nodes",
-        *_KNOBS,
-        "wandb_run_id",
-    ),
+    *("attempt", "job_id", "job_name", "exit_code", "gpu", "gpus", "nodes"),
+    *(*_KNOBS, "wandb_run_id"),
     *("epoch", "global_step", "samples_per_second", "steps_per_second", "gpu_hours", *MOMENTS),
     *(f"{phase}_seconds" for phase in PHASES),
     *("replaces", "replaced_by", "dir"),
 )
-_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def trial_json(row: Row) -> dict[str, Any]:
@@ -178,11 +163,8 @@ def render(
             json.dumps({"sweep": status.name, "metric": metric, "trials": trials}, indent=2) + "\n"
         )
     header, found = records(sweep, status, rows, by)
-    lines: list[Iterable[Any]] = [header, *(record.values() for record in found)]
-    if format == "csv":
-        return "".join(map(_csv_line, lines))
-    text = ["| " + " | ".join(map(_markdown_cell, line)) + " |\n" for line in lines]
-    return "".join((text[0], "|" + " --- |" * len(header) + "\n", *text[1:]))
+    cells = [finite(record).values() for record in found]
+    return csv_table([header, *cells]) if format == "csv" else markdown_table(header, cells)
 
 
 def table(
@@ -199,15 +181,15 @@ def table(
         values = (by.value(row), *(row.reading.metrics.get(name) for name in others))
         lines.append(
             [
-                _text(place),
+                cell_text(place),
                 row.trial.name,
                 row.state + "".join(f" ({note})" for note in notes),
                 *("" if value is None else f"{value:.6g}" for value in values),
                 *(setting(row.trial, key) for key in keys),
-                _text(row.reading.step),
+                cell_text(row.reading.step),
             ]
         )
-    header, *body = ([_printable(cell) for cell in line] for line in lines)
+    header, *body = ([printable(cell) for cell in line] for line in lines)
     return header, body
 
 
@@ -251,30 +233,3 @@ def finite(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [finite(item) for item in value]
     return str(value) if isinstance(value, float) and not isfinite(value) else value
-
-
-def _text(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bool | list | tuple | dict):
-        return json.dumps(finite(value), ensure_ascii=False)
-    return str(value)
-
-
-def _csv_line(values: Iterable[Any]) -> str:
-    cells = (
-        f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
-        for text in map(_text, values)
-    )
-    line = io.StringIO()
-    csv.writer(line).writerow(cells)  # only the default line end gets both \r and \n quoted
-    return line.getvalue()[:-2] + "\n"
-
-
-def _markdown_cell(value: Any) -> str:
-    escaped = _MARKDOWN.sub(lambda found: "\\" + found[0], _text(value))
-    return _printable(escaped.replace("\n", "<br>"))
-
-
-def _printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ftsweep.sweep.flags import flag_values
 from ftsweep.sweep.trial import Trial
 
 MODEL = ("model", "model_name_or_path", "base_model", "model_path", "model_name", "model.flavor")
@@ -33,21 +34,10 @@ def find(trial: Trial, names: tuple[str, ...]) -> tuple[str, Any] | None:
     for name in names:
         if trial.params.get(name) is not None:
             return name, trial.params[name]
-    flags = _flags(trial.argv)
+    flags = flag_values(trial.argv)
     return next(((name, flags[name]) for name in names if name in flags), None)
 
 
 def value(trial: Trial, names: tuple[str, ...]) -> Any:
     found = find(trial, names)
     return found[1] if found else None
-
-
-def _flags(argv: tuple[str, ...]) -> dict[str, str | int]:
-    flags: dict[str, str | int] = {}
-    for word, following in zip(argv, (*argv[1:], "--"), strict=False):
-        key, equals, text = word.partition("=")
-        if equals or (word.startswith("--") and not following.startswith("--")):
-            text = text if equals else following
-            whole = text.isdecimal() and len(text) < 19
-            flags[key.removeprefix("--")] = int(text) if whole else text
-    return flags

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import threading
-import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +13,7 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from ftsweep.logs.curves import Numbers, Point
 from ftsweep.logs.reading import Reading, Timeline
+from ftsweep.runner import records
 from ftsweep.service.following import Follower, Moments
 from ftsweep.service.views import Attempt
 from ftsweep.sweep.recipe import Metric
@@ -145,15 +144,10 @@ class Readings:
 
     def _store(self, name: str, value: object) -> None:
         data = msgpack.encode(value, enc_hook=Numbers.tobytes)
-        temporary = self._cache / f".{uuid.uuid4().hex}"
-        try:
+        with suppress(OSError):
             for folder in (self._cache.parent, self._cache):  # no more: the sweep may be removed
                 folder.mkdir(mode=0o700, exist_ok=True)
-            temporary.write_bytes(self._checksum(data) + data)
-            os.replace(temporary, self._cache / f"{name}.readings")
-        except OSError:
-            with suppress(OSError):
-                temporary.unlink()
+            records.replace(str(self._cache / f"{name}.readings"), self._checksum(data) + data)
 
     def _checksum(self, data: bytes) -> bytes:
         """Fails for a damaged file, another version's, and one made with other patterns."""

@@ -10,7 +10,8 @@ from msgspec import Struct
 from ftsweep.sweep import keys
 from ftsweep.sweep.assembly import Assembler
 from ftsweep.sweep.cells import Positions
-from ftsweep.sweep.scalars import is_number, read_scalar
+from ftsweep.sweep.flags import flag_values
+from ftsweep.sweep.scalars import is_number
 from ftsweep.sweep.trial import Trial
 from ftsweep.sweep.values import spell
 
@@ -51,16 +52,9 @@ def explain(assembler: Assembler, positions: Positions, trial: Trial) -> Explana
             difflib.unified_diff(*lines, style.config.path, trial.name, n=1, lineterm="")
         )
         values = dict(keys.flatten(style.config.data)) | values
-    return Explanation(origins, diff, _effective_batch(values | _flags(trial.argv), trial))
-
-
-def _flags(argv: tuple[str, ...]) -> dict[str, Any]:
-    found = {}
-    for word, after in zip(argv, (*argv[1:], ""), strict=False):
-        name, equals, value = word.partition("=")
-        if equals or name.startswith("--"):
-            found[name.lstrip("+-").replace("-", "_")] = read_scalar(value if equals else after)
-    return found
+    for name, value in flag_values(trial.argv).items():
+        values[name.lstrip("+-").replace("-", "_")] = value
+    return Explanation(origins, diff, _effective_batch(values, trial))
 
 
 def _effective_batch(values: dict[str, Any], trial: Trial) -> int | None:

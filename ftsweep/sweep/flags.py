@@ -81,6 +81,19 @@ class Flag(Struct, frozen=True):
         return next((at for at, kind in enumerate(kinds) if kind != kinds[0]), len(kinds))
 
 
+def flag_values(argv: Sequence[str]) -> dict[str, Any]:
+    """What a finished command gives as `--k v`, `--k=v` or `k=v`, by name."""
+    found = {}
+    for word, after in zip(argv, (*argv[1:], "--"), strict=False):
+        name, equals, text = word.partition("=")
+        if equals or (word.startswith("--") and not after.startswith("--")):
+            text = text if equals else after
+            found[name.removeprefix("--")] = (
+                value if is_number(value := read_scalar(text)) else text
+            )
+    return found
+
+
 def shape_of(value: Any) -> str:
     if value is None:
         return "null"

@@ -12,7 +12,7 @@ from ftsweep.sweep.values import known, symbol
 
 _PYTHON = re.compile(r"(.*/)?(python|pypy)[\d.]*|\$\{\{ ftsweep\.python \}\}")
 _LAUNCHERS = re.compile(r"(.*/)?(torchrun|deepspeed|accelerate)|torch\.distributed\.(run|launch)")
-_MODULES = {
+MODULES = {
     "torchrun": "torch.distributed.run",
     "torch-launch": "torch.distributed.launch",
     "deepspeed": "deepspeed.launcher.runner",
@@ -74,7 +74,7 @@ def launch(
                 "run.command",
             )
         )
-    start = [*interpreter, "-m", _MODULES[launcher]]
+    start = [*interpreter, "-m", MODULES[launcher]]
     if launcher in _PROGRAMS and not (python or skipped):
         start = list(_PROGRAMS[launcher])
     kind = ["--module"] if module else []

@@ -4,18 +4,42 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ftsweep.sweep.trial import CHECKPOINT, HOST, NODE_RANK, NUMBER, PORT, Trial
 
-_VARIABLES = {
-    NUMBER: "ftsweep_number",
-    PORT: "ftsweep_port",
-    CHECKPOINT: "ftsweep_checkpoint",
-    HOST: "ftsweep_host",
-    NODE_RANK: "ftsweep_node_rank",
-}
-_LATE = re.compile(f"({'|'.join(map(re.escape, _VARIABLES))})")
+
+class LateWords:
+    """Writes shell text in which a placeholder is read from the variable that `names` gives it."""
+
+    def __init__(self, names: Mapping[str, str]) -> None:
+        self._names = names
+        self._pattern = re.compile(f"({'|'.join(map(re.escape, names))})")
+
+    def found_in(self, text: str) -> bool:
+        return self._pattern.search(text) is not None
+
+    def word(self, text: str) -> str:
+        """One word that stays text, apart from its placeholders."""
+        parts = [part for part in self._pattern.split(text) if part] or [""]
+        return "".join(
+            f'"${self._names[p]}"' if p in self._names else shlex.quote(p) for p in parts
+        )
+
+    def setup(self, lines: str) -> str:
+        """For `Trial.setup`, where a placeholder always stands inside single quotes."""
+        return self._pattern.sub(lambda late: f"'\"${self._names[late[0]]}\"'", lines)
+
+
+_LATE = LateWords(
+    {
+        NUMBER: "ftsweep_number",
+        PORT: "ftsweep_port",
+        CHECKPOINT: "ftsweep_checkpoint",
+        HOST: "ftsweep_host",
+        NODE_RANK: "ftsweep_node_rank",
+    }
+)
 _QUOTED_NUMBER = re.compile(rf"""(["'])({re.escape(PORT)}|{re.escape(NUMBER)})\1""")
 _FREE_PORT = 'import socket; s = socket.socket(); s.bind(("", 0)); print(s.getsockname()[1])'
 _START = f"""\
@@ -39,23 +63,18 @@ def shell_script(trials: Iterable[Trial]) -> str:
     return "\n".join([_START, *map(_block, trials), 'exit "$ftsweep_failed"\n'])
 
 
-def _word(text: str) -> str:
-    parts = [part for part in _LATE.split(text) if part] or [""]
-    return "".join(f'"${_VARIABLES[p]}"' if p in _VARIABLES else shlex.quote(p) for p in parts)
-
-
 def _block(trial: Trial) -> str:
     if not trial.argv:
         return f"# {trial.name} has no command: it is a request to the {trial.kind} backend.\n"
     lines = [f"mkdir -p {shlex.quote(trial.dir)}", f"cd {shlex.quote(trial.workdir)}"]
     if trial.config is not None and trial.config_path:
-        config = _word(_QUOTED_NUMBER.sub(r"\2", trial.config))
+        config = _LATE.word(_QUOTED_NUMBER.sub(r"\2", trial.config))
         lines.append(f"printf %s {config} > {shlex.quote(trial.config_path)}")
     lines += [f"unset {name}" for name in trial.unset]
-    lines += [f"export {name}={_word(value)}" for name, value in trial.env.items()]
-    if trial.setup:  # where a placeholder always stands inside single quotes
-        lines.append(_LATE.sub(lambda late: f"'\"${_VARIABLES[late[0]]}\"'", trial.setup))
-    lines.append("exec " + " ".join(map(_word, trial.argv)))
+    lines += [f"export {name}={_LATE.word(value)}" for name, value in trial.env.items()]
+    if trial.setup:
+        lines.append(_LATE.setup(trial.setup))
+    lines.append("exec " + " ".join(map(_LATE.word, trial.argv)))
     if any("$ftsweep_port" in line for line in lines):
         lines.insert(0, "ftsweep_port=$(ftsweep_free_port)")
     # The status is tested afterwards, because `( ... ) ||` would turn `set -e` off.
