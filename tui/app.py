@@ -143,13 +143,16 @@ class SweepApp(OrderedKeys):
 
         call(self, load, self.show_jobs, group="open")
 
+    def show_sweeps(self) -> None:
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+
     def show_jobs(self, sweep: OpenSweep) -> None:
         """Show a sweep's jobs, with only the sweep list beneath."""
         from ftsweep.tui.jobs.screen import JobsScreen
 
         with self.batch_update():
-            while len(self.screen_stack) > 1:
-                self.pop_screen()
+            self.show_sweeps()
             if self.tracker.sweep(sweep.name) is not sweep:
                 self.tracker.drop(sweep.name)
             self.tracker.in_view = sweep.name

@@ -89,6 +89,7 @@ class SweepsScreen(BaseScreen):
     def on_mount(self) -> None:
         self.set_interval(_REFRESH, lambda: self._load() if self.is_active else None)
         self.shell.tracker.changed.subscribe(self, self._status_changed)
+        self.shell.tracker.removed.subscribe(self, self._removed)
         start = self.shell.start
         if start.sweep or start.preset:  # what the user asked for gets the processor first
             self._resumed = False
@@ -99,6 +100,11 @@ class SweepsScreen(BaseScreen):
             self.shell.tracker.in_view = ""
             self._load()
         self._resumed = True
+
+    def _removed(self, name: str) -> None:
+        if name == self.shell.tracker.in_view:
+            self.shell.show_sweeps()
+        self._load()
 
     def _status_changed(self, status: Status) -> None:
         if counts := self.shell.tracker.counts(status.name):

@@ -60,6 +60,17 @@ def _look(sweep: OpenSweep, old: _Look | None, act: bool) -> _Look:
     return _Look(status, status.counts, failed, done, done and all(r.attempt.settled for r in rows))
 
 
+def _gone(sweep: OpenSweep) -> bool:
+    """Whether it was removed elsewhere. Its name may belong to a new sweep by now."""
+    from ftsweep.service.sweeps import find_sweep
+
+    try:
+        found = find_sweep(sweep.ws, sweep.name)
+    except (FtsweepError, OSError):
+        return False
+    return found is None or found.opened != sweep.opened
+
+
 def _failures(rows: list[Row]) -> str:
     causes = ", ".join({CAUSES.get(row.cause or "", row.cause or "lost"): None for row in rows})
     if len(rows) > 1:
@@ -76,6 +87,7 @@ class Tracker:
 
     def __init__(self, app: App[Any]) -> None:
         self.changed: Signal[Status] = Signal(app, "status")
+        self.removed: Signal[str] = Signal(app, "removed")
         self.in_view = ""
         self._app = app
         self._followed: dict[str, _Followed] = {}
@@ -122,6 +134,9 @@ class Tracker:
                     finished, ticking = ticking, None
                     self._publish(entry, finished.result())
             except FtsweepError as error:
+                if not isinstance(error, BackendError) and await in_thread(partial(_gone, sweep)):
+                    self._lose(entry)
+                    return
                 if entry.look is None:
                     self._app.notify(str(error), title=sweep.name, severity="error", timeout=30)
                     self.drop(sweep.name)
@@ -137,6 +152,13 @@ class Tracker:
                 pause = _IN_VIEW if in_view and not over else _OUT_OF_VIEW
                 await asyncio.wait_for(entry.wake.wait(), pause)
 
+    def _lose(self, entry: _Followed) -> None:
+        name = entry.sweep.name
+        if self._followed.get(name) is entry:
+            self.drop(name)
+            self._app.notify(f"The sweep {name} was removed.", severity="warning")
+            self.removed.publish(name)
+
     def _publish(self, entry: _Followed, look: _Look) -> None:
         old, entry.look = entry.look, look
         notify = partial(self._app.notify, title=look.status.name)
@@ -147,5 +169,5 @@ class Tracker:
             entry.untold, entry.told = [], time.monotonic()
         if old and look.done and not old.done:
             counts = ", ".join(f"{count:,} {state}" for state, count in look.counts.items())
-            notify(f"The sweep has ended: {counts}", timeout=10)
+            notify(f"The sweep has ended: {counts}")
         self.changed.publish(look.status)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ftsweep.service.sweeps import remove
 from ftsweep.service.workspace import Workspace
 from ftsweep.tui.keys import all_bindings, key_name
 from tests.support.app import running
@@ -48,6 +49,19 @@ async def test_filter_open_and_forget(ws, launch):
         await user.press("y", "escape")
         await user.sees("1 sweep ", "older")
     assert Path(output).is_dir()
+
+
+async def test_a_sweep_that_is_removed_and_made_again_elsewhere_is_not_shown_stale(ws, launch):
+    launch("grid: {mode: [oom]}")
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("1 failed")
+        await user.press("d")
+        remove(ws, "tiny")
+        launch("grid: {lr: [1, 2]}")
+        await user.sees("The sweep tiny was removed.", "› Sweeps", "2 succeeded")
+        await user.press("enter")
+        await user.sees("› Jobs", "2 succeeded")
+        assert "failed" not in user.text()
 
 
 async def test_a_sweep_that_does_not_exist_is_reported(ws):
