@@ -206,7 +206,8 @@ def postfix(text: str) -> dict[str, float]:
 def _pairs(text: str) -> dict[str, float]:
     found = _PAIR.findall(text)
     numbers = {_name(name): _number(value) for name, value in found}
-    if len(numbers) == len(found) and not _EVALUATION.search(text):
+    lower = text.lower()  # these tests cost far less than a search for _EVALUATION
+    if len(numbers) == len(found) and not ("val" in lower or "test" in lower or "dev" in lower):
         return numbers
     return _qualified_pairs(text)
 
