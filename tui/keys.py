@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import importlib
 import inspect
 import pkgutil
@@ -73,7 +72,8 @@ def unknown_ids(ids: Iterable[str]) -> list[str]:
     sentences = []
     for name in ids:
         if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
-            remedy = f"Did you mean {close[0]}?" if close else "docs/keys.md lists the ids."
+            from ftsweep.sweep.places import did_you_mean
+
+            remedy = did_you_mean(name, known, "docs/keys.md lists the ids.")
             sentences.append(f"[keys] has no action named {name}. {remedy}")
     return sentences

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -142,7 +143,8 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
 
         sys.exit(wait_for(submitted.sweep))
     status = submitted.sweep.status(logs=False)
-    held = (row.attempt.note for row in status.rows if row.state in ("waiting", "unknown"))
+    notes = Counter(row.attempt.note for row in status.rows if row.state in ("waiting", "unknown"))
+    held = (f"{words.count(number)}: {note}" for note, number in notes.items() if note)
     for message in filter(None, dict.fromkeys([*held, *status.notices, status.unattended])):
         say(f"note: {message}")
     if plan.adapter.traits.hosted:

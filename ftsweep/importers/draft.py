@@ -77,7 +77,7 @@ class Draft:
         if self.get("backend", "kind") in (None, "local") and self.get("resources", "gpus") is None:
             self.put("resources", "gpus", "all")
             self.note(
-                "Each trial takes all of this machine's GPUs. To share them, set resources.gpus."
+                "Each trial takes all of this machine's GPUs, if any. To share them, set resources.gpus."
             )
         run = {"launcher": None, "command": as_command(self.command), **self._data.get("run", {})}
         self.put("run", {key: value for key, value in run.items() if value is not None})

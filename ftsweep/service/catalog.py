@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ import ftsweep.presets
 from ftsweep.errors import InputError, Problem
 from ftsweep.service.workspace import Workspace
 from ftsweep.sweep.files import read_preset
+from ftsweep.sweep.places import did_you_mean
 from ftsweep.sweep.preset import Preset
 
 _SUFFIXES = (".yaml", ".yml", ".toml")
@@ -64,8 +64,9 @@ def load_preset(ws: Workspace, target: str | Path) -> Preset:
     nearby = (path for path in _named(_nearby(ws), str(target)) if _describe(path, "nearby"))
     if found := next(nearby, None) or find_preset(ws, str(target)):
         return read_preset(found)
-    close = difflib.get_close_matches(path.stem, [item.name for item in list_presets(ws)], 1)
-    remedy = f"Did you mean {close[0]}?" if close else "`ftsweep presets` lists the names."
+    remedy = did_you_mean(
+        path.stem, [item.name for item in list_presets(ws)], "`ftsweep presets` lists the names."
+    )
     raise InputError(Problem("there is no such file or preset", remedy, file=str(target)))
 
 

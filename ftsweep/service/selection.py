@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 from ftsweep.errors import InputError, Problem
 from ftsweep.service import words
 from ftsweep.service.views import Row, Status
+from ftsweep.sweep.places import did_you_mean
 from ftsweep.sweep.trial import Trial
 
 _LOOKS_LIKE_EXPRESSION = re.compile(r"[<>]|[=!]=|\s(and|or|in)\s|^\s*not\s")
@@ -54,8 +54,7 @@ def expression_filter(text: str, rows: Sequence[Row]) -> Callable[[Row], bool]:
         if unknown <= known:
             break
     for name in sorted(unknown - known) if rows else ():
-        close = difflib.get_close_matches(name, known, 1)
-        remedy = f"Did you mean {close[0]}?" if close else f'Text needs quotes: "{name}".'
+        remedy = did_you_mean(name, known, f'Text needs quotes: "{name}".')
         raise InputError(Problem(f"no trial has a value or metric named {name}", remedy))
     return lambda row: matches(values(row))
 
@@ -85,8 +84,7 @@ def find_trial(trials: Sequence[Trial], name: str, lister: str) -> Trial:
     if found:
         choices = words.some([trial.name for trial in found])
         raise InputError(Problem(f"{name!r} could be {choices}", "Type more of it."))
-    close = difflib.get_close_matches(name, [trial.name for trial in trials], 1)
-    remedy = f"Did you mean {close[0]}?" if close else f"{lister} lists them."
+    remedy = did_you_mean(name, [trial.name for trial in trials], f"{lister} lists them.")
     raise InputError(Problem(f"there is no trial {name!r}", remedy))
 
 

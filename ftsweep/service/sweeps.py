@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import shutil
 import time
@@ -22,6 +21,7 @@ from ftsweep.service.views import Event, Row, Status, Summary
 from ftsweep.service.workspace import Workspace
 from ftsweep.store.decisions import Key
 from ftsweep.store.folder import Folder, sweep_names, writing
+from ftsweep.sweep.places import did_you_mean
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.states import ENDED, STATES
 
@@ -74,6 +74,8 @@ class OpenSweep(Tracker):
 
     def status(self, logs: bool = True) -> Status:
         """From files alone. Without `logs`, they are read only if a policy needs them."""
+        if logs:
+            self._read_ahead()
         with self.lock:
             self.refresh()
             readings = self.readings
@@ -94,6 +96,16 @@ class OpenSweep(Tracker):
                 unreachable=next((p.error for p in polls if p.error), ""),
                 notices=(*outside, *filter(None, self.notices.values()), *damage),
             )
+
+    def _read_ahead(self) -> None:
+        """Many logs take long to read for the first time, and a cancel must not wait for that."""
+        with self.lock:
+            self.refresh()
+            readings, unread = self.readings, self._unread | self.changed
+            trials = [(self.ledger.trials[t][-1].trial, self.attempts[t]) for t in unread]
+        for trial, attempts in trials:
+            if attempts[-1].settled:
+                readings.read(trial, attempts)
 
     def _update_rows(self, readings: Readings | None) -> bool:
         """Return whether any row changed."""
@@ -194,8 +206,7 @@ def find_sweep(ws: Workspace, name: str) -> OpenSweep | None:
 def open_sweep(ws: Workspace, name: str) -> OpenSweep:
     if sweep := find_sweep(ws, name):
         return sweep
-    close = difflib.get_close_matches(name, set(sweep_names(ws.home)) - {name}, 1)
-    remedy = f"Did you mean {close[0]}?" if close else "`ftsweep ls` lists them."
+    remedy = did_you_mean(name, set(sweep_names(ws.home)) - {name}, "`ftsweep ls` lists them.")
     raise InputError(Problem(f"there is no sweep named {name!r}", remedy))
 
 

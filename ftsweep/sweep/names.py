@@ -16,6 +16,8 @@ _LEGAL = re.compile(rf"[A-Za-z0-9_][A-Za-z0-9._-]{{0,{MAX_NAME - 1}}}")
 _SHORT = {
     "learning_rate": "lr",
     "weight_decay": "wd",
+    "warmup_steps": "warmup",
+    "warmup_ratio": "warmup",
     "batch_size": "bs",
     "per_device_train_batch_size": "bs",
     "micro_batch_size": "mbs",

@@ -56,6 +56,11 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return by_lower[found[0]] if found else None
 
 
+def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
+    close = closest(word, known)
+    return f"Did you mean {close}?" if close else otherwise
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """The remedy for a word that is not among `known`."""
     names = list(known)

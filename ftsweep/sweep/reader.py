@@ -203,7 +203,7 @@ def check_lengths(columns: Entries) -> None:
         sizes = ", ".join(f"{keys.short(k)} has {len(e.value)}" for k, e in columns.items())
         raise refuse(
             f"paired lists differ in length: {sizes}",
-            "Give them the same number of values, or move one to grid.",
+            "Give them the same number of values, or unpair one by moving it to grid.",
         )
 
 

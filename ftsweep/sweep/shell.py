@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from itertools import chain
 from typing import Any
@@ -51,7 +52,7 @@ def _split(text: str) -> list[str]:
                 "Close it, or write the command as a list.",
             )
         _check_word(text[start:at], first=not words)
-        words.append(word)
+        words.append(os.path.expanduser(word) if text.startswith("~/", start) else word)
     return words
 
 

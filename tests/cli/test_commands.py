@@ -119,6 +119,12 @@ def test_logs_follow_tail_and_stay_safe_on_a_terminal(lab, cli):
     assert piped.stdout == b"\xff end"
 
 
+def test_a_command_can_start_from_the_home_folder(cli):
+    Path("p.yaml").write_text("run:\n  command: echo ~/a '~/b' c~/")
+    (trial,) = json.loads(cli("preview", "p.yaml", "--json").stdout)["trials"]
+    assert trial["argv"] == ["echo", os.path.expanduser("~/a"), "~/b", "c~/"]
+
+
 def test_the_same_name_from_another_folder_is_refused(lab, cli):
     lab.submit("--wait")
     (lab.folder / "other").mkdir()
