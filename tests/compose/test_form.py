@@ -318,3 +318,17 @@ def test_any_typing_gives_trials_or_an_error_that_can_be_shown(ws, form):
                 assert len(made.head) == min(tally(made.preview).count, 60)
             except InputError as error:
                 assert field_of(error.problems[0], edited, rows(edited)) in (*ids, None)
+
+
+def test_pairing_moves_no_row(form):
+    edited = typed(form("params: {lr: 1, bs: 2, wd: 3, steps: 4}"), wd="1, 2", steps="3, 4")
+    paired = edited.pair("wd", "steps")
+    assert list(shown(paired)) == list(shown(paired.pair("wd", None))) == list(shown(edited))
+    assert list(shown(paired.add("+key", "seed")[0]))[6:11] == ["lr", "bs", "wd", "steps", "seed"]
+
+
+@pytest.mark.parametrize(
+    ("text", "remark"), [("a100, h100", "2 values"), ("1, 2", "2 numbers"), ("1, a", "2 mixed")]
+)
+def test_a_list_says_what_it_holds(text, remark):
+    assert spelling.understood(text)[0] == remark

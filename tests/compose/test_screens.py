@@ -17,6 +17,7 @@ from ftsweep.tui.compose.review import ReviewScreen
 from ftsweep.tui.jobs.screen import JobsScreen
 from tests.support.app import running
 from tests.support.cluster import cluster  # noqa: F401
+from tests.support.terminal import Terminal
 from tests.support.waiting import until
 
 GRID = "grid: {lr: [1e-5, 3e-5], rank: [8, 16]}\n"
@@ -370,3 +371,43 @@ def test_the_editor_gets_the_terminal_and_a_killed_app_keeps_the_form(ws, preset
         app.close(force=True)
     assert drafts.restore(ws, drafts.listed(ws)[0]).base["grid"]["rank"] == [8, 16, 32]
     assert "32" not in Path("tiny.yaml").read_text()
+
+
+async def test_extending_costs_only_the_new_trials(cli, ws, preset):
+    gpus = "backend: {kind: local, devices: [4, 5]}\nresources: {gpus: 1, time: 1h}\n"
+    loaded = preset(gpus + "grid: {lr: [1, 2]}")
+    cli("submit", "tiny.yaml", "--yes", "--wait")
+    async with running(ws, preset=loaded) as user:
+        await user.sees("2 trials (0 new) on local · nothing to send")
+        await fill(user, "lr", "1, 2, 3")
+        await user.sees("3 trials (1 new) on local · at most 1 GPU hours")
+
+
+async def test_saving_moves_no_row_and_a_pair_says_how_to_undo_it(ws, preset):
+    async with running(ws, preset=preset("params: {a: 1, b: 2}\nzip: {c: [1], d: [2]}")) as user:
+        await user.sees("1 trial")
+        await fill(user, "b", "1, 2")
+        before = [row.field.id for row in user.screen.view.rows]
+        await user.press("ctrl+s")
+        await user.sees("Save as a preset")
+        await user.press("enter")
+        await user.sees("Overwrite")
+        await user.press("y")
+        await user.until(lambda: "Saved" in user.text() and "not saved" not in user.text())
+        assert [row.field.id for row in user.screen.view.rows] == before
+        await go_to(user, "c")
+        await user.sees("ctrl+t unpairs it")
+
+
+def test_a_cursor_move_in_review_sends_only_what_differs(ws, preset):
+    preset("grid: {learning_rate: [1e-5, 2e-5], seed: [1, 2, 3]}")
+    with Terminal("ftsweep", "tiny.yaml", size=(160, 48)) as screen:
+        screen.sees("6 trials")
+        screen.press("ctrl+r")
+        screen.sees("--learning_rate 1e-5 --seed 1", "Output")
+        screen.settle(1)
+        before = len(screen.output)
+        screen.press("down")
+        screen.sees("--learning_rate 1e-5 --seed 2")
+        screen.settle(0.3)
+        assert len(screen.output) - before < 1500

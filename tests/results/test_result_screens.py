@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from ftsweep.tui.log.screen import LogScreen
 from ftsweep.tui.results.failures import FailuresScreen
+from ftsweep.tui.results.labels import tell_apart
 from ftsweep.tui.results.plot import Look, Traced, overlay
 from ftsweep.tui.results.screen import ResultsScreen
 from ftsweep.tui.widgets.canvas import span_width
@@ -175,3 +177,57 @@ def test_any_values_can_be_plotted_at_any_size(values, width, height, log):
     trials = [Traced("名" * 30, {"loss": list(enumerate(curve))}) for curve in values]
     lines = overlay(trials, ["loss"], Look(width, height, log))
     assert max(map(span_width, lines)) <= max(width, 30)
+
+
+async def test_long_names_can_be_told_apart_at_80_columns(ws, sweep_of):
+    grid = {"per_device_train_batch_size": [4, 8], "learning_rate": [0.001, 0.002], "lora_r": [4]}
+    name = "bs${{ per_device_train_batch_size }}_a100_lr${{ learning_rate }}_warmup_steps10"
+    sweep_of(grid=grid | {"seed": [1, 2]}, trial_name=name + "_s${{ seed }}")
+    async with running(ws, sweep="toy", size=(80, 24)) as user:
+        screen = await results(user)
+        await user.sees("by step")
+        assert all(name in user.text() for name in order(screen)[:6])
+        assert "bs" in user.line("state").split()
+        legend = [line[-1][0].strip() or line[-2][0].strip() for line in screen.pane.lines[1:5]]
+        assert len(set(legend)) == 4 and not any("warmup" in entry for entry in legend)
+
+
+@pytest.mark.parametrize(
+    ("names", "room", "expected"),
+    [
+        (["bs4_lr1_warmup10", "bs4_lr2_warmup10"], 10, ["…lr1…", "…lr2…"]),
+        (["bs4_lr1_warmup10", "bs4_lr2_warmup10"], 16, None),
+        (["first_then", "then_first"], 4, None),
+        (["bs4_lr1", "bs4_lr1_accum2"], 4, None),
+        (["the_only_one"], 4, None),
+    ],
+)
+def test_shared_words_go_only_where_that_helps(names, room, expected):
+    assert tell_apart(names, room) == (expected or names)
+
+
+async def test_the_remedy_is_in_view_however_little_room_is_left(ws, sweep_of):
+    sweep_of(grid={"seed": list(range(10))}, params={"per_device_train_batch_size": 16})
+    async with running(ws, sweep="toy", size=(80, 12)) as user:
+        await user.sees("10 failed")
+        await user.press("f")
+        await user.sees("more lines: K", "gradient_accumulation_steps=2")
+        await user.press("K")
+        await user.sees("Tried to allocate", "more lines: J")
+
+
+async def test_results_and_failures_say_when_they_may_be_out_of_date(ws, sweep_of):
+    sweep = sweep_of(grid={"lora_r": [4]})
+    stale = replace(sweep.status(), unreachable="The controller is down.")
+    async with running(ws, sweep="toy") as user:
+        await user.sees("1 succeeded")
+        for key, kind in (("p", ResultsScreen), ("f", FailuresScreen)):
+            await user.press(key)
+            await user.on(kind)
+            await user.until(
+                lambda: (
+                    "out of date. The controller is down." in user.text()
+                    or user.app.tracker.changed.publish(stale)
+                )
+            )
+            await user.press("escape")

@@ -35,7 +35,7 @@ async def save(app: SweepApp, form: Form) -> Form | None:
     saved = await in_thread(partial(saving.save, app.ws, planned))
     flags = f"\nFor this same sweep, open it with {planned.flags}" if planned.flags else ""
     app.notify(f"Saved {planned.path.name}.{flags}")
-    return saved
+    return saved.ordered_like(form)
 
 
 async def edit(app: SweepApp, form: Form) -> Form | None:

@@ -56,6 +56,8 @@ def hint(screen: Screen[Any], view: FormView, has_offers: bool) -> list[Span]:
     if not view.row:
         return []
     row, tip = view.row, ("", "")
+    if row.partners:
+        return _tip(screen, "First goes with first, and so on.", "compose.pair", "unpairs it.")
     if row.swept and row.field.section == "Parameters":
         return _tip(
             screen, "Combined with every other list.", "compose.pair", "pairs it with one instead."

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Callable, Sequence
 
-from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
-from textual.content import Content
-from textual.widgets import Static
 
 from ftsweep.errors import FtsweepError, Problem
 from ftsweep.service.form import details
@@ -23,16 +19,13 @@ from ftsweep.tui import words
 from ftsweep.tui.compose import trials
 from ftsweep.tui.compose.guidance import key_for
 from ftsweep.tui.compose.prospect import Notes
+from ftsweep.tui.compose.sheet import Sheet, as_text
 from ftsweep.tui.compose.submitting import Outcome, SubmitDialog
-from ftsweep.tui.glyphs import literal
 from ftsweep.tui.screen import BaseScreen
-from ftsweep.tui.widgets.canvas import Line, Rule, Span, fit
-from ftsweep.tui.widgets.dialogs import Scroller, ShowText, plain
+from ftsweep.tui.widgets.canvas import Line, Rule, Span
+from ftsweep.tui.widgets.dialogs import Scroller, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
-
-_WIDE = 140
-_DIFF = {"+": "$success", "-": "$error", "@": "$text-muted"}
 
 
 class ReviewScreen(BaseScreen):
@@ -40,12 +33,11 @@ class ReviewScreen(BaseScreen):
     ReviewScreen Notes { max-height: 4; }
     ReviewScreen #list { height: 2fr; }
     ReviewScreen #detail { height: 3fr; }
-    ReviewScreen #detail Static { padding: 0 1 0 2; }
     ReviewScreen.-wide Notes { max-height: 10; }
     ReviewScreen.-wide #panes { layout: horizontal; }
     ReviewScreen.-wide #list, ReviewScreen.-wide #detail { width: 1fr; height: 1fr; }
     """
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE, "-wide")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
     AUTO_FOCUS = "VirtualTable"
     ABOUT = "What you see is what is submitted. Trials that the sweep has are not sent again."
     BINDINGS = [
@@ -83,7 +75,6 @@ class ReviewScreen(BaseScreen):
         self._trials: Sequence[Trial] = glance.head
         self._tally: Tally | None = None
         self._problems: Sequence[Problem] = ()
-        self._parts: Sequence[Part] = ()
         shape = Column[Trial](
             "resources", lambda t: details.resources(t.resources), 5, "muted", key=" r"
         )
@@ -95,7 +86,7 @@ class ReviewScreen(BaseScreen):
         )
         self._summary, self._notes, self._caption = Line(), Notes(), Rule()
         self._filter = FilterBar("Text, or an expression such as learning_rate > 1e-4")
-        self._detail = Static()
+        self._detail = Sheet()
 
     def body(self) -> ComposeResult:
         yield self._summary
@@ -142,7 +133,7 @@ class ReviewScreen(BaseScreen):
             return self._tally is not None
         return action != "notes" or bool(self._sentences())
 
-    def on_virtual_table_highlighted(self, event: VirtualTable.Highlighted) -> None:
+    def on_virtual_table_rested(self, event: VirtualTable.Rested) -> None:
         trial: Trial | None = event.row
         if trial is None:
             self._explain("", ())
@@ -154,19 +145,12 @@ class ReviewScreen(BaseScreen):
         )
 
     def _explain(self, name: str, parts: Sequence[Part]) -> None:
-        self._parts = parts
         key = key_for(self, "review.pane")
         self._caption.show(
             [("─ ", "rule"), (f"{name} ", "bold")],
             [(f" {key} ", "key"), ("to scroll ", "muted")] if key else [],
         )
-        self._detail.update(_laid_out(parts, self._detail_width()))
-
-    def _detail_width(self) -> int:
-        return (self.size.width // 2 if self.size.width >= _WIDE else self.size.width) - 4
-
-    def on_resize(self) -> None:
-        self._detail.update(_laid_out(self._parts, self._detail_width()))
+        self._detail.show(parts)
 
     def on_filter_bar_changed(self) -> None:
         text, everything = self._filter.text, self._trials
@@ -207,7 +191,7 @@ class ReviewScreen(BaseScreen):
 
             def show(parts: Sequence[Part]) -> None:
                 if self.is_active:
-                    text = _laid_out(parts, self.size.width - 1).plain
+                    text = as_text(parts, self.size.width - 1)
                     self.app.push_screen(ShowText(trial.name, text))
 
             self.call(lambda: details.parts(self.preview, trial), show, group="open")
@@ -238,28 +222,3 @@ class ReviewScreen(BaseScreen):
             count = words.counted(len(outcome), "problem")
             self.notify(f"{count}. Press esc to put it right in the form.", severity="error")
         self._concluded(outcome)
-
-
-def _laid_out(parts: Sequence[Part], width: int) -> Content:
-    lines: list[Content] = []
-    for part in parts:
-        title = Content.styled(part.title, "bold $primary")
-        if part.text and "\n" not in part.text and len(part.text) < width - 13:
-            lines.append(title + " " * (13 - len(part.title)) + plain(part.text))
-            continue
-        lines.append(title)
-        for line in part.text.split("\n") if part.text else ():
-            lines.append(
-                plain(line).stylize(_DIFF.get(line[:1], "") if part.title == "Config" else "")
-            )
-        table = [tuple(map(literal, row)) for row in part.table]
-        names = max((cell_len(row[0]) for row in table), default=0)
-        values = min(
-            max((cell_len(row[1]) for row in table), default=0), max(12, (width - names) * 2 // 5)
-        )
-        for name, value, origin in table:
-            cells = f"  {fit(name, names)}  {fit(value, values, middle=True)}  "
-            for piece in textwrap.wrap(origin, max(16, width - cell_len(cells))):
-                lines.append(Content.assemble(cells, (piece, "$text-muted")))
-                cells = " " * cell_len(cells)
-    return Content("\n").join(lines)

@@ -11,6 +11,7 @@ from ftsweep.service.preview import Preview
 from ftsweep.sweep.script import shell_command
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui import words
+from ftsweep.tui.results.labels import name_room, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.columns import Column
@@ -27,14 +28,13 @@ def columns(preview: Preview, head: Sequence[Trial]) -> list[Column[Trial]]:
 
     keys = dict.fromkeys(key for trial in head for key in trial.varying)
     found: list[Column[Trial]] = [
-        Column("trial", lambda trial: trial.name, 100, squeeze=22, middle=True, key=" name")
+        Column("trial", lambda t: t.name, 100, squeeze=name_room(keys), middle=True, key=" name")
     ]
     if preview.known:
         found.append(Column("state", standing, 99, key=" state"))
     if not keys:
         found.append(Column("command", shell_command, 50, "muted", squeeze=30))
-    for rank, key in enumerate(keys):
-        title = key.removeprefix("resources.")
+    for rank, (key, title) in enumerate(titles(keys).items()):
         found.append(
             Column(title, partial(value, key), 90 - rank, squeeze=14, middle=True, key=key)
         )
@@ -53,10 +53,13 @@ def summary(preview: Preview, tally: Tally | None) -> list[Span]:
         spans.append((f" ({tally.count - tally.known:,} new)", "bold"))
     if tally.later:
         spans.append((f" + {tally.later:,} later", "bold"))
-    if tally.gpu_hours is None:
+    if tally.known and tally.known == tally.count and not tally.later:
+        cost = "nothing to send"
+    elif tally.gpu_hours is None:
         cost = "GPU hours unbounded"
     else:
-        cost = f"at most {round(tally.gpu_hours, 1):,g} GPU hours" if tally.gpu_hours else "no GPUs"
+        hours = round(tally.gpu_hours, 2 if tally.gpu_hours < 10 else 1)
+        cost = f"at most {hours:,g} GPU hours" if tally.gpu_hours else "no GPUs"
     return [*spans, (f" on {preview.backend} · {cost}", "")]
 
 

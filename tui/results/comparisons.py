@@ -11,6 +11,7 @@ from ftsweep.service.results import Ranking
 from ftsweep.service.timelines import MOMENTS, Account, utc
 from ftsweep.service.views import Row
 from ftsweep.tui import words
+from ftsweep.tui.results.labels import tell_apart
 from ftsweep.tui.results.pane import Lines, columns, paragraph
 from ftsweep.tui.widgets.canvas import Span
 
@@ -59,7 +60,7 @@ def heat_map(
         grid += [[(y, ""), *(cell(found.cells.get((x, y))) for x in part)] for y in found.rows]
         lines += [[], *columns(grid, width)]
     key: list[Span] = [("  better ", "muted"), *((s * 2, tone) for s, tone in shades)]
-    return [*lines, [], [*key, (" worse   * best   none: no sound trial", "muted")]]
+    return [*lines, [], [*key, (" worse   * best   none: failed, or no value yet", "muted")]]
 
 
 def effects(analysis: Analysis, by: Ranking, width: int) -> Lines:
@@ -98,9 +99,8 @@ def _figures(mean: Mean) -> list[Span]:
 
 
 def two_trials(first: Row, second: Row, names: Sequence[str], by: Ranking, width: int) -> Lines:
-    grid: list[list[Span]] = [
-        [_BLANK, (first.trial.name, "bold"), (second.trial.name, "bold"), ("change", "muted")]
-    ]
+    heads = tell_apart([first.trial.name, second.trial.name], (width - 14) // 3)
+    grid: list[list[Span]] = [[_BLANK, *((head, "bold") for head in heads), ("change", "muted")]]
     changed = difference(first.trial, second.trial)
     if first.state != second.state:
         changed.append(("state", first.state, second.state))
@@ -114,7 +114,8 @@ def two_trials(first: Row, second: Row, names: Sequence[str], by: Ranking, width
             gap = "" if left is None or right is None or left == right else f"{right - left:+.4g}"
             tone = "bold" if name == by.name else ""
             numbers = [(text, tone) for text in (words.number(left), words.number(right), gap)]
-            grid.append([(name, tone or "muted"), *numbers])
+            label = f"logged {name}" if name in first.trial.params else name
+            grid.append([(label, tone or "muted"), *numbers])
     return columns(grid, width)
 
 

@@ -15,7 +15,7 @@ from ftsweep.service.views import Row, Status
 from ftsweep.tui import words
 from ftsweep.tui.glyphs import literal
 from ftsweep.tui.keys import key_for
-from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, paragraph
+from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness, paragraph
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span
 from ftsweep.tui.widgets.table import Column, VirtualTable
@@ -63,7 +63,7 @@ _COLUMNS: list[Column[Entry]] = [
 
 
 class FailuresScreen(BaseScreen):
-    DEFAULT_CSS = "FailuresScreen > VirtualTable { height: 5; min-height: 3; max-height: 50%; }"
+    DEFAULT_CSS = "FailuresScreen > VirtualTable { height: 5; min-height: 3; max-height: 40%; }"
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
         "On a cause, an action applies to all its trials. A trial leaves this list when it is "
@@ -85,21 +85,23 @@ class FailuresScreen(BaseScreen):
             _COLUMNS, key=lambda e: (e.group.cause, e.row and e.row.trial.id), empty="Opening…"
         )
         self.pane = Pane()
-        self._summary, self._caption = Line(), Rule()
+        self._summary, self._caption, self._staleness = Line(), Rule(), Staleness()
         self._rows: tuple[Row, ...] | None = None
 
     def body(self) -> ComposeResult:
-        yield from (self._summary, self.table, self._caption, self.pane)
+        yield from (self._summary, self._staleness, self.table, self._caption, self.pane)
 
     def on_mount(self) -> None:
-        self.pane.more_key = key_for(self, "pane.down")
         self.shell.tracker.changed.subscribe(self, self._status_changed)
         self.shell.tracker.follow(self.sweep)
         if status := self.shell.tracker.status(self.sweep.name):
             self._status_changed(status)
 
     def _status_changed(self, status: Status) -> None:
-        if status.name == self.sweep.name and status.rows != self._rows:
+        if status.name != self.sweep.name:
+            return
+        self._staleness.follow(status)
+        if status.rows != self._rows:
             self._rows = status.rows
             self.call(partial(failures.groups, status), self._grouped, group="groups")
 
@@ -133,15 +135,16 @@ class FailuresScreen(BaseScreen):
         lines = [*(lines or paragraph("Its log is empty.", width)), []]
         lines += paragraph(group.advice, width, "")
         if group.suggestion:
-            lines.append([(f"  {key_for(self, 'failures.change')}", "key"), (" suggests", "")])
-            lines += [[(f"    {change}", "accent")] for change in group.suggestion]
-        self.pane.show(lines)
+            key = key_for(self, "failures.change")
+            lines += paragraph(f"{key} suggests {'  '.join(group.suggestion)}", width, "accent")
+        if lines != self.pane.lines:
+            self.pane.top = len(lines)  # the error itself and the remedy come last
+            self.pane.show(lines)
 
     def on_pane_resized(self) -> None:
         self._explain()
 
     def on_virtual_table_highlighted(self) -> None:
-        self.pane.top = 0
         self._explain()
 
     def on_virtual_table_selected(self) -> None:

@@ -10,7 +10,10 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.strip import Strip
 
+from ftsweep.service.views import Status
 from ftsweep.tui.glyphs import literal
+from ftsweep.tui.jobs.banner import Banner
+from ftsweep.tui.keys import key_for
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit, span_width
 
 Lines = list[list[Span]]
@@ -30,7 +33,7 @@ class Pane(Canvas):
 
     lines: Sequence[Sequence[Span]] = ()
     top = 0
-    more_key = ""  # the key that scrolls
+    scroll_keys = ("", "")  # up and down
 
     def show(self, lines: Lines) -> None:
         if lines != self.lines:
@@ -47,15 +50,29 @@ class Pane(Canvas):
     def on_mouse_scroll_up(self) -> None:
         self.page(-1)
 
+    def on_mount(self) -> None:
+        self.scroll_keys = key_for(self.screen, "pane.up"), key_for(self.screen, "pane.down")
+
     def on_resize(self) -> None:
         self.post_message(self.Resized())
 
     def draw(self, width: int, height: int) -> list[Strip]:
         self.top = max(0, min(self.top, len(self.lines) - height))
         shown = list(self.lines[self.top : self.top + height])
+        up, down = self.scroll_keys
+        if self.top and height > 2:
+            shown[0] = [(f"  ↑ {self.top + 1:,} more lines: ", "muted"), (up, "key")]
         if (more := len(self.lines) - self.top - height) > 0:
-            shown[-1] = [(f"  ↓ {more + 1:,} more lines: ", "muted"), (self.more_key, "key")]
+            shown[-1] = [(f"  ↓ {more + 1:,} more lines: ", "muted"), (down, "key")]
         return [self.strip(line, width) for line in shown]
+
+
+class Staleness(Banner):
+    """Says so when what the screen shows may be out of date."""
+
+    def follow(self, status: Status) -> None:
+        why = status.unreachable
+        self.show([(f"This may be out of date. {why}", "error")] if why else [])
 
 
 def paragraph(text: str, width: int, tone: str = "muted") -> Lines:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ftsweep.logs.curves import Point
 from ftsweep.tui.glyphs import literal
+from ftsweep.tui.results.labels import tell_apart
 from ftsweep.tui.results.pane import Lines, beside, paragraph
 from ftsweep.tui.widgets.canvas import Span, fit, span_width
 
@@ -34,8 +35,10 @@ class Look(NamedTuple):
 
 def overlay(trials: Sequence[Traced], names: Sequence[str], look: Look) -> Lines:
     """One plot for each metric in `names`, and a legend at the right."""
-    titles = [literal(t.name) + (" diverged" if t.diverged else "") for t in trials]
-    room = min(max(span_width([(title, "")]) for title in titles), look.width * 3 // 10)
+    most = look.width * 3 // 10
+    short = tell_apart([literal(trial.name) for trial in trials], most)
+    titles = [name + " diverged" * t.diverged for name, t in zip(short, trials, strict=True)]
+    room = min(max(span_width([(title, "")]) for title in titles), most)
     legend: Lines = [[]]
     for n, title in enumerate(titles):
         tone = _TONES[n % len(_TONES)]

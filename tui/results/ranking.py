@@ -9,6 +9,7 @@ from ftsweep.service.results import Ranking
 from ftsweep.service.views import Row
 from ftsweep.tui import words
 from ftsweep.tui.results.board import Board
+from ftsweep.tui.results.labels import FEW_KEYS, name_room, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.table import Column
@@ -20,20 +21,22 @@ def ranking_columns(board: Board, place: Callable[[Row], int | None]) -> list[Co
     """`place` is asked each time, since places change while the columns stay."""
     by = board.by
     others = [name for name in board.names if name not in (by.name, "epoch", *board.keys)]
-    few = 0 < len(board.keys) <= 2  # then the values tell trials apart better than a name
+    few = 0 < len(board.keys) <= FEW_KEYS  # then the values tell trials apart better than a name
+    room = name_room(board.keys)
     return [
         Column("#", lambda row: str(place(row) or "-"), 99, "muted", right=True),
-        Column("trial", lambda r: r.trial.name, 75 if few else 95, "bold", squeeze=20, middle=True),
+        Column(
+            "trial", lambda r: r.trial.name, 75 if few else 95, "bold", squeeze=room, middle=True
+        ),
         _ranked(by),
         Column("state", _state, 98),
-        *(key_column(key, 90 if few else 70) for key in board.keys),
+        *(_key(key, title, 90 if few else 70) for key, title in titles(board.keys).items()),
         Column("step", _step, 45, right=True),
         *(_metric(name, 60 - 10 * n) for n, name in enumerate(others[:_MOST_METRICS])),
     ]
 
 
-def key_column(key: str, importance: int) -> Column[Row]:
-    title = key.removeprefix("resources.")
+def _key(key: str, title: str, importance: int) -> Column[Row]:
     return Column(
         title, lambda r: setting(r.trial, key), importance, squeeze=13, middle=True, key=f"={key}"
     )

@@ -14,7 +14,7 @@ from ftsweep.service.results import best_checkpoint
 from ftsweep.service.views import Row, Status
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.board import VIEWS, Board, Focus, Order, arrange, lay_out
-from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane
+from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness
 from ftsweep.tui.results.plot import Look
 from ftsweep.tui.results.ranking import ranking_columns
 from ftsweep.tui.results.saving import offer_export
@@ -75,7 +75,7 @@ class ResultsScreen(BaseScreen):
         self.table: VirtualTable[Row] = VirtualTable(key=lambda r: r.trial.id, empty="Opening…")
         self.table.marks = set(marked)
         self.pane = Pane()
-        self._tabs, self._path = Rule(), Line()
+        self._tabs, self._path, self._staleness = Rule(), Line(), Staleness()
         self._filter = FilterBar("Text, or an expression such as lora_r == 8")
         self._status: Status | None = None
         self._order = Order()
@@ -85,18 +85,19 @@ class ResultsScreen(BaseScreen):
         self._working = False
 
     def body(self) -> ComposeResult:
-        yield from (self.table, self._filter, self._path, self._tabs, self.pane)
+        yield from (self._staleness, self.table, self._filter, self._path, self._tabs, self.pane)
 
     def on_mount(self) -> None:
-        self.pane.more_key = key_for(self, "pane.down")
         self.shell.tracker.changed.subscribe(self, self._status_changed)
         self.shell.tracker.follow(self.sweep)
         if status := self.shell.tracker.status(self.sweep.name):
             self._status_changed(status)
 
     def _status_changed(self, status: Status) -> None:
-        known = self._status
-        if status.name == self.sweep.name and (not known or known.rows != status.rows):
+        if status.name != self.sweep.name:
+            return
+        self._staleness.follow(status)
+        if not self._status or self._status.rows != status.rows:
             self._status = status
             self._update()
 

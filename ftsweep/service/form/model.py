@@ -43,6 +43,9 @@ class Form(Struct, frozen=True, kw_only=True):
     backends: dict[str, Offered] = {}
     typed: dict[str, str] = {}  # by field id
     added: tuple[str, ...] = ()  # the ids of rows that the user asked for
+    order: tuple[
+        str, ...
+    ] = ()  # of rows on screen, which stay put when their keys move in the file
     source_text: str = ""  # with its comments, where it is known
     unsaved: bool = False  # `source` itself is on no disk
 
@@ -91,9 +94,11 @@ class Form(Struct, frozen=True, kw_only=True):
         keys = sorted(spots, key=lambda key: ranks.get(str(spots[key].path[0]), 2))
         offered = self.backends.get(self.backend)
         added = [id for id in self.added if not id.startswith(("variants.", "search."))]
+        places = {id: place for place, id in enumerate(self.order)}
 
         def others(*sections: str) -> Iterator[Field]:
-            names = (key for key in (*keys, *added) if layers.section_of(key) in sections)
+            names = [key for key in (*keys, *added) if layers.section_of(key) in sections]
+            names.sort(key=lambda key: places.get(key, len(places)))
             return (catalogue.key_field(key) for key in names if key != "backend.kind")
 
         sections = (
@@ -261,7 +266,10 @@ class Form(Struct, frozen=True, kw_only=True):
             layer = self._adopt_pairing(layer, other)
             names = [*(layers.partners(layer, other) or [other]), key]
             layer = layers.with_pairing(layer, {name: spots[name].values for name in names})
-        return structs.replace(self, base=layer)
+        return structs.replace(self, base=layer).ordered_like(self)
+
+    def ordered_like(self, other: Form) -> Form:
+        return structs.replace(self, order=tuple(field.id for field in other.fields()))
 
     def _adopt_pairing(self, layer: Layer, key: str) -> Layer:
         """Copy an inherited zipped set, since replacing one of its lists would split it."""

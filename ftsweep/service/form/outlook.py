@@ -21,7 +21,7 @@ class Glance(Struct, frozen=True):
 class Tally(Struct, frozen=True):
     count: int
     known: int  # of them, those that the sweep has already
-    gpu_hours: float | None  # None: no bound
+    gpu_hours: float | None  # of those that would be sent; None: no bound
     warnings: list[Problem]
     later: int  # trials that a search will choose, besides `count`
 
@@ -35,5 +35,12 @@ def glance(ws: Workspace, form: Form) -> Glance:
 def tally(made: Preview) -> Tally:
     """Raises InputError if some trial cannot be made."""
     grid = made.grid
-    known = sum(not made.is_new(trial) for trial in grid) if made.known else 0
-    return Tally(grid.count, known, made.gpu_hours(), made.warnings(), made.later)
+    known, hours = 0, made.gpu_hours()
+    if made.known:
+        old = [trial.resources for trial in grid if not made.is_new(trial)]
+        known = len(old)
+        if known == grid.count and not made.later:
+            hours = 0
+        elif hours:
+            hours = max(0, hours - sum(r.gpus * r.nodes * (r.seconds or 0) for r in old) / 3600)
+    return Tally(grid.count, known, hours, made.warnings(), made.later)

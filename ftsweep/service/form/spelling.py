@@ -172,7 +172,7 @@ def understood(text: str) -> tuple[str, str]:
         count = "".join(kinds).replace("null", "left out")
     else:
         kinds = [kind for kind in kinds if kind != "null"]
-        noun = f"{kinds[0]}s" if len(kinds) == 1 else "values" if not kinds else "mixed"
+        noun = "values" if kinds in ([], ["text"]) else "mixed" if kinds[1:] else f"{kinds[0]}s"
         count = f"{len(values):,} {noun}"
     if not re.search(r"(^|,)\s*(range|linspace|logspace)\(", text):
         return count, ""

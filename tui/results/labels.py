@@ -1,0 +1,38 @@
+"""Keys and trials' names, shortened so that they can still be told apart."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from rich.cells import cell_len
+
+from ftsweep.sweep.names import abbreviate
+
+_LONGEST_TITLE = 16
+FEW_KEYS = 2  # whose values all fit beside a name, at any width
+
+
+def titles(keys: Collection[str]) -> dict[str, str]:
+    """Each key's column title. A long key gets the word that stands for it in trials' names."""
+    short = abbreviate(list(keys))
+    plain = {key: key.removeprefix("resources.") for key in keys}
+    return {key: short[key] if len(name) > _LONGEST_TITLE else name for key, name in plain.items()}
+
+
+def name_room(keys: Collection[str]) -> int:
+    """The width that a name keeps. With many keys, only the name has room for every value."""
+    return 20 if len(keys) <= FEW_KEYS else 40
+
+
+def tell_apart(names: Sequence[str], room: int) -> list[str]:
+    """If some name is too long, leave out the words that all have in common."""
+    if len(set(names)) < 2 or max(map(cell_len, names)) <= room:
+        return list(names)
+    words = [name.split("_") for name in names]
+    shared = set(words[0]).intersection(*words)
+    short = [
+        "".join("…" if same else "_".join(run) for same, run in groupby(parts, shared.__contains__))
+        for parts in words
+    ]
+    return short if len(set(short)) == len(set(names)) and "…" not in short else list(names)
