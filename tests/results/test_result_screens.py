@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from ftsweep.service.failures import groups
 from ftsweep.tui.log.screen import LogScreen
 from ftsweep.tui.results.failures import FailuresScreen
 from ftsweep.tui.results.labels import tell_apart
@@ -231,3 +232,15 @@ async def test_results_and_failures_say_when_they_may_be_out_of_date(ws, sweep_o
                 )
             )
             await user.press("escape")
+
+
+async def test_the_cursor_stays_on_the_largest_cause_as_logs_are_read(ws, sweep_of):
+    batches = {"per_device_train_batch_size": [16, 32, 8], "crash": [None, None, "odd"]}
+    found = groups(sweep_of(zip=[batches]).status())
+    async with running(ws, sweep="toy") as user:
+        await user.sees("3 failed")
+        await user.press("f")
+        await user.sees("2 GPU out of memory, 1 error")
+        user.screen._grouped(found[1:])  # until its log is read, every failure is an "error"
+        user.screen._grouped(found)
+        assert user.screen.table.current.group.cause == "gpu_oom"

@@ -112,7 +112,8 @@ class FailuresScreen(BaseScreen):
         self._summary.show([("  " + failures.summary(groups), "bold")])
         self.table.empty = "No failure is left." if replaced else "No trial has failed."
         self.table.styles.height = len(entries) + 1
-        self.table.set_rows(entries)
+        # Causes appear as logs are read. A cursor on the largest stays on whichever is largest.
+        self.table.set_rows(entries, follow=self.table.cursor > 0)
         self._explain()
 
     def _group(self, entry: Entry) -> FailureGroup:
