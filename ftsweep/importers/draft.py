@@ -76,9 +76,7 @@ class Draft:
         """The preset's data."""
         if self.get("backend", "kind") in (None, "local") and self.get("resources", "gpus") is None:
             self.put("resources", "gpus", "all")
-            self.note(
-                "Each trial takes all of this machine's GPUs, if any. To share them, set resources.gpus."
-            )
+            self.note("A trial takes all the GPUs here, if any. To share them, set resources.gpus.")
         run = {"launcher": None, "command": as_command(self.command), **self._data.get("run", {})}
         self.put("run", {key: value for key, value in run.items() if value is not None})
         passed = json.dumps([self._data | {"run": run | {"setup": None}}])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import time
-import uuid
 from collections.abc import Iterable, Sequence
 from math import isfinite
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ftsweep.errors import InputError, Problem
 from ftsweep.service import knobs
 from ftsweep.service.analysis import setting, swept_keys
+from ftsweep.service.documents import write_whole
 from ftsweep.service.results import Ranking, checkpoints, metric_names, ranking
 from ftsweep.service.tabular import cell_text, csv_table, markdown_table, printable
 from ftsweep.service.timelines import MOMENTS, PHASES, account, utc
@@ -213,16 +213,7 @@ def export(
     target, by = destination(path)[0], by or ranking(status)
     rows = by.sort(status.rows) if rows is None else rows
     text = render(sweep, status, rows, FORMATS[target.suffix.lower()], by)
-    temporary = target.with_name(f".{uuid.uuid4().hex}")
-    try:
-        try:
-            temporary.write_bytes(text.encode(errors="backslashreplace"))
-            os.replace(temporary, target)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except (OSError, ValueError) as error:
-        reason = f"cannot be written: {getattr(error, 'strerror', None) or error}"
-        raise InputError(Problem(reason, "Choose another place.", file=str(target))) from error
+    write_whole(target, text)
     return target
 
 

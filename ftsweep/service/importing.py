@@ -12,6 +12,7 @@ from msgspec import Struct
 from ftsweep.errors import InputError, Problem
 from ftsweep.importers import formats
 from ftsweep.importers.draft import Draft, Given
+from ftsweep.service.documents import write_whole
 from ftsweep.sweep.files import read_text
 from ftsweep.sweep.preset import Preset, dump_preset, from_mapping, parse_preset
 from ftsweep.sweep.scalars import MAX_BYTES
@@ -67,14 +68,10 @@ def save(imported: Imported, path: Path, replace: bool = False) -> None:
     text = imported.text
     if path.suffix.lower() == ".toml":
         text = _comments(imported.format, imported.notes) + dump_preset(imported.preset, "toml")
-    try:
-        with path.open("w" if replace else "x", encoding="utf-8") as file:
-            file.write(text)
-    except OSError as error:
-        exists = isinstance(error, FileExistsError)
-        remedy = "Choose another name, or add --force." if exists else "Check the path."
-        problem = Problem(f"cannot be written: {error.strerror}", remedy, file=str(path))
-        raise InputError(problem) from None
+    if not replace and os.path.lexists(path):
+        remedy = "Choose another name, or add --force."
+        raise InputError(Problem("cannot be written: File exists", remedy, file=str(path)))
+    write_whole(path, text, replace)
 
 
 def _import(

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
-import stat
 from pathlib import Path
 
 from msgspec import Struct, structs
 
-from ftsweep.errors import InputError, Problem
-from ftsweep.runner import records
+from ftsweep.errors import InputError
+from ftsweep.service.documents import write_whole
 from ftsweep.service.form.model import Form
 from ftsweep.service.form.opening import format_of, open_form
 from ftsweep.service.workspace import Workspace
@@ -100,22 +100,7 @@ def _has_comments(path: Path) -> bool:
 
 def save(ws: Workspace, saving: Saving) -> Form:
     """The form on the saved file. A file that appeared since the plan is left alone."""
-    path = os.path.realpath(saving.path)  # through a link, not over it
-    temporary = os.path.join(os.path.dirname(path), f".ftsweep-{os.urandom(6).hex()}")
-    try:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(temporary, "x", encoding="utf-8") as file:
-            if os.path.exists(path):
-                os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
-            file.write(saving.text)
-            file.flush()
-            os.fsync(file.fileno())
-        if not saving.overwrites and os.path.exists(path):
-            raise InputError(Problem("it has just been created", "Save again.", file=path))
-        os.replace(temporary, path)
-    except OSError as error:
-        message = f"cannot be written: {error.strerror}"
-        raise InputError(Problem(message, "Choose another place.", file=path)) from None
-    finally:
-        records.discard(temporary)
+    with contextlib.suppress(OSError):  # the write says what is wrong
+        os.makedirs(os.path.dirname(os.path.realpath(saving.path)), exist_ok=True)
+    write_whole(saving.path, saving.text, saving.overwrites)
     return open_form(ws, files.read_preset(saving.path), saving.choices)

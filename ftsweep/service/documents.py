@@ -1,0 +1,32 @@
+"""Writing a file that belongs to the user: whole, or not at all."""
+
+from __future__ import annotations
+
+import os
+import stat
+from pathlib import Path
+
+from ftsweep.errors import InputError, Problem
+from ftsweep.runner import records
+
+
+def write_whole(target: str | Path, text: str, overwrite: bool = True) -> None:
+    """An old file keeps its mode, and a link is written through. Raises InputError."""
+    try:
+        path = os.path.realpath(target)
+        temporary = os.path.join(os.path.dirname(path), f".ftsweep-{os.urandom(6).hex()}")
+        try:
+            with open(temporary, "xb") as file:
+                if os.path.exists(path):
+                    os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
+                file.write(text.encode(errors="backslashreplace"))
+                file.flush()
+                os.fsync(file.fileno())
+            if not overwrite and os.path.exists(path):
+                raise InputError(Problem("it has just been created", "Save again.", file=path))
+            os.replace(temporary, path)
+        finally:
+            records.discard(temporary)
+    except (OSError, ValueError) as error:
+        message = f"cannot be written: {getattr(error, 'strerror', None) or error}"
+        raise InputError(Problem(message, "Choose another place.", file=str(target))) from None
