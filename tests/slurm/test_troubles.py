@@ -86,7 +86,15 @@ def test_limits_and_accounting(bench, private_cluster):
     limit("MaxSubmitJobsPerUser=12")
     until(lambda: not bench.backend.check(bench.jobs()).refusals)
 
-    ended = bench.submit(bench.jobs(3), "exit $1", throttle=1)
+    def accounted(job, *states):
+        rows = cluster.run("sacct", "-XnP", "-o", "JobID,State", "-j", job.id).split()
+        return any(f"{job.id}|{state}" in rows for state in states)
+
+    # Accounting can lose an array task that ends before it has heard of the start.
+    ended = bench.submit(bench.jobs(3), "until [ -e go$1 ]; do sleep .1; done; exit $1")
+    for index, job in enumerate(ended):
+        until(lambda job=job: accounted(job, "RUNNING"))
+        (bench.root / f"go{index}").touch()
     bench.reports(ended)
     waiting = bench.submit(bench.jobs(10, LATER))
     answer = answer_to(5)
@@ -100,11 +108,7 @@ def test_limits_and_accounting(bench, private_cluster):
 
     # Jobs that have left the queue are asked of sacct, and only while it answers.
     bench.backend.cancel(waiting)
-    until(
-        lambda: (
-            cluster.run("sacct", "-Xn", "-s", "CD,F", "-S", "now-600", "-E", "now").count("\n") == 3
-        )
-    )
+    until(lambda: all(accounted(job, "COMPLETED", "FAILED") for job in ended))
     cluster.stop()
     for file in (cluster.folder / "state").glob("job_state*"):
         file.unlink()
