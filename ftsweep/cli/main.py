@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import gc
 import importlib
 import io
 import os
@@ -100,6 +101,7 @@ def ftsweep(ctx: click.Context) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # a large sweep is many objects that all stay alive
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

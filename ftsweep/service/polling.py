@@ -19,6 +19,7 @@ from ftsweep.store.standing import Seen
 from ftsweep.sweep.report import Report
 
 _SOONEST = 2.0
+_RUNNERS_SECONDS = 5.0
 
 
 def patience(age: float, timing: Timing) -> float:
@@ -42,7 +43,7 @@ def poll(sweep: OpenSweep, fresh: bool = False) -> None:
         kinds = {recipe.kind for recipe in sweep.ledger.recipes.values()}
     for kind in kinds:
         backend, last = sweep.ws.backend(kind), sweep.polls.get(kind, Polled())
-        if not (fresh or backend.direct or sweep.due(("poll", kind), _look_every(sweep))):
+        if not (fresh or sweep.due(("poll", kind), _look_every(sweep, backend))):
             continue
         with sweep.lock:
             asked = sweep.running if backend.direct else sweep.ledger.in_backend
@@ -57,8 +58,10 @@ def poll(sweep: OpenSweep, fresh: bool = False) -> None:
                 _ask(sweep, backend, records, last, max_age=0.9 * interval)
 
 
-def _look_every(sweep: OpenSweep) -> float:
+def _look_every(sweep: OpenSweep, backend: Backend) -> float:
     """Even working out whether a poll is due takes time in a large sweep."""
+    if backend.direct:  # only a killed runner needs it, since exits are in the records
+        return min(sweep.ws.config.timing.poll, _RUNNERS_SECONDS)
     return min(sweep.ws.config.timing.poll / 4, len(sweep.open) / 2000)
 
 

@@ -109,7 +109,7 @@ def test_another_host_goes_by_heartbeats_and_asks_for_a_stop_through_the_store(
     until(lambda: tick(sweep).counts == {"running": 1, "cancelled": 1})
     later = time.time() + 600
     monkeypatch.setattr(time, "time", lambda: later)
-    assert [row.state for row in tick(sweep).rows] == ["cancelled", "lost"]
+    assert [row.state for row in tick(sweep, fresh=True).rows] == ["cancelled", "lost"]
 
 
 def test_a_process_that_held_a_removed_sweep_cannot_write_into_its_successor(lab, cli, ws):
