@@ -147,7 +147,7 @@ def test_cancelling_everything_ends_a_search(lab, cli):
 
 def test_cancelling_behind_a_failed_canary_ends_the_search_and_a_restart_asks(lab, cli):
     search = {"method": "tpe", "trials": 9, "space": {"loss": {"min": 1, "max": 2.5}}}
-    preset = {"search": search, "params": {"exit": 1}, "policy": {"canary": True}}
+    preset = {"search": search, "params": {"batch": 8}, "policy": {"canary": True}}
     lab.submit("--wait", **preset, ok=3)
     cli("cancel", "s", "--yes")
     cli("wait", "s", ok=1)
@@ -157,8 +157,8 @@ def test_cancelling_behind_a_failed_canary_ends_the_search_and_a_restart_asks(la
 
 def test_a_fixed_canary_does_not_release_the_unfixed_trials(lab, cli):
     preset = {"grid": {"n": [0, 1]}, "policy": {"canary": True}}
-    lab.submit("--wait", **preset, params={"exit": 1}, ok=3)
-    cli("resubmit", "s", "--failed", "--set", "exit=0", "--yes")
+    lab.submit("--wait", **preset, params={"batch": 8}, ok=3)
+    cli("resubmit", "s", "--failed", "--set", "batch=2", "--yes")
     lab.submit("--wait", **preset, ok=3)
     assert lab.states() == ["failed", "waiting", "succeeded", "succeeded", "succeeded"]
 
