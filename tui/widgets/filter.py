@@ -78,7 +78,7 @@ class FilterBar(Horizontal):
         self._leave()
 
     def _leave(self) -> None:
-        if self._opener:
-            self.screen.set_focus(self._opener)
+        # Also when nothing had the focus: hiding a line that was never drawn would not blur it.
+        self.screen.set_focus(self._opener)
         self._input.can_focus = False
         self.display = bool(self.text)
