@@ -119,15 +119,13 @@ async def test_brackets_change_the_attempt(ws, launch):
         await user.sees("all done")
 
 
-async def test_a_search_typed_before_its_line_is_drawn_gives_the_keys_back(ws, launch):
-    launch("grid: {lr: [1]}")
+async def test_a_search_typed_before_its_line_is_drawn_gives_the_keys_back(ws, log):
     async with running(ws, sweep="tiny") as user:
-        await user.sees("1 succeeded")
-        await user.press("enter")
-        await user.sees("› Log")
+        await opened(user)
         bar = user.app.screen.query_one("FilterBar")
-        bar.open(text="loss")  # as a burst of keys does: opened and accepted between two frames
+        bar.open(text="absent")  # as a burst of keys does: opened and accepted between two frames
         bar.action_accept()
         assert user.app.screen.focused is None
+        await user.sees("Not found: absent")
         await user.press("escape")
         await user.sees("› Jobs")
