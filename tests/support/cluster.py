@@ -67,7 +67,7 @@ def temporary_cluster(*conf_lines, accounting=False):
         cluster.up(*([] if accounting else ["--no-accounting"]))
         yield cluster
     finally:
-        cluster.run(SCRIPT, "down", folder, check=False)
+        cluster.run(SCRIPT, "down", folder)
         shutil.rmtree(folder)
 
 
