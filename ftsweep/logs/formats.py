@@ -35,6 +35,13 @@ _PAIR = re.compile(
     rf"(\d{{1,3}}(?:,\d{{3}})+(?!\d)|(?>{_NUMBER}))(?!:\d)",
     re.I,
 )
+# `loss 4.2`, which is told from prose by its name and by the word before it
+_SPACED = re.compile(
+    r"(?<![\w/@.-])(?<!with )(?<!best )(?<!the )"
+    r"((?:[a-z]{1,20}+[_/]){0,3}(?:loss|acc|accuracy|ppl|bleu|f1|reward|g?norm|lr|mfu))"
+    rf" ++(?=(?>{_NUMBER})(?![\w/]))",
+    re.I,
+)
 _COUNT = r"(\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12})"
 _STEP = re.compile(
     rf"(?<![a-z_])(?:global_)?(?:step|iter|iteration)[:= ] *+\[?{_COUNT}(?: ?/ *+{_COUNT})?", re.I
@@ -186,7 +193,7 @@ def position(text: str) -> dict[str, float]:
 
 
 def pairs(text: str) -> dict[str, float]:
-    """The numbers of a line like `step: 10  loss: 7.04  tps: 6,512`, or of torchtune's bar."""
+    """The numbers of a line like `step: 10  loss: 7.04  tps: 6,512` or `iter 10: loss 7.04`."""
     if found := _TORCHTUNE.search(text):
         return {"step": float(found[2]), "loss": float(found[3])}
     where = position(text)
@@ -194,6 +201,8 @@ def pairs(text: str) -> dict[str, float]:
         where["epoch"] = float(epoch[1])
     if not where:  # settings, such as `z_loss=0.0001`, come without a step
         return {}
+    if "oss " in text:
+        text = _SPACED.sub(r"\1=", text)
     return _pairs(text) | where
 
 

@@ -18,9 +18,10 @@ from ftsweep.logs.stretch import read_stretch
 
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
+_LOSS = re.compile(rb"oss(?:[:=]| {1,9}+(?:[-\d]|nan|inf))")
 # Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
 _CLUES = [
-    (b"o", re.compile(rb"oss[:=]")),
+    (b"o", _LOSS),
     (b"=", re.compile(rb"/(?:s|it), ")),
     (b"R", re.compile(rb"Run summary:")),
     (b"*", re.compile(rb"\* \w+ metrics \*")),
@@ -152,9 +153,7 @@ class Scanner(Struct):
         elif "%|" in text and "|Loss: " not in text:
             from_bar = True
             numbers = self._news(formats.postfix(text)) if training_bar(line) else {}
-        elif "oss:" in text or "oss=" in text:
-            numbers = formats.pairs(text)
-        else:
+        elif not (_LOSS.search(text.encode()) and (numbers := formats.pairs(text))):
             self._notice(text, offset)
         if self.patterns and (matched := self._matches(text)):
             if record:

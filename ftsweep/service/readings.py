@@ -19,7 +19,7 @@ from ftsweep.service.views import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
-_FORMAT = b"ftsweep readings 6"  # change it with any stored type, or with what a log is read as
+_FORMAT = b"ftsweep readings 7"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
 _KEPT_FOR_CURVES = 64
 _NOTHING = Reading()
