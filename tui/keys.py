@@ -46,11 +46,15 @@ def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
     return sorted(found.values(), key=declared)
 
 
+def active_key(screen: Screen[Any], id: str) -> str:
+    """An action's key, as the user may have rebound it. Empty if it does not apply now."""
+    return next((s.keys[0] for s in shortcuts(screen) if s.binding.id == id), "")
+
+
 def key_for(screen: Screen[Any], id: str) -> str:
-    """The key that does a screen's action now, for a sentence that names it."""
-    bound = (s.keys[0] for s in shortcuts(screen) if s.binding.id == id)
+    """The key of a screen's action, whether it applies now or not."""
     default = (b.key for _, b in screen._bindings if b.id == id)
-    return next(bound, "") or key_name(next(default, "?"))
+    return active_key(screen, id) or key_name(next(default, "?"))
 
 
 def all_bindings() -> dict[str, Binding]:

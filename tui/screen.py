@@ -1,4 +1,4 @@
-"""What every full screen shares: a title bar, a footer, help, going back and quitting."""
+"""What every full screen shares: a title bar, a footer, help, a filter, going back, quitting."""
 
 from __future__ import annotations
 
@@ -15,8 +15,11 @@ from ftsweep.tui import background
 from ftsweep.tui.keys import shortcuts
 from ftsweep.tui.widgets.bars import KeyBar
 from ftsweep.tui.widgets.canvas import Line, Span
+from ftsweep.tui.widgets.filter import FilterBar
 
 if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.service.views import Status
     from ftsweep.service.workspace import Workspace
     from ftsweep.tui.app import SweepApp
 
@@ -87,6 +90,35 @@ class BaseScreen(Screen[None]):
 
         self.app.push_screen(Help("Keys", self.ABOUT, shortcuts(self)))
 
+    def action_filter(self) -> None:
+        self.query_one(FilterBar).open()
+
     def action_back(self) -> None:
-        if self.is_active and len(self.app.screen_stack) > 1:
+        if filters := [bar for bar in self.query(FilterBar) if bar.display and bar.text]:
+            filters[0].action_clear()
+        elif self.is_active and len(self.app.screen_stack) > 1:
             self.app.pop_screen()
+
+
+class SweepScreen(BaseScreen):
+    """A screen about one sweep. `show_status` gets its present status, and then each new one."""
+
+    def __init__(self, sweep: OpenSweep, *crumbs: str) -> None:
+        super().__init__()
+        self.sweep = sweep
+        self.title = " › ".join((sweep.name, *crumbs))
+
+    def on_mount(self) -> None:
+        tracker = self.shell.tracker
+        tracker.changed.subscribe(self, self._status_changed)
+        if status := tracker.status(self.sweep.name):
+            self.show_status(status)
+        else:
+            tracker.follow(self.sweep)
+
+    def _status_changed(self, status: Status) -> None:
+        if status.name == self.sweep.name:
+            self.show_status(status)
+
+    def show_status(self, status: Status) -> None:
+        raise NotImplementedError

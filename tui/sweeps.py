@@ -12,6 +12,7 @@ from textual.binding import Binding
 
 from ftsweep.errors import FtsweepError
 from ftsweep.service.views import Status, Summary
+from ftsweep.service.words import counted
 from ftsweep.sweep.states import ENDED
 from ftsweep.tui import words
 from ftsweep.tui.screen import BaseScreen
@@ -152,7 +153,7 @@ class SweepsScreen(BaseScreen):
         self.table.set_rows(rows)
         self._filter.remark(f"{len(rows)} of {len(self._summaries)}")
         active = sum(map(_is_open, self._summaries))
-        total = words.counted(len(self._summaries), "sweep")
+        total = counted(len(self._summaries), "sweep")
         self.sub_title = f"{total}, {active} unfinished" if active else total
         if had_rows != bool(rows):
             self.refresh_bindings()
@@ -168,12 +169,6 @@ class SweepsScreen(BaseScreen):
         if action == "back":
             return bool(self._filter.text)
         return action not in ("jobs", "extend", "forget") or bool(self.table.rows)
-
-    def action_back(self) -> None:
-        self._filter.action_clear()
-
-    def action_filter(self) -> None:
-        self._filter.open()
 
     def action_jobs(self) -> None:
         if summary := self.table.current:

@@ -14,6 +14,7 @@ from textual.app import App
 from textual.signal import Signal
 
 from ftsweep.errors import BackendError, FtsweepError
+from ftsweep.service.words import tally
 from ftsweep.sweep.states import CAUSES, State
 from ftsweep.tui import words
 from ftsweep.tui.background import in_thread
@@ -168,6 +169,5 @@ class Tracker:
             notify(_failures(entry.untold), severity="error")
             entry.untold, entry.told = [], time.monotonic()
         if old and look.done and not old.done:
-            counts = ", ".join(f"{count:,} {state}" for state, count in look.counts.items())
-            notify(f"The sweep has ended: {counts}")
+            notify(f"The sweep has ended: {tally(look.counts)}")
         self.changed.publish(look.status)

@@ -11,10 +11,6 @@ from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def number(value: float | None) -> str:
     if value is None:
         return ""

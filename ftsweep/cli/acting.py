@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def _describe(rows: Sequence[Row]) -> str:
     from ftsweep.service import words
 
-    return f"{words.count(len(rows))} ({words.some([row.trial.name for row in rows])})"
+    return f"{words.counted(len(rows))} ({words.some([row.trial.name for row in rows])})"
 
 
 @click.command()
@@ -123,7 +123,7 @@ def adopt(backend: str, prefix: str, name: str | None) -> None:
     from ftsweep.service.adopt import adopt
 
     sweep, added = adopt(options.workspace(), backend, prefix, name)
-    say(f"Adopted {words.count(added, 'new job')}. See them with `ftsweep open {sweep.name}`.")
+    say(f"Adopted {words.counted(added, 'new job')}. See them with `ftsweep open {sweep.name}`.")
 
 
 @click.command()

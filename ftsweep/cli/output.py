@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 
 import click
 
 from ftsweep.errors import InputError, Problem
-
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from ftsweep.service import tabular
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    return tabular.printable(text, keep="\n\t")
 
 
 def say(message: str) -> None:
@@ -37,10 +35,7 @@ def show_json(data: object) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """One line a row, never wrapped or cut, so that it also suits grep and `less -S`."""
-    lines = [
-        [printable(cell).replace("\n", "\\n").replace("\t", "\\t") for cell in row]
-        for row in (header, *rows)
-    ]
+    lines = [list(map(tabular.printable, row)) for row in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     padded = (
         "  ".join(cell + " " * (n - _width(cell)) for cell, n in zip(line, widths, strict=True))

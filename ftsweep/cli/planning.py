@@ -130,7 +130,7 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
         raise BackendError(*proposal.refusals)
     say("\n".join([proposal.summary, *plan.policies()]))
     if proposal.trials:
-        confirm(f"Submit {words.count(len(proposal.trials))} to {plan.backend}?", yes)
+        confirm(f"Submit {words.counted(len(proposal.trials))} to {plan.backend}?", yes)
     elif plan.reconfigures:
         confirm(f"Give {plan.name} these policies and this search? That can start jobs.", yes)
     with Meter(quiet=not plan.adapter.traits.hosted) as meter:
@@ -144,7 +144,7 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
         sys.exit(wait_for(submitted.sweep))
     status = submitted.sweep.status(logs=False)
     notes = Counter(row.attempt.note for row in status.rows if row.state in ("waiting", "unknown"))
-    held = (f"{words.count(number)}: {note}" for note, number in notes.items() if note)
+    held = (f"{words.counted(number)}: {note}" for note, number in notes.items() if note)
     for message in filter(None, dict.fromkeys([*held, *status.notices, status.unattended])):
         say(f"note: {message}")
     if plan.adapter.traits.hosted:

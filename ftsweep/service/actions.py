@@ -70,7 +70,7 @@ def cancel(sweep: OpenSweep, rows: Sequence[Row] | None) -> str:
     sweep.decide(choose)
     if not live:
         return "Nothing to cancel: already ended or stopping."
-    return f"Cancelled {words.count(len(live))}.{_end_jobs(sweep, live)}"
+    return f"Cancelled {words.counted(len(live))}.{_end_jobs(sweep, live)}"
 
 
 def _end_jobs(sweep: OpenSweep, records: Sequence[Record]) -> str:
@@ -145,7 +145,7 @@ def resubmit(
     advance(sweep, now=True)
     if left := len(rows) - len(again):
         remark += f" {left:,} had already been resubmitted, or run with those values."
-    return f"Resubmitted {words.count(len(again))}.{remark}"
+    return f"Resubmitted {words.counted(len(again))}.{remark}"
 
 
 def _checked(sweep: OpenSweep, records: Sequence[Record], trials: Sequence[Trial]) -> list[Trial]:
@@ -187,9 +187,9 @@ def release(sweep: OpenSweep) -> str:
     def choose() -> list[d.Change]:
         nonlocal released
         released = len(sweep.ledger.gated)
-        note = d.Noted(f"You released {words.count(released)}.")
+        note = d.Noted(f"You released {words.counted(released)}.")
         return [d.Released(tuple(sweep.ledger.gated)), note] if released else []
 
     sweep.decide(choose)
     advance(sweep, now=True)
-    return f"Released {words.count(released)}." if released else "No trial waits for a canary."
+    return f"Released {words.counted(released)}." if released else "No trial waits for a canary."

@@ -60,7 +60,7 @@ def adopt(
             d.Sending((intent,)),
             d.Sent(intent.token, "accepted", tuple(job.id for job in new.values())),
             d.Ended(tuple((trial, 1, job.report) for trial, job in new.items() if job.report.left)),
-            d.Noted(f"Adopted {words.count(added, 'job')} whose names start with {prefix}."),
+            d.Noted(f"Adopted {words.counted(added, 'job')} whose names start with {prefix}."),
         ]
 
     sweep.decide(choose)

@@ -60,7 +60,7 @@ def overview(preview: Preview) -> str:
     cost = f" At most {round(hours, 2):,g} GPU hours." if hours else ""
     if hours is None:
         cost = " With no resources.time, their GPU hours have no bound."
-    trials = f"{words.count(count)}{old}{words.later(preview.later)}"
+    trials = f"{words.counted(count)}{old}{words.later(preview.later)}"
     return f"{preview.name} on {preview.backend}: {trials}.{cost}"
 
 

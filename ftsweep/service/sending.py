@@ -177,7 +177,7 @@ def _abandon(sweep: OpenSweep, call: Call, backend: Backend) -> None:
         changes: list[d.Change] = [d.Sent(token, "abandoned", ids)]
         if again := [r for r in again if r is ledger.trials[r.entry.id][-1]]:
             note = (
-                f"Sent {words.count(len(again))} again: the submission never reached the backend."
+                f"Sent {words.counted(len(again))} again: the submission never reached the backend."
             )
             changes += [*next_attempts(again), d.Noted(note)]
         return changes

@@ -82,7 +82,7 @@ def _used_folders(preview: Preview, trials: Sequence[Trial]) -> list[Problem]:
     if not used:
         return []
     message = (
-        f"{words.count(len(used), 'job')} would write into an existing folder, such as {used[0]}"
+        f"{words.counted(len(used), 'job')} would write into an existing folder, such as {used[0]}"
     )
     return [Problem(message, "Move it, or choose another name.", "output", code="folder-in-use")]
 
@@ -135,7 +135,7 @@ def submit(
         summary = f"{sweep.name} now follows these policies and this search."
     if approved:
         tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
-        summary = f"Submitted {words.count(len(approved))} to {sweep.name}: {tally}."
+        summary = f"Submitted {words.counted(len(approved))} to {sweep.name}: {tally}."
     return Submitted(sweep, len(approved), tuple(dict.fromkeys(refused)), summary)
 
 
@@ -170,7 +170,7 @@ def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
         search = recipe.search
         if search and search.method == "tpe" and search_key(search) not in ledger.draws:
             changes.append(d.Drawn(search_key(search), tuple(preview.grid.draws)))
-        what = f"Submitted {words.count(len(entries))}" if entries else "Took new settings"
+        what = f"Submitted {words.counted(len(entries))}" if entries else "Took new settings"
         notes = [f"{what} from {shell.host}. Code: {describe(code())}.", *words.policies(recipe)]
         return [*changes, *map(d.Noted, notes)]
 

@@ -179,7 +179,7 @@ class OpenSweep(Tracker):
         policy, plan = self.recipe.policy, self.plan
         waiting = len(plan.send) + sum(not hold.stuck for hold in plan.holds.values())
         pending = {
-            f"sending {words.count(waiting, 'waiting trial')}": waiting,
+            f"sending {words.counted(waiting, 'waiting trial')}": waiting,
             "finding a submission with no answer": self.ledger.unanswered,
             "retries": policy.retry,
             "early stopping": policy.halving or policy.stop_diverged,
@@ -255,7 +255,7 @@ def remove(ws: Workspace, name: str, force: bool = False) -> None:
             raise
     else:
         if live := sum(sweep.standings[key].state not in ENDED for key in sweep.open):
-            message = f"{name} has {words.count(live, 'unfinished job')}"
+            message = f"{name} has {words.counted(live, 'unfinished job')}"
             raise InputError(Problem(message, f"Wait, or run `ftsweep cancel {name}` first."))
     path = Folder(ws.home, name).path
     aside = path.with_name(f".removed-{os.urandom(6).hex()}")

@@ -48,5 +48,6 @@ def _markdown_cell(value: Any) -> str:
     return printable(escaped.replace("\n", "<br>"))
 
 
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+def printable(text: str, keep: str = "") -> str:
+    """With control characters written as escapes, apart from those in `keep`."""
+    return _CONTROL.sub(lambda found: found[0] if found[0] in keep else repr(found[0])[1:-1], text)

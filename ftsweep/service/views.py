@@ -97,6 +97,10 @@ class Status(Struct, frozen=True, kw_only=True):
     unattended: str = ""  # what will wait for the next tick if the user leaves now
     snapshot: bool = False  # a resubmit can run the old code or the current
 
+    def newer(self, row: Row) -> Row:
+        """The same trial's row in this status."""
+        return next((found for found in self.rows if found.trial.id == row.trial.id), row)
+
     @property
     def counts(self) -> dict[State, int]:
         counts = Counter(row.state for row in self.rows)

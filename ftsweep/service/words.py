@@ -8,7 +8,7 @@ from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.states import CAUSES, State
 
 
-def count(number: int, noun: str = "trial") -> str:
+def counted(number: int, noun: str = "trial") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -32,7 +32,7 @@ def policies(recipe: Recipe) -> list[str]:
             "One trial goes first; the rest follow once it logs a finite loss or succeeds."
         )
     if policy.max_parallel:
-        lines.append(f"At most {count(policy.max_parallel, 'job')} at once.")
+        lines.append(f"At most {counted(policy.max_parallel, 'job')} at once.")
     if policy.max_gpu_hours:
         lines.append(f"Nothing new starts after {policy.max_gpu_hours:g} GPU hours.")
     if policy.stop_diverged:
@@ -44,11 +44,13 @@ def policies(recipe: Recipe) -> list[str]:
         causes = " or ".join(CAUSES.get(cause, cause) for cause in retry.causes) or "any failure"
         changes = f", with {'; '.join(retry.changes)}" if retry.changes else ""
         fresh = "" if retry.resume else ", from the start"
-        lines.append(f"After {causes}: up to {count(retry.times, 'more attempt')}{changes}{fresh}.")
+        lines.append(
+            f"After {causes}: up to {counted(retry.times, 'more attempt')}{changes}{fresh}."
+        )
     if search := recipe.search:
         rounds = ", the later ones chosen from earlier results" if search.method == "tpe" else ""
         lines.append(
-            f"{search.method} search: {count(search.trials, 'draw')}, seed {search.seed}{rounds}."
+            f"{search.method} search: {counted(search.trials, 'draw')}, seed {search.seed}{rounds}."
         )
     if recipe.snapshot:
         lines.append("Jobs run a copy of the code taken at submission.")

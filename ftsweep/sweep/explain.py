@@ -26,6 +26,7 @@ class Explanation(Struct, frozen=True):
     origins: dict[str, str]  # by key: "fixed", "grid", "variant size=small", "rule 2", "--set"
     config_diff: str = ""  # a unified diff of the base config and the trial's
     effective_batch: int | None = None
+    typed: dict[str, str] = {}  # the parameters that are numbers, as the preset spells them
 
 
 def explain(assembler: Assembler, positions: Positions, trial: Trial) -> Explanation:
@@ -54,7 +55,9 @@ def explain(assembler: Assembler, positions: Positions, trial: Trial) -> Explana
         values = dict(keys.flatten(style.config.data)) | values
     for name, value in flag_values(trial.argv).items():
         values[name.lstrip("+-").replace("-", "_")] = value
-    return Explanation(origins, diff, _effective_batch(values, trial))
+    params = {name: cell.at(positions) for name, cell in model.section("params").items()}
+    typed = {name: spell(value) for name, value in params.items() if is_number(value)}
+    return Explanation(origins, diff, _effective_batch(values, trial), typed)
 
 
 def _effective_batch(values: dict[str, Any], trial: Trial) -> int | None:

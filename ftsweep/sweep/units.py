@@ -1,4 +1,4 @@
-"""Times and memory sizes."""
+"""Times, memory sizes and resources, read from text and written as text."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 import re
 
 from ftsweep.sweep.places import refuse
+from ftsweep.sweep.trial import Resources
 from ftsweep.sweep.values import spell
 
 _AMOUNT = r"(\d{1,12}(?:\.\d+)?)"
@@ -63,3 +64,14 @@ def format_time(seconds: float) -> str:
 
 def format_memory(mib: int) -> str:
     return f"{mib // 1024}G" if mib and mib % 1024 == 0 else f"{mib}M"
+
+
+def format_resources(wanted: Resources) -> str:
+    gpus = f"{wanted.gpus} × {wanted.gpu or 'GPU'}" if wanted.gpus else "no GPU"
+    words = (
+        f"{wanted.nodes} nodes of {gpus}" if wanted.nodes > 1 else gpus,
+        wanted.cpus and f"{wanted.cpus} CPU{'s' * (wanted.cpus > 1)}",
+        wanted.mem_mib and format_memory(wanted.mem_mib),
+        wanted.seconds and format_time(wanted.seconds),
+    )
+    return ", ".join(word for word in words if word)

@@ -105,7 +105,7 @@ run: {command: "train.py ${{ trial.config }}", config: base.toml, snapshot: true
 env: {TAG: "[/INST] [b"}
 resources: {gpus: 2, time: 90m}
 grid: {lr: [1e-5, 3e-5]}
-rules: [{when: lr < 2e-5, set: {micro_batch_size: 8}}, {when: lr > 1, skip: true}]
+rules: [{when: lr < 2e-5, set: {micro_batch_size: 8, warmup_lr: 3e-4}}, {when: lr > 1, skip: true}]
 policy: {canary: true}
 """
     async with running(ws, preset=preset(text), size=(200, 50)) as user:
@@ -114,6 +114,7 @@ policy: {canary: true}
         await user.sees("Review", "TAG='[/INST] [b'", "-lr = 0.1", "effective batch size 16")
         await user.sees("One trial goes first", "copy of the code", "unused-rule")
         assert "rule 1" in user.line("  micro_batch_size  ")
+        assert "3e-4" in user.line("  warmup_lr  ")
         await user.press("slash")
         await user.type("lr > 2e-5")
         await user.sees("1 of 2", "effective batch size 8")

@@ -14,7 +14,7 @@ from ftsweep.service.form.suggestions import availability
 from ftsweep.tui.compose.advice import Adviser
 from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.trials import sentence
-from ftsweep.tui.keys import shortcuts
+from ftsweep.tui.keys import active_key
 from ftsweep.tui.widgets.canvas import Span
 
 
@@ -70,10 +70,5 @@ def hint(screen: Screen[Any], view: FormView, has_offers: bool) -> list[Span]:
 
 
 def _tip(screen: Screen[Any], help: str, binding: str, does: str) -> list[Span]:
-    key = key_for(screen, binding)
+    key = active_key(screen, binding)
     return [(f"  {help}", "muted"), *([(f" {key}", "key"), (f" {does}", "muted")] if key else [])]
-
-
-def key_for(screen: Screen[Any], binding: str) -> str:
-    """Its key, as the user may have rebound it."""
-    return next((s.keys[0] for s in shortcuts(screen) if s.binding.id == binding), "")

@@ -133,12 +133,6 @@ class PresetPicker(BaseScreen):
     def on_paste(self, event: events.Paste) -> None:
         self.action_paste(event.text.replace("\r\n", "\n").replace("\r", "\n"))
 
-    def action_filter(self) -> None:
-        self._filter.open()
-
-    def action_back(self) -> None:
-        self._filter.action_clear() if self._filter.text else super().action_back()
-
     def action_open(self) -> None:
         if not (chosen := self.table.current) or not self.is_active:
             return

@@ -14,13 +14,14 @@ from ftsweep.service.form.details import Part
 from ftsweep.service.form.outlook import Glance, Tally, tally
 from ftsweep.service.form.picking import matching
 from ftsweep.service.submit import Submitted
+from ftsweep.service.words import counted
 from ftsweep.sweep.trial import Trial
-from ftsweep.tui import words
+from ftsweep.sweep.units import format_resources
 from ftsweep.tui.compose import trials
-from ftsweep.tui.compose.guidance import key_for
 from ftsweep.tui.compose.prospect import Notes
 from ftsweep.tui.compose.sheet import Sheet, as_text
 from ftsweep.tui.compose.submitting import Outcome, SubmitDialog
+from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span
 from ftsweep.tui.widgets.dialogs import Scroller, ShowText
@@ -76,7 +77,7 @@ class ReviewScreen(BaseScreen):
         self._tally: Tally | None = None
         self._problems: Sequence[Problem] = ()
         shape = Column[Trial](
-            "resources", lambda t: details.resources(t.resources), 5, "muted", key=" r"
+            "resources", lambda t: format_resources(t.resources), 5, "muted", key=" r"
         )
         self.table = VirtualTable(
             [*trials.columns(self.preview, glance.head), shape],
@@ -145,7 +146,7 @@ class ReviewScreen(BaseScreen):
         )
 
     def _explain(self, name: str, parts: Sequence[Part]) -> None:
-        key = key_for(self, "review.pane")
+        key = active_key(self, "review.pane")
         self._caption.show(
             [("─ ", "rule"), (f"{name} ", "bold")],
             [(f" {key} ", "key"), ("to scroll ", "muted")] if key else [],
@@ -163,12 +164,6 @@ class ReviewScreen(BaseScreen):
             self._filter.remark(error.problems[0].message, error=True)
 
         self.call(lambda: matching(self.preview, everything, text), show, refuse, "filter")
-
-    def action_filter(self) -> None:
-        self._filter.open()
-
-    def action_back(self) -> None:
-        self._filter.action_clear() if self._filter.text else super().action_back()
 
     def action_leave_out(self) -> None:
         if (trial := self.table.current) and not self.preview.is_new(trial):
@@ -219,6 +214,6 @@ class ReviewScreen(BaseScreen):
         if not isinstance(outcome, Submitted):
             self._problems = outcome
             self._show()
-            count = words.counted(len(outcome), "problem")
+            count = counted(len(outcome), "problem")
             self.notify(f"{count}. Press esc to put it right in the form.", severity="error")
         self._concluded(outcome)

@@ -28,6 +28,7 @@ from ftsweep.tui.compose import filing, guidance
 from ftsweep.tui.compose.advice import Adviser
 from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.prospect import Prospect
+from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Choose
@@ -231,7 +232,7 @@ class ComposeScreen(BaseScreen):
         adviser = self.adviser
         beside, apart = guidance.notes(form, self.view.rows, adviser, self._refusals)
         self.view.annotate(beside)
-        key = guidance.key_for(self, "compose.submit")
+        key = active_key(self, "compose.submit")
         self._prospect.show(adviser.glance, adviser.tally, len(adviser.errors), apart, key)
         self._guide()
 
@@ -241,7 +242,7 @@ class ComposeScreen(BaseScreen):
         self._hint.show(
             guidance.hint(self, self.view, bool(row and listable and self._offers(row.field)))
         )
-        editor = guidance.key_for(self, "compose.editor")
+        editor = active_key(self, "compose.editor")
         self.sub_title = (
             "not saved" if self._unsaved else f"{editor} edits it as text" * bool(editor)
         )

@@ -16,6 +16,7 @@ from ftsweep.errors import FtsweepError, Problem
 from ftsweep.service.form.suggestions import remember
 from ftsweep.service.preview import Preview
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
+from ftsweep.service.words import counted
 from ftsweep.service.workspace import Workspace
 from ftsweep.tui import words
 from ftsweep.tui.background import call
@@ -71,7 +72,7 @@ class SubmitDialog(Dialog[Outcome]):
         if not proposal.trials and not preview.known:
             self._finish((Problem("there is no trial to submit", "Put one back."),))
             return
-        question = f"Submit {words.counted(len(proposal.trials), 'job')} to {preview.backend}?"
+        question = f"Submit {counted(len(proposal.trials), 'job')} to {preview.backend}?"
         if not proposal.trials:
             question = "Nothing is new. Keep these settings and go to the jobs?"
         lines = [plain(question).stylize("bold"), plain(f"\n{proposal.summary}")]

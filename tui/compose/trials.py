@@ -8,9 +8,9 @@ from functools import partial
 from ftsweep.errors import Problem
 from ftsweep.service.form.outlook import Tally
 from ftsweep.service.preview import Preview
+from ftsweep.service.words import counted
 from ftsweep.sweep.script import shell_command
 from ftsweep.sweep.trial import Trial
-from ftsweep.tui import words
 from ftsweep.tui.results.labels import name_room, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
@@ -45,8 +45,8 @@ def summary(preview: Preview, tally: Tally | None) -> list[Span]:
     """Until the tally is in, the count is that of the combinations."""
     combinations = preview.grid.combinations
     if tally is None:
-        return [(words.counted(combinations, "combination"), "title"), (", counting…", "muted")]
-    spans: list[Span] = [(words.counted(tally.count, "trial"), "title")]
+        return [(counted(combinations, "combination"), "title"), (", counting…", "muted")]
+    spans: list[Span] = [(counted(tally.count, "trial"), "title")]
     if tally.count != combinations:
         spans.append((f" of {combinations:,} combinations", "muted"))
     if tally.known:

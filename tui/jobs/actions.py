@@ -15,8 +15,8 @@ from textual.widgets import Static
 from ftsweep.errors import FtsweepError
 from ftsweep.service import actions
 from ftsweep.service.views import Row
+from ftsweep.service.words import counted
 from ftsweep.sweep.states import ENDED
-from ftsweep.tui import words
 from ftsweep.tui.background import call
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.widgets.dialogs import Confirm
@@ -149,7 +149,7 @@ def cancel(
         if yes:
             perform(screen, sweep, lambda: actions.cancel(sweep, live), done)
 
-    question = f"Cancel {words.counted(len(live), 'job')}?"
+    question = f"Cancel {counted(len(live), 'job')}?"
     screen.app.push_screen(Confirm(question, "\n\n".join(filter(None, notes)), "Cancel"), answered)
 
 
@@ -167,12 +167,10 @@ def resubmit(
     notes = [
         describe(rows),
         "\n".join(["With:", *(f"  {change}" for change in changes)]) if changes else "",
-        f"{words.counted(live, 'unfinished job')} will be cancelled first." if live else "",
+        f"{counted(live, 'unfinished job')} will be cancelled first." if live else "",
         note,
     ]
-    question = (
-        f"Resubmit {words.counted(len(rows), 'job')}{f' to {status.backend}' if status else ''}?"
-    )
+    question = f"Resubmit {counted(len(rows), 'job')}{f' to {status.backend}' if status else ''}?"
     dialog = ConfirmResubmit(
         question, "\n\n".join(filter(None, notes)), bool(status and status.snapshot)
     )
@@ -191,6 +189,6 @@ def release(screen: Screen[Any], sweep: OpenSweep, held: int) -> None:
         if yes:
             perform(screen, sweep, lambda: actions.release(sweep))
 
-    question = f"Release {words.counted(held, 'held trial')}?"
+    question = f"Release {counted(held, 'held trial')}?"
     detail = "They will run although the canary failed."
     screen.app.push_screen(Confirm(question, detail, "Release"), answered)

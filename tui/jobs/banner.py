@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from textual.strip import Strip
 
 from ftsweep.service.views import Status
+from ftsweep.service.words import counted
 from ftsweep.tui import words
 from ftsweep.tui.jobs.fields import cause
 from ftsweep.tui.jobs.listing import Listing
@@ -31,12 +32,10 @@ def alerts(
             why = words.error_line(canary) or cause(canary) or canary.state
             found.append((f"The canary {canary.trial.name} failed: {why}", "error"))
         choice = f"{keys('jobs.release')} releases, {keys('jobs.cancel_held')} cancels"
-        found.append(
-            (f"{words.counted(status.held, 'trial')} held by the canary: {choice}.", "warning")
-        )
+        found.append((f"{counted(status.held, 'trial')} held by the canary: {choice}.", "warning"))
     if listing.stuck:
         note = listing.stuck[0].attempt.note
-        found.append((f"{words.counted(len(listing.stuck), 'trial')} stuck: {note}", "warning"))
+        found.append((f"{counted(len(listing.stuck), 'trial')} stuck: {note}", "warning"))
     return found + [(notice, "warning") for notice in status.notices]
 
 

@@ -11,7 +11,7 @@ from textual.screen import Screen
 
 from ftsweep.errors import FtsweepError, InputError
 from ftsweep.service.views import Row
-from ftsweep.tui import words
+from ftsweep.service.words import counted
 from ftsweep.tui.jobs.actions import resubmit
 from ftsweep.tui.widgets.dialogs import Prompt
 
@@ -43,7 +43,7 @@ def resubmit_with_changes(
 ) -> None:
     """Ask for changes, starting from `suggestion`. A refused change comes back to be corrected."""
     question = (
-        f"Change what for {words.counted(len(rows), 'trial')}?\n"
+        f"Change what for {counted(len(rows), 'trial')}?\n"
         "KEY=VALUE pairs. In an expression a key is its present value:\n"
         "  learning_rate=${{ learning_rate / 2 }}  resources.time=8h"
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Group, RenderableType
 from rich.style import Style
@@ -18,15 +18,17 @@ from textual.widgets import Static
 from ftsweep.service.views import Attempt, Row, Status
 from ftsweep.sweep.script import shell_command
 from ftsweep.sweep.states import CAUSES
-from ftsweep.sweep.trial import Resources
-from ftsweep.sweep.units import format_memory, format_time
+from ftsweep.sweep.units import format_resources
 from ftsweep.sweep.values import spell
 from ftsweep.tui import words
 from ftsweep.tui.glyphs import literal
 from ftsweep.tui.jobs.fields import cause
-from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.dialogs import Choose, Scroller, ShowText
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
 
 _Section = tuple[str, str, Mapping[str, str]]  # a heading, its tone, and labelled values
 
@@ -47,17 +49,6 @@ def offer_copy(screen: Screen[Any], row: Row) -> None:
             screen.app.push_screen(ShowText(titles[index], offers[titles[index]], copy=True))
 
     screen.app.push_screen(Choose("Copy", titles, row.trial.name), chosen)
-
-
-def _resources(asked: Resources) -> str:
-    parts = (
-        asked.gpus and words.counted(asked.gpus, f"{asked.gpu or ''} GPU".strip()),
-        asked.nodes > 1 and f"on each of {asked.nodes} nodes",
-        asked.cpus and words.counted(asked.cpus, "CPU"),
-        asked.mem_mib and format_memory(asked.mem_mib),
-        asked.seconds and format_time(asked.seconds),
-    )
-    return ", ".join(part for part in parts if isinstance(part, str))
 
 
 def _attempt(attempt: Attempt, why: str) -> _Section:
@@ -93,7 +84,7 @@ def _sections(row: Row, status: Status) -> Iterator[_Section]:
         "replaces": names.get(row.replaces or "", ""),
         "replaced by": names.get(row.replaced_by or "", ""),
         "backend": trial.kind,
-        "resources": _resources(trial.resources),
+        "resources": format_resources(trial.resources),
         "folder": trial.dir,
         "command": shell_command(trial) if trial.argv else "",
     }
@@ -122,14 +113,13 @@ def _render(sections: list[_Section], tones: Mapping[str, Style]) -> RenderableT
     return Group(*parts)
 
 
-class DetailsScreen(BaseScreen):
+class DetailsScreen(SweepScreen):
     DEFAULT_CSS = "DetailsScreen Static { padding: 1 1 0 1; }"
     BINDINGS = [Binding("y", "copy", "Copy", tooltip="Copy the command or a path", id="jobs.copy")]
 
-    def __init__(self, status: Status, row: Row) -> None:
-        super().__init__()
-        self.title = f"{status.name} › {row.trial.name} › Details"
-        self._status, self._row = status, row
+    def __init__(self, sweep: OpenSweep, row: Row) -> None:
+        super().__init__(sweep, row.trial.name, "Details")
+        self._row = row
         self._text = Static()
         self._shown: list[_Section] = []
 
@@ -137,18 +127,11 @@ class DetailsScreen(BaseScreen):
         with Scroller():
             yield self._text
 
-    def on_mount(self) -> None:
-        self.shell.tracker.changed.subscribe(self, self._show)
-        self._show(self._status)
-
-    def _show(self, status: Status) -> None:
-        if status.name == self._status.name:
-            self._row = next(
-                (r for r in status.rows if r.trial.id == self._row.trial.id), self._row
-            )
-            if (sections := list(_sections(self._row, status))) != self._shown:
-                self._shown = sections
-                self._text.update(_render(sections, self.shell.tones))
+    def show_status(self, status: Status) -> None:
+        self._row = status.newer(self._row)
+        if (sections := list(_sections(self._row, status))) != self._shown:
+            self._shown = sections
+            self._text.update(_render(sections, self.shell.tones))
 
     def action_copy(self) -> None:
         offer_copy(self, self._row)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -11,11 +11,14 @@ from textual.widgets import Static
 
 from ftsweep.service.views import Status
 from ftsweep.tui import words
-from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Rule
 from ftsweep.tui.widgets.dialogs import ShowText, plain
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
+
+if TYPE_CHECKING:
+    from ftsweep.service.sweeps import OpenSweep
 
 
 class _Entry(NamedTuple):
@@ -24,7 +27,7 @@ class _Entry(NamedTuple):
     text: str
 
 
-class HistoryScreen(BaseScreen):
+class HistoryScreen(SweepScreen):
     DEFAULT_CSS = "HistoryScreen > Static { height: 5; padding: 0 2; }"
     AUTO_FOCUS = "VirtualTable"
     BINDINGS = [
@@ -38,10 +41,9 @@ class HistoryScreen(BaseScreen):
         ),
     ]
 
-    def __init__(self, status: Status) -> None:
-        super().__init__()
-        self.title = f"{status.name} › History"
-        self._status = status
+    def __init__(self, sweep: OpenSweep) -> None:
+        super().__init__(sweep, "History")
+        self._status: Status | None = None
         columns: list[Column[_Entry]] = [
             Column("when", lambda entry: entry.when, 50, "muted"),
             Column(
@@ -59,13 +61,7 @@ class HistoryScreen(BaseScreen):
         yield Rule()
         yield self._whole
 
-    def on_mount(self) -> None:
-        self.shell.tracker.changed.subscribe(self, self._show)
-        self._show(self._status)
-
-    def _show(self, status: Status) -> None:
-        if status.name != self._status.name:
-            return
+    def show_status(self, status: Status) -> None:
         self._status = status
         ran = words.ago(status.ticked, time.time()) if status.ticked else ""
         self.sub_title = f"policies ran {ran}" if ran else ""
@@ -84,10 +80,8 @@ class HistoryScreen(BaseScreen):
         self._whole.update(plain(event.row.text if event.row else ""))
 
     def on_filter_bar_changed(self) -> None:
-        self._show(self._status)
-
-    def action_filter(self) -> None:
-        self._filter.open()
+        if self._status:
+            self.show_status(self._status)
 
     def action_copy(self) -> None:
         if entry := self.table.current:

@@ -10,6 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.service.views import Row, Status
+from ftsweep.service.words import counted
 from ftsweep.sweep.recipe import Policy
 from ftsweep.tui import words
 from ftsweep.tui.jobs import fields
@@ -17,7 +18,7 @@ from ftsweep.tui.jobs.banner import Banner, alerts
 from ftsweep.tui.jobs.listing import Listing, Sort, arrange
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.log.view import LogView
-from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Line, Rule, Span, span_width
 from ftsweep.tui.widgets.filter import FilterBar
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 _FEW = 1000  # rows that are arranged faster than a key repeats
 
 
-class JobsScreen(BaseScreen):
+class JobsScreen(SweepScreen):
     DEFAULT_CSS = "JobsScreen > VirtualTable { height: 3; min-height: 3; max-height: 55%; }"
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
@@ -70,9 +71,7 @@ class JobsScreen(BaseScreen):
     ]
 
     def __init__(self, sweep: OpenSweep) -> None:
-        super().__init__()
-        self.title = f"{sweep.name} › Jobs"
-        self.sweep = sweep
+        super().__init__(sweep, "Jobs")
         self.status: Status | None = None
         self.table: VirtualTable[Row] = VirtualTable(key=lambda r: r.trial.id, empty="Opening…")
         self.log_view = LogView(sweep)
@@ -88,17 +87,10 @@ class JobsScreen(BaseScreen):
         yield from (self._summary, self._banner, self.table, self._filter)
         yield from (self._caption, self.log_view)
 
-    def on_mount(self) -> None:
-        self.shell.tracker.changed.subscribe(self, self._status_changed)
-        if status := self.shell.tracker.status(self.sweep.name):
-            self._status_changed(status)
-
     def on_resize(self) -> None:
         self._show_state()
 
-    def _status_changed(self, status: Status) -> None:
-        if status.name != self.sweep.name:
-            return
+    def show_status(self, status: Status) -> None:
         old, self.status = self.status, status
         if old is None or old.rows != status.rows:
             self._arrange()
@@ -203,15 +195,6 @@ class JobsScreen(BaseScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("release", "cancel_held") or bool(self.status and self.status.held)
 
-    def action_back(self) -> None:
-        if self._filter.text:
-            self._filter.action_clear()
-        else:
-            super().action_back()
-
-    def action_filter(self) -> None:
-        self._filter.open()
-
     def action_sort(self, step: int) -> None:
         shown = [field for field in self._fields if field.column.id in self.table.shown]
         orders: list[Sort] = [None, *((field.column.id, field.descending) for field in shown)]
@@ -245,7 +228,7 @@ class JobsScreen(BaseScreen):
         """The rows for an action, and a warning if the user cannot see them all."""
         marked = self._marked()
         hidden = len(marked) - len(self.table.marked)
-        note = f"The filter hides {words.counted(hidden, 'marked trial')}." if hidden else ""
+        note = f"The filter hides {counted(hidden, 'marked trial')}." if hidden else ""
         return marked or self.table.selected(), note
 
     def action_cancel(self) -> None:
@@ -291,8 +274,8 @@ class JobsScreen(BaseScreen):
     def action_details(self) -> None:
         from ftsweep.tui.jobs.details import DetailsScreen
 
-        if self.status and (row := self.table.current):
-            self.app.push_screen(DetailsScreen(self.status, row))
+        if row := self.table.current:
+            self.app.push_screen(DetailsScreen(self.sweep, row))
 
     def action_copy(self) -> None:
         from ftsweep.tui.jobs.details import offer_copy
@@ -303,8 +286,7 @@ class JobsScreen(BaseScreen):
     def action_history(self) -> None:
         from ftsweep.tui.jobs.history import HistoryScreen
 
-        if self.status:
-            self.app.push_screen(HistoryScreen(self.status))
+        self.app.push_screen(HistoryScreen(self.sweep))
 
     def action_results(self) -> None:
         from ftsweep.tui.results.screen import ResultsScreen

@@ -17,7 +17,7 @@ from ftsweep.logs.lines import plain
 from ftsweep.service.logfile import LogFile, LogLine, search_pattern
 from ftsweep.service.views import Row, Status
 from ftsweep.tui.log.view import LogView
-from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.dialogs import Prompt, ShowText
@@ -39,7 +39,7 @@ def _percent(text: str) -> float:
     return value
 
 
-class LogScreen(BaseScreen):
+class LogScreen(SweepScreen):
     DEFAULT_CSS = "LogScreen > #state { background: $surface; }"
     AUTO_FOCUS = ""
     ABOUT = "A search covers the whole file. It ignores letter case unless you type a capital."
@@ -69,10 +69,9 @@ class LogScreen(BaseScreen):
     ]
 
     def __init__(self, sweep: OpenSweep, row: Row, at_error: bool = False) -> None:
-        super().__init__()
-        self.title = f"{sweep.name} › {row.trial.name} › Log"
+        super().__init__(sweep, row.trial.name, "Log")
         self.view = LogView(sweep, scrolls=True)
-        self._name_of_sweep, self._row, self._at_error = sweep.name, row, at_error
+        self._row, self._at_error = row, at_error
         self._index = len(row.attempts) - 1
         self._state = Line(id="state")
         self._query = FilterBar("Text to find in the whole log")
@@ -87,7 +86,6 @@ class LogScreen(BaseScreen):
         yield self._state
 
     def on_mount(self) -> None:
-        self.shell.tracker.changed.subscribe(self, self._status_changed)
         self._show_attempt()
         if self._at_error:
             self.action_error()
@@ -95,12 +93,10 @@ class LogScreen(BaseScreen):
     def on_unmount(self) -> None:
         self._stop_looking()
 
-    def _status_changed(self, status: Status) -> None:
-        if status.name == self._name_of_sweep:
-            row = next((r for r in status.rows if r.trial.id == self._row.trial.id), self._row)
-            if row.attempts != self._row.attempts:
-                self._row = row
-                self._show_attempt()
+    def show_status(self, status: Status) -> None:
+        if (row := status.newer(self._row)).attempts != self._row.attempts:
+            self._row = row
+            self._show_attempt()
 
     def _show_attempt(self) -> None:
         self.sub_title = f"attempt {self._index + 1} of {len(self._row.attempts)}"

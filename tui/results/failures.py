@@ -12,11 +12,11 @@ from textual.binding import Binding
 from ftsweep.service import failures
 from ftsweep.service.failures import FailureGroup
 from ftsweep.service.views import Row, Status
-from ftsweep.tui import words
+from ftsweep.service.words import counted
 from ftsweep.tui.glyphs import literal
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness, paragraph
-from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span
 from ftsweep.tui.widgets.table import Column, VirtualTable
 
@@ -62,7 +62,7 @@ _COLUMNS: list[Column[Entry]] = [
 ]
 
 
-class FailuresScreen(BaseScreen):
+class FailuresScreen(SweepScreen):
     DEFAULT_CSS = "FailuresScreen > VirtualTable { height: 5; min-height: 3; max-height: 40%; }"
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
@@ -78,9 +78,7 @@ class FailuresScreen(BaseScreen):
     ]
 
     def __init__(self, sweep: OpenSweep) -> None:
-        super().__init__()
-        self.title = f"{sweep.name} › Failures"
-        self.sweep = sweep
+        super().__init__(sweep, "Failures")
         self.table: VirtualTable[Entry] = VirtualTable(
             _COLUMNS, key=lambda e: (e.group.cause, e.row and e.row.trial.id), empty="Opening…"
         )
@@ -91,15 +89,7 @@ class FailuresScreen(BaseScreen):
     def body(self) -> ComposeResult:
         yield from (self._summary, self._staleness, self.table, self._caption, self.pane)
 
-    def on_mount(self) -> None:
-        self.shell.tracker.changed.subscribe(self, self._status_changed)
-        self.shell.tracker.follow(self.sweep)
-        if status := self.shell.tracker.status(self.sweep.name):
-            self._status_changed(status)
-
-    def _status_changed(self, status: Status) -> None:
-        if status.name != self.sweep.name:
-            return
+    def show_status(self, status: Status) -> None:
         self._staleness.follow(status)
         if status.rows != self._rows:
             self._rows = status.rows
@@ -125,7 +115,7 @@ class FailuresScreen(BaseScreen):
             self.pane.show([])
             return
         group, width = self._group(entry), self.pane.size.width
-        about = entry.row.trial.name if entry.row else words.counted(len(group.rows), "trial")
+        about = entry.row.trial.name if entry.row else counted(len(group.rows), "trial")
         self._caption.show([("─ ", "rule"), (group.title, "bold"), (f" {about} ", "muted")])
         lines: Lines = []
         for n, line in enumerate(group.evidence, 1):

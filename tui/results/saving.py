@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ftsweep.service.export import destination, export
-from ftsweep.tui import words
+from ftsweep.service.words import counted
 from ftsweep.tui.results.board import Board
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.dialogs import Confirm, Prompt
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def offer_export(screen: BaseScreen, sweep: OpenSweep, board: Board) -> None:
-    trials = words.counted(len(board.rows), "trial")
+    trials = counted(len(board.rows), "trial")
 
     def named(text: str | None) -> None:
         if text:

@@ -18,7 +18,7 @@ from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness
 from ftsweep.tui.results.plot import Look
 from ftsweep.tui.results.ranking import ranking_columns
 from ftsweep.tui.results.saving import offer_export
-from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span, fit
 from ftsweep.tui.widgets.dialogs import Choose, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _VIEW_OF_ACTION = {"log_scale": "curves", "plot": "curves", "axis": "heat map"}
 
 
-class ResultsScreen(BaseScreen):
+class ResultsScreen(SweepScreen):
     DEFAULT_CSS = """
     ResultsScreen > VirtualTable { height: 3; min-height: 3; max-height: 34%; }
     ResultsScreen.-zoomed > VirtualTable { max-height: 3; }
@@ -69,9 +69,7 @@ class ResultsScreen(BaseScreen):
     ]
 
     def __init__(self, sweep: OpenSweep, marked: Collection[str] = ()) -> None:
-        super().__init__()
-        self.title = f"{sweep.name} › Results"
-        self.sweep = sweep
+        super().__init__(sweep, "Results")
         self.table: VirtualTable[Row] = VirtualTable(key=lambda r: r.trial.id, empty="Opening…")
         self.table.marks = set(marked)
         self.pane = Pane()
@@ -87,15 +85,7 @@ class ResultsScreen(BaseScreen):
     def body(self) -> ComposeResult:
         yield from (self._staleness, self.table, self._filter, self._path, self._tabs, self.pane)
 
-    def on_mount(self) -> None:
-        self.shell.tracker.changed.subscribe(self, self._status_changed)
-        self.shell.tracker.follow(self.sweep)
-        if status := self.shell.tracker.status(self.sweep.name):
-            self._status_changed(status)
-
-    def _status_changed(self, status: Status) -> None:
-        if status.name != self.sweep.name:
-            return
+    def show_status(self, status: Status) -> None:
         self._staleness.follow(status)
         if not self._status or self._status.rows != status.rows:
             self._status = status
@@ -260,12 +250,3 @@ class ResultsScreen(BaseScreen):
     def action_export(self) -> None:
         if board := self._board:
             offer_export(self, self.sweep, board)
-
-    def action_filter(self) -> None:
-        self._filter.open()
-
-    def action_back(self) -> None:
-        if self._filter.text:
-            self._filter.action_clear()
-        else:
-            super().action_back()

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from ftsweep.errors import FtsweepError
 from ftsweep.service.preview import Preview
+from ftsweep.sweep.explain import Explanation
 from ftsweep.sweep.script import shell_command
-from ftsweep.sweep.trial import Resources, Trial
-from ftsweep.sweep.units import format_memory, format_time
+from ftsweep.sweep.trial import Trial
+from ftsweep.sweep.units import format_memory, format_resources, format_time
 from ftsweep.sweep.values import spell
 
 
@@ -18,17 +19,6 @@ class Part(Struct, frozen=True):
     title: str
     text: str = ""
     table: tuple[tuple[str, str, str], ...] = ()  # name, value, origin
-
-
-def resources(wanted: Resources) -> str:
-    gpus = f"{wanted.gpus} × {wanted.gpu or 'GPU'}" if wanted.gpus else "no GPU"
-    words = (
-        f"{wanted.nodes} nodes of {gpus}" if wanted.nodes > 1 else gpus,
-        wanted.cpus and f"{wanted.cpus} CPUs",
-        wanted.mem_mib and format_memory(wanted.mem_mib),
-        wanted.seconds and format_time(wanted.seconds),
-    )
-    return ", ".join(word for word in words if word)
 
 
 def copyable(preview: Preview, trial: Trial) -> str:
@@ -48,23 +38,25 @@ def parts(preview: Preview, trial: Trial) -> list[Part]:
         Part("Command", shlex.join(trial.argv)),
         Part(
             "Resources",
-            resources(trial.resources) + (f"; effective batch size {batch:,}" if batch else ""),
+            format_resources(trial.resources)
+            + (f"; effective batch size {batch:,}" if batch else ""),
         ),
         Part("Environment", "\n".join([*env, *(f"unset {name}" for name in trial.unset)])),
         Part("Set-up", trial.setup.rstrip()),
         Part("Config", explained.config_diff or ("the same as its base" if trial.config else "")),
-        Part("Values", table=_values(trial, explained.origins)),
+        Part("Values", table=_values(trial, explained)),
         Part("Output", trial.dir),
         Part("Batch script" if request.startswith("#!") else "Request", request.rstrip()),
     ]
     return [part for part in found if part.text or part.table]
 
 
-def _values(trial: Trial, origins: dict[str, str]) -> tuple[tuple[str, str, str], ...]:
+def _values(trial: Trial, explained: Explanation) -> tuple[tuple[str, str, str], ...]:
     """What varies comes first. A fixed setting that another part shows is left out."""
-    wanted = trial.resources
+    wanted, origins = trial.resources, explained.origins
     values = {
         **{key: spell(value) for key, value in trial.params.items()},
+        **explained.typed,
         **{f"env.{name}": value for name, value in trial.env.items()},
         **{f"backend.{name}": spell(value) for name, value in trial.settings.items()},
         "resources.gpu": wanted.gpu or "",

@@ -38,7 +38,7 @@ def _canary(sweep: OpenSweep) -> Iterator[d.Change]:
     plan, ledger = sweep.plan, sweep.ledger
     if plan.release:
         yield d.Released(tuple(plan.release))
-        yield d.Noted(f"Released {words.count(len(plan.release))}: the canary is sound.")
+        yield d.Noted(f"Released {words.counted(len(plan.release))}: the canary is sound.")
     elif plan.held:
         why = next(
             hold.note for key, hold in plan.holds.items() if key[0] in ledger.gated and hold.stuck
@@ -110,7 +110,7 @@ def _draws(sweep: OpenSweep) -> Iterator[d.Change]:
         origin = replace(origin, shell=sweep.keeper_of)  # the only secrets that it can pass on
     yield d.Approved(origin, tuple(d.Entry(trial.id, trial=trial) for trial in trials))
     names = words.some([trial.name for trial in trials]) or "values that have already run"
-    yield d.Noted(f"The search chose {names}, from {words.count(len(scores), 'result')}.")
+    yield d.Noted(f"The search chose {names}, from {words.counted(len(scores), 'result')}.")
 
 
 def _scores(sweep: OpenSweep) -> dict[int, float | None]:
