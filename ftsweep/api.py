@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -15,7 +15,7 @@ from ftsweep.service.catalog import load_preset
 from ftsweep.service.mirror import fetch_log
 from ftsweep.service.preview import Preview
 from ftsweep.service.previewing import planned_json
-from ftsweep.service.results import ranking
+from ftsweep.service.results import check_logged, ranking
 from ftsweep.service.selection import select
 from ftsweep.service.streaming import Stream
 from ftsweep.service.tick import tick
@@ -83,7 +83,10 @@ class Sweep:
         self._opened = opened
         self.name = opened.name
 
-    def _rows(self, trials: Iterable[str | Trial], where: str | None = None) -> list[Row]:
+    def _rows(self, trials: Sequence[str | Trial], where: str | None = None) -> list[Row]:
+        if not all(isinstance(trial, str | Trial) for trial in trials):
+            remedy = "Pass each name or Trial as an argument of its own, as in cancel(*trials)."
+            raise InputError(Problem("this is not a trial", remedy))
         names = [trial if isinstance(trial, str) else trial.id for trial in trials]
         return select(tick(self._opened), names, where)
 
@@ -153,6 +156,7 @@ class Sweep:
     def results(self, metric: str | None = None, best: bool = False) -> list[dict[str, Any]]:
         """The rows of `results --format csv`, best first."""
         status = tick(self._opened)
+        check_logged(status, metric, "metric")
         by = ranking(status, metric, best)
         return export.records(self._opened, status, by.sort(status.rows), by)[1]
 

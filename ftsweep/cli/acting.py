@@ -37,6 +37,9 @@ def cancel(sweep: str, trials: tuple[str, ...], where: str | None, yes: bool) ->
 
     opened = options.opened(sweep)
     rows = select(tick(opened, fresh=True) if where else opened.status(logs=False), trials, where)
+    if where and not rows:
+        say("No trial matches, so nothing was cancelled.")
+        return
     if live := [row for row in rows if row.state not in ENDED]:
         confirm(f"Cancel {_describe(live)}?", yes)
     say(actions.cancel(opened, rows if trials or where else None))

@@ -10,7 +10,6 @@ import click
 
 from ftsweep.cli import options
 from ftsweep.cli.output import say, show_json, show_table
-from ftsweep.errors import InputError, Problem
 
 if TYPE_CHECKING:
     from ftsweep.service.sweeps import OpenSweep
@@ -156,14 +155,12 @@ def results(
 ) -> None:
     """Show one row per trial, best first."""
     from ftsweep.service import export
-    from ftsweep.service.results import metric_names, ranking
+    from ftsweep.service.results import check_logged, ranking
     from ftsweep.service.selection import select
 
     opened = options.opened(sweep)
     now = _fresh(opened)
-    if metric and metric not in (names := metric_names(now)):
-        remedy = f"Choose from {', '.join(names)}."
-        raise InputError(Problem(f"no trial has logged {metric!r}", remedy, "--metric"))
+    check_logged(now, metric, "--metric")
     by = ranking(now, metric, best, goal)
     rows = by.sort(select(now, (), where))
     if format_ == "table" and not as_json:

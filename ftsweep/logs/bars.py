@@ -16,7 +16,7 @@ _BODY = re.compile(
     + b"(%b)?" % QUICK_RATE
     + rb"[^\]]*\](\x1b\[A)?"
 )
-_TRAINING = re.compile(r"(train|epoch|step|iter|fine.?tun)(?!.*\b(eval|val))", re.IGNORECASE)
+_TRAINING = re.compile(r"(train|epoch|step|iter|fine.?tun|loss)(?!.*\b(eval|val))", re.IGNORECASE)
 _EPOCH = re.compile(r"epoch:? *\[?(\d{1,9})(?: */ *(\d{1,9}))?", re.IGNORECASE)
 _TORCHTUNE = re.compile(r"(\d{1,9})\|\d+\|Loss")
 

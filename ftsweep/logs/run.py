@@ -8,7 +8,8 @@ from msgspec import Struct, field
 
 from ftsweep.logs.bars import Bar
 from ftsweep.logs.curves import Curves
-from ftsweep.logs.formats import EVALUATION_LOSSES, TRAINING_LOSSES, Record, record_of, shape_of
+from ftsweep.logs.formats import Record, record_of, shape_of
+from ftsweep.logs.names import EVALUATION_LOSSES, TRAINING_LOSSES
 from ftsweep.logs.reading import Reading
 
 

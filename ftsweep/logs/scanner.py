@@ -8,9 +8,10 @@ from functools import lru_cache
 
 from msgspec import Struct, field
 
-from ftsweep.logs import formats
+from ftsweep.logs import formats, pairs
 from ftsweep.logs.bars import MARK, Bar, training_bar
 from ftsweep.logs.formats import Record, record_of
+from ftsweep.logs.names import is_evaluation, meaning
 from ftsweep.logs.plain import clean, split_rank
 from ftsweep.logs.reading import Reading
 from ftsweep.logs.run import Run
@@ -18,7 +19,8 @@ from ftsweep.logs.stretch import read_stretch
 
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
-_LOSS = re.compile(rb"oss(?:[:=]| {1,9}+(?:[-\d]|nan|inf))")
+_VALUE = rb"(?:[:=]| {1,9}+(?:[-\d]|nan|inf))"
+_LOSS = re.compile(rb"oss(?:[_ ](?:train|val|test)\w*)?" + _VALUE)
 # Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
 _CLUES = [
     (b"o", _LOSS),
@@ -32,6 +34,7 @@ _TOTAL = re.compile(
     r"# Max steps: (\d{1,12})|Train(?:er is initialized|ing starts).{0,200}?total steps (\d{1,12})"
 )
 _METRICS_BLOCK = re.compile(r"\* \w+ metrics \*")
+_EXPONENT = re.compile(r"[eE][-+]?\d{1,3}(?!\w)")
 _RETRY_BYTES = 4000
 _BRACE = ord("{")
 _NOT_BLANK = re.compile(rb"[^\n]")
@@ -73,6 +76,8 @@ class Scanner(Struct):
     def _scan(self, data: bytes, end: int, base: int) -> None:
         run, now, done, bars_done, tried = self.run, self.run.now, 0, 0, 0
         clues = [m.start() for gate, r in _CLUES if gate in data for m in r.finditer(data, 0, end)]
+        if clue := _clue_of(self.wanted):
+            clues += [match.start() for match in clue.finditer(data.lower(), 0, end)]
         clues = [end, *sorted(clues, reverse=True)]
         while True:
             if now.lagging:
@@ -147,19 +152,19 @@ class Scanner(Struct):
         if record:
             pass
         elif "context: valid" in text:  # one batch, whose `step` counts batches
-            if (loss := formats.pairs(text).get("eval_loss")) is not None:
+            if (loss := pairs.pairs(text).get("eval_loss")) is not None:
                 run.validation_batch(loss)
             return
         elif "%|" in text and "|Loss: " not in text:
             from_bar = True
-            numbers = self._news(formats.postfix(text)) if training_bar(line) else {}
-        elif not (_LOSS.search(text.encode()) and (numbers := formats.pairs(text))):
+            numbers = self._news(pairs.on_bar(text)) if training_bar(line) else {}
+        elif not (numbers := self._pairs(text)):
             self._notice(text, offset)
         if self.patterns and (matched := self._matches(text)):
             if record:
                 numbers = dict(zip(record.shape.names, record.values, strict=True))
                 numbers |= {} if record.step is None else {"step": record.step}
-            record, numbers = None, formats.position(text) | numbers | matched
+            record, numbers = None, pairs.position(text) | numbers | matched
             if numbers.keys() <= {"step", "total_steps"} and 0 <= numbers["step"] < 1e15:
                 run.step, run.now.stated = int(numbers["step"]), True
         if record := record or record_of(numbers):
@@ -167,13 +172,20 @@ class Scanner(Struct):
                 run.now.rank = rank
             run.add(record, offset, from_bar, redraws=b"\x1b[A{" in line)
 
+    def _pairs(self, text: str) -> dict[str, float]:
+        line, clue, now = text.encode(), _clue_of(self.wanted), self.run.now
+        if not (_LOSS.search(line) or (clue and clue.search(line.lower()))):
+            return {}
+        counted = now.stated or bool(now.bar) or bool(self.run.epoch)
+        return pairs.pairs(text, self.wanted, counted)
+
     def _news(self, numbers: dict[str, float]) -> dict[str, float]:
         """A bar repeats the last evaluation at every step, until there is a new one."""
         shown, self.shown = self.shown, numbers or self.shown
         return {
             name: value
             for name, value in numbers.items()
-            if not formats.is_evaluation(name) or repr(shown.get(name)) != repr(value)
+            if not is_evaluation(name) or repr(shown.get(name)) != repr(value)
         }
 
     def _notice(self, text: str, offset: int) -> None:
@@ -203,10 +215,21 @@ class Scanner(Struct):
         numbers = {}
         for name, pattern in self.patterns.items():
             if (compiled := _compile(pattern)) and (found := compiled.search(text[:2000])):
-                value = (found[1] if compiled.groups else found[0]) or ""
+                value = found[group := min(compiled.groups, 1)] or ""
+                if exponent := value and _EXPONENT.match(text, found.end(group)):
+                    value += exponent[0]  # which `[0-9.]+` leaves out
                 if (number := formats.as_number(value.rstrip(".%").replace(",", ""))) is not None:
                     numbers[name] = number
         return numbers
+
+
+@lru_cache(16)
+def _clue_of(metric: str | None) -> re.Pattern[bytes] | None:
+    """What marks, in lower case, a line with a metric that is no loss."""
+    word = meaning(metric or "").rpartition("_")[2]
+    if not word or word == "loss":
+        return None
+    return re.compile(re.escape(word.encode()) + b"(?:uracy)?" * (word == "acc") + _VALUE)
 
 
 @lru_cache(256)

@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from math import isfinite
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from ftsweep.logs.formats import EVALUATION_LOSSES, TRAINING_LOSSES, is_evaluation
+from ftsweep.errors import InputError, Problem
+from ftsweep.logs.names import (
+    EVALUATION_LOSSES,
+    TEST_LOSSES,
+    TRAINING_LOSSES,
+    is_evaluation,
+    meaning,
+)
 from ftsweep.runner.checkpoints import complete
 from ftsweep.service.following import is_here
 from ftsweep.service.views import Row, Status
-from ftsweep.sweep.recipe import Metric
+from ftsweep.sweep.recipe import Metric, usual_goal
 
 if TYPE_CHECKING:
     from ftsweep.service.sweeps import OpenSweep
 
 Goal = Literal["min", "max"]
 
-_MORE_IS_BETTER = re.compile(
-    r"(?<![a-z])(acc|accuracy|f1|bleu|rouge\w*|score|rewards?|precision|recall|auc|match"
-    r"|mfu|tps|wps|tflops|per_sec\w*)(?![a-z])"
-)
 _STEP_IN_NAME = re.compile(r"(?:checkpoint|step|iter)[-_=]?(\d+)")
 
 
@@ -79,32 +82,54 @@ def metric_names(status: Status) -> list[str]:
 
 
 def metric_name(status: Status) -> str:
-    return main_metric(status.metric, status.rows)
+    return main_ranking(status.metric, status.rows).name
 
 
-def main_metric(metric: Metric, rows: Iterable[Row]) -> str:
-    """The preset's metric; else the evaluation loss, the training loss, or a pattern's name."""
-    if metric.name:
-        return metric.name
-    logged: set[str] = set()
+def main_ranking(metric: Metric, rows: Iterable[Row]) -> Ranking:
+    """By the preset's metric, as the logs spell it; else by a loss, or a pattern's name."""
+    wanted = metric.name or "eval_loss"
+    logged: dict[str, float] = {}
     for row in rows:
-        if "eval_loss" in row.reading.metrics:
-            return "eval_loss"
-        logged.update(row.reading.metrics)
-    usual = (*EVALUATION_LOSSES, *TRAINING_LOSSES, *metric.patterns)
-    return next((name for name in usual if name in logged), "loss")
+        logged |= row.reading.metrics
+        if wanted in logged:
+            break
+    if metric.name:
+        alike = (name for name in logged if meaning(name) == meaning(wanted))
+        return Ranking(wanted if wanted in logged else next(alike, wanted), metric.goal)
+    usual = (*EVALUATION_LOSSES, *TEST_LOSSES, *TRAINING_LOSSES, *metric.patterns)
+    name = next((name for name in usual if name in logged), "loss")
+    return Ranking(name, "max" if metric.goal == "max" else usual_goal(name))
 
 
 def ranking(
     status: Status, name: str | None = None, best: bool = False, goal: Goal | None = None
 ) -> Ranking:
     """The sweep's own metric has the preset's goal. Another's goal is guessed from its name."""
-    main = metric_name(status)
-    name = name or main
-    if goal is None and name == main and (status.metric.name or status.metric.goal == "max"):
-        goal = status.metric.goal
-    more = _MORE_IS_BETTER.search(name.lower()) and "loss" not in name
-    return Ranking(name, goal or ("max" if more else "min"), best)
+    main = main_ranking(status.metric, status.rows)
+    if not name or name in (main.name, status.metric.name):
+        return Ranking(main.name, goal or main.goal, best)
+    return Ranking(name, goal or usual_goal(name), best)
+
+
+def check_logged(status: Status, name: str | None, field: str) -> None:
+    """Raises InputError for a metric that the user asked for, and that no trial has."""
+    if name and name not in (status.metric.name, *(names := metric_names(status))):
+        remedy = f"Choose from {', '.join(names)}."
+        raise InputError(Problem(f"no trial has logged {name!r}", remedy, field))
+
+
+def absence(metric: Metric, rows: Collection[Row]) -> str:
+    """What to say if trials have run to their end without the preset's metric."""
+    if not metric.name or not any(row.state == "succeeded" for row in rows):
+        return ""
+    name = main_ranking(metric, rows).name
+    if any(name in row.reading.metrics for row in rows):
+        return ""
+    others = list({other: None for row in rows for other in row.reading.metrics})
+    choice = (
+        f" Set metric.name to one of {', '.join(others[:12])}, or" if others else " Print it, or"
+    )
+    return f"No trial has logged {name}, so none is ranked.{choice} add metric.patterns."
 
 
 def rank(

@@ -16,6 +16,7 @@ from ftsweep.service import words
 from ftsweep.service.policy.decide import Hold, Plan, decide
 from ftsweep.service.policy.situation import Observer, needs_logs
 from ftsweep.service.readings import Readings
+from ftsweep.service.results import absence
 from ftsweep.service.tracker import Tracker
 from ftsweep.service.views import Event, Row, Status, Summary
 from ftsweep.service.workspace import Workspace
@@ -86,6 +87,8 @@ class OpenSweep(Tracker):
                 self._basis = basis
                 self.plan = decide(self._observer.situation(self, self.rows, readings))
                 self._status = self._describe()
+                rows = () if self._unread else self._status.rows
+                self.notices["metric"] = absence(self.recipe.metric, rows)
             polls = [polled for polled in self.polls.values() if self.open]
             damage = (f"{path} is damaged, and was left out" for path in sorted(self.facts.damaged))
             outside = (notice for polled in self.polls.values() for notice in polled.notices)

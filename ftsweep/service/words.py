@@ -52,6 +52,11 @@ def policies(recipe: Recipe) -> list[str]:
         lines.append(
             f"{search.method} search: {counted(search.trials, 'draw')}, seed {search.seed}{rounds}."
         )
+    if policy.halving or (search and search.method == "tpe"):
+        better = "higher" if recipe.metric.goal == "max" else "lower"
+        lines.append(
+            f"Trials are judged by {recipe.metric.name or 'their loss'}; {better} is better."
+        )
     if recipe.snapshot:
         lines.append("Jobs run a copy of the code taken at submission.")
     return lines

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Literal
 
 from msgspec import Struct
+
+_MORE_IS_BETTER = re.compile(
+    r"(?<![a-z])(acc|accuracy|f1|bleu|rouge\w*|score|rewards?|precision|recall|auc|match"
+    r"|mfu|tps|wps|tflops|per_sec\w*)(?![a-z])"
+)
+
+
+def usual_goal(name: str) -> Literal["min", "max"]:
+    """Which way a metric is better, judging by its name."""
+    return "max" if _MORE_IS_BETTER.search(name.lower()) and "loss" not in name.lower() else "min"
 
 
 class Metric(Struct, frozen=True, omit_defaults=True):

@@ -69,7 +69,7 @@ class Metric(Section, frozen=True):
     """What ranks the trials."""
 
     name: str | None = None
-    goal: Literal["min", "max"] = "min"
+    goal: Annotated[Literal["min", "max"] | None, _doc("Default: guessed from the name")] = None
     patterns: Annotated[dict[str, str], _doc("Regular expressions with one group each")] = {}
 
 

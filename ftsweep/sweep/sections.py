@@ -12,7 +12,7 @@ from msgspec import Struct, inspect
 
 from ftsweep.sweep import keys, schema
 from ftsweep.sweep.places import Place, refuse
-from ftsweep.sweep.recipe import Halving, Metric, Policy, Retry
+from ftsweep.sweep.recipe import Halving, Metric, Policy, Retry, usual_goal
 from ftsweep.sweep.scalars import is_number, read_scalar
 from ftsweep.sweep.states import CAUSES
 from ftsweep.sweep.values import plain, set_text, spell
@@ -96,7 +96,7 @@ def read_metric(data: Any, locate: Locate) -> Metric:
             raise place.error(f"not a regular expression: {error}", "Correct it.") from None
         if not groups:
             raise place.error("it captures nothing", "Put ( ) around the number: 'acc=([0-9.]+)'.")
-    return Metric(metric.name, metric.goal, metric.patterns)
+    return Metric(metric.name, metric.goal or usual_goal(metric.name or ""), metric.patterns)
 
 
 def read_policy(data: Any, locate: Locate, check: Callable[[str, Any], None]) -> Policy:

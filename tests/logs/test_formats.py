@@ -145,6 +145,25 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
         ("step 20: saved the model with loss 0.5", {}, None),
         ("step 20: loss scale 4096, loss 3rd", {}, None),
         ("label smoothing loss 0.1", {}, None),
+        ("Validation Loss: 7", {"eval_loss": 7}, None),
+        ("Final val_loss: 7", {"val_loss": 7}, None),
+        ("train Loss: 0.5 Acc: 0.75", {"loss": 0.5, "acc": 0.75}, 1),
+        ("[1,  2000] loss: 0.5", {"loss": 0.5}, 1),
+        ("90/90 - 3s - 2ms/step - loss: 0.5 - val_loss: 1.5", {"loss": 0.5, "val_loss": 1.5}, 1),
+        ("step 5 loss: tensor(0.5, device='cuda:0', grad_fn=<Nll>)", {"loss": 0.5}, 5),
+        ("Epoch 5 loss_train: 0.5 loss_val: 1.5", {"loss": 0.5, "eval_loss": 1.5, "epoch": 5}, 1),
+        ("iter 8 step 2 | loss train: 0.5, val: 1.5 |", {"loss": 0.5, "eval_loss": 1.5}, 8),
+        (bar(30, 50, "loss: 0.75: "), {"loss": 0.75}, 30),
+        (
+            "step 5 Train Loss: 1, Val Loss: 2, Test Loss: 3",
+            {"loss": 1, "eval_loss": 2, "test_loss": 3},
+            5,
+        ),
+        ('{"step": 4, "split": "test", "loss": 2}', {"test_loss": 2}, 4),
+        ("step 5: val_loss: 2, best val_loss: 1", {"val_loss": 2, "best_val_loss": 1}, 5),
+        ("[test-run] /data/val/x step 500 loss: 0.5", {"loss": 0.5}, 500),
+        ("Namespace(loss=1.0, lr=0.1, step=10)", {}, None),
+        ("    loss: 1.0", {}, None),
         ("z_loss=0.001,", {}, None),
         ("{'lr': 0.001, 'eval_steps': 10, 'model': 'small'}", {}, None),
         ('{"train_batch_size": 8, "gradient_accumulation_steps": 2}', {}, None),
@@ -154,6 +173,30 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
 def test_one_line(line, metrics, step):
     reading = scan(line).reading(ended=True)
     assert (reading.metrics, reading.step) == (metrics, step)
+
+
+def test_a_closing_loss_without_a_step_does_not_extend_the_curve():
+    scanner = scan("step 1 loss: 3\nstep 2 loss: 2\nTrain loss: 2.5\nValidation loss: 4\n")
+    assert curves(scanner) == {"loss": [(1, 3), (2, 2)], "eval_loss": [(2, 4)]}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "line", "metrics"),
+    [
+        ("val_acc", "step 5 val_acc: 0.25", {"val_acc": 0.25}),
+        ("val_acc", "Validation Accuracy: 91.5%", {"eval_accuracy": 91.5}),
+        ("bleu", "BLEU=31.5", {"BLEU": 31.5}),
+        ("val_acc", "target_acc=0.9", {}),
+    ],
+)
+def test_the_sweeps_own_metric_needs_no_loss_beside_it(wanted, line, metrics):
+    assert scan(line, wanted=wanted).reading(ended=True).metrics == metrics
+    assert scan(line).reading(ended=True).metrics == {}
+
+
+def test_a_pattern_that_leaves_out_the_exponent_still_reads_it():
+    scanner = scan("err=3.5e-05 done", patterns={"err": "err=([0-9.]+)"})
+    assert scanner.reading(ended=True).metrics == {"err": 3.5e-5}
 
 
 def test_bare_nan_is_read_in_both_notations():

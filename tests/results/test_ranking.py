@@ -1,9 +1,12 @@
 """Ranking, and what the settings did."""
 
+import sys
 from math import nan, sqrt
 
 import pytest
 
+import ftsweep
+from ftsweep.errors import InputError
 from ftsweep.logs.reading import Reading
 from ftsweep.service.analysis import Analysis, Mean, difference
 from ftsweep.service.results import Ranking, best_checkpoint, metric_name, rank, ranking
@@ -107,3 +110,30 @@ def test_a_difference_leaves_out_what_only_names_the_trial(row):
         ("resources.gpus", "0", "2"),
         ("bf16", "-", "true"),
     ]
+
+
+def printing(*lines):
+    """A preset's `run` whose job prints these lines, with its parameter in place of {}."""
+    code = f"import sys; print({chr(10).join(lines)!r}.format(sys.argv[-1]))"
+    return {"command": [sys.executable, "-c", code]}
+
+
+def test_the_presets_metric_is_found_as_the_log_spells_it_and_its_goal_is_guessed(sweep_of):
+    run = printing("Epoch 1 | Train Loss: 2 | Val Loss: 1 | Val Acc: {}")
+    status = sweep_of(run=run, grid={"x": [0.25, 0.75]}, metric="val_accuracy").status()
+    assert ranking(status) == Ranking("eval_acc", "max")
+    assert [row.trial.params["x"] for row in rank(status)] == [0.75, 0.25]
+    assert not status.notices
+
+
+def test_the_test_set_does_not_choose_the_winner(sweep_of):
+    run = printing("Epoch 1 Train Loss: 2 Val Loss: {0}", "Epoch 1 Test Loss: -{0}")
+    status = sweep_of(run=run, grid={"x": [3, 1]}).status()
+    assert [row.trial.params["x"] for row in rank(status)] == [1, 3]
+
+
+def test_a_metric_that_nothing_logs_is_reported(sweep_of, cli):
+    sweep_of(run=printing("step 1 loss: {}"), grid={"x": [1]}, metric="bleu")
+    assert "No trial has logged bleu" in cli("results", "toy").stderr
+    with pytest.raises(InputError, match="Choose from bleu, loss"):
+        ftsweep.open_sweep("toy").results(metric="rouge")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ftsweep.errors import InputError
-from ftsweep.logs.formats import TRAINING_LOSSES
+from ftsweep.logs.names import TRAINING_LOSSES
 from ftsweep.service import results
 from ftsweep.service.analysis import Analysis, swept_keys
 from ftsweep.service.export import places

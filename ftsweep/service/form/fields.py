@@ -176,7 +176,13 @@ POLICY = (
         "loss",
     ),
     _setting(
-        "metric.goal", "Goal", "Whether lower or higher is better.", "value", "min", "min", "max"
+        "metric.goal",
+        "Goal",
+        "Whether lower or higher is better.",
+        "value",
+        "from its name",
+        "min",
+        "max",
     ),
 )
 SEARCH = (

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from statistics import fmean
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from ftsweep.errors import InputError
 from ftsweep.service import words
 from ftsweep.service.policy.search import ask, recorded_draws, search_key
-from ftsweep.service.results import main_metric
+from ftsweep.service.results import main_ranking
 from ftsweep.service.revising import Revisions, grid_of
 from ftsweep.service.sending import next_attempts
 from ftsweep.service.sweeps import OpenSweep
@@ -110,15 +109,15 @@ def _draws(sweep: OpenSweep) -> Iterator[d.Change]:
         origin = replace(origin, shell=sweep.keeper_of)  # the only secrets that it can pass on
     yield d.Approved(origin, tuple(d.Entry(trial.id, trial=trial) for trial in trials))
     names = words.some([trial.name for trial in trials]) or "values that have already run"
-    yield d.Noted(f"The search chose {names}, from {words.counted(len(scores), 'result')}.")
+    results = sum(score is not None for score in scores.values())
+    yield d.Noted(f"The search chose {names}, from {words.counted(results, 'result')}.")
 
 
 def _scores(sweep: OpenSweep) -> dict[int, float | None]:
     """For each draw whose trials have all ended, their mean; lower is better."""
     recipe, ledger = sweep.recipe, sweep.ledger
     assert recipe.search is not None
-    name = main_metric(recipe.metric, sweep.rows.values())
-    sign = 1 if recipe.metric.goal == "min" else -1
+    by = main_ranking(recipe.metric, sweep.rows.values())
     space = search_key(recipe.search)
     ours = {key for key, r in ledger.recipes.items() if r.search and search_key(r.search) == space}
     by_draw: dict[int, list[Row]] = {}
@@ -129,9 +128,7 @@ def _scores(sweep: OpenSweep) -> dict[int, float | None]:
     scores: dict[int, float | None] = {}
     for draw, rows in by_draw.items():
         if all(row.state in ENDED for row in rows):
-            sound = [
-                r for r in rows if r.state in ("succeeded", "stopped") and not r.reading.diverged
-            ]
-            values = [v for r in sound if math.isfinite(v := r.reading.metrics.get(name, math.nan))]
-            scores[draw] = sign * fmean(values) if values else None
+            ended = (by.score(row) for row in rows if row.state in ("succeeded", "stopped"))
+            values = [value for value in ended if value is not None]
+            scores[draw] = by.signed(fmean(values)) if values else None
     return scores

@@ -10,11 +10,11 @@ from ftsweep.logs.reading import Reading
 from ftsweep.service.policy.decide import Canary, Seat, Situation, rung_step
 from ftsweep.service.policy.search import draws_left
 from ftsweep.service.readings import Readings
-from ftsweep.service.results import main_metric
+from ftsweep.service.results import Ranking, main_ranking
 from ftsweep.service.tracker import Tracker
 from ftsweep.service.views import Row
 from ftsweep.store.ledger import Ledger, Record
-from ftsweep.sweep.recipe import Halving, Metric, Policy
+from ftsweep.sweep.recipe import Halving, Policy
 
 
 def needs_logs(tracker: Tracker) -> bool:
@@ -29,7 +29,7 @@ class Observer:
     """Remembers each trial's scores, since curves cost more to read than to compare."""
 
     def __init__(self) -> None:
-        self._scores: dict[str, tuple[tuple[Reading, str, Halving], tuple[float, ...]]] = {}
+        self._scores: dict[str, tuple[tuple[Reading, Ranking, Halving], tuple[float, ...]]] = {}
 
     def situation(self, tracker: Tracker, rows: Mapping[str, Row], readings: Readings) -> Situation:
         ledger, recipe, now = tracker.ledger, tracker.recipe, time.time()
@@ -39,9 +39,9 @@ class Observer:
             return Situation(policy=policy, seats=())
         scores: dict[str, tuple[float, ...]] = {}
         if policy.halving:
-            name = main_metric(recipe.metric, rows.values())
+            by = main_ranking(recipe.metric, rows.values())
             for trial, row in rows.items():
-                scores[trial] = self._scores_of(row, readings, name, recipe.metric, policy.halving)
+                scores[trial] = self._scores_of(row, readings, by, policy.halving)
         depth = max(map(len, scores.values()), default=0)
         records = dict(tracker.open)
         for trial in tracker.failed - ledger.replaced_by.keys():
@@ -61,21 +61,20 @@ class Observer:
         )
 
     def _scores_of(
-        self, row: Row, readings: Readings, name: str, metric: Metric, halving: Halving
+        self, row: Row, readings: Readings, by: Ranking, halving: Halving
     ) -> tuple[float, ...]:
         """The metric at the first step at or past each rung. The last step is no rung."""
-        basis = (row.reading, name, halving)
+        basis = (row.reading, by, halving)
         known = self._scores.get(row.trial.id)
         if known is None or known[0] != basis:
             scores: list[float] = []
             end = row.reading.total_steps or math.inf
-            sign = 1 if metric.goal == "min" else -1
-            logged = name in row.reading.metrics
+            logged = by.name in row.reading.metrics
             for step, value in (
-                readings.curves(row.trial, row.attempts).get(name, ()) if logged else ()
+                readings.curves(row.trial, row.attempts).get(by.name, ()) if logged else ()
             ):
                 while rung_step(halving, len(scores)) <= step < end:
-                    scores.append(sign * value if math.isfinite(value) else math.inf)
+                    scores.append(by.signed(value) if math.isfinite(value) else math.inf)
             if row.reading.diverged:  # its loss can read 0
                 scores = [math.inf] * len(scores)
             known = self._scores[row.trial.id] = (basis, tuple(scores))
