@@ -6,6 +6,8 @@ import keyword
 import re
 from collections import Counter
 from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -13,7 +15,7 @@ from msgspec import Struct
 from ftsweep.importers.draft import Draft, literal, number
 from ftsweep.importers.overrides import KEY, Sweep, parse_override
 from ftsweep.sweep import keys
-from ftsweep.sweep.flags import Flag
+from ftsweep.sweep.flags import Flag, kind_of
 from ftsweep.sweep.scalars import is_number
 
 _LONG = re.compile(r"--([A-Za-z_][\w.-]*)(?:=(.*))?", re.S)
@@ -125,6 +127,11 @@ def _flags(draft: Draft, words: list[str]) -> None:
             draft.command += literal(group)
             continue
         texts = group[1:] if flag[2] is None else [flag[2]]
+        own = list(takewhile(partial(_alike, "".join(texts[:1])), texts))
+        if len(own) < len(texts):  # the row replaces only its own values, in their place
+            draft.command += literal(group)
+            draft.note(f"{' '.join(texts[len(own) :])} stays in run.command, after {group[0]}.")
+            texts = own
         values = [{"True": True, "False": False}.get(x, literal(number(x))) for x in texts]
         if len(values) > 1:
             values = [[literal(number(text)) for text in texts]]
@@ -140,6 +147,10 @@ def _flags(draft: Draft, words: list[str]) -> None:
     if switches:
         draft.put("run", "switches", switches)
     fix_rows(draft, rows, never=switches)
+
+
+def _alike(first: str, word: str) -> bool:
+    return kind_of(first) == kind_of(word)
 
 
 def _note_repeats(draft: Draft, counts: Counter[str]) -> None:

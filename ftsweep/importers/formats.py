@@ -14,8 +14,9 @@ from ftsweep.importers.command import read_command
 from ftsweep.importers.draft import Draft
 from ftsweep.importers.hydra import is_multirun, read_hydra_file, read_multirun
 from ftsweep.importers.sbatch import DIRECTIVE, read_directives
-from ftsweep.importers.script import read_script, starts_training, unframed
+from ftsweep.importers.script import read_script, unframed
 from ftsweep.importers.shell import statements
+from ftsweep.importers.training import starts_training
 from ftsweep.importers.wandb import read_wandb
 from ftsweep.sweep.yaml12 import load_yaml
 

@@ -5,23 +5,18 @@ from __future__ import annotations
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import takewhile
 
+from ftsweep.errors import InputError
 from ftsweep.importers.draft import Draft, literal
 from ftsweep.importers.shell import ASSIGNMENT, Piece, Statement, Word, statements, written
+from ftsweep.importers.training import starts_training, training_command
+from ftsweep.sweep.launchers import SHELL
 from ftsweep.sweep.secrets import is_secret
 
-_TRAINER = re.compile(
-    r"(.*/)?(python[\d.]*|torchrun|deepspeed|accelerate|srun|trl|axolotl|tune|llamafactory-cli)"
-    r"|.*\.py"
-)
-_HOUSEKEEPING = re.compile(
-    r"export|source|\.|module|ml|cd|set|unset|ulimit|echo|printf|mkdir|cp|mv|rm|ln|cat|which|eval|"
-    r"pip3?|git|date|hostname|nvidia-smi|wait|exit|sleep|trap|for|case|done|fi|esac|\}|\[\[?|test"
-)
-_NOT_TRAINING = re.compile(r"-c\b|-V\b|--version\b|-m (pip|venv)\b")
-_BLOCKS = {"if": "an `if`", "case": "a `case`", "{": "a function or group", "(": "parentheses"}
+_ENVIRONMENT = re.compile(r"activate|conda|bashrc|profile|modules")
 _INSTEAD = "Replace it with a value, or with an expression such as ${{ trial.name }}."
 
 
@@ -31,25 +26,19 @@ def unframed(text: str) -> str:
     return re.sub(r"^[ \t]*\$ ", "", text, flags=re.M) if re.match(r"\s*\$ ", text) else text
 
 
-def starts_training(statement: Statement) -> bool:
-    words = [written(word) for word in statement.words]
-    while words and ASSIGNMENT.fullmatch(words[0]):
-        del words[0]
-    if not words or _HOUSEKEEPING.fullmatch(words[0]) or _NOT_TRAINING.match(" ".join(words[1:])):
-        return False
-    return any(map(_TRAINER.fullmatch, words[:4]))
-
-
 def read_script(draft: Draft, text: str) -> list[str]:
     """Put the set-up into `draft`, and return the training command's words."""
-    text = unframed(text)
+    return _read(_Shell(draft, unframed(text)))
+
+
+def _read(shell: _Shell) -> list[str]:
+    draft, text = shell.draft, shell.text
     found = list(statements(text, draft.file))
-    training = _training(draft, found)
+    training = training_command(draft, found)
     at = found.index(training)
     if at and found[at - 1].ending in ("|", "|&", "||"):
         message = f"the training command comes after `{found[at - 1].ending}`"
         draft.fail(message, "Put it on a line of its own.", line=training.line)
-    shell = _Shell(draft, text)
     shell.set_up(found[:at])
     leading = list(takewhile(lambda word: ASSIGNMENT.fullmatch(written(word)), training.words))
     now = [x for x in training.words if x not in leading or not shell.export_later(x)]
@@ -59,31 +48,27 @@ def read_script(draft: Draft, text: str) -> list[str]:
     for first, last in _lines(found[at + 1 :]):
         source = text[first.start : last.end]
         draft.drop(source, "nothing runs after the training command", first.line)
+    return _unwrapped(shell, words, training.line)
+
+
+def _unwrapped(shell: _Shell, words: list[str], line: int) -> list[str]:
+    """With a closing `bash -c TEXT` replaced by the command in it, so that flags can be swept."""
+    if len(words) < 3 or not SHELL.fullmatch(" ".join(words[-3:-1])):
+        return words
+    draft, before, text = shell.draft, words[:-3], words[-1]
+    inner = _Shell(draft, text, shell.variables)
+    # In a container, the text's other lines and its variables are not this machine's.
+    here = all(
+        word == "srun" or word[:1] == "-" or word.isdigit() or "=" in word for word in before
+    )
+    with suppress(InputError):
+        found = list(statements(text, draft.file))
+        alone = len(found) == 1 and not found[0].redirects and not re.search("[$`*~]", text)
+        if (here or alone) and not any(statement.inside for statement in found):
+            draft.note(f"The command is taken out of `{' '.join(words[-3:-1])}`.", line)
+            return before + _read(inner)
+    draft.note("The shell's text was not read, so no parameter can reach the command in it.", line)
     return words
-
-
-def _training(draft: Draft, found: list[Statement]) -> Statement:
-    """The longest command that looks like training, or else the longest that could be."""
-    possible = list(filter(starts_training, found)) or [
-        statement
-        for statement in found
-        if not all(ASSIGNMENT.fullmatch(written(word)) for word in statement.words)
-        and not _HOUSEKEEPING.fullmatch(written(statement.words[0]))
-    ]
-    if not possible:
-        draft.fail("there is no training command", "Expected one such as `python train.py --lr 1`.")
-    training = max(reversed(possible), key=lambda statement: len(statement.words))
-    if training.ending == "(":
-        message = "a shell would not accept the `(` in this command"
-        draft.fail(message, "Put quotes around that argument.", line=training.line)
-    if training.inside:
-        block = _BLOCKS.get(training.inside, f"a `{training.inside}` loop")
-        draft.fail(
-            f"the training command is inside {block}, which cannot be read without running it",
-            "Import the command alone, with one set of values, then list the others under `grid`.",
-            line=training.line,
-        )
-    return training
 
 
 def _lines(found: list[Statement]) -> Iterator[tuple[Statement, Statement]]:
@@ -99,9 +84,9 @@ def _lines(found: list[Statement]) -> Iterator[tuple[Statement, Statement]]:
 class _Shell:
     """What can be known of a shell's variables without running it. None is not knowable."""
 
-    def __init__(self, draft: Draft, text: str) -> None:
-        self.draft, self.text = draft, text
-        self.variables: dict[str, str | None] = {}
+    def __init__(self, draft: Draft, text: str, variables: Mapping[str, str | None] = {}) -> None:
+        self.draft, self.text, self.variables = draft, text, dict(variables)
+        self.sourced: dict[str, str] = {}  # for a variable, a file that may have changed it since
 
     def set_up(self, found: list[Statement]) -> None:
         assigned = Counter(name for statement in found for name in _assignments(statement))
@@ -134,7 +119,11 @@ class _Shell:
             if not names or re.search(used, "\n".join(lines)):
                 lines.insert(0, source)
         if lines:
-            self.draft.put("run", "setup", literal("\n".join(lines)))
+            self.add_set_up("\n".join(lines))
+
+    def add_set_up(self, lines: str) -> None:
+        before = self.draft.get("run", "setup")
+        self.draft.put("run", "setup", f"{before}\n{literal(lines)}" if before else literal(lines))
 
     def export_later(self, assignment: Word) -> bool:
         """Move `A=$B:c` from before the command to the set-up, if only the job can know $B."""
@@ -149,8 +138,7 @@ class _Shell:
             f'"{piece.text}"' if value is None else shlex.quote(value)
             for piece, value in zip(assignment, values, strict=True)
         )
-        line = literal("export " + "".join(parts))
-        self.draft.put("run", "setup", f"{self.draft.get('run', 'setup') or ''}\n{line}".lstrip())
+        self.add_set_up("export " + "".join(parts))
         return True
 
     def only_substituted(self, name: str) -> bool:
@@ -170,6 +158,9 @@ class _Shell:
             )
 
     def assign(self, statement: Statement, certain: bool) -> list[str]:
+        command = " ".join(map(written, statement.words))
+        if (file := re.match(r"(source|\.) (\S+)", command)) and not _ENVIRONMENT.search(file[2]):
+            self.sourced |= dict.fromkeys(self.variables, file[2])
         assignments = _assignments(statement)
         for name, word in assignments.items():
             parts = [
@@ -179,12 +170,17 @@ class _Shell:
             value = "".join(map(str, parts)).partition("=")[2]
             knowable = certain and None not in parts and not value.startswith("~")
             self.variables[name] = value if knowable else None
+            self.sourced.pop(name, None)
         return list(assignments)
 
     def own(self, name: str, default: str | None) -> str | None:
         """A variable's value, from the script or else from the shell that is importing."""
         if name in self.variables:
             value = self.variables[name]
+            if value is not None and (file := self.sourced.get(name)):
+                self.draft.note(
+                    f"${name} became {value!r}. {file} was not read, and may change it."
+                )
             return None if value is None else value or default or ""
         value = self.draft.given.environ.get(name)
         if name.endswith("PATH") or name.startswith("SLURM_") or is_secret(name, value or ""):

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from ftsweep.errors import InputError
 from ftsweep.service.importing import import_text
+from ftsweep.service.preview import preview
+from ftsweep.sweep.resolve import Choices
 
 README = """```bash
 $ CUDA_VISIBLE_DEVICES=4,5 WANDB_MODE=offline torchrun --nproc_per_node=2 --master_port 29501 \\
@@ -110,7 +112,9 @@ def test_a_generated_command_comes_back(imported, flags, style, gap):
     result = imported(command=gap.join(map(shlex.quote, ["python", "t.py", *words])))
     assert result.argv[:2] == ["python", "t.py"]
     assert sorted(result.argv[2:]) == sorted(words)
-    if style != "bare":  # there, a value that Hydra would want quoted moves ahead of the others
+    assert all("\0".join(group) in "\0".join(result.argv) for group in groups)
+    # What stays in the command moves ahead: a value that Hydra would want quoted, or mixed values.
+    if style != "bare" and "stays in run.command" not in result.notes:
         assert result.argv[2:] == words
     assert len(result.data.get("params", {})) + len(result.data.get("vars", {})) >= (
         len(flags) if style != "space" else 1
@@ -240,3 +244,49 @@ def test_variables_come_from_this_shell_unless_secret(imported, monkeypatch):
 def test_shell_that_cannot_be_read_is_named(text, said):
     with pytest.raises(InputError, match=said):
         import_text(text, "a.sh")
+
+
+def swept(ws, text, *sets):
+    """The commands of an imported script, after `--set`, and the import's notes."""
+    result = import_text(text)
+    plan = preview(ws, result.preset, Choices(sets=sets))
+    return [" ".join(trial.argv) for trial in plan.trials()], " ".join(result.notes)
+
+
+@pytest.mark.parametrize(
+    ("last", "start"),
+    [
+        ('srun --wait=60 bash -c "$LAUNCHER $CMD"', ""),
+        ("bash -lc 'cd src && $LAUNCHER $CMD'", ""),
+        ('apptainer exec a.sif sh -c "$LAUNCHER $CMD"', "apptainer exec a.sif "),
+    ],
+)
+def test_a_command_inside_bash_c_can_be_swept(ws, last, start):
+    script = f'#!/bin/sh\nexport LAUNCHER="python3 -u"\nexport CMD="t.py --lr 1 --bs 4"\n{last}'
+    commands, _ = swept(ws, script, "lr=2,3", "resources.gpus=0")
+    assert commands == [f"{start}python3 -u t.py --lr {lr} --bs 4" for lr in (2, 3)]
+
+
+def test_a_containers_shell_text_is_kept_whole_and_named(ws):
+    commands, notes = swept(ws, "#!/bin/sh\ndocker run a bash -c 'cd /src; python t.py --lr 1'")
+    assert commands == ["docker run a bash -c cd /src; python t.py --lr 1"]
+    assert "no parameter can reach" in notes
+
+
+def test_a_positional_argument_after_a_flag_survives_sweeping_that_flag(ws):
+    text = "python3 t.py --lr 1e-4 data.txt --betas 0.9 0.95 out --modules q v"
+    assert swept(ws, text)[0] == [text]
+    assert swept(ws, text, "lr=5")[0] == [text.replace("1e-4", "5")]
+
+
+def test_of_several_commands_the_training_is_swept(ws):
+    script = "#!/bin/sh\npython3 t.py --lr 1\npython3 eval.py --model out --tasks a,b --batch 8"
+    commands, notes = swept(ws, script)
+    assert commands == ["python3 t.py --lr 1"]
+    assert "Of 2 commands, `python3 t.py" in notes and "Not honoured: python3 eval.py" in notes
+
+
+def test_a_value_that_a_sourced_file_may_change_is_named(ws):
+    script = "#!/bin/sh\nLR=0.1\nsource %s\npython3 t.py --lr $LR"
+    assert "./cfg.sh was not read" in swept(ws, script % "./cfg.sh")[1]
+    assert "was not read" not in swept(ws, script % "venv/bin/activate")[1]
