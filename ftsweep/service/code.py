@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -150,4 +151,12 @@ def frozen_trial(trial: Trial, code: Code) -> Trial:
         argv=moved(trial.argv),
         resume=trial.resume and replace(trial.resume, argv=moved(trial.resume.argv)),
         env=env,
+        setup=trial.setup and f"{trial.setup}\n{_back_to_the_copy(code)}",
     )
+
+
+def _back_to_the_copy(code: Code) -> str:
+    """A shell line for after a set-up, which may have changed to a folder of the live code."""
+    root, copy = shlex.quote(code.root), shlex.quote(code.snapshot)
+    there = f'{copy}"${{PWD#{root}}}"'
+    return f'case "$PWD/" in {copy}/*) ;; {root}/*) [ ! -d {there} ] || cd {there} ;; esac'

@@ -235,3 +235,15 @@ def test_without_a_watcher_submit_says_so_and_cron_can_tick(lab, cli, cluster, s
     until(lambda: states() == ["succeeded", "waiting"])
     assert "Released 1 trial" in cli("watch", "--once", env=os.environ).stderr
     lab.ended(2)
+
+
+def test_a_set_up_cannot_lead_a_job_out_of_its_snapshot(lab, cli):
+    Path("my src").mkdir()
+    Path("my src/t.py").write_text("print('as submitted')")
+    run = {"command": "t.py", "setup": f"cd '{Path.cwd()}/my src'", "snapshot": True}
+    Path("s.yaml").write_text(json.dumps({"run": run}))
+    cli("submit", "s.yaml", "--yes", "--wait")
+    Path("my src/t.py").write_text("print('edited later')")
+    cli("resubmit", "s", "trial", "--yes")
+    cli("wait", "s")
+    assert "as submitted" in cli("logs", "s", "trial", "--attempt", "2").stdout
