@@ -56,5 +56,6 @@ def doubt(text: str, axis: bool = False) -> Problem | None:
         items = [item.strip() for item in text.split(",")]
     return Problem(
         f"{text} is one text, not a list",
-        f'Write [{", ".join(items)}] for a list, or "{text}" for text.',
+        f"Write [{', '.join(items)}] for a list ({','.join(items)} for an axis in --set), "
+        f'or "{text}" for text.',
     )

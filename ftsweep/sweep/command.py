@@ -14,6 +14,7 @@ from ftsweep.sweep.launchers import launch, needs_separator
 from ftsweep.sweep.model import ABSENT
 from ftsweep.sweep.parts import Parts, Style, Target, given, line
 from ftsweep.sweep.places import Place
+from ftsweep.sweep.scalars import ANSWERS
 from ftsweep.sweep.values import Symbolic, known, per_trial, plain, symbol
 
 
@@ -55,6 +56,8 @@ def _piece(name: str, keeps_null: bool, value: Any, style: Style) -> Piece:
     flag = style.flag(name)
     if value is ABSENT:
         return Piece(name, flag, "absent", None, (), "", None)
+    if flag.switch and style.switches != "all" and type(value) is str:
+        value = ANSWERS.get(value.lower(), value)
     shown = known(value)
     identity = ""
     if value is not None or keeps_null or (style.config and style.config.has(flag.name)):

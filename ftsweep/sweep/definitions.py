@@ -171,11 +171,15 @@ def compile_when(when: Any) -> Template:
         return templates.compose(tests, lambda *held: all(held))
     if not isinstance(when, str | bool):
         raise refuse(f"{spell(when)} is not a condition", "Write an expression or a mapping.")
-    source = EXPRESSION.sub(r"(\1)", when) if "${{" in spell(when) else spell(when)  # type: ignore[arg-type]
-    expression = templates.parse(source)
+    expression = templates.parse(when_source(spell(when)))
     return Template(
         expression.names, lambda values: bool(_decided(templates.compute(expression, values)))
     )
+
+
+def when_source(when: str) -> str:
+    """A condition may have `${{ }}` around it, or around its parts."""
+    return EXPRESSION.sub(r"(\1)", when)
 
 
 def _compile_match(name: str, pattern: Any) -> Template:

@@ -17,7 +17,7 @@ from ftsweep.sweep.changes import apply_changes
 from ftsweep.sweep.explain import Explanation, explain
 from ftsweep.sweep.layer import Entries
 from ftsweep.sweep.model import Model
-from ftsweep.sweep.naming import Register
+from ftsweep.sweep.naming import Register, changed_keys
 from ftsweep.sweep.places import Place
 from ftsweep.sweep.recipe import Draw, Recipe
 from ftsweep.sweep.resolve import build_model, recipe_layer
@@ -65,7 +65,7 @@ class Grid:
     def _assemble(self, changes: Entries) -> Assembler:
         recipe, traits = self.recipe, self._traits
         model = build_model(self._layer, recipe, traits, self._created, self.draws, changes)
-        return Assembler(model, self._taken, self._earlier)
+        return Assembler(model, self._taken, [*self._earlier, *changed_keys(model, self._taken)])
 
     @property
     def _model(self) -> Model:

@@ -14,7 +14,7 @@ from ftsweep.sweep import files, keys
 from ftsweep.sweep.assembly import CONFIG_NAME, Assembler
 from ftsweep.sweep.cells import Cell, Positions, constant, derive, linked
 from ftsweep.sweep.configs import Config
-from ftsweep.sweep.launchers import option_names
+from ftsweep.sweep.launchers import LAUNCHER, SHELL, option_names
 from ftsweep.sweep.model import ABSENT
 from ftsweep.sweep.naming import Register
 from ftsweep.sweep.parts import Style
@@ -57,8 +57,10 @@ def find_hazards(assembler: Assembler, trials: int) -> Iterator[Problem]:
             yield from _missing_input(assembler, named)
     yield from _configs(assembler)
     yield from _gpus(assembler)
+    yield from _shell_string(assembler)
     if not hosted:
         yield from _missing_script(assembler)
+        yield from _default_port(assembler, trials)
 
 
 def _normal(name: str) -> str:
@@ -159,6 +161,43 @@ def _fixed_port(assembler: Assembler, named: Named) -> Iterator[Problem]:
                     "Write ${{ attempt.port }} for the port, or leave it to run.launcher.",
                     "fixed-port",
                 )
+
+
+def _first_argv(assembler: Assembler) -> tuple[str, ...]:
+    found = assembler.identify(next(assembler.combinations()))
+    return assembler.build(found, Register({}), Point()).argv
+
+
+def _default_port(assembler: Assembler, trials: int) -> Iterator[Problem]:
+    argv, first = _first_argv(assembler), next(assembler.combinations())
+    launcher = next(filter(LAUNCHER.fullmatch, argv), None)
+    chosen = option_names(argv) & {
+        "standalone",
+        "master_port",
+        "main_process_port",
+        "rdzv_endpoint",
+    }
+    if launcher and trials > 1 and not chosen and "env.MASTER_PORT" not in assembler.model.keys:
+        yield assembler.model.place("run.command", first).problem(
+            f"{launcher} is given no port, so two jobs on one host can collide",
+            "Name it in run.launcher, or give it ${{ attempt.port }} as its port.",
+            "fixed-port",
+        )
+
+
+def _shell_string(assembler: Assembler) -> Iterator[Problem]:
+    """What follows `bash -c TEXT` reaches the text only as $0 and $@."""
+    argv = _first_argv(assembler)
+    for shell, option, text, after in zip(argv, argv[1:], argv[2:], argv[3:], strict=False):
+        if SHELL.fullmatch(f"{shell} {option}"):
+            if after.startswith("-") or "=" in after or not re.search(r"\$\{?[@*\d]", text):
+                first = next(assembler.combinations())
+                yield assembler.model.place("run.command", first).problem(
+                    f"the parameters come after the text of `{shell} {option}`, which ignores them",
+                    "Give the command itself, and put the lines before it in run.setup.",
+                    "lost-parameters",
+                )
+            return
 
 
 def _missing(assembler: Assembler, cell: Cell[Any], shape: str) -> Iterator[str]:

@@ -32,12 +32,12 @@ def short(key: str) -> str:
     return rest if section == "labels" or (section == "params" and full(rest) == key) else key
 
 
-def flatten(mapping: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(mapping: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in mapping.items():
         if isinstance(value, dict) and value:
             yield from flatten(value, f"{prefix}{key}.")
         else:
-            yield prefix + key, nulls(value)
+            yield f"{prefix}{key}", nulls(value)
 
 
 def nulls(value: Any) -> Any:

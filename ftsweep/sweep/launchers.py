@@ -11,7 +11,8 @@ from ftsweep.sweep.trial import HOST, NODE_RANK, PORT, Resources
 from ftsweep.sweep.values import known, symbol
 
 _PYTHON = re.compile(r"(.*/)?(python|pypy)[\d.]*|\$\{\{ ftsweep\.python \}\}")
-_LAUNCHERS = re.compile(r"(.*/)?(torchrun|deepspeed|accelerate)|torch\.distributed\.(run|launch)")
+LAUNCHER = re.compile(r"(.*/)?(torchrun|deepspeed|accelerate)|torch\.distributed\.(run|launch)")
+SHELL = re.compile(r"(.*/)?(ba|da|z)?sh -[a-z]*c")  # with the option that makes it run a text
 MODULES = {
     "torchrun": "torch.distributed.run",
     "torch-launch": "torch.distributed.launch",
@@ -65,7 +66,7 @@ def launch(
     interpreter = [python or command[0], *command[1:skipped]] if skipped else [python or "python3"]
     module = texts[skipped : skipped + 1] == ["-m"]
     target = texts[skipped + module : skipped + module + 1]
-    if not target or target[0].startswith("-") or _LAUNCHERS.fullmatch(target[0]):
+    if not target or target[0].startswith("-") or LAUNCHER.fullmatch(target[0]):
         raise InputError(
             Problem(
                 f"{launcher} needs a script or a module, but the command goes on with "

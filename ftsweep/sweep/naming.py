@@ -10,9 +10,10 @@ from ftsweep.sweep import keys, names
 from ftsweep.sweep.cells import Cell, Positions, derive
 from ftsweep.sweep.model import ABSENT, Model
 from ftsweep.sweep.trial import Trial
-from ftsweep.sweep.values import bound, known, spell
+from ftsweep.sweep.values import Symbolic, bound, known, plain, spell
 
 _LONGEST = 80
+_SAMPLED = 500
 
 
 class Labeller:
@@ -74,6 +75,26 @@ class Labeller:
             f"two trials would be named {title}",
             "Put every value that varies in trial_name, or ${{ trial.id }}.",
         )
+
+
+def changed_keys(model: Model, taken: Mapping[str, Trial]) -> list[str]:
+    """The fixed values in which the sweep's earlier trials differ, judging by a sample of them."""
+    earlier = [trial for trial in taken.values() if not trial.point.changes]
+    earlier = earlier[:: len(earlier) // _SAMPLED + 1] + earlier[-1:]
+    changed = []
+    for key, cell in model.cells.items() if earlier else ():
+        section, _, name = key.partition(".")
+        if cell.axes or type(value := cell.at((0,) * len(model.axes))) is Symbolic:
+            continue
+        value = None if value is ABSENT else plain(value)
+        if section == "params":
+            same = all(trial.params.get(name) == value for trial in earlier)
+        elif key in ("resources.gpu", "resources.gpus", "resources.nodes"):
+            same = all(getattr(trial.resources, name) == value for trial in earlier)
+        else:
+            continue
+        changed += [] if same else [keys.short(key)]
+    return changed
 
 
 def _show(key: str, word: str, used: bool, alike: bool, value: Any) -> tuple[str, str, str]:

@@ -97,3 +97,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     policy: Policy = Policy()
     search: Search | None = None
     snapshot: bool = False
+
+    @property
+    def backend(self) -> str:
+        return self.profile or self.kind

@@ -10,6 +10,8 @@ MAX_DEPTH = 32
 MAX_VALUES = 1_000_000
 MAX_CHARACTERS = 16 << 20  # of all texts together, once aliases are expanded
 
+ANSWERS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _WHOLE = r"(?:0|[1-9][0-9]*(?:_[0-9]+)*)"
 _POWER = r"[eE][-+]?[0-9]+"

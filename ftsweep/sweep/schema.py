@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct, inspect
 
 from ftsweep.sweep.places import refuse, suggest
-from ftsweep.sweep.scalars import is_number, read_scalar
+from ftsweep.sweep.scalars import ANSWERS, is_number, read_scalar
 from ftsweep.sweep.values import spell
 
 Launcher = Literal["none", "torchrun", "torch-launch", "deepspeed", "accelerate"]
@@ -174,10 +174,9 @@ def keys_of(section: type[Struct]) -> tuple[str, ...]:
 
 
 def as_bool(value: Any) -> bool:
-    words = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-    if spell(value).lower() not in words:
+    if spell(value).lower() not in ANSWERS:
         raise refuse(f"{spell(value)} is neither true nor false", "Write true or false.")
-    return words[spell(value).lower()]
+    return ANSWERS[spell(value).lower()]
 
 
 def as_text(value: Any) -> str:

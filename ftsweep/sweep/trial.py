@@ -25,6 +25,11 @@ class Resources(Struct, frozen=True, omit_defaults=True):
     mem_mib: int | None = None
     seconds: int | None = None
 
+    @property
+    def gpu_hours(self) -> float:
+        """The most that a job can use. With no time limit, 0."""
+        return self.gpus * self.nodes * (self.seconds or 0) / 3600
+
 
 class Resume(Struct, frozen=True, omit_defaults=True):
     """What replaces a trial's command and config when an attempt finds a checkpoint."""

@@ -7,27 +7,29 @@ import re
 from collections.abc import Iterator
 
 from ftsweep.errors import Problem
-from ftsweep.sweep import hazards, keys
+from ftsweep.sweep import hazards
 from ftsweep.sweep.assembly import Assembler
 from ftsweep.sweep.cells import Cell, Positions, axes_of, linked
+from ftsweep.sweep.conditions import find_mistyped_tests
 from ftsweep.sweep.counting import Census
 from ftsweep.sweep.definitions import Rows
 from ftsweep.sweep.model import Model, rule_name
-from ftsweep.sweep.places import Place, closest
+from ftsweep.sweep.places import Place
 from ftsweep.sweep.scalars import is_number, read_scalar
 from ftsweep.sweep.secrets import is_secret
+from ftsweep.sweep.slips import find_slips
 from ftsweep.sweep.values import canonical, spell
 
 _ASSIGNMENT = re.compile(r"""(?:--([\w-]+)[= ]|(?<![\w-])(\w+)=)['"]?([^\s'"]+)""")
 _CREDENTIAL = re.compile(r"(^|_)(hub|hf|auth|access|api|wandb)_?(token|key)$|^token$|passw|secret")
-_SPAN = re.compile(r"(range|choice|linspace|logspace)\(.*\)|\d+ ?\.\.\.? ?\d+")
+_UNEXPANDED = re.compile(r"(^|:)~/|\$\{?[A-Z_]+\b")
 _NOT_IN_ID = ("resources.time", "resources.mem", "resources.cpus", "backend.", "run.")
 
 
 def find_warnings(assembler: Assembler, counted: Census, trials: int) -> list[Problem]:
     """`trials` counts the sweep's earlier ones too."""
     model = assembler.model
-    found = [*_values(model), *_foreign_axes(model), *_new_keys(model)]
+    found = [*_values(model), *find_slips(model), *find_mistyped_tests(model)]
     if counted.count:
         found += [*_axes(assembler, counted), *_rules(model)]
         found += hazards.find_hazards(assembler, trials)
@@ -115,6 +117,13 @@ def _values(model: Model) -> Iterator[Problem]:
                     "Remove it, and export it in the shell that submits: jobs inherit it.",
                     "secret",
                 )
+            elif key.startswith("env.") and _UNEXPANDED.search(spell(value)):
+                yield place.problem(
+                    f"no shell expands {value}, so the job gets it as it is written",
+                    f"Write the value out, or put `export {key[4:]}=...` in run.setup.",
+                    "unexpanded",
+                )
+                break
             elif key.startswith(("params.", "vars.")) and (meant := _numbers(value)):
                 yield place.problem(
                     f'"{value}" is in quotes, so it is text and not a number',
@@ -122,22 +131,6 @@ def _values(model: Model) -> Iterator[Problem]:
                     "quoted-number",
                 )
                 break
-
-
-def _foreign_axes(model: Model) -> Iterator[Problem]:
-    """An axis in the spelling of W&B, Hydra or a shell, which reads here as something else."""
-    for axis in (axis for axis in model.axes if axis.source.kind == "grid"):
-        for key, definition in axis.rows[0].items() if axis.rows else ():
-            name, value = keys.short(key), definition.value
-            if name.endswith(".values"):
-                message = f"this sweeps a parameter that is named {name}"
-                remedy = f"Write {name.removesuffix('.values')}: [a, b], without `values`."
-            elif len(axis.rows) == 1 and isinstance(value, str) and _SPAN.fullmatch(value):
-                message = f"{value} is one text, not several values"
-                remedy = f"List them, as in {name}: [1, 2, 3]."
-            else:
-                continue
-            yield definition.place.problem(message, remedy, "foreign-axis")
 
 
 def _numbers(value: object) -> str:
@@ -161,20 +154,3 @@ def _holds_secret(key: str, text: str) -> bool:
         if named and value and not value.startswith(("$", "/")):
             return True
     return is_secret("", text)
-
-
-def _new_keys(model: Model) -> Iterator[Problem]:
-    others = [keys.short(key) for key in model.keys if key not in model.layer.forced]
-    for key in sorted(model.layer.forced - model.layer.replaced):
-        name = keys.short(key)
-        section = name.partition(".")[0]
-        if section in ("policy", "search", "metric") or name in ("output", "trial_name", "backend"):
-            remedy = f"To change the preset's {section}, edit the file."
-        elif name in ("gpus", "gpu", "nodes", "cpus", "mem", "time"):
-            remedy = f"Did you mean resources.{name}?"
-        elif match := closest(name, others, 0.85):
-            remedy = f"Did you mean {match}?"
-        else:
-            continue
-        if key.startswith("params."):
-            yield Place(name, "--set").problem("this adds a new parameter", remedy, "new-parameter")

@@ -246,3 +246,12 @@ def test_bad_changes(change):
     made = grid(REVISED)
     with pytest.raises(InputError):
         made.revise(made.head(1)[0], [change])
+
+
+def test_an_extension_is_named_by_the_fixed_value_that_changed():
+    text = "params: {max_steps: %d, out: '${{ trial.dir }}', bf16: true}\ngrid: {seed: [1, 2]}"
+    later = trials(text % 15, taken=trials(text % 10))
+    assert [trial.varying for trial in later] == [
+        {"seed": seed, "max_steps": "15"} for seed in ("1", "2")
+    ]
+    assert later[0].name == "seed1_steps15"

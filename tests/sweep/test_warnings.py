@@ -61,6 +61,31 @@ CASES = [
     ("secret", "params: {%s: abc123}", "hub_token", "pad_token"),
     ("secret", "run: {command: t, setup: 'export WANDB_API_KEY=%s'}", "abc123", "$(cat key)"),
     ("quoted-number", "params: {lr: %s}", "'1e-4, 2e-4'", "[1e-4, 2e-4]"),
+    ("misplaced-key", "params: {%s: {n: [1, 2]}}", "grid", "optimizer"),
+    ("misplaced-key", "grid: {policy: {%s: 2}}", "max_parallel", "type"),
+    ("misplaced-key", "grid: {%s: [1, 2]}", "gpus", "resources.gpus"),
+    ("misplaced-key", "rules: [{set: {%s.time: 2h}}]", "resource", "resources"),
+    ("unswept-list", "%s: {lr: [1e-4, 2e-4]}", "params", "grid"),
+    ("unswept-list", "variants: {v: {a: {%s: [1, 2]}}}", "seed", "betas"),
+    ("unknown-name", "run: {command: t, switches: [%s]}\nparams: {bf16: true}", "bf61", "bf16"),
+    ("unknown-name", "run: {command: t, rename: {%s}}\nparams: {m: a}", "model: m", "m: model"),
+    ("unexpanded", "env: {PYTHONPATH: '%s'}", "src:$PYTHONPATH", "src:${{ sweep.name }}"),
+    ("unexpanded", "env: {HF_HOME: %s/hf}", "~", "/home/me"),
+    (
+        "text-condition",
+        "grid: {a: [%s]}\nrules: [{when: a, set: {r: 8}}]",
+        "yes, no",
+        "true, false",
+    ),
+    ("text-condition", "params: {a: %s, b: '${{ 1 if not a else 2 }}'}", "off", "false"),
+    (
+        "text-condition",
+        "variants: {size: {7: {a: 1}, 13: {a: 2}}}\nrules: [{when: size != %s, set: {r: 8}}]",
+        "13",
+        '"13"',
+    ),
+    ("lost-parameters", TWO + "run: {command: [bash, -c, %s]}", "t.py", "'t.py \"$@\"', job"),
+    ("fixed-port", TWO + "run: {command: 'torchrun %s t.py'}", "", "--standalone"),
     ("no-gpus", "resources: {gpu: h100%s}", "", ", gpus: 1"),
     (
         "ignored-devices",
@@ -99,3 +124,15 @@ def test_a_misspelt_set():
     assert warnings(text, "lerning_rate=2")["new-parameter"].remedy == "Did you mean learning_rate?"
     assert "resources.gpus" in warnings(text, "gpus=2")["new-parameter"].remedy
     assert not warnings(text, "learning_rate=2", "seed=1")
+    assert "Write lr," in warnings(text, "grid.lr=1,2")["new-parameter"].remedy
+    assert not warnings("variants: {size: {s: {n: 1}, l: {n: 2}}}", "size=s")
+
+
+def test_a_named_switch_takes_yes_and_no():
+    found = trials("run: {command: t, switches: [bf16]}\ngrid: {bf16: [yes, no]}")
+    assert [trial.argv for trial in found] == [("t", "--bf16"), ("t",)]
+
+
+def test_a_base_config_may_have_numbers_as_keys():
+    Path("c.yaml").write_text("lr: 1\nmax_memory: {0: 20GiB, cpu: 60GiB}")
+    assert not warnings(CONFIG + "grid: {lr: [1, 2]}")
