@@ -46,7 +46,8 @@ class SweepApp(OrderedKeys):
     TITLE = "ftsweep"
     CSS = """
     ToastRack { margin-bottom: 2; }
-    Toast { padding: 0 1; max-width: 70%; background: $panel; }
+    /* Whole cells: at a fraction, Textual counts one line too few. */
+    Toast { padding: 0 1; width: 56; max-width: 100%; background: $panel; }
     Toast:ansi { border: round $foreground; }
     """
     BINDINGS = [

@@ -82,6 +82,7 @@ class SweepsScreen(BaseScreen):
         self._summaries: list[Summary] = []
         self._loading = False
         self._resumed = True
+        self._left = ""  # the sweep that the user came back from, which may not be listed yet
 
     def body(self) -> ComposeResult:
         yield self.table
@@ -98,7 +99,8 @@ class SweepsScreen(BaseScreen):
 
     def on_screen_resume(self) -> None:
         if self.is_active and self._resumed:
-            self.shell.tracker.in_view = ""
+            self._left, self.shell.tracker.in_view = self.shell.tracker.in_view, ""
+            self.table.go_to(self._left)
             self._load()
         self._resumed = True
 
@@ -134,8 +136,11 @@ class SweepsScreen(BaseScreen):
         from ftsweep.service.sweeps import open_sweep
 
         self._loading = False
+        new = all(summary.name != self._left for summary in self._summaries)
         self._summaries = summaries
         self._show()
+        if new:
+            self.table.go_to(self._left)
         tracker = self.shell.tracker
         for summary in summaries:
             if _is_open(summary) and not tracker.sweep(summary.name):

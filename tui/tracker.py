@@ -162,7 +162,8 @@ class Tracker:
 
     def _publish(self, entry: _Followed, look: _Look) -> None:
         old, entry.look = entry.look, look
-        notify = partial(self._app.notify, title=look.status.name)
+        name = look.status.name
+        notify = partial(self._app.notify, title="" if name == self.in_view else name)
         if old and look.failed is not old.failed:
             entry.untold += [row for key, row in look.failed.items() if key not in old.failed]
         if entry.untold and (look.done or time.monotonic() - entry.told > _BETWEEN_NOTICES):

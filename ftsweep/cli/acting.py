@@ -88,8 +88,11 @@ def resubmit(
     if not rows:
         say("No trial matches, so nothing was resubmitted.")
         return
+    for doubt in actions.doubts(opened, rows, sets):
+        say(f"warning: {doubt}")
     live = sum(row.state not in ENDED for row in rows)
-    confirm(f"Resubmit {_describe(rows)}{f', cancelling {live:,} first' if live else ''}?", yes)
+    first = f", cancelling {live:,} first" if live else ""
+    confirm(f"Resubmit {_describe(rows)} to {actions.backends(rows)}{first}?", yes)
     say(actions.resubmit(opened, rows, sets, fresh, current_code))
     status = opened.status(logs=False)
     if status.unattended:

@@ -94,8 +94,8 @@ def resubmit(
 ) -> str:
     """A new attempt for each row, or a linked new trial where `changes` alter its identity.
 
-    A row that someone else has resubmitted since it was read is left alone. Raises InputError
-    or BackendError before anything is cancelled.
+    A row that someone else has resubmitted since it was read, or that has since succeeded, is
+    left alone. Raises InputError or BackendError before anything is cancelled.
     """
     ledger, shell = sweep.ledger, current_shell(sweep.ws, [row.trial for row in rows])
     for key, _, value in (change.partition("=") for change in changes):
@@ -121,8 +121,11 @@ def resubmit(
         origins, revisions = Origins(ledger, shell), Revisions(sweep)
         origin_of = functools.cache(lambda recipe, code: origins.of(ledger.recipes[recipe], code))
         again.clear()
-        for record, trial in zip(records, trials, strict=True):
+        for row, record, trial in zip(rows, records, trials, strict=True):
             if record is not ledger.trials[record.trial.id][-1]:
+                continue
+            finished = sweep.standings[record.key].state == "succeeded"
+            if finished and row.state not in ENDED and trial.id == record.trial.id:
                 continue
             code = code_for(record.origin.code, Path(record.trial.dir).parent)
             spared = record.entry.spared or sweep.standings[record.key].state == "stopped"
@@ -144,8 +147,39 @@ def resubmit(
     remark = _end_jobs(sweep, live)
     advance(sweep, now=True)
     if left := len(rows) - len(again):
-        remark += f" {left:,} had already been resubmitted, or run with those values."
+        remark += f" {left:,} had already been resubmitted, or had run with those values."
     return f"Resubmitted {words.counted(len(again))}.{remark}"
+
+
+def doubts(sweep: OpenSweep, rows: Sequence[Row], changes: Sequence[str]) -> list[str]:
+    """What the user should hear before `resubmit` with these changes. Raises InputError."""
+    if not changes:
+        return []
+    from ftsweep.sweep.flags import flag_values
+    from ftsweep.sweep.slips import new_parameter
+
+    with sweep.lock:
+        revisions = Revisions(sweep)
+        records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
+        pairs = [(r.trial, revisions.revise(r, changes)) for r in records]
+        changed = {new.id: new for old, new in pairs if new.id != old.id}
+        known = [new.name for new in changed.values() if new.id in sweep.attempts]
+    keys = {k for old, _ in pairs for k in (*old.params, *old.labels, *flag_values(old.argv))}
+    names = (change.partition("=")[0].strip() for change in changes)
+    found = [f"{n}: {p.message}. {p.remedy}" for n in names for p in new_parameter(n, keys)]
+    if len(changed) < (count := sum(old.id != new.id for old, new in pairs)):
+        found.append(f"With these values {count:,} trials become {len(changed):,}.")
+    if known:
+        found.append(
+            f"The sweep already has these values in {words.some(known)}, which will not run again"
+            " if it has succeeded or is under way."
+        )
+    return found
+
+
+def backends(rows: Sequence[Row]) -> str:
+    """Where these trials run again: each on its own backend, not the sweep's newest."""
+    return " and ".join(sorted({row.attempt.backend for row in rows}))
 
 
 def _checked(sweep: OpenSweep, records: Sequence[Record], trials: Sequence[Trial]) -> list[Trial]:

@@ -62,12 +62,19 @@ def settings(trial: Trial) -> dict[str, str]:
     } | (trial.labels | trial.varying)
 
 
-def setting(trial: Trial, key: str) -> str:
-    return trial.varying[key] if key in trial.varying else settings(trial).get(key, ABSENT)
+def setting(trial: Trial, key: str, absent: str = ABSENT) -> str:
+    return trial.varying[key] if key in trial.varying else settings(trial).get(key, absent)
 
 
 def swept_keys(rows: Iterable[Row]) -> list[str]:
-    return list(dict.fromkeys(key for row in rows for key in row.trial.varying))
+    """What tells trials apart: what was swept, and what was edited between submissions."""
+    alike: dict[tuple[tuple[str, str], ...], Trial] = {}
+    edited: dict[str, None] = {}
+    for row in rows:
+        first = alike.setdefault(tuple(row.trial.varying.items()), row.trial)
+        if first is not row.trial:
+            edited |= {key: None for key, _, _ in difference(first, row.trial)}
+    return list({key: None for values in alike for key, _ in values} | edited)
 
 
 def is_seed(key: str) -> bool:

@@ -29,7 +29,7 @@ class Preview:
             raise InputError(Problem(message, "Rename it."))
         self.recipe = recipe = resolve(preset, choices, ws.site)
         self.name = recipe.name
-        self.backend = recipe.profile or recipe.kind
+        self.backend = recipe.backend
         self.adapter = ws.backend(recipe.kind)
         self.created = time.time()
         self.known: dict[str, State] = {}  # the trials that the sweep already has

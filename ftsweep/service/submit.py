@@ -99,7 +99,7 @@ def _summary(preview: Preview, new: Sequence[Trial]) -> str:
     text = f"{preview.name} on {preview.backend}: {counts}{words.later(preview.later)}."
     on_gpus = [trial.resources for trial in new if trial.resources.gpus]
     if on_gpus and all(r.seconds for r in on_gpus):
-        hours = sum(r.gpus * r.nodes * (r.seconds or 0) for r in on_gpus) / 3600
+        hours = sum(wanted.gpu_hours for wanted in on_gpus)
         hours += (preview.gpu_hours() or 0) - (preview.grid.gpu_hours() or 0)
         return f"{text} At most {round(hours, 2):,g} GPU hours."
     if on_gpus:

@@ -163,7 +163,7 @@ class OpenSweep(Tracker):
             name=self.name,
             created=self.opened.created,
             workdir=self.opened.workdir,
-            backend=recipe.profile or recipe.kind,
+            backend=recipe.backend,
             metric=recipe.metric,
             policy=recipe.policy,
             rows=tuple(rows.values()),
@@ -244,7 +244,7 @@ def _summarise(sweep: Tracker) -> Summary:
         name=sweep.name,
         created=sweep.opened.created,
         workdir=sweep.opened.workdir,
-        backend=sweep.recipe.profile or sweep.recipe.kind,
+        backend=sweep.recipe.backend,
         counts={state: counts[state] for state in STATES if counts[state]},
     )
 

@@ -176,6 +176,7 @@ class Tracker:
             trial_id=key[0],
             number=key[1],
             state=now.state,
+            backend=self.ledger.recipes[record.origin.recipe].backend,
             cause=now.cause,
             note=now.note or self._where_queued(record, now),
             stuck=now.stuck,

@@ -18,6 +18,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     trial_id: str
     number: int
     state: State
+    backend: str = ""  # its profile or kind
     cause: str | None = None  # as the backend or the runner knows it; see Row.cause
     note: str = ""  # in plain words: why it waits, or how it ended
     stuck: bool = False  # it will not move until the user acts

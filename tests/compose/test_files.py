@@ -126,3 +126,12 @@ def test_suggestions_come_from_use_config_files_and_cache(configure, ws, form):
         ("org/big-1b", "cached"),
     ]
     assert found["dataset"] == [('"data/a, b.jsonl"', "local"), ("org/chat", "cached")]
+
+
+def test_saving_knows_when_the_file_has_changed_on_disk(ws, form):
+    edited = form("params: {steps: 200, lr: 1}").edit("lr", "2")
+    file = Path(edited.source.file)
+    assert not saving.plan(ws, edited, str(file)).loses_edits
+    file.write_text(file.read_text().replace("200", "999"))
+    assert saving.plan(ws, edited, str(file)).loses_edits
+    assert not saving.plan(ws, edited, "another.yaml").loses_edits

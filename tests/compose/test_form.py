@@ -332,3 +332,13 @@ def test_pairing_moves_no_row(form):
 )
 def test_a_list_says_what_it_holds(text, remark):
     assert spelling.understood(text)[0] == remark
+
+
+def test_a_row_says_when_the_command_line_overrides_it(form):
+    opened = form("grid: {seed: [1, 2], lr: [1, 2]}", sets=("seed=5,6",))
+
+    def remarks(form):
+        return [row.remark for row in rows(form) if row.field.id in ("seed", "lr")]
+
+    assert remarks(opened) == ["--set wins", "2 numbers"]
+    assert remarks(opened.edit("--set", "")) == ["2 numbers", "2 numbers"]

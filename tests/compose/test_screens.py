@@ -412,3 +412,17 @@ def test_a_cursor_move_in_review_sends_only_what_differs(ws, preset):
         screen.sees("--learning_rate 1e-5 --seed 2")
         screen.settle(0.3)
         assert len(screen.output) - before < 1500
+
+
+async def test_trials_stay_left_out_until_submission(ws, preset):
+    text = GRID + "backend: {kind: local, devices: [0]}\nresources: {gpus: 1, time: 1h}"
+    async with running(ws, preset=preset(text)) as user:
+        await user.sees("4 trials")
+        await user.press("ctrl+r")
+        await user.sees("Review", "at most 4 GPU hours")
+        await user.press("space")
+        await user.sees("1 left out", "at most 3 GPU hours")
+        await user.press("escape", "ctrl+g")
+        await user.sees("Submit 3 jobs", "1 left out")
+        await user.press("n", "ctrl+r")
+        await user.sees("Review", "1 left out")

@@ -137,3 +137,14 @@ def test_a_metric_that_nothing_logs_is_reported(sweep_of, cli):
     assert "No trial has logged bleu" in cli("results", "toy").stderr
     with pytest.raises(InputError, match="Choose from bleu, loss"):
         ftsweep.open_sweep("toy").results(metric="rouge")
+
+
+def test_trials_of_an_edited_preset_are_not_repeats_of_the_earlier_ones(row):
+    rows = [
+        row(f"t{steps}{seed}", loss, params={"seed": seed, "steps": steps}, varying={"seed": seed})
+        for steps, seed, loss in [(10, "a", 3), (10, "b", 3), (15, "a", 1), (15, "b", 1)]
+    ]
+    assert Analysis(rows, BY).repeats() == [
+        ({"steps": "15"}, Mean(1, 0, 2, 0)),
+        ({"steps": "10"}, Mean(3, 0, 2, 0)),
+    ]

@@ -244,3 +244,14 @@ async def test_the_cursor_stays_on_the_largest_cause_as_logs_are_read(ws, sweep_
         user.screen._grouped(found[1:])  # until its log is read, every failure is an "error"
         user.screen._grouped(found)
         assert user.screen.table.current.group.cause == "gpu_oom"
+
+
+async def test_of_more_marked_trials_than_fit_the_best_are_drawn(ws, sweep_of):
+    sweep_of(grid={"learning_rate": [n / 10_000 for n in range(1, 15)]})
+    async with running(ws, sweep="toy", size=(120, 50)) as user:
+        screen = await results(user)
+        await user.sees("eval_loss, lower")
+        await user.press("a")
+        await user.sees("2 not drawn")
+        drawn = "".join(text for line in screen.pane.lines for text, _ in line).split()
+        assert [name in drawn for name in order(screen)] == [True] * 12 + [False] * 2

@@ -129,15 +129,59 @@ async def test_resubmit_with_changes_returns_a_refused_change_for_correction(ws,
         await user.press("ctrl+u")
         await user.type("mode=ok lr=${{ lrr / 2 }}")
         await user.press("enter")
-        await user.sees("Resubmit 1 job")
-        await user.press("y")
-        await user.sees("Change what", "mode=ok lr=${{ lrr / 2 }}")
+        await user.sees("Change what", "lrr is not defined")
         await user.press(*["left"] * 7, "backspace", "enter")
         await user.sees("  lr=${{ lr / 2 }}", "Resubmit 1 job")
         await user.press("y")
         await user.sees("failed replaced", "1 succeeded")
     old, new = sweep.status().rows
     assert (new.trial.params, new.replaces) == ({"mode": "ok", "lr": 2}, old.trial.id)
+
+
+async def test_the_confirmation_says_what_changes_would_really_do(ws, launch):
+    launch("params: {learning_rate: 4}\ngrid: {lr: [1, 2, 3]}")
+    async with running(ws, sweep="tiny", size=WIDE) as user:
+        await user.sees("3 succeeded")
+        await user.press("space", "space", "R")
+        await user.type("lr=3")
+        await user.press("enter")
+        await user.sees("Resubmit in tiny", "2 trials become 1", "already has these values in lr3")
+        await user.press("n", "R")
+        await user.type("lerning_rate=1")
+        await user.press("enter")
+        await user.sees("lerning_rate: this adds a new parameter")
+
+
+async def test_a_job_that_succeeds_behind_the_confirmation_is_not_run_again(ws, launch):
+    sweep = launch("grid: {mode: [wait]}", wait=False)
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("1 running")
+        await user.press("r")
+        await user.sees("will be cancelled first")
+        Path("go").touch()
+        await user.until(lambda: states(sweep) == [["succeeded"]])
+        await user.press("y")
+        await user.sees("Resubmitted 0 trials")
+    assert states(sweep) == [["succeeded"]]
+
+
+async def test_a_resubmit_names_the_trials_own_backend(ws, launch, cli):
+    launch("grid: {lr: [1]}")
+    ws.config_path.write_text("[profiles.other]\nkind = 'local'")
+    cli("submit", "tiny.yaml", "--backend", "other", "--set", "lr=2", "--yes", "--wait")
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("2 succeeded", "other")
+        await user.press("r")
+        await user.sees("Resubmit 1 job to local?")
+
+
+async def test_a_notice_is_shown_whole_at_any_length(ws):
+    async with running(ws) as user:
+        user.app.theme = "dark"
+        for length in range(46, 62):
+            user.app.notify("word " * 8 + "x" * (length - 44) + f" e{length}", timeout=600)
+            await user.sees(f"e{length}", timeout=20)
+            user.app.clear_notifications()
 
 
 @pytest.mark.parametrize(

@@ -135,3 +135,14 @@ def test_the_manual_lists_every_binding_and_none_belongs_to_tmux():
         keys = [key_name(key) for key in binding.key.split(",")]
         assert keys[0] in listed[name], name
         assert not {"ctrl+a", "ctrl+b"} & set(keys)
+
+
+async def test_the_cursor_is_on_the_sweep_that_was_just_left(ws, launch):
+    launch("grid: {lr: [1]}", name="older")
+    async with running(ws) as user:
+        await user.sees("older")
+        user.app.show_jobs(launch("grid: {lr: [1]}", name="newer"))
+        await user.sees("newer › Jobs")
+        await user.press("escape")
+        await user.sees("2 sweeps")
+        assert user.screen.table.current.name == "newer"

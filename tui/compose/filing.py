@@ -29,7 +29,9 @@ async def save(app: SweepApp, form: Form) -> Form | None:
     planned = await in_thread(partial(plan, target))
     if planned.overwrites or planned.loses_comments:
         question = f"{'Overwrite' if planned.overwrites else 'Save'} {planned.path.name}?"
-        detail = "Its comments will be lost. Every setting is kept." * planned.loses_comments
+        detail = "Its comments will be lost. The form's settings are kept." * planned.loses_comments
+        if planned.loses_edits:
+            detail = f"It has changed on disk since you opened it, and that will be lost. {detail}"
         if not await app.push_screen_wait(Confirm(question, detail, "Save as a preset")):
             return None
     saved = await in_thread(partial(saving.save, app.ws, planned))

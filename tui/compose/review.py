@@ -68,9 +68,12 @@ class ReviewScreen(BaseScreen):
         Binding("tab", "app.focus_next", "Scroll the other pane", show=False, id="review.pane"),
     ]
 
-    def __init__(self, glance: Glance, concluded: Callable[[Outcome], None]) -> None:
-        """`concluded` hears of a submission, or of what stood in its way."""
+    def __init__(
+        self, glance: Glance, left_out: set[str], concluded: Callable[[Outcome], None]
+    ) -> None:
+        """`left_out` is kept up to date. `concluded` hears of a submission, or of its obstacles."""
         super().__init__()
+        self._left_out = left_out
         self.preview, self._concluded = glance.preview, concluded
         self.title = f"Review › {self.preview.name}"
         self._trials: Sequence[Trial] = glance.head
@@ -85,6 +88,7 @@ class ReviewScreen(BaseScreen):
             empty="No trial. Press esc to go back.",
             mark="×",
         )
+        self.table.marks = set(left_out)
         self._summary, self._notes, self._caption = Line(), Notes(), Rule()
         self._filter = FilterBar("Text, or an expression such as learning_rate > 1e-4")
         self._detail = Sheet()
@@ -123,9 +127,13 @@ class ReviewScreen(BaseScreen):
         ]
 
     def _show(self) -> None:
-        out = len(self.table.marks)
-        right = [(f" {out:,} left out ", "mark")] if out else []
-        self._summary.show([("  ", ""), *trials.summary(self.preview, self._tally)], right)
+        marks = self.table.marks
+        self._left_out.clear()
+        self._left_out.update(marks)
+        out = [t for t in self._trials if t.id in marks and self.preview.is_new(t)] if marks else []
+        right = [(f" {len(out):,} left out ", "mark")] if out else []
+        rest = self._tally and self._tally.without(out)
+        self._summary.show([("  ", ""), *trials.summary(self.preview, rest)], right)
         self._notes.show(self._sentences())
         self.refresh_bindings()
 

@@ -110,6 +110,7 @@ class ComposeScreen(BaseScreen):
         self._hint, self._prospect = Line(id="hint"), Prospect()
         self._keeper: Keeper | None = None
         self._refusals: Sequence[Problem] = ()
+        self._left_out: set[str] = set()  # in Review, by id
         self._touched = self._unsaved = self._busy = False
 
     def body(self) -> ComposeResult:
@@ -300,7 +301,7 @@ class ComposeScreen(BaseScreen):
 
         async def review() -> None:
             glance = await in_thread(partial(outlook.glance, self.ws, await self._settled()))
-            self.app.push_screen(ReviewScreen(glance, self._concluded))
+            self.app.push_screen(ReviewScreen(glance, self._left_out, self._concluded))
 
         self._run(review)
 
@@ -309,7 +310,8 @@ class ComposeScreen(BaseScreen):
 
         async def go() -> None:
             glance = await in_thread(partial(outlook.glance, self.ws, await self._settled()))
-            self.app.push_screen(SubmitDialog(self.ws, glance.preview), self._concluded)
+            dialog = SubmitDialog(self.ws, glance.preview, frozenset(self._left_out))
+            self.app.push_screen(dialog, self._concluded)
 
         self._run(go)
 

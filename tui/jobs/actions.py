@@ -44,8 +44,8 @@ class ConfirmResubmit(Confirm):
         Binding("c", "flip('current_code')", "Code", id="resubmit.code"),
     ]
 
-    def __init__(self, question: str, detail: str, snapshot: bool) -> None:
-        super().__init__(question, detail, "Resubmit")
+    def __init__(self, question: str, detail: str, sweep: str, snapshot: bool) -> None:
+        super().__init__(question, detail, f"Resubmit in {sweep}")
         self.way = Way()
         self._snapshot = snapshot
         self._options = Static()
@@ -141,7 +141,7 @@ def cancel(
     skipped = len(rows) - len(live)
     notes = [
         describe(live),
-        f"{skipped:,} more that have ended are left alone." if skipped else "",
+        f"Left alone, having ended: {skipped:,} more." if skipped else "",
         note,
     ]
 
@@ -150,7 +150,9 @@ def cancel(
             perform(screen, sweep, lambda: actions.cancel(sweep, live), done)
 
     question = f"Cancel {counted(len(live), 'job')}?"
-    screen.app.push_screen(Confirm(question, "\n\n".join(filter(None, notes)), "Cancel"), answered)
+    screen.app.push_screen(
+        Confirm(question, "\n\n".join(filter(None, notes)), f"Cancel in {sweep.name}"), answered
+    )
 
 
 def resubmit(
@@ -170,10 +172,9 @@ def resubmit(
         f"{counted(live, 'unfinished job')} will be cancelled first." if live else "",
         note,
     ]
-    question = f"Resubmit {counted(len(rows), 'job')}{f' to {status.backend}' if status else ''}?"
-    dialog = ConfirmResubmit(
-        question, "\n\n".join(filter(None, notes)), bool(status and status.snapshot)
-    )
+    question = f"Resubmit {counted(len(rows), 'job')} to {actions.backends(rows)}?"
+    detail = "\n\n".join(filter(None, notes))
+    dialog = ConfirmResubmit(question, detail, sweep.name, bool(status and status.snapshot))
 
     def work() -> str:
         fresh, current = dialog.way

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from textual.screen import Screen
 
 from ftsweep.errors import FtsweepError, InputError
+from ftsweep.service import actions
 from ftsweep.service.views import Row
 from ftsweep.service.words import counted
 from ftsweep.tui.jobs.actions import resubmit
@@ -48,10 +49,13 @@ def resubmit_with_changes(
         "  learning_rate=${{ learning_rate / 2 }}  resources.time=8h"
     )
 
+    doubts: dict[str, list[str]] = {}  # by the text that was checked
+
+    def check(text: str) -> None:
+        doubts[text] = actions.doubts(sweep, rows, split_changes(text))
+
     def ask(text: str, refusal: str = "") -> None:
-        prompt = Prompt(
-            question, text, "Resubmit with changes", check=split_changes, refusal=refusal
-        )
+        prompt = Prompt(question, text, "Resubmit with changes", check=check, refusal=refusal)
         screen.app.push_screen(prompt, answered)
 
     def answered(text: str | None) -> None:
@@ -62,6 +66,7 @@ def resubmit_with_changes(
                 screen.notify(str(error), severity="error", timeout=15)
 
         if text:
-            resubmit(screen, sweep, rows, split_changes(text), note, done, failed)
+            notes = "\n\n".join([*(f"Warning: {doubt}" for doubt in doubts[text]), note]).strip()
+            resubmit(screen, sweep, rows, split_changes(text), notes, done, failed)
 
     ask("  ".join(suggestion))

@@ -83,7 +83,7 @@ def _sections(row: Row, status: Status) -> Iterator[_Section]:
         "id": trial.id,
         "replaces": names.get(row.replaces or "", ""),
         "replaced by": names.get(row.replaced_by or "", ""),
-        "backend": trial.kind,
+        "backend": row.attempt.backend,
         "resources": format_resources(trial.resources),
         "folder": trial.dir,
         "command": shell_command(trial) if trial.argv else "",

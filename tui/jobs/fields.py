@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ftsweep.service.analysis import setting, swept_keys
 from ftsweep.service.results import Ranking, ranking
 from ftsweep.service.views import Row, Status
 from ftsweep.sweep.states import CAUSES, STATES
@@ -30,7 +31,8 @@ class Shape(NamedTuple):
     varying: tuple[str, ...]
     ranking: Ranking
     steps: bool
-    running: bool
+    progress: bool
+    left: bool
     retried: bool
     noted: bool
     caused: bool  # some failure has a cause that says more than its state
@@ -39,10 +41,11 @@ class Shape(NamedTuple):
 def shape(status: Status) -> Shape:
     rows = status.rows
     return Shape(
-        varying=tuple({key: None for row in rows for key in row.trial.varying}),
+        varying=tuple(swept_keys(rows)),
         ranking=ranking(status),
-        steps=any(r.reading.step is not None or r.reading.progress is not None for r in rows),
-        running=any(row.state == "running" for row in rows),
+        steps=any(row.reading.step is not None for row in rows),
+        progress=any(row.reading.progress is not None for row in rows),
+        left=any(row.state == "running" and row.reading.total_steps for row in rows),
         noted=any(row.attempt.note for row in rows),
         retried=any(len(row.attempts) > 1 for row in rows),
         caused=any(row.cause not in (None, "error") for row in rows),
@@ -85,10 +88,7 @@ def _left(row: Row) -> float | None:
 
 def _varying(key: str, importance: int) -> Field:
     def text(row: Row) -> str:
-        trial = row.trial
-        if key in trial.varying:
-            return trial.varying[key]
-        return str(trial.params[key]) if key in trial.params else ""
+        return setting(row.trial, key, absent="")
 
     def order(row: Row) -> float | str | None:
         spelt = text(row)
@@ -140,12 +140,12 @@ def fields(shape: Shape) -> list[Field]:
         Field(Column("state", _state, 100), lambda row: STATES.index(row.state)),
         shape.caused and Field(Column("cause", cause, 65, "error", squeeze=10), lambda r: r.cause),
         *(_varying(key, 90 if few else 70) for key in shape.varying),
-        shape.steps
+        shape.progress
         and Field(Column("progress", _progress, 75), lambda r: r.reading.progress, True),
         shape.steps
         and Field(Column("step", _step, 72, right=True), lambda r: r.reading.step, True),
         Field(elapsed, _elapsed, descending=True),
-        shape.steps and shape.running and Field(left, _left),
+        shape.left and Field(left, _left),
         shape.ranking.name != "loss" and _metric(Ranking("loss"), 80),
         _metric(shape.ranking, 92, marks=True),
         shape.retried and Field(attempt, lambda row: row.attempt.number, descending=True),

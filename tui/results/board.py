@@ -125,9 +125,11 @@ def _pair(board: Board, marked: list[Row], cursor: Row) -> list[Row]:
 def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[Row]) -> Lines:
     rows = list({row.trial.id: row for row in rows}.values())
     room = min(len(LETTERS), focus.look.height - 2)
+    best = {row.trial.id for row in board.by.sort(rows)[: max(1, room)]}
     trials = [
         Traced(row.trial.name, sweep.readings.curves(row.trial, row.attempts), row.reading.diverged)
-        for row in rows[: max(1, room)]
+        for row in rows
+        if row.trial.id in best
     ]
     loss = next((name for name in TRAINING_LOSSES if name in board.names), None)
     wanted = list(dict.fromkeys(filter(None, (focus.plotted, board.by.name, loss))))

@@ -70,6 +70,13 @@ class Form(Struct, frozen=True, kw_only=True):
         return name if name in self.groups or name not in ("", "none") else None
 
     @property
+    def sets(self) -> tuple[str, ...]:
+        """The `--set` texts, which beat the fields."""
+        if "--set" not in self.typed or self.typed["--set"] == "; ".join(self.choices.sets):
+            return self.choices.sets
+        return tuple(filter(None, map(str.strip, self.typed["--set"].split("; "))))
+
+    @property
     def backend(self) -> str:
         """The kind or profile that is chosen."""
         return self._known(self.typed.get("backend", "").strip() or self._first_backend())
@@ -342,9 +349,7 @@ class Form(Struct, frozen=True, kw_only=True):
         if "backend" in ids:
             chosen = self.backend if self._needs_backend_choice() else None
             choices = structs.replace(choices, backend=chosen)
-        if "--set" in ids:
-            sets = filter(None, map(str.strip, ids["--set"].split("; ")))
-            choices = structs.replace(choices, sets=tuple(sets))
+        choices = structs.replace(choices, sets=self.sets)
         data, group = self.source.data, self.choices.group
         if layer == layers.own(data, group) and ids.keys() <= {*catalogue.CHOSEN}:
             return self.source, choices

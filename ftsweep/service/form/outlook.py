@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep.errors import Problem
 from ftsweep.service.form.model import Form
@@ -25,6 +25,12 @@ class Tally(Struct, frozen=True):
     warnings: list[Problem]
     later: int  # trials that a search will choose, besides `count`
 
+    def without(self, trials: list[Trial]) -> Tally:
+        """With the cost of these new trials taken off."""
+        spared = sum(trial.resources.gpu_hours for trial in trials)
+        hours = self.gpu_hours and max(0, round(self.gpu_hours - spared, 6))
+        return structs.replace(self, gpu_hours=hours)
+
 
 def glance(ws: Workspace, form: Form) -> Glance:
     """Raises InputError."""
@@ -42,5 +48,5 @@ def tally(made: Preview) -> Tally:
         if known == grid.count and not made.later:
             hours = 0
         elif hours:
-            hours = max(0, hours - sum(r.gpus * r.nodes * (r.seconds or 0) for r in old) / 3600)
+            hours = max(0, hours - sum(wanted.gpu_hours for wanted in old))
     return Tally(grid.count, known, hours, made.warnings(), made.later)

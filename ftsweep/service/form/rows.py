@@ -37,12 +37,17 @@ def rows(form: Form) -> list[Row]:
     offered = form.backends.get(form.backend)
     defaults = {f"backend.{k}": v for k, v in (offered.settings if offered else {}).items()}
     searched = {f.label for f in found if f.kind == "dimension" and _text(form, f, originals)}
+    forced = {layer.canonical(text.partition("=")[0].strip()) for text in form.sets}
     shown = []
     for field in found:
         text, (written, inherited) = _text(form, field, originals), originals[field.id]
         remark, expansion = spelling.understood(text) if field.kind == "values" else ("", "")
         if field.section != "Parameters" and not remark[:1].isdigit():
             remark = ""
+        if field.is_key and field.id in forced:
+            remark, expansion = "--set wins", ""
+        elif field.is_key and field.id in searched:
+            remark = "searched"
         partners: list[str] = []
         if field.is_key and field.id in spots and spots[field.id].paired:
             partners = layer.partners(applied if field.id in own else form.below, field.id)
@@ -57,7 +62,7 @@ def rows(form: Form) -> list[Row]:
                 text,
                 inherited or (form.title if field.id == "name" else field.example),
                 not written and text == inherited,
-                "searched" if field.is_key and field.id in searched else remark,
+                remark,
                 expansion,
                 tuple(name for name in partners if name != field.id),
                 _inherited_rules(form) if field.id == "rules.1.when" else (),

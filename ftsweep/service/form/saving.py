@@ -29,6 +29,7 @@ class Saving(Struct, frozen=True):
     choices: Choices
     overwrites: bool
     loses_comments: bool
+    loses_edits: bool  # that were made to the file since the form opened it
 
     @property
     def flags(self) -> str:
@@ -77,8 +78,11 @@ def plan(ws: Workspace, form: Form, target: str) -> Saving:
     commented = parse_preset(text, str(path), format).has_comments
     # A bundled preset's comments are about that preset, and stay in it.
     ours = os.path.dirname(files.real(preset.file)) == files.bundled_folder()
-    lost = (preset.has_comments and not ours) or _has_comments(path)
-    return Saving(path, text, choices, os.path.lexists(path), lost and not commented)
+    there = _on_disk(path)
+    lost = (preset.has_comments and not ours) or bool(there and there.has_comments)
+    own = files.real(ws.cwd / form.source.file) == files.real(path) and not form.unsaved
+    edited = own and path.exists() and (there is None or there.data != form.source.data)
+    return Saving(path, text, choices, os.path.lexists(path), lost and not commented, edited)
 
 
 def _moved(preset: Preset, path: Path, ws: Workspace) -> Preset:
@@ -91,11 +95,11 @@ def _moved(preset: Preset, path: Path, ws: Workspace) -> Preset:
     )
 
 
-def _has_comments(path: Path) -> bool:
+def _on_disk(path: Path) -> Preset | None:
     try:
-        return files.read_preset(path).has_comments
+        return files.read_preset(path)
     except InputError:
-        return False
+        return None
 
 
 def save(ws: Workspace, saving: Saving) -> Form:
