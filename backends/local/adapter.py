@@ -50,6 +50,10 @@ class LocalBackend(Backend):
         if job.trial.resources.nodes > 1:
             message = f"a local job has one node, not {job.trial.resources.nodes}"
             raise InputError(Problem(message, "Use 1, or another backend.", "resources.nodes"))
+        if "CUDA_VISIBLE_DEVICES" in job.trial.env:
+            message = "the queue sets this for each job, so the preset's value would be ignored"
+            remedy = "List the GPUs in backend.devices and their number in resources.gpus."
+            raise InputError(Problem(message, remedy, "env.CUDA_VISIBLE_DEVICES"))
         return Request()
 
     def check(self, jobs: Sequence[Job]) -> Check:
@@ -60,10 +64,6 @@ class LocalBackend(Backend):
             message = "this machine looks like a Slurm login node, and the jobs would train on it"
             remedy = "To use the cluster, choose the slurm backend."
             cautions.append(Problem(message, remedy, "backend", code="login-node"))
-        if any("CUDA_VISIBLE_DEVICES" in job.trial.env for job in jobs):
-            message = "the queue sets this for each job, so the preset's value would be ignored"
-            remedy = "List the GPUs in backend.devices and their number in resources.gpus."
-            refusals.append(Problem(message, remedy, "env.CUDA_VISIBLE_DEVICES"))
         if not any(t.resources.gpus for t in shapes.values()) and devices.pool({}):
             message = "no trial asks for a GPU, so none will see one"
             cautions.append(

@@ -102,7 +102,7 @@ class Preview:
     def verify(self, trials: Iterable[Trial]) -> list[Problem]:
         """The backend's own warnings, without asking it anything. Raises as `warnings` does."""
         if not self.adapter.traits.hosted:  # a runner takes any command
-            trials = {(t.resources, repr(t.settings)): t for t in trials}.values()
+            trials = {(t.resources, repr(t.settings), *t.env): t for t in trials}.values()
         return [warning for trial in trials for warning in self.plan(trial).warnings]
 
     def policies(self) -> list[str]:

@@ -214,3 +214,9 @@ def test_torch_launchers_run_two_processes_each_at_once(lab, cli):
     )
     for trial in lab.trials():
         assert cli("logs", "s", trial["id"]).stdout.count("sum=3 of 2") == 2
+
+
+def test_a_preset_that_chooses_its_own_devices_is_bad_input(cli):
+    Path("s.yaml").write_text("run: {command: 'true'}\nenv: {CUDA_VISIBLE_DEVICES: '3'}")
+    for command in (["preview"], ["submit", "--yes"]):
+        assert "backend.devices" in cli(*command, "s.yaml", ok=2).stderr
