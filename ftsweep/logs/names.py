@@ -17,15 +17,14 @@ TEST_LOSSES = ("test_loss", "test/loss")
 METRIC_NAME = re.compile(r"loss|acc(?!um)|score|f1|reward|ppl|perplexity|bleu|rouge|runtime|^eval")
 
 _EVALUATION_NAME = re.compile(r"(?:val|valid|validation|eval|test|dev)[_/]")
-# A word of its own, and not part of a run's name or of a path
+# Not in a path, and `test` not in a run's name either
 _SPLIT = re.compile(
-    r"(?<![\w/.-])(?:val|valid|validate|validation|eval|evaluation|dev|(test))(?![\w/]|[-.]\w)",
-    re.I,
+    r"(?<!\S)/\S+|\b(val|valid|validate|validation|eval|evaluation|dev|test(?![-.]\w))\b", re.I
 )
 _SYNONYMS = (
     (re.compile(r"[/ -]"), "_"),
     (re.compile(r"^(val|valid|validation|dev)_"), "eval_"),
-    (re.compile(r"^train(ing)?_"), ""),
+    (re.compile(r"^training_"), "train_"),
     (re.compile(r"accuracy"), "acc"),
 )
 
@@ -36,8 +35,8 @@ def is_evaluation(name: str) -> bool:
 
 def split_in(text: str) -> str:
     """`eval` or `test` if the text speaks of one, and otherwise nothing."""
-    found = _SPLIT.findall(text)
-    return "" if not found else "test" if found[-1] else "eval"
+    found = list(filter(None, _SPLIT.findall(text)))
+    return "" if not found else "test" if found[-1].lower() == "test" else "eval"
 
 
 def meaning(name: str) -> str:
@@ -46,3 +45,13 @@ def meaning(name: str) -> str:
     for pattern, text in _SYNONYMS:
         name = pattern.sub(text, name)
     return name
+
+
+def stand_ins(name: str) -> list[str]:
+    """The meanings of the metrics that someone who asks for `name` would take, the best first."""
+    own = meaning(name)
+    split, _, rest = own.partition("_")
+    if own == "loss":
+        return [own, "train_loss"]
+    others = {"train": [rest], "eval": [f"test_{rest}"], "test": []}
+    return [own, *others.get(split, [f"eval_{own}", f"test_{own}"])]

@@ -12,6 +12,7 @@ from ftsweep.logs.names import (
     TRAINING_LOSSES,
     meaning,
     split_in,
+    stand_ins,
 )
 
 _PAIR = re.compile(
@@ -19,13 +20,17 @@ _PAIR = re.compile(
     rf"(\d{{1,3}}(?:,\d{{3}})+(?!\d)|(?>{NUMBER}))(?!:\d)",
     re.I,
 )
-# `loss 4.2`, which is told from prose by its name and by the word before it
-_SPACED = re.compile(
-    r"(?<![\w/@.-])(?<!with )(?<!best )(?<!the )"
-    r"((?:[a-z]{1,20}+[_/]){0,3}(?:loss|acc|accuracy|ppl|bleu|f1|reward|g?norm|lr|mfu))"
-    rf" ++(?=(?>{NUMBER})(?![\w/]))",
+# Lines with less to go by must look like a report: prose puts other words around its numbers.
+_KINDS = r"train|training|val|valid|validation|eval|evaluation|dev|test|final|total"
+_SPACED = re.compile(  # `loss 4.2`
+    rf"((?:^|[\d|,;:\]%] *+|\s\s|- )(?:(?:{_KINDS}) )?"
+    r"(?:[a-z]{1,20}+[_/]){0,3}(?:loss|acc|accuracy|ppl|bleu|f1|reward|g?norm|lr|mfu))"
+    rf" ++(?=(?>{NUMBER})%?(?:\s*+(?:$|[,|;(])|\s\s|\t|(?: [\w/]{{1,30}}+){{1,2}}?[ :=]++[-\d.]))",
     re.I,
 )
+_EVENT = re.compile(r"\b(?:warn|skip|resum|load(?:ed|ing)|restor|sav(?:ed|ing)|checkpoint)", re.I)
+_PLAIN_START = re.compile(rf"(?:^|[\]|] *+|- |INFO:? )(?:(?:{_KINDS}):? ){{0,2}}$", re.I)
+_AVERAGED = re.compile(r"(?<=[:=]) *+[\d.]{1,20}+ \( *+([\d.]{1,20})\)")  # `Loss: 1.2 ( 2.3)`
 _SPLIT_LAST = re.compile(r"\b(loss|acc)[_ ](train|val|valid|test)(?= ?[:=])", re.I)
 _LITGPT = re.compile(r"(loss train: \S+) val:")
 _COUNT = r"(\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12})"
@@ -35,12 +40,10 @@ _STEP = re.compile(
 _EPOCH = re.compile(r"\bepoch[:= ] *+\[?(\d{1,9}(?:\.\d+)?)", re.I)
 _TORCHTUNE = re.compile(rf"(\d{{1,9}})\|(\d{{1,12}})\|Loss: ({NUMBER})", re.I)
 _POSTFIX = re.compile(r"(?:/s|/it), ([^\]]*)\]")
-_SETTINGS = re.compile(r"[A-Za-z]\(\w{1,80}=")  # Namespace(lr=0.1, ...)
-# Not `smoothing loss: 0.1` or an indented `loss: 1.0`, which are settings
-_OWN_LOSS = re.compile(r"(?:^|[^a-z\s_] *+|\btrain(?:ing)?[ _/])loss ?[:=]", re.I)
+_SETTINGS = re.compile(r"(?:Namespace|Arguments|Args|Config|Options)\(")
 _LAST_WORD = re.compile(r"([a-z]*)[ :\[\](|-]*$")
 _MAIN_WORDS = ("", "train", "training", "total")
-_BEST = re.compile(r"\b(?:best|lowest|highest)\b")
+_BEST = re.compile(rf"(?<!new )\bbest (?:(?:{_KINDS}) )?$")
 
 
 def position(text: str) -> dict[str, float]:
@@ -51,11 +54,14 @@ def position(text: str) -> dict[str, float]:
     return {"step": _number(step)} | ({"total_steps": _number(total)} if total else {})
 
 
-def pairs(text: str, wanted: str | None = None, counted: bool = True) -> dict[str, float]:
+def pairs(
+    text: str, wanted: str | None = None, counted: bool = True, opened: bool = True
+) -> dict[str, float]:
     """The numbers of a line, with its step and epoch. `wanted` is the sweep's metric.
 
-    Settings such as `z_loss=0.0001` come without a step, so there only some names are believed:
-    the held-out losses, `wanted`, and the training loss unless other lines have `counted` steps.
+    Settings and prose come without a step, so there only a line that starts with its figures is
+    believed, and only for the held-out losses, `wanted`, and the training loss unless other lines
+    have `counted` steps. `opened`: the job has logged something before.
     """
     if found := _TORCHTUNE.search(text):
         return {"step": float(found[2]), "loss": float(found[3])}
@@ -65,22 +71,29 @@ def pairs(text: str, wanted: str | None = None, counted: bool = True) -> dict[st
     if epoch := _EPOCH.search(text):
         where["epoch"] = float(epoch[1])
     if "oss_" in text or "oss " in text or "oss:" not in text:
-        text = _SPACED.sub(r"\1=", _SPLIT_LAST.sub(r"\2 \1", _LITGPT.sub(r"\1 val loss:", text)))
-    numbers = _pairs(text)
+        text = _SPLIT_LAST.sub(r"\2 \1", _LITGPT.sub(r"\1 val loss:", text))
+        text = text if _EVENT.search(text) else _SPACED.sub(r"\1=", text)
     if where:
-        return numbers | where
+        return _pairs(text) | where
+    first = _PAIR.search(text)
+    if not first or not _PLAIN_START.search(text[: first.start()][-80:]):
+        return {}
+    if not opened and "oss" in first[1] and not re.search(r"\.\d\d", first[2]):
+        return {}  # a loss's weight among the settings, such as 1.0
+    numbers = _pairs(_AVERAGED.sub(r"\1", text))
     if not numbers.keys().isdisjoint(TRAINING_LOSSES):
-        if not counted and _OWN_LOSS.search(text):
+        if not counted:
             return numbers
         numbers = {name: value for name, value in numbers.items() if name not in TRAINING_LOSSES}
     held_out = not numbers.keys().isdisjoint((*EVALUATION_LOSSES, *TEST_LOSSES))
-    return numbers if held_out or (wanted and meaning(wanted) in map(meaning, numbers)) else {}
+    asked = wanted and not set(stand_ins(wanted)).isdisjoint(map(meaning, numbers))
+    return numbers if held_out or asked else {}
 
 
-def on_bar(text: str) -> dict[str, float]:
-    """The numbers around a bar: `loss: 0.4:  50%|` or `6.21it/s, v_num=3, train_loss=0.412]`."""
+def on_bar(text: str, labelled: bool) -> dict[str, float]:
+    """The numbers after a bar, `6.21it/s, loss=0.4]`, and if `labelled` before it too."""
     label, found = text.partition("%|")[0].rpartition(": ")[0], _POSTFIX.search(text)
-    before = _pairs(_SPACED.sub(r"\1=", label)) if "oss" in label else {}
+    before = _pairs(_SPACED.sub(r"\1=", label)) if labelled and "oss" in label else {}
     return before | (_pairs(found[1]) if found else {})
 
 

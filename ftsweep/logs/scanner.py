@@ -20,7 +20,7 @@ from ftsweep.logs.stretch import read_stretch
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
 _VALUE = rb"(?:[:=]| {1,9}+(?:[-\d]|nan|inf))"
-_LOSS = re.compile(rb"oss(?:[_ ](?:train|val|test)\w*)?" + _VALUE)
+_LOSS = re.compile(rb"oss(?:[_ ](?:train|valid|val|test))?" + _VALUE)
 # Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
 _CLUES = [
     (b"o", _LOSS),
@@ -157,9 +157,13 @@ class Scanner(Struct):
             return
         elif "%|" in text and "|Loss: " not in text:
             from_bar = True
-            numbers = self._news(pairs.on_bar(text)) if training_bar(line) else {}
+            numbers = (
+                self._news(pairs.on_bar(text, not run.now.stated)) if training_bar(line) else {}
+            )
         elif not (numbers := self._pairs(text)):
             self._notice(text, offset)
+        if self.patterns:  # a name that has a pattern is not also guessed at
+            numbers = {n: v for n, v in numbers.items() if n == "step" or n not in self.patterns}
         if self.patterns and (matched := self._matches(text)):
             if record:
                 numbers = dict(zip(record.shape.names, record.values, strict=True))
@@ -177,7 +181,7 @@ class Scanner(Struct):
         if not (_LOSS.search(line) or (clue and clue.search(line.lower()))):
             return {}
         counted = now.stated or bool(now.bar) or bool(self.run.epoch)
-        return pairs.pairs(text, self.wanted, counted)
+        return pairs.pairs(text, self.wanted, counted, now.opened)
 
     def _news(self, numbers: dict[str, float]) -> dict[str, float]:
         """A bar repeats the last evaluation at every step, until there is a new one."""

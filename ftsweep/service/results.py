@@ -17,6 +17,7 @@ from ftsweep.logs.names import (
     TRAINING_LOSSES,
     is_evaluation,
     meaning,
+    stand_ins,
 )
 from ftsweep.runner.checkpoints import complete
 from ftsweep.service.following import is_here
@@ -94,8 +95,9 @@ def main_ranking(metric: Metric, rows: Iterable[Row]) -> Ranking:
         if wanted in logged:
             break
     if metric.name:
-        alike = (name for name in logged if meaning(name) == meaning(wanted))
-        return Ranking(wanted if wanted in logged else next(alike, wanted), metric.goal)
+        spelt = {meaning(name): name for name in (*logged, *logged.keys() & {wanted})}
+        found = (spelt[other] for other in stand_ins(wanted) if other in spelt)
+        return Ranking(next(found, wanted), metric.goal)
     usual = (*EVALUATION_LOSSES, *TEST_LOSSES, *TRAINING_LOSSES, *metric.patterns)
     name = next((name for name in usual if name in logged), "loss")
     return Ranking(name, "max" if metric.goal == "max" else usual_goal(name))

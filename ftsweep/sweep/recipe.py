@@ -11,11 +11,15 @@ _MORE_IS_BETTER = re.compile(
     r"(?<![a-z])(acc|accuracy|f1|bleu|rouge\w*|score|rewards?|precision|recall|auc|match"
     r"|mfu|tps|wps|tflops|per_sec\w*)(?![a-z])"
 )
+_LESS_IS_BETTER = re.compile(
+    r"loss|error|(?<![a-z])(fid|kid|brier|[wc]er|r?mse|mae|nll|ppl|perplexity|distance)(?![a-z])"
+)
 
 
 def usual_goal(name: str) -> Literal["min", "max"]:
     """Which way a metric is better, judging by its name."""
-    return "max" if _MORE_IS_BETTER.search(name.lower()) and "loss" not in name.lower() else "min"
+    name = name.lower()
+    return "max" if _MORE_IS_BETTER.search(name) and not _LESS_IS_BETTER.search(name) else "min"
 
 
 class Metric(Struct, frozen=True, omit_defaults=True):

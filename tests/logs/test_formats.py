@@ -145,11 +145,11 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
         ("step 20: saved the model with loss 0.5", {}, None),
         ("step 20: loss scale 4096, loss 3rd", {}, None),
         ("label smoothing loss 0.1", {}, None),
-        ("Validation Loss: 7", {"eval_loss": 7}, None),
-        ("Final val_loss: 7", {"val_loss": 7}, None),
-        ("train Loss: 0.5 Acc: 0.75", {"loss": 0.5, "acc": 0.75}, 1),
-        ("[1,  2000] loss: 0.5", {"loss": 0.5}, 1),
-        ("90/90 - 3s - 2ms/step - loss: 0.5 - val_loss: 1.5", {"loss": 0.5, "val_loss": 1.5}, 1),
+        ("Validation Loss: 7.25", {"eval_loss": 7.25}, None),
+        ("Final val_loss: 7.25", {"val_loss": 7.25}, None),
+        ("train Loss: 0.25 Acc: 0.75", {"loss": 0.25, "acc": 0.75}, 1),
+        ("[1,  2000] loss: 0.25", {"loss": 0.25}, 1),
+        ("90/90 - 3s - 2ms/step - loss: 0.50 - val_loss: 1.5", {"loss": 0.5, "val_loss": 1.5}, 1),
         ("step 5 loss: tensor(0.5, device='cuda:0', grad_fn=<Nll>)", {"loss": 0.5}, 5),
         ("Epoch 5 loss_train: 0.5 loss_val: 1.5", {"loss": 0.5, "eval_loss": 1.5, "epoch": 5}, 1),
         ("iter 8 step 2 | loss train: 0.5, val: 1.5 |", {"loss": 0.5, "eval_loss": 1.5}, 8),
@@ -163,7 +163,24 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
         ("step 5: val_loss: 2, best val_loss: 1", {"val_loss": 2, "best_val_loss": 1}, 5),
         ("[test-run] /data/val/x step 500 loss: 0.5", {"loss": 0.5}, 500),
         ("Namespace(loss=1.0, lr=0.1, step=10)", {}, None),
-        ("    loss: 1.0", {}, None),
+        ("loss: 1.0", {}, None),
+        ("    loss: 0.25", {}, None),
+        ("  test_loss: 0", {}, None),
+        ("    total, loss = 0, f(x)", {}, None),
+        ("Initial val loss: 4.0", {}, None),
+        ("No improvement over previous val_loss: 0.9", {}, None),
+        ("Saved val_loss=0.9.pt", {}, None),
+        ("WARNING: step 101: loss nan, skipping batch", {}, None),
+        ("Loaded checkpoint from step 100 (loss 3.0)", {}, None),
+        ("Step 2: total loss 500 dollars", {}, None),
+        ("Sample at step 3: a net loss 45 million", {}, None),
+        ("12:00:01 - INFO - Validation loss: 7.00", {"eval_loss": 7}, None),
+        ("Test: [48/48]  Loss: 1.25 ( 2.5)", {"test_loss": 2.5}, None),
+        ("step 2 | loss: 1 | New best! val_loss: 2", {"loss": 1, "val_loss": 2}, 2),
+        ("step 2 | val_acc: 0.5 (best 0.9) | loss: 3", {"val_acc": 0.5, "loss": 3}, 2),
+        ("Metrics(step=1, loss=3.0)", {"loss": 3}, 1),
+        ("[val/wiki] step 3 loss: 9", {"eval_loss": 9}, 3),
+        ("INFO [trainer.eval] step 3 loss: 9", {"eval_loss": 9}, 3),
         ("z_loss=0.001,", {}, None),
         ("{'lr': 0.001, 'eval_steps': 10, 'model': 'small'}", {}, None),
         ('{"train_batch_size": 8, "gradient_accumulation_steps": 2}', {}, None),
@@ -187,11 +204,23 @@ def test_a_closing_loss_without_a_step_does_not_extend_the_curve():
         ("val_acc", "Validation Accuracy: 91.5%", {"eval_accuracy": 91.5}),
         ("bleu", "BLEU=31.5", {"BLEU": 31.5}),
         ("val_acc", "target_acc=0.9", {}),
+        ("accuracy", "Majority baseline accuracy: 0.5", {}),
+        ("acc", "Batch size 8, grad acc 4, lr 1e-4", {}),
     ],
 )
 def test_the_sweeps_own_metric_needs_no_loss_beside_it(wanted, line, metrics):
     assert scan(line, wanted=wanted).reading(ended=True).metrics == metrics
     assert scan(line).reading(ended=True).metrics == {}
+
+
+def test_a_name_with_a_pattern_comes_from_nowhere_else():
+    scanner = scan("FINAL acc=1\nstep 2 acc: 0.1", wanted="acc", patterns={"acc": "FINAL acc=(.)"})
+    assert scanner.reading(ended=True).metrics == {"acc": 1}
+
+
+def test_a_bars_label_does_not_rewind_a_run_that_states_its_steps():
+    scanner = scan("step 100 loss: 3\n", bar(1, 3, "loss: 8: "), "\n")
+    assert curves(scanner)["loss"] == [(100, 3)]
 
 
 def test_a_pattern_that_leaves_out_the_exponent_still_reads_it():

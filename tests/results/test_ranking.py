@@ -10,6 +10,7 @@ from ftsweep.errors import InputError
 from ftsweep.logs.reading import Reading
 from ftsweep.service.analysis import Analysis, Mean, difference
 from ftsweep.service.results import Ranking, best_checkpoint, metric_name, rank, ranking
+from ftsweep.sweep.recipe import usual_goal
 from ftsweep.sweep.trial import Resources
 
 BY = Ranking("eval_loss")
@@ -148,3 +149,24 @@ def test_trials_of_an_edited_preset_are_not_repeats_of_the_earlier_ones(row):
         ({"steps": "15"}, Mean(1, 0, 2, 0)),
         ({"steps": "10"}, Mean(3, 0, 2, 0)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("asked", "logged", "found"),
+    [
+        ("accuracy", ["train_acc", "val_acc"], "val_acc"),
+        ("accuracy", ["train_acc"], "accuracy"),
+        ("eval_loss", ["loss", "test_loss"], "test_loss"),
+        ("val_loss", ["test_loss", "eval_loss"], "eval_loss"),
+        ("val_loss", ["eval_loss", "val_loss"], "val_loss"),
+        ("train_loss", ["eval_loss", "loss"], "loss"),
+    ],
+)
+def test_what_stands_in_for_a_metric(row, status, asked, logged, found):
+    made = row("a", reading=Reading(metrics=dict.fromkeys(logged, 1.0)))
+    assert metric_name(status(made, name=asked)) == found
+
+
+def test_a_goal_is_guessed_from_the_whole_name():
+    names = ("eval_f1", "rewards/margins", "fid_score", "reward_loss", "perplexity")
+    assert list(map(usual_goal, names)) == ["max", "max", "min", "min", "min"]
