@@ -6,7 +6,6 @@ import keyword
 import re
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -15,7 +14,7 @@ from msgspec import Struct
 from ftsweep.importers.draft import Draft, literal, number
 from ftsweep.importers.overrides import KEY, Sweep, parse_override
 from ftsweep.sweep import keys
-from ftsweep.sweep.flags import Flag, kind_of
+from ftsweep.sweep.flags import Flag
 from ftsweep.sweep.scalars import is_number
 
 _LONG = re.compile(r"--([A-Za-z_][\w.-]*)(?:=(.*))?", re.S)
@@ -127,7 +126,7 @@ def _flags(draft: Draft, words: list[str]) -> None:
             draft.command += literal(group)
             continue
         texts = group[1:] if flag[2] is None else [flag[2]]
-        own = list(takewhile(partial(_alike, "".join(texts[:1])), texts))
+        own = _own_values(flag[1], texts)
         if len(own) < len(texts):  # the row replaces only its own values, in their place
             draft.command += literal(group)
             draft.note(f"{' '.join(texts[len(own) :])} stays in run.command, after {group[0]}.")
@@ -149,8 +148,11 @@ def _flags(draft: Draft, words: list[str]) -> None:
     fix_rows(draft, rows, never=switches)
 
 
-def _alike(first: str, word: str) -> bool:
-    return kind_of(first) == kind_of(word)
+def _own_values(name: str, words: list[str]) -> list[str]:
+    """Words after a flag's numbers are positional, unless the numbers weigh data sets."""
+    numbers = list(takewhile(lambda word: is_number(number(word)), words))
+    mixed = any(is_number(number(word)) for word in words[len(numbers) :])
+    return numbers if numbers and not mixed and "data" not in name else words
 
 
 def _note_repeats(draft: Draft, counts: Counter[str]) -> None:

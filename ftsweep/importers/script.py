@@ -56,7 +56,7 @@ def _unwrapped(shell: _Shell, words: list[str], line: int) -> list[str]:
     if len(words) < 3 or not SHELL.fullmatch(" ".join(words[-3:-1])):
         return words
     draft, before, text = shell.draft, words[:-3], words[-1]
-    inner = _Shell(draft, text, shell.variables)
+    inner = _Shell(draft, "\n" * (line - 1) + text, shell.variables)  # for its notes' lines
     # In a container, the text's other lines and its variables are not this machine's.
     here = all(
         word == "srun" or word[:1] == "-" or word.isdigit() or "=" in word for word in before

@@ -16,9 +16,11 @@ _HOUSEKEEPING = re.compile(
     r"pip3?|git|date|hostname|nvidia-smi|wait|exit|sleep|trap|for|case|done|fi|esac|\}|\[\[?|test"
 )
 _NOT_TRAINING = re.compile(r"-c\b|-V\b|--version\b|-m (pip|venv)\b")
-_TRAINS = re.compile(r"train|tun(e|ing)|sft|dpo|torchrun|deepspeed|accelerate")
-_PREPARES = re.compile(r"eval|test|infer|predict|generate|prep|download|convert|merge")
-_RATE = re.compile(r"-*([\w.]+\.)?(lr|learning[_-]rate)(=|$)")
+_TRAINS = re.compile(r"train|tun(e|ing)|sft|dpo")
+_PREPARES = re.compile(r"eval|test|infer|predict|generate|prep|download|convert|merge|tokeniz")
+_TRAINING_FLAG = re.compile(
+    r"-*([\w.]+\.)?(lr|learning[_-]rate|\w*epochs|max[_-]steps|do_train|weight[_-]decay)(=|$)"
+)
 _BLOCKS = {"if": "an `if`", "case": "a `case`", "{": "a function or group", "(": "parentheses"}
 
 
@@ -34,11 +36,10 @@ def starts_training(statement: Statement) -> bool:
 def _likeness(statement: Statement) -> tuple[int, int]:
     """How much a command looks like training, and not like evaluating or preparing."""
     words = [written(word) for word in statement.words]
-    names = " ".join(
-        word.rpartition("/")[2] for word in words[:8] if re.fullmatch(r"[^-][^=]*", word)
-    )
-    signs = (_TRAINS.search(names), any(map(_RATE.match, words)), not _PREPARES.search(names))
-    return sum(map(bool, signs)), len(words)
+    scripts = (word.rpartition("/")[2] for word in words if word.endswith(".py"))
+    name = next(scripts, " ".join(word for word in words[:3] if "/" not in word))
+    named = bool(_TRAINS.search(name)) - bool(_PREPARES.search(name))
+    return 2 * any(map(_TRAINING_FLAG.match, words)) + named, len(words)
 
 
 def training_command(draft: Draft, found: list[Statement]) -> Statement:

@@ -69,7 +69,7 @@ class Flag(Struct, frozen=True):
         for word in after:
             if word.startswith("-") and not is_number(read_scalar(word)):
                 break
-            kinds.append(kind_of(word))
+            kinds.append(_kind(word))
         if not kinds:
             return 0
         if shape == "bool" or (self.switch and shape == "null" and kinds[0] == "bool"):
@@ -100,8 +100,7 @@ def shape_of(value: Any) -> str:
     return "bool" if isinstance(value, bool) else "list" if isinstance(value, list) else "one"
 
 
-def kind_of(word: str) -> str:
-    """The values of one flag are taken to be words of one kind."""
+def _kind(word: str) -> str:
     if word.lower() in ("true", "false", "yes", "no"):
         return "bool"
     if is_number(read_scalar(word)):

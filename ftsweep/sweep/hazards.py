@@ -170,7 +170,8 @@ def _first_argv(assembler: Assembler) -> tuple[str, ...]:
 
 def _default_port(assembler: Assembler, trials: int) -> Iterator[Problem]:
     argv, first = _first_argv(assembler), next(assembler.combinations())
-    launcher = next(filter(LAUNCHER.fullmatch, argv), None)
+    before = itertools.takewhile(lambda word: not word.endswith(".py") and word[:2] != "--", argv)
+    launcher = next(filter(LAUNCHER.fullmatch, before), None)
     chosen = option_names(argv) & {
         "standalone",
         "master_port",
@@ -190,7 +191,7 @@ def _shell_string(assembler: Assembler) -> Iterator[Problem]:
     argv = _first_argv(assembler)
     for shell, option, text, after in zip(argv, argv[1:], argv[2:], argv[3:], strict=False):
         if SHELL.fullmatch(f"{shell} {option}"):
-            if after.startswith("-") or "=" in after or not re.search(r"\$\{?[@*\d]", text):
+            if re.match(r"-+\w|.*=", after) or not re.search(r"\$\{?[@*\d]", text):
                 first = next(assembler.combinations())
                 yield assembler.model.place("run.command", first).problem(
                     f"the parameters come after the text of `{shell} {option}`, which ignores them",

@@ -9,6 +9,7 @@ from typing import Any
 from ftsweep.sweep import keys, names
 from ftsweep.sweep.cells import Cell, Positions, derive
 from ftsweep.sweep.model import ABSENT, Model
+from ftsweep.sweep.scalars import ANSWERS
 from ftsweep.sweep.trial import Trial
 from ftsweep.sweep.values import Symbolic, bound, known, plain, spell
 
@@ -88,7 +89,8 @@ def changed_keys(model: Model, taken: Mapping[str, Trial]) -> list[str]:
             continue
         value = None if value is ABSENT else plain(value)
         if section == "params":
-            same = all(trial.params.get(name) == value for trial in earlier)
+            switched = ANSWERS.get(value.lower(), value) if type(value) is str else value
+            same = all(trial.params.get(name) in (value, switched) for trial in earlier)
         elif key in ("resources.gpu", "resources.gpus", "resources.nodes"):
             same = all(getattr(trial.resources, name) == value for trial in earlier)
         else:

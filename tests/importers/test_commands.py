@@ -274,9 +274,10 @@ def test_a_containers_shell_text_is_kept_whole_and_named(ws):
 
 
 def test_a_positional_argument_after_a_flag_survives_sweeping_that_flag(ws):
-    text = "python3 t.py --lr 1e-4 data.txt --betas 0.9 0.95 out --modules q v"
+    text = "python3 t.py --lr 1e-4 data.txt --betas 0.9 0.95 out --modules q mlp.v"
     assert swept(ws, text)[0] == [text]
     assert swept(ws, text, "lr=5")[0] == [text.replace("1e-4", "5")]
+    assert swept(ws, text, "modules=k")[0] == [text.replace("q mlp.v", "k")]
 
 
 def test_of_several_commands_the_training_is_swept(ws):
@@ -284,6 +285,19 @@ def test_of_several_commands_the_training_is_swept(ws):
     commands, notes = swept(ws, script)
     assert commands == ["python3 t.py --lr 1"]
     assert "Of 2 commands, `python3 t.py" in notes and "Not honoured: python3 eval.py" in notes
+
+
+@pytest.mark.parametrize(
+    ("training", "other"),
+    [
+        ("python3 train.py configs/latest.yaml", "python3 upload.py --dir runs/train"),
+        ("python3 main.py --epochs 3", "python3 train_tokenizer.py --vocab 32000 --lower"),
+        ("python3 main.py --model gpt2", "accelerate config default"),
+    ],
+)
+def test_a_command_is_judged_by_its_script_and_its_flags(ws, training, other):
+    for lines in (training, other), (other, training):
+        assert swept(ws, "#!/bin/sh\n" + "\n".join(lines))[0] == [training]
 
 
 def test_a_value_that_a_sourced_file_may_change_is_named(ws):

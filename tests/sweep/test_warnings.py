@@ -136,3 +136,15 @@ def test_a_named_switch_takes_yes_and_no():
 def test_a_base_config_may_have_numbers_as_keys():
     Path("c.yaml").write_text("lr: 1\nmax_memory: {0: 20GiB, cpu: 60GiB}")
     assert not warnings(CONFIG + "grid: {lr: [1, 2]}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "params: {strategy: deepspeed}",
+        "params: {grid: {size: 5}, search: {method: beam}}",
+        """run: {command: [bash, -c, 't "$@"', --]}""",
+    ],
+)
+def test_what_only_looks_like_a_mistake(text):
+    assert not warnings(TWO + text)
