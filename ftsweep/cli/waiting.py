@@ -38,8 +38,12 @@ def wait_for(sweep: OpenSweep, timeout: float | None = None) -> int:
         if groups := failures.groups(sweep.status()):
             say(f"What went wrong: {failures.summary(groups)}.")
     if code == 3:
+        from ftsweep.service.policy.decide import SPENT
+
         for note in dict.fromkeys(row.attempt.note for row in status.rows if row.attempt.stuck):
             say(f"It needs you: {note}")
+        if status.draws_held:
+            say(f"It needs you: the search is not over, and {SPENT}")
         if status.held:
             say(f"`ftsweep release {status.name}` lets them go, and `cancel` drops them.")
     if code == 124:

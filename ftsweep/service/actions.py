@@ -67,10 +67,12 @@ def cancel(sweep: OpenSweep, rows: Sequence[Row] | None) -> str:
             changes += [d.Halted(), d.Noted("The search ended: you cancelled all of its trials.")]
         return changes
 
+    halted = sweep.ledger.halted
     sweep.decide(choose)
+    ended = " The search has ended; submitting again resumes it." * (sweep.ledger.halted > halted)
     if not live:
-        return "Nothing to cancel: already ended or stopping."
-    return f"Cancelled {words.counted(len(live))}.{_end_jobs(sweep, live)}"
+        return ended.strip() or "Nothing to cancel: already ended or stopping."
+    return f"Cancelled {words.counted(len(live))}.{ended}{_end_jobs(sweep, live)}"
 
 
 def _end_jobs(sweep: OpenSweep, records: Sequence[Record]) -> str:

@@ -22,6 +22,19 @@ from ftsweep.store.folder import writing
 from ftsweep.sweep.trial import Trial
 
 _SOURCE_SUFFIXES = (".py", ".sh")
+_FROZEN_SUFFIXES = (*_SOURCE_SUFFIXES, ".yaml", ".yml", ".toml", ".json")
+_REDIRECT = """\
+_ftsweep_frozen() {{
+    local twin={copy}"${{1#{root}}}"
+    case "$1/" in {copy}/*) ;; {root}/*) [ ! -e "$twin" ] || set -- "$twin" ;; esac
+    printf %s "$1"
+}}
+cd "$(_ftsweep_frozen "$PWD")"
+if [ -n "${{PYTHONPATH-}}" ]; then
+    IFS=: read -ra _ftsweep_path <<<"$PYTHONPATH"
+    PYTHONPATH=$(for entry in "${{_ftsweep_path[@]}}"; do _ftsweep_frozen "$entry"; printf :; done)
+    PYTHONPATH=${{PYTHONPATH%:}}
+fi"""
 _LARGE = 5 << 20  # bytes; a larger file is linked
 _MOST_FILES = 20_000
 _MOST_SIBLINGS = 2_000
@@ -142,7 +155,11 @@ def frozen_trial(trial: Trial, code: Code) -> Trial:
         return trial
 
     def moved(argv: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(in_snapshot(w, code) if w.endswith(_SOURCE_SUFFIXES) else w for w in argv)
+        parts = (word.rpartition("=") for word in argv)
+        return tuple(
+            flag + sign + (in_snapshot(path, code) if path.endswith(_FROZEN_SUFFIXES) else path)
+            for flag, sign, path in parts
+        )
 
     env = {k: in_snapshot(v, code) if k == "PYTHONPATH" else v for k, v in trial.env.items()}
     return replace(
@@ -156,7 +173,5 @@ def frozen_trial(trial: Trial, code: Code) -> Trial:
 
 
 def _back_to_the_copy(code: Code) -> str:
-    """A shell line for after a set-up, which may have changed to a folder of the live code."""
-    root, copy = shlex.quote(code.root), shlex.quote(code.snapshot)
-    there = f'{copy}"${{PWD#{root}}}"'
-    return f'case "$PWD/" in {copy}/*) ;; {root}/*) [ ! -d {there} ] || cd {there} ;; esac'
+    """Shell lines for after a set-up, which may lead `cd` or PYTHONPATH to the live code."""
+    return _REDIRECT.format(root=shlex.quote(code.root), copy=shlex.quote(code.snapshot))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
+from functools import cached_property
 
 from ftsweep.backends.contract import Job, Request
 from ftsweep.errors import InputError, Problem
 from ftsweep.service import words
 from ftsweep.service.policy.search import recorded_draws
-from ftsweep.service.sweeps import find_sweep
+from ftsweep.service.revising import grid_of
+from ftsweep.service.sweeps import OpenSweep, find_sweep
 from ftsweep.service.workspace import Workspace
 from ftsweep.sweep.grid import Grid
 from ftsweep.sweep.preset import Preset
@@ -33,11 +35,13 @@ class Preview:
         self.adapter = ws.backend(recipe.kind)
         self.created = time.time()
         self.known: dict[str, State] = {}  # the trials that the sweep already has
-        self.rejected: set[str] = set()  # those of them that go out again
+        self._rejected: set[str] = set()  # those of them that go out again
+        self._unsent: set[str] = set()  # those that do if the preset now asks for something else
         self.clash: Problem | None = None
         self.reconfigures = False  # submitting would change the sweep's policies, or its search
         self._attempts: dict[str, int] = {}
         self._trials: list[Trial] | None = None
+        self._sweep: OpenSweep | None = None
         taken: dict[str, Trial] = {}
         draws = None
         sweep = find_sweep(ws, self.name)
@@ -55,7 +59,10 @@ class Preview:
                 taken[trial] = sweep.ledger.trials[trial][-1].trial
                 self.known[trial], self._attempts[trial] = attempts[-1].state, len(attempts)
                 if attempts[-1].cause == "rejected" and trial not in sweep.ledger.replaced_by:
-                    self.rejected.add(trial)
+                    self._rejected.add(trial)
+                elif sweep.ledger.trials[trial][-1].unsent:
+                    self._unsent.add(trial)
+            self._sweep = sweep
         self.grid = Grid(recipe, self.adapter.traits, self.created, taken, draws, preset)
 
     def trials(self) -> list[Trial]:
@@ -78,7 +85,31 @@ class Preview:
 
     def is_new(self, trial: Trial) -> bool:
         """Whether submitting would send it."""
-        return trial.id not in self.known or trial.id in self.rejected
+        if trial.id in self._unsent:
+            return self.is_edited(trial)
+        return trial.id not in self.known or trial.id in self._rejected
+
+    def is_edited(self, trial: Trial) -> bool:
+        """Whether the sweep has it unfinished, with another time, memory or backend setting."""
+        return trial.id in self._approved and self._approved[trial.id] != _asks(trial)
+
+    @cached_property
+    def _approved(self) -> dict[str, object]:
+        """What earlier presets asked for. A stored trial also has what the backend chose."""
+        if not (sweep := self._sweep):
+            return {}
+        by_recipe: dict[str, set[str]] = {}
+        for trial, state in self.known.items():
+            record = sweep.ledger.trials[trial][-1]
+            if state != "succeeded" and not record.trial.point.changes and record.trial.workdir:
+                by_recipe.setdefault(record.origin.recipe, set()).add(trial)
+        return {
+            trial.id: _asks(trial)
+            for key, ids in by_recipe.items()
+            if (recipe := sweep.ledger.recipes[key]) != self.recipe
+            for trial in grid_of(sweep, recipe)
+            if trial.id in ids
+        }
 
     def job(self, trial: Trial) -> Job:
         attempt = self._attempts.get(trial.id, 0) + self.is_new(trial)
@@ -107,6 +138,11 @@ class Preview:
 
     def policies(self) -> list[str]:
         return words.policies(self.recipe)
+
+
+def _asks(trial: Trial) -> object:
+    """What can differ between two trials with one id."""
+    return trial.kind, trial.resources, trial.settings
 
 
 def preview(ws: Workspace, preset: Preset, choices: Choices = _NO_CHOICES) -> Preview:

@@ -58,7 +58,7 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
         raise InputError(*unusable)  # the jobs would get a patched copy of nothing
     _require_extras(preview, new)
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
-    cautions = (*check.cautions, *_used_folders(preview, new))
+    cautions = (*check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
     summary = _summary(preview, new)
     return Proposal(preview, tuple(new), check.refusals, cautions, summary, warnings)
 
@@ -85,6 +85,16 @@ def _used_folders(preview: Preview, trials: Sequence[Trial]) -> list[Problem]:
         f"{words.counted(len(used), 'job')} would write into an existing folder, such as {used[0]}"
     )
     return [Problem(message, "Move it, or choose another name.", "output", code="folder-in-use")]
+
+
+def _kept_settings(preview: Preview) -> list[Problem]:
+    kept = [t.name for t in preview.trials() if preview.is_edited(t) and not preview.is_new(t)]
+    if not kept:
+        return []
+    message = (
+        f"the changed resources or settings do not reach what was sent before: {words.some(kept)}"
+    )
+    return [Problem(message, "Resubmit those with the change (--set).", code="already-sent")]
 
 
 def _summary(preview: Preview, new: Sequence[Trial]) -> str:
@@ -133,6 +143,8 @@ def submit(
     summary = f"Nothing new to submit to {sweep.name}."
     if proposal.preview.reconfigures:
         summary = f"{sweep.name} now follows these policies and this search."
+        if any(r.call and r.call.intent.throttle for r in sweep.open.values()):
+            summary += " Arrays that were sent before keep their limit on jobs at once."
     if approved:
         tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
         summary = f"Submitted {words.counted(len(approved))} to {sweep.name}: {tally}."
@@ -166,6 +178,9 @@ def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
             return []
         origins = Origins(ledger, shell)
         origin = origins.of(recipe, code())
+        before = (ledger.record((e.id, e.number - 1)) for e in entries if e.number > 1)
+        if outdated := tuple(record.key for record in before if record.unsent):
+            changes.append(d.Cancelled(outdated, reason="the preset changed before it was sent"))
         changes += [origins.defined, d.Configured(origin), d.Approved(origin, tuple(entries))]
         search = recipe.search
         if search and search.method == "tpe" and search_key(search) not in ledger.draws:
@@ -184,7 +199,9 @@ def _entries(sweep: OpenSweep, trials: Sequence[Trial], canary: bool) -> list[d.
     for trial in trials:
         earlier = sweep.attempts.get(trial.id, ())
         if earlier and earlier[-1].cause != "rejected":
-            continue
+            record = sweep.ledger.trials[trial.id][-1]
+            if not record.unsent or record.trial == trial:
+                continue
         if not earlier and trial.name in names:
             message = f"another trial took the name {trial.name} since this preview"
             raise InputError(Problem(message, "Preview and submit again."))

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ftsweep.errors import FtsweepError, InputError, Problem, StoreError
 from ftsweep.logs.reading import Reading
 from ftsweep.service import words
-from ftsweep.service.policy.decide import Hold, Plan, decide
+from ftsweep.service.policy.decide import SPENT, Hold, Plan, decide
 from ftsweep.service.policy.situation import Observer, needs_logs
 from ftsweep.service.readings import Readings
 from ftsweep.service.results import absence
@@ -83,10 +83,13 @@ class OpenSweep(Tracker):
             changed = self._update_rows(readings if logs or needs_logs(self) else None)
             basis = (self.ledger.length, dict(self.obstacles))
             spending = self.recipe.policy.max_gpu_hours and self.open
-            if self._status is None or changed or spending or basis != self._basis:
+            timed = spending or (self.failed and self.unfetched)
+            if self._status is None or changed or timed or basis != self._basis:
                 self._basis = basis
                 self.plan = decide(self._observer.situation(self, self.rows, readings))
                 self._status = self._describe()
+                held = words.counted(self.plan.draws_held, "draw")
+                self.notices["search"] = f"{held} left, but {SPENT}" if self.plan.draws_held else ""
                 rows = () if self._unread else self._status.rows
                 self.notices["metric"] = absence(self.recipe.metric, rows)
             polls = [polled for polled in self.polls.values() if self.open]
@@ -170,6 +173,7 @@ class OpenSweep(Tracker):
             history=tuple(Event(*line) for line in self.ledger.history),
             held=self.plan.held,
             draws_left=self.plan.draws_left,
+            draws_held=self.plan.draws_held,
             retries_due=self.plan.retries_due,
             unattended=self._unattended(),
             snapshot=any(code.snapshot for code in self.ledger.codes.values()),

@@ -94,6 +94,7 @@ class Status(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...] = ()  # accounting is off, the code has changed, a record is damaged
     held: int = 0  # trials behind a failed canary
     draws_left: int = 0  # search rounds that are still to come
+    draws_held: int = 0  # those that wait for a larger budget
     retries_due: int = 0  # failed trials that a policy will try again
     unattended: str = ""  # what will wait for the next tick if the user leaves now
     snapshot: bool = False  # a resubmit can run the old code or the current
@@ -109,14 +110,16 @@ class Status(Struct, frozen=True, kw_only=True):
 
     @property
     def done(self) -> bool:
-        coming = self.draws_left or self.retries_due
+        coming = self.draws_left or self.draws_held or self.retries_due
         return not coming and all(row.state in ENDED for row in self.rows)
 
     @property
     def needs_user(self) -> bool:
         """Something remains, and none of it will move until the user acts."""
         remaining = [row for row in self.rows if row.state not in ENDED]
-        return bool(remaining) and not self.retries_due and all(r.attempt.stuck for r in remaining)
+        drawing = self.draws_left and self.held == len(remaining)  # they do not stand in its way
+        moving = self.retries_due or drawing or not all(r.attempt.stuck for r in remaining)
+        return bool(remaining or self.draws_held) and not moving
 
     @property
     def succeeded(self) -> bool:

@@ -34,11 +34,16 @@ class Record(Struct):
     cancel: d.Cancelled | None = None
     cancelled: float = 0
     ended: Report | None = None
+    left: float = 0  # when that was recorded
     declined: bool = False
 
     @property
     def key(self) -> d.Key:
         return self.entry.id, self.entry.number
+
+    @property
+    def unsent(self) -> bool:
+        return self.call is None and self.cancel is None
 
 
 class Ledger:
@@ -46,6 +51,7 @@ class Ledger:
         self.length = 0
         self.opened: d.Opened | None = None
         self.current: d.Origin | None = None
+        self.newest_recipe = ""  # the last that was configured and has trials
         self.recipes: dict[str, Recipe] = {}
         self.shells: dict[str, d.Shell] = {}
         self.codes: dict[str, d.Code] = {}
@@ -109,7 +115,8 @@ class Ledger:
                     self.gated.pop(record.entry.id, None)
             case d.Ended():
                 for trial, number, report in change.reports:
-                    self._touch((trial, number)).ended = report
+                    record = self._touch((trial, number))
+                    record.ended, record.left = report, time
                     self.in_backend.pop((trial, number), None)
                 self.ended_since_deferral += len(change.reports)
             case d.Released():
@@ -125,6 +132,8 @@ class Ledger:
                 assert_never(change)
 
     def _approve(self, change: d.Approved, time: float) -> None:
+        if change.entries and self.current and change.origin.recipe == self.current.recipe:
+            self.newest_recipe = change.origin.recipe
         for entry in change.entries:
             attempts = self.trials.setdefault(entry.id, [])
             attempts.append(Record(entry.trial or attempts[-1].trial, entry, change.origin, time))

@@ -20,6 +20,8 @@ def apply_changes(
 ) -> tuple[Positions, list[str]]:
     """The positions, moved if a variant is chosen, and changes that do not read their own key."""
     layer = read_sets(changes)
+    for place in layer.places.values():
+        raise place.error("this is a setting of the whole sweep", "Submit the preset with it.")
     for axis in layer.axes:
         raise axis.place.error("one trial takes one value", "Put a list in [ ], or text in quotes.")
     moved, settled = list(positions), []

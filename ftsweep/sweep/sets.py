@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from ftsweep.sweep import keys
+from ftsweep.sweep import keys, schema
 from ftsweep.sweep.layer import Axis, Entry, Layer
 from ftsweep.sweep.places import Place
 from ftsweep.sweep.reader import check_entry, check_lengths
@@ -23,6 +24,9 @@ def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
         with place:
             values = keys.nulls(parse_values(typed))
             single = len(values) == 1
+            if is_option(place.field):
+                layer.add(_option(place, values[0] if single else values))
+                continue
             for short, value in keys.flatten({place.field: values[0] if single else values}):
                 key, entry = keys.full(short), Entry(value, place)
                 check_entry(key, value)
@@ -33,6 +37,20 @@ def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
                 layer.forced.add(key)
         layer.add(one)
     return layer
+
+
+def is_option(name: str) -> bool:
+    """Whether a key is a setting of the whole sweep, and not a parameter named `policy.type`."""
+    section, inner, *_ = f"{name}.".split(".")
+    return name == "search.trials" or (
+        section == "policy" and inner in schema.keys_of(schema.Policy)
+    )
+
+
+def _option(place: Place, value: Any) -> Layer:
+    for step in reversed(place.field.split(".")):
+        value = {step: value}
+    return Layer(options=value, places={place.field: place})
 
 
 def apply_sets(layer: Layer, texts: Sequence[str]) -> None:

@@ -14,7 +14,7 @@ from ftsweep.sweep.places import Place, closest
 _SPAN = re.compile(r"(range|choice|linspace|logspace)\(.*\)|\d+ ?\.\.\.? ?\d+")
 _RESOURCES = ("gpus", "gpu", "nodes", "cpus", "mem", "time")
 _AXES = ("grid", "zip", "variants", "rules")
-_INNER_KEYS = {"policy": schema.keys_of(schema.Policy), "search": schema.keys_of(schema.Search)}
+_INNER_KEYS = {"policy": schema.keys_of(schema.Policy), "search": ("space", "trials")}
 _SINGULAR = re.compile(
     r"(.*\.)?(lr|learning_rate|seed|\w*batch_size|(num_|num_train_|max_)?epochs|max_steps"
     r"|weight_decay|dropout|lora_(r|rank|alpha|dropout)|warmup_(steps|ratio)|model(_name\w*)?)"
@@ -41,7 +41,7 @@ def new_parameter(name: str, others: Collection[str]) -> list[Problem]:
         return []
     if section in _AXES and rest:
         remedy = f"Write {rest}, without {section}."
-    elif section in ("policy", "search", "metric") or name in ("output", "trial_name", "backend"):
+    elif section in ("search", "metric") or name in ("output", "trial_name", "backend"):
         remedy = f"To change the preset's {section}, edit the file."
     elif match := _setting(name) or closest(name, others, 0.8):
         remedy = f"Did you mean {match}?"
@@ -58,7 +58,8 @@ def _setting(name: str) -> str | None:
 
 def _misplaced(model: Model, name: str, definition: Definition) -> Problem | None:
     section, _, rest = name.partition(".")
-    if (section in _AXES and rest) or rest.split(".")[0] in _INNER_KEYS.get(section, ()):
+    axis = section in _AXES and (isinstance(definition.value, list) or rest.count(".") > 1)
+    if axis or rest.split(".")[0] in _INNER_KEYS.get(section, ()):
         remedy = f"If {section} is meant as a section, start it at the left margin."
     elif (meant := _setting(name)) and not definition.origin.startswith("fixed"):
         if f"params.{name}" in model.read:

@@ -192,6 +192,19 @@ def test_a_log_streams_until_its_job_ends(cli, beaker_service):
     assert len(beaker_service.calls()) == calls
 
 
+def test_a_retry_waits_for_the_log_that_shows_its_cause(cli, beaker_service):
+    script = "[ $2 = 1 ] || { echo RuntimeError: CUDA out of memory.; exit 1; }"
+    preset = {
+        "run": {"command": ["sh", "-c", script, "job"]},
+        "params": {"batch": 2},
+        "policy": {"retry": [{"cause": "gpu_oom", "set": {"batch": 1}}, {"cause": "error"}]},
+    }
+    Path("s.yaml").write_text(json.dumps(preset))
+    beaker_service.fail("logs", 500, times=6)
+    cli("submit", "s.yaml", "--backend", "beaker-test", "--yes", "--wait")
+    assert [(t["cause"], t["attempt"]) for t in trials(cli)] == [("gpu_oom", 1), (None, 1)]
+
+
 def test_a_url_from_a_preset_is_shown_before_the_key_goes_there(tune_service):
     def cautions(backend):
         shown = previewed(f"backend: {backend}\nparams: {{model: m}}")

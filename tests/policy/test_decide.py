@@ -1,5 +1,6 @@
 """Properties of `decide`, over sweeps that move at random."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -136,3 +137,21 @@ def test_halving_keeps_exactly_the_best_share(scores, eta):
     seats = [Seat(key=(str(s), 1), state="running", scores=(s,)) for s in scores]
     plan = decide(Situation(policy=Policy(halving=Halving(1, eta)), seats=seats, rungs=[scores]))
     assert {int(trial) for trial, _ in plan.stop} == set(sorted(scores)[-(-len(scores) // eta) :])
+
+
+def failed(cause, *rules, **fields):
+    seat = Seat(key=("t", 1), state="failed", settled=True, cause=cause, rules=rules, **fields)
+    return decide(Situation(policy=Policy(), seats=[seat]))
+
+
+def test_each_retry_spends_a_try_of_only_the_rule_that_made_it():
+    rules = Retry(("gpu_oom",), 2), Retry((), 1)
+    assert failed("error", *rules, retried=("gpu_oom",)).retry == {("t", 1): rules[1]}
+    assert not failed("error", *rules, retried=("gpu_oom", "error")).retry
+    assert not failed("gpu_oom", *rules, retried=("gpu_oom",) * 3).retry
+
+
+@pytest.mark.parametrize("rule", [Retry(("gpu_oom",)), Retry(("error",))])
+def test_no_cause_is_acted_on_while_the_log_is_on_its_way(rule):
+    plan = failed("error", rule, unexplained=True)
+    assert (plan.retry, plan.retries_due) == ({}, 1)

@@ -238,12 +238,73 @@ def test_without_a_watcher_submit_says_so_and_cron_can_tick(lab, cli, cluster, s
 
 
 def test_a_set_up_cannot_lead_a_job_out_of_its_snapshot(lab, cli):
-    Path("my src").mkdir()
-    Path("my src/t.py").write_text("print('as submitted')")
-    run = {"command": "t.py", "setup": f"cd '{Path.cwd()}/my src'", "snapshot": True}
-    Path("s.yaml").write_text(json.dumps({"run": run}))
+    Path("my src/lib").mkdir(parents=True)
+    files = {
+        "t.py": "import m, sys; print('%s', open(sys.argv[1][4:]).read())",
+        "lib/m.py": "print('%s')",
+        "c.json": "%s",
+    }
+
+    def write(version):
+        for name, text in files.items():
+            Path("my src", name).write_text(text % version)
+
+    write("old")
+    setup = f"cd '{Path.cwd()}/my src'; export PYTHONPATH=/elsewhere:$PWD/lib"
+    command = ["t.py", f"--c={Path.cwd()}/my src/c.json"]
+    Path("s.yaml").write_text(
+        json.dumps({"run": {"command": command, "setup": setup, "snapshot": True}})
+    )
     cli("submit", "s.yaml", "--yes", "--wait")
-    Path("my src/t.py").write_text("print('edited later')")
+    write("newer")
     cli("resubmit", "s", "trial", "--yes")
     cli("wait", "s")
-    assert "as submitted" in cli("logs", "s", "trial", "--attempt", "2").stdout
+    assert cli("logs", "s", "trial", "--attempt", "2").stdout.split() == ["old"] * 3
+
+
+def test_held_trials_take_a_corrected_time_limit_and_never_go_out_with_the_old(lab, cli):
+    preset = {"grid": {"n": [0, 1]}, "params": {"hold": "go"}, "policy": {"canary": True}}
+    preset["params"]["steps"] = 0
+    lab.submit("--wait", **preset, resources={"time": "00:00:01"}, ok=3)
+    lab.open_gate()
+    cli("resubmit", "s", "n0", "--set", "resources.time=1h", "--yes")
+    assert "was changed, and they were not" in cli("wait", "s", ok=3).stderr
+    assert "1 new" in lab.submit("--wait", **preset, resources={"time": "1h"}).stderr
+    assert [(t["state"], t["attempt"]) for t in lab.trials()] == [("succeeded", 2)] * 2
+    assert [event["n"] for event in lab.events("start")].count("1") == 1
+
+
+def test_an_edit_that_cannot_reach_a_sent_trial_is_pointed_out(lab):
+    lab.submit(grid={"n": [0]}, params={"hold": "go"})
+    said = lab.submit(grid={"n": [0]}, params={"hold": "go"}, resources={"time": "1h"}).stderr
+    assert "already-sent" in said and "Nothing new" in said
+
+
+def test_a_corrected_search_goes_on_beside_the_trials_that_its_typo_held(lab, cli):
+    search = {"method": "tpe", "trials": 4, "startup": 2, "space": {"loss": {"min": 1, "max": 2.5}}}
+    preset = {"search": search, "policy": {"canary": True}}
+    lab.submit("--wait", **preset, params={"batch": 8}, ok=3)
+    lab.submit("--wait", **preset, ok=3)
+    assert lab.states() == ["failed", "waiting", *["succeeded"] * 4]
+
+
+def test_a_search_that_the_budget_cuts_short_needs_the_user_and_set_raises_it(lab, cli):
+    lab.backend["devices"] = [0]
+    search = {"method": "tpe", "trials": 3, "startup": 1, "space": {"loss": {"min": 1, "max": 2.5}}}
+    preset = {"search": search, "resources": {"gpus": 1}, "policy": {"max_gpu_hours": 1e-9}}
+    assert "search is not over" in lab.submit("--wait", **preset, ok=3).stderr
+    lab.submit("--wait", "--set", "policy.max_gpu_hours=1", **preset)
+    assert lab.states() == ["succeeded"] * 3
+    assert {tuple(event["rest"]) for event in lab.events("start")} == {()}
+    change = ("--set", "policy.canary=true", "--yes")
+    assert "whole sweep" in cli("resubmit", "s", "--where", "loss > 0", *change, ok=2).stderr
+
+
+@pytest.mark.slurm
+def test_a_retry_that_slurm_would_never_start_is_not_sent(lab, cli, cluster):  # noqa: F811
+    lab.backend = {"kind": "slurm", "partition": "debug"}
+    retry = [{"set": {"resources.time": "1h"}}]
+    lab.submit(
+        "--wait", params={"exit": 1}, resources={"time": "5m"}, policy={"retry": retry}, ok=1
+    )
+    assert "Did not retry" in lab.history() and len(lab.events("start")) == 1

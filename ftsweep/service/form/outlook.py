@@ -35,7 +35,10 @@ class Tally(Struct, frozen=True):
 def glance(ws: Workspace, form: Form) -> Glance:
     """Raises InputError."""
     made = preview(ws, *form.result())
-    return Glance(made, made.grid.head(_HEAD))
+    head = made.grid.head(_HEAD)
+    if head:
+        made.is_edited(head[0])  # the first call takes long, and a screen would make it
+    return Glance(made, head)
 
 
 def tally(made: Preview) -> Tally:

@@ -12,6 +12,8 @@ from ftsweep.store.decisions import Key
 from ftsweep.sweep.recipe import Halving, Policy, Retry
 from ftsweep.sweep.states import State
 
+SPENT = "the GPU-hour budget is spent; raise policy.max_gpu_hours and submit again"
+
 
 class Canary(Struct, frozen=True):
     trial: str
@@ -36,6 +38,8 @@ class Seat(Struct, frozen=True, kw_only=True):
     diverged: bool = False
     scores: tuple[float, ...] = ()  # at each rung that it has passed; lower is better
     cause: str | None = None
+    unexplained: bool = False  # its log is still being fetched, and may show another cause
+    outdated: bool = False  # trials of an edited preset have been approved since
     rules: tuple[Retry, ...] = ()
     retried: tuple[str, ...] = ()
 
@@ -66,6 +70,7 @@ class Plan(Struct):
     held: int = 0  # behind a canary that failed
     draw: int = 0
     draws_left: int = 0
+    draws_held: int = 0  # by the budget
     send: list[Key] = []
     room: int | None = None  # how many of those may run at once
     holds: dict[Key, Hold] = {}
@@ -78,11 +83,12 @@ def decide(situation: Situation) -> Plan:
     alive = set()
     for seat in situation.seats:
         rule = None if spent else retry_rule(seat)
-        if rule or not seat.settled:
+        unsure = seat.unexplained and seat.state == "failed" and bool(seat.rules) and not spent
+        if rule or unsure or not seat.settled:
             alive.add(seat.key[0])
-        if rule:
+        if rule or unsure:
             plan.retries_due += 1
-            if seat.settled:
+            if rule and seat.settled and not unsure:
                 plan.retry[seat.key] = rule
         elif seat.cancelled:
             continue
@@ -92,24 +98,37 @@ def decide(situation: Situation) -> Plan:
             plan.withdraw.append(seat.key)
     ready = _sort_out_waiting(situation, plan, alive)
     _fill_room(situation, plan, ready)
-    if not spent and not plan.held:
-        plan.draws_left = situation.draws_left
-        open_seats = sum(not seat.settled for seat in situation.seats) + len(plan.retry)
-        if not any(seat.state == "waiting" for seat in situation.seats):
-            plan.draw = max(0, min(situation.draws_left, situation.round_size - open_seats))
+    _plan_draws(situation, plan)
     return plan
+
+
+def _plan_draws(situation: Situation, plan: Plan) -> None:
+    """Trials that are stuck behind an earlier preset's canary do not hold up its correction."""
+    stuck = {key for key, hold in plan.holds.items() if hold.stuck}
+    seats = [s for s in situation.seats if not (s.outdated and s.gate and s.key in stuck)]
+    if plan.spent:
+        plan.draws_held = situation.draws_left
+    elif not any(seat.key in stuck for seat in seats):
+        plan.draws_left = situation.draws_left
+        open_seats = sum(not seat.settled for seat in seats) + len(plan.retry)
+        if not any(seat.state == "waiting" for seat in seats):
+            plan.draw = max(0, min(situation.draws_left, situation.round_size - open_seats))
 
 
 def retry_rule(seat: Seat) -> Retry | None:
     """The first rule for its cause that has tries left. A refusal must be named to count."""
     if seat.state != "failed" or seat.cancelled:
         return None
-    for rule in seat.rules:
-        if seat.cause in rule.causes or (not rule.causes and seat.cause != "rejected"):
-            used = sum(not rule.causes or cause in rule.causes for cause in seat.retried)
-            if used < rule.times:
-                return rule
-    return None
+    left, used = [rule.times for rule in seat.rules], None
+    for cause in (*seat.retried, seat.cause):  # each earlier retry spent a try of one rule
+        fitting = (
+            n
+            for n, rule in enumerate(seat.rules)
+            if left[n] and (cause in rule.causes or (not rule.causes and cause != "rejected"))
+        )
+        if (used := next(fitting, None)) is not None:
+            left[used] -= 1
+    return None if used is None else seat.rules[used]
 
 
 def rung_step(halving: Halving, rung: int) -> float:
@@ -140,8 +159,7 @@ def _sort_out_waiting(situation: Situation, plan: Plan, alive: set[str]) -> list
         if seat.state != "waiting":
             continue
         if plan.spent:
-            note = "the GPU-hour budget is spent; raise policy.max_gpu_hours and submit again"
-            plan.holds[seat.key] = Hold(note, stuck=True)
+            plan.holds[seat.key] = Hold(SPENT, stuck=True)
         elif seat.gate and (seat.gate.passed or seat.gate.trial in alive):
             if seat.gate.passed:
                 plan.release.append(seat.key[0])

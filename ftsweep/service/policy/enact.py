@@ -7,7 +7,8 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from ftsweep.errors import InputError
+from ftsweep.backends.contract import Check
+from ftsweep.errors import BackendError, InputError
 from ftsweep.service import words
 from ftsweep.service.policy.search import ask, recorded_draws, search_key
 from ftsweep.service.results import main_ranking
@@ -17,6 +18,7 @@ from ftsweep.service.sweeps import OpenSweep
 from ftsweep.service.views import Row
 from ftsweep.store import decisions as d
 from ftsweep.sweep.states import CAUSES, ENDED
+from ftsweep.sweep.trial import Trial
 
 
 def enact(sweep: OpenSweep) -> bool:
@@ -66,19 +68,33 @@ def _withdrawals(sweep: OpenSweep) -> Iterator[d.Change]:
         yield d.Noted(note)
 
 
+def _shape(trial: Trial) -> str:
+    return repr((trial.resources, trial.settings))
+
+
 def _retries(sweep: OpenSweep) -> Iterator[d.Change]:
     revisions = Revisions(sweep)
+    checks: dict[str, Check] = {}
     for key, rule in sweep.plan.retry.items():
         record, cause = sweep.ledger.record(key), sweep.rows[key[0]].cause or "error"
         name, retried = record.trial.name, (*record.entry.retried, cause)
         try:
             (trial,) = sweep.backend(record).complete([revisions.revise(record, rule.changes)])
-            sweep.backend(record).plan(replace(sweep.job(record), trial=trial))
+            backend, job = sweep.backend(record), replace(sweep.job(record), trial=trial)
+            backend.plan(job)
+            # Not a direct backend's check: it would judge by the devices of whoever ticks.
+            if not backend.direct and _shape(trial) != _shape(record.trial):
+                if _shape(trial) not in checks:
+                    checks[_shape(trial)] = backend.check([job])
+                if refusals := checks[_shape(trial)].refusals:
+                    raise InputError(*refusals)
             entry = d.Entry("", fresh=not rule.resume, retried=retried)
             added = revisions.add(record, trial, record.origin, entry)
             why_not = "" if added else f"{trial.name} already has those values"
         except InputError as error:
             why_not = str(error)
+        except BackendError:  # it cannot be asked now, so a later tick retries
+            continue
         if why_not:
             yield d.Declined((key,))
             yield d.Noted(f"Did not retry {name}: {why_not}")

@@ -89,6 +89,10 @@ def _canary(ledger: Ledger, rows: Mapping[str, Row], trial: str) -> Canary:
             break
         seen.add(row.replaced_by)
         row = rows[row.replaced_by]
+    if row.trial.point.changes and not ledger.trials[row.trial.id][-1].entry.retried:
+        return Canary(
+            row.trial.id, False, f"the canary {row.trial.name} was changed, and they were not"
+        )
     sound = row.state == "running" and row.reading.finite_loss and not row.reading.diverged
     why = row.reading.evidence[-1].strip() if row.reading.evidence else row.attempt.note
     ended = "failed" if row.state == "failed" else f"was {row.state}"
@@ -104,6 +108,7 @@ def _seat(
     canaries: Mapping[str, Canary],
 ) -> Seat:
     ledger, entry, standing = tracker.ledger, record.entry, tracker.standings[record.key]
+    patience = tracker.ws.config.timing.lost
     newest = entry.number == len(row.attempts)
     retriable = newest and not record.declined and not row.replaced_by
     # Until it logs, its figures are the last attempt's. At the end, a stop would save nothing.
@@ -124,6 +129,8 @@ def _seat(
         diverged=row.reading.diverged,
         scores=scores if judged else (),
         cause=row.cause,
+        unexplained=record.key in tracker.unfetched and time.time() < record.left + patience,
+        outdated=record.origin.recipe != ledger.newest_recipe,
         rules=ledger.recipes[record.origin.recipe].policy.retry if retriable else (),
         retried=entry.retried,
     )
