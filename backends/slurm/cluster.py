@@ -110,7 +110,7 @@ def parse_partitions(text: str) -> list[Partition]:
         usable = bool(_TAKES_JOBS.fullmatch(state))
         node = Node(host, usable, _gpus(gpus), _gpus(used), _count(cpus), _count(mem))
         found.setdefault(name, new).nodes.append(node)
-    return list(found.values())
+    return [found[name] for name in sorted(found)]  # sinfo's order changes from call to call
 
 
 def parse_duration(text: str) -> int | None:

@@ -161,7 +161,7 @@ def test_the_probe_lists_gpus_and_partitions(bench):
         ({"exclude": ["nope"]}, {}, "backend.exclude", "Invalid node name"),
         ({"extra": {"no-such": 1}}, {}, "backend.extra", "unrecognized option"),
         ({}, {"gpu": "v100", "gpus": 1}, "resources.gpu", "a100, h100"),
-        ({"partition": "a100"}, {"gpu": "h100", "gpus": 1}, "backend.partition", "is in h100"),
+        ({"partition": "a100"}, {"gpu": "h100", "gpus": 1}, "backend.partition", "debug, h100"),
         ({"partition": "a100"}, {"gpu": "a100", "gpus": 5}, "resources.gpus", "at most 4"),
         ({"partition": "h100"}, {"gpus": 1, "nodes": 3}, "resources.nodes", ""),
         ({}, {"mem_mib": 10**7}, "resources.mem", "at most 512000 MiB"),
