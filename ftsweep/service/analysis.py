@@ -68,13 +68,14 @@ def setting(trial: Trial, key: str, absent: str = ABSENT) -> str:
 
 def swept_keys(rows: Iterable[Row]) -> list[str]:
     """What tells trials apart: what was swept, and what was edited between submissions."""
-    alike: dict[tuple[tuple[str, str], ...], Trial] = {}
-    edited: dict[str, None] = {}
-    for row in rows:
-        first = alike.setdefault(tuple(row.trial.varying.items()), row.trial)
-        if first is not row.trial:
-            edited |= {key: None for key, _, _ in difference(first, row.trial)}
-    return list({key: None for values in alike for key, _ in values} | edited)
+    trials = [row.trial for row in rows]
+    keys = {key: None for trial in trials for key in trial.varying}
+    alike: dict[int, Trial] = {}  # by a hash, to spare a large sweep's memory
+    for trial in trials:
+        first = alike.setdefault(hash(tuple(trial.varying.values())), trial)
+        if first is not trial and first.varying == trial.varying:
+            keys |= {key: None for key, _, _ in difference(first, trial)}
+    return list(keys)
 
 
 def is_seed(key: str) -> bool:
