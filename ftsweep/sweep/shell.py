@@ -24,7 +24,7 @@ from ftsweep.sweep.values import spell
 
 HOLE = "\0"  # stands for an expression while the text around it is read; no preset holds one
 # YAML folds a backslash and the line end after it into a backslash and a space.
-_GAP = re.compile(r"(?:\s|\\\n|(?<=\s)\\(?:\s|$)|(?<!\S)#.*)*+")
+_GAP = re.compile(r"(?>(?:\s|\\\n|(?<=\s)\\(?:\s|$)|(?<!\S)#.*)*)")
 _PIECE = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^\s'"\\]+)""", re.DOTALL | re.ASCII)
 _OPERATOR = re.compile(r"""\|\|?|&|<|[12&]?>.*|[^'"\\]*&&.*|.*(?<!\\);""")
 _BUILT_IN = ("cd", "source", ".", "export", "module", "set", "unset", "ulimit")

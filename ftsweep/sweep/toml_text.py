@@ -12,7 +12,7 @@ from ftsweep.sweep.scalars import MAX_DEPTH, Float, Int
 
 NULL = "${{ None }}"
 _PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')"""
-_KEY = rf"{_PART}(?:[ \t]*\.[ \t]*{_PART})*+"
+_KEY = rf"{_PART}(?>(?:[ \t]*\.[ \t]*{_PART})*)"
 _LINE = re.compile(rf"\s*(?:(\[\[?)\s*({_KEY})\s*\]\]?\s*(?:#.*)?$|({_KEY})\s*=)")
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])[ \t]*(?:{_PART}[ \t]*\.[ \t]*){{{MAX_DEPTH + 1}}}", re.M)
 _NUMBER = re.compile(r"[-+]?(0|[1-9][\d_]*)(\.\d[\d_]*)?([eE][-+]?\d+)?|0[xo]\w+")

@@ -18,7 +18,8 @@ from ftsweep.sweep.places import refuse
 from ftsweep.sweep.scalars import MAX_VALUES, Float, is_number, read_scalar
 
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-EXPRESSION = re.compile(r"\$\{\{((?:" + QUOTED + r"""|[^"'}]|\}(?!\}))*+)\}\}""", re.DOTALL)
+# An atomic group, because a possessive one matches wrongly before Python 3.11.5 (gh-106052).
+EXPRESSION = re.compile(r"\$\{\{((?>(?:" + QUOTED + r"""|[^"'}]|\}(?!\}))*))\}\}""", re.DOTALL)
 _ITEM_QUOTE = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'""", re.DOTALL)
 _UNUSABLE = re.compile("[\0\ud800-\udfff]")
 _SERIES = re.compile(r"(range|linspace|logspace)\((.*)\)")
