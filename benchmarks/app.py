@@ -19,14 +19,14 @@ from unittest import mock
 import psutil
 
 from benchmarks.figure import Figure
+from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.runner import records
-from ftsweep.service.catalog import load_preset
+from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import preview
 from ftsweep.service.submit import prepare, submit
-from ftsweep.service.sweeps import OpenSweep
-from ftsweep.service.workspace import Workspace
 from ftsweep.store import decisions
 from ftsweep.sweep.report import Report
+from ftsweep.workspace import Workspace
 from tests.support.terminal import Terminal
 
 FTSWEEP = str(Path(sys.executable).with_name("ftsweep"))

@@ -12,9 +12,9 @@ from functools import partial
 from typing import Any
 
 from benchmarks.figure import Figure
-from ftsweep.sweep.grid import Grid
-from ftsweep.sweep.preset import dump_preset, from_mapping, parse_preset
-from ftsweep.sweep.resolve import Choices, Site, resolve
+from ftsweep.expansion.grid import Grid
+from ftsweep.expansion.resolve import Choices, Site, resolve
+from ftsweep.language.preset import dump_preset, from_mapping, parse_preset
 from ftsweep.sweep.traits import Traits
 
 LOOP = "itertools.product, f-string and SHA-256"

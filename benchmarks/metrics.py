@@ -20,8 +20,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.figure import Figure
-from ftsweep.service.readings import Readings
-from ftsweep.service.views import Attempt
+from ftsweep.metrics.cache import MetricCache
+from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
@@ -75,7 +75,7 @@ def _naive(path: Path) -> float:
 def _ours(path: Path) -> float:
     trial = Trial(id=path.stem, name="t", dir=str(path.parent), workdir="", kind="local")
     attempt = Attempt(trial_id=trial.id, number=1, state="running", started=1, log=str(path))
-    readings = Readings(path.parent / "cache", Metric())
+    readings = MetricCache(path.parent / "cache", Metric())
     reading = readings.read(trial, [attempt])
     readings.save()
     return reading.metrics["loss"]

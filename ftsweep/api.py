@@ -8,23 +8,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from ftsweep.engine import open_sweep as sweeps
+from ftsweep.engine.protocols.hosted import fetch_log
+from ftsweep.engine.tick import tick
 from ftsweep.errors import InputError, Problem
-from ftsweep.service import actions, export, sweeps, waiting
+from ftsweep.expansion.resolve import Choices
+from ftsweep.expansion.shell_script import shell_command, shell_script
+from ftsweep.language.preset import Preset, from_mapping
+from ftsweep.language.values import set_text
+from ftsweep.logs.stream import Stream
+from ftsweep.results.filter import select
+from ftsweep.results.ranking import check_logged, ranking
+from ftsweep.results.status import TrialStatus
+from ftsweep.service import actions, export, waiting
 from ftsweep.service import submit as submitting
-from ftsweep.service.catalog import load_preset
-from ftsweep.service.mirror import fetch_log
+from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
-from ftsweep.service.previewing import planned_json
-from ftsweep.service.results import check_logged, ranking
-from ftsweep.service.selection import select
-from ftsweep.service.streaming import Stream
-from ftsweep.service.tick import tick
-from ftsweep.service.views import Row
-from ftsweep.service.workspace import Workspace
-from ftsweep.sweep.preset import Preset, from_mapping
-from ftsweep.sweep.resolve import Choices
-from ftsweep.sweep.script import shell_command, shell_script
-from ftsweep.sweep.values import set_text
+from ftsweep.wording.previews import planned_json
+from ftsweep.workspace import Workspace
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Preset
 Changes = Mapping[str, Any] | Iterable[str]
@@ -83,7 +84,7 @@ class Sweep:
         self._opened = opened
         self.name = opened.name
 
-    def _rows(self, trials: Sequence[str | Trial], where: str | None = None) -> list[Row]:
+    def _rows(self, trials: Sequence[str | Trial], where: str | None = None) -> list[TrialStatus]:
         if not all(isinstance(trial, str | Trial) for trial in trials):
             remedy = "Pass each name or Trial as an argument of its own, as in cancel(*trials)."
             raise InputError(Problem("this is not a trial", remedy))

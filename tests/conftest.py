@@ -72,7 +72,7 @@ def configure():
 
 @pytest.fixture
 def ws():
-    from ftsweep.service.workspace import Workspace
+    from ftsweep.workspace import Workspace
 
     return Workspace.current()
 

@@ -21,16 +21,16 @@ from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
-from ftsweep.tui import glyphs, keys, theme
+from ftsweep.tui import keys, safe_text, theme
 from ftsweep.tui.background import call
-from ftsweep.tui.tracker import Tracker
-from ftsweep.tui.typeahead import OrderedKeys
+from ftsweep.tui.ordered_keys import OrderedKeys
+from ftsweep.tui.refresh import Tracker
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
-    from ftsweep.service.workspace import Workspace
-    from ftsweep.sweep.preset import Preset
-    from ftsweep.sweep.resolve import Choices
+    from ftsweep.engine.open_sweep import OpenSweep
+    from ftsweep.expansion.resolve import Choices
+    from ftsweep.language.preset import Preset
+    from ftsweep.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ class SweepApp(OrderedKeys):
     ]
 
     def __init__(self, ws: Workspace, start: Start | None = None) -> None:
-        self._printable = glyphs.Printable(glyphs.ascii_only())
+        self._printable = safe_text.Printable(safe_text.ascii_only())
         self._tones: dict[str, dict[str, Style]] = {}
-        super().__init__(ansi_color=True if glyphs.no_colour() else None)
+        super().__init__(ansi_color=True if safe_text.no_colour() else None)
         self.ws = ws
         self.start = start or Start()
         self.tracker = Tracker(self)
@@ -83,7 +83,7 @@ class SweepApp(OrderedKeys):
         for ours in theme.THEMES:
             self.register_theme(ours)
         few_colours = self.console.color_system in (None, "standard")
-        if glyphs.no_colour():
+        if safe_text.no_colour():
             self.theme = "terminal"
         elif ws.config.theme in self.available_themes:
             self.theme = ws.config.theme
@@ -131,14 +131,14 @@ class SweepApp(OrderedKeys):
             self.notify(text, severity="warning", timeout=20)
 
     def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
-        from ftsweep.sweep.resolve import Choices
+        from ftsweep.expansion.resolve import Choices
         from ftsweep.tui.compose.screen import ComposeScreen
 
         self.push_screen(ComposeScreen(preset, choices or Choices()))
 
     def open_sweep(self, name: str) -> None:
         def load() -> OpenSweep:
-            from ftsweep.service.sweeps import open_sweep
+            from ftsweep.engine.open_sweep import open_sweep
 
             return self.tracker.sweep(name) or open_sweep(self.ws, name)
 
@@ -169,7 +169,7 @@ class SweepApp(OrderedKeys):
         markup: bool = False,
     ) -> None:
         """Notices quote users' text and logs, so they are never read as markup."""
-        message = glyphs.literal(message[:2000], lines=True)
+        message = safe_text.literal(message[:2000], lines=True)
         super().notify(message, title=title, severity=severity, timeout=timeout, markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:

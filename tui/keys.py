@@ -76,7 +76,7 @@ def unknown_ids(ids: Iterable[str]) -> list[str]:
     sentences = []
     for name in ids:
         if name not in known:
-            from ftsweep.sweep.places import did_you_mean
+            from ftsweep.errors import did_you_mean
 
             remedy = did_you_mean(name, known, "docs/keys.md lists the ids.")
             sentences.append(f"[keys] has no action named {name}. {remedy}")

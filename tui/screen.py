@@ -18,10 +18,10 @@ from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.filter import FilterBar
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
-    from ftsweep.service.views import Status
-    from ftsweep.service.workspace import Workspace
+    from ftsweep.engine.open_sweep import OpenSweep
+    from ftsweep.results.status import SweepStatus
     from ftsweep.tui.app import SweepApp
+    from ftsweep.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -116,9 +116,9 @@ class SweepScreen(BaseScreen):
         else:
             tracker.follow(self.sweep)
 
-    def _status_changed(self, status: Status) -> None:
+    def _status_changed(self, status: SweepStatus) -> None:
         if status.name == self.sweep.name:
             self.show_status(status)
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: SweepStatus) -> None:
         raise NotImplementedError

@@ -11,10 +11,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import FtsweepError
-from ftsweep.service.views import Status, Summary
-from ftsweep.service.words import counted
+from ftsweep.results.status import Summary, SweepStatus
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
-from ftsweep.tui import words
+from ftsweep.tui import formatting
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.filter import FilterBar
@@ -35,11 +35,15 @@ def _progress(summary: Summary) -> list[Span]:
     total = sum(summary.counts.values())
     ended = sum(count for state, count in summary.counts.items() if state in ENDED)
     tone = "primary" if ended < total else "muted"
-    return [*words.bar(ended / total, 10, tone), (f" {ended:,}/{total:,}", "")] if total else []
+    return (
+        [*formatting.bar(ended / total, 10, tone), (f" {ended:,}/{total:,}", "")] if total else []
+    )
 
 
 def _states(summary: Summary) -> list[Span]:
-    return [(summary.damage, "error")] if summary.damage else words.state_counts(summary.counts)
+    return (
+        [(summary.damage, "error")] if summary.damage else formatting.state_counts(summary.counts)
+    )
 
 
 def _folder(summary: Summary) -> str:
@@ -54,7 +58,10 @@ _COLUMNS: list[Column[Summary]] = [
     Column("trials", _states, 90, squeeze=36),
     Column("backend", lambda s: s.backend, 70, squeeze=10),
     Column(
-        "created", lambda s: words.ago(s.created, time.time()) if s.created else "", 80, "muted"
+        "created",
+        lambda s: formatting.ago(s.created, time.time()) if s.created else "",
+        80,
+        "muted",
     ),
     Column("folder", _folder, 10, "muted", middle=True),
 ]
@@ -109,7 +116,7 @@ class SweepsScreen(BaseScreen):
             self.shell.show_sweeps()
         self._load()
 
-    def _status_changed(self, status: Status) -> None:
+    def _status_changed(self, status: SweepStatus) -> None:
         if counts := self.shell.tracker.counts(status.name):
             self._summaries = [
                 replace(s, counts=counts) if s.name == status.name else s for s in self._summaries
@@ -119,7 +126,7 @@ class SweepsScreen(BaseScreen):
 
     def _load(self) -> None:
         def load() -> list[Summary]:
-            from ftsweep.service.sweeps import list_sweeps
+            from ftsweep.engine.open_sweep import list_sweeps
 
             return list_sweeps(self.ws)
 
@@ -133,7 +140,7 @@ class SweepsScreen(BaseScreen):
         self.table.set_rows(())
 
     def _loaded(self, summaries: list[Summary]) -> None:
-        from ftsweep.service.sweeps import open_sweep
+        from ftsweep.engine.open_sweep import open_sweep
 
         self._loading = False
         new = all(summary.name != self._left for summary in self._summaries)
@@ -188,7 +195,7 @@ class SweepsScreen(BaseScreen):
         self.app.push_screen(PresetPicker())
 
     def action_extend(self) -> None:
-        from ftsweep.service.sweeps import open_sweep
+        from ftsweep.engine.open_sweep import open_sweep
 
         if summary := self.table.current:
             name = summary.name
@@ -197,7 +204,7 @@ class SweepsScreen(BaseScreen):
             )
 
     def action_forget(self) -> None:
-        from ftsweep.service.sweeps import remove
+        from ftsweep.engine.open_sweep import remove
         from ftsweep.tui.widgets.dialogs import Confirm
 
         if not (summary := self.table.current):

@@ -9,8 +9,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ftsweep.backends.beaker.base import base, base_spec
-from ftsweep.backends.beaker.command import Beaker, CommandError
+from ftsweep.backends.beaker.base_spec import base, base_spec
+from ftsweep.backends.beaker.client import Beaker, CommandError
 from ftsweep.backends.beaker.log import read_log
 from ftsweep.backends.beaker.naming import experiment_name
 from ftsweep.backends.beaker.spec import build, gpu_clusters, serialize
@@ -29,11 +29,11 @@ from ftsweep.backends.contract import (
     Probe,
     Request,
 )
-from ftsweep.backends.hosted.answers import table, whole
+from ftsweep.backends.hosted.json_fields import table, whole
 from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.language.yaml_io import dump_yaml
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.traits import Setting, Traits
-from ftsweep.sweep.yaml12 import dump_yaml
 
 _IDS_PER_CALL = 100
 _PRIORITIES = ("low", "normal", "high", "urgent", "immediate")

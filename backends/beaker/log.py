@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from ftsweep.backends.beaker.command import Beaker, CommandError
+from ftsweep.backends.beaker.client import Beaker, CommandError
 from ftsweep.backends.beaker.states import job_report, jobs_of, moment, rank
 from ftsweep.backends.contract import LogChunk
-from ftsweep.backends.hosted.answers import nanoseconds
-from ftsweep.backends.hosted.overlap import Entry, Mark, chunk, dated
+from ftsweep.backends.hosted.json_fields import nanoseconds
+from ftsweep.backends.hosted.log_cursor import Entry, Mark, chunk, dated
 
 TAILS = (200, 4000)  # lines to try before asking for the whole log
 

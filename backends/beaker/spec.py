@@ -8,12 +8,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ftsweep.backends.beaker.base import base_command, base_spec
-from ftsweep.backends.beaker.launch import launch
+from ftsweep.backends.beaker.base_spec import base_command, base_spec
 from ftsweep.backends.beaker.naming import title
 from ftsweep.backends.contract import Job
-from ftsweep.errors import InputError, Problem
-from ftsweep.sweep.places import closest
+from ftsweep.backends.hosted.container import launch
+from ftsweep.errors import InputError, Problem, closest
 from ftsweep.sweep.trial import Resources, Trial
 
 _SOURCES = ("beaker", "hostPath", "weka", "result", "secret", "volume")

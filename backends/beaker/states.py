@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ftsweep.backends.hosted.answers import brief, seconds, table, tables, whole
+from ftsweep.backends.hosted.json_fields import brief, seconds, table, tables, whole
 from ftsweep.sweep.report import Report
 
 _PREEMPTED = (1, 2, 9)

@@ -15,7 +15,7 @@ from typing import Any
 
 from ftsweep.backends.contract import Batch, Job, Timing
 from ftsweep.backends.local import devices, locks
-from ftsweep.backends.specs import runner_spec
+from ftsweep.backends.runner_spec import runner_spec
 from ftsweep.runner.records import CLAIM
 from ftsweep.runner.starter import LENGTH_BYTES, MOST_FILES
 

@@ -20,11 +20,11 @@ from ftsweep.backends.contract import (
     Probe,
     Request,
 )
-from ftsweep.backends.slurm import cluster, polling, queries, refusals, script, watcher
+from ftsweep.backends.slurm import background_job, cluster, polling, queries, sbatch_errors, script
 from ftsweep.backends.slurm.commands import failure, run
 from ftsweep.backends.slurm.options import by_shape, extra_options, job_name, partition_of, shape
+from ftsweep.backends.slurm.query_cache import Shared
 from ftsweep.backends.slurm.settings import TRAITS
-from ftsweep.backends.slurm.shared import Shared
 from ftsweep.errors import FtsweepError
 from ftsweep.sweep.trial import Trial
 
@@ -76,7 +76,7 @@ class SlurmBackend(Backend):
         done = executor.send(file, batch, self.host.timing.call)
         if job_id := executor.job_id(done):
             return Answer("accepted", _ids(job_id, batch))
-        verdict = refusals.verdict(done)
+        verdict = sbatch_errors.verdict(done)
         if verdict == "unknown":
             return Answer("unknown", message=done.words)
         if verdict == "refused":
@@ -85,7 +85,7 @@ class SlurmBackend(Backend):
             file.unlink()
         if verdict == "unreachable":
             return Answer("deferred", message=done.words, retry_size=0)
-        limit = refusals.submit_limit(done, len(batch.jobs), self.host.timing.call)
+        limit = sbatch_errors.submit_limit(done, len(batch.jobs), self.host.timing.call)
         return Answer("deferred", message=done.words, retry_size=limit[1] if limit else None)
 
     def find(self, batch: Batch) -> tuple[str, ...] | None:
@@ -123,11 +123,11 @@ class SlurmBackend(Backend):
         return bool(job.trial.settings.get("watcher"))
 
     def keep(self, batch: Batch, command: Sequence[str]) -> None:
-        watcher.ensure(batch, command, self._shared)
+        background_job.ensure(batch, command, self._shared)
 
     def kept(self, batch: Batch) -> bool:
         shared = self._shared
-        return watcher.is_known(batch, shared, shared.last(polling.QUEUE, queries.Rows))
+        return background_job.is_known(batch, shared, shared.last(polling.QUEUE, queries.Rows))
 
 
 def _ids(job_id: str, batch: Batch) -> tuple[str, ...]:

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ftsweep.backends.contract import Check, Job
-from ftsweep.backends.slurm import cluster, refusals, script, watcher
+from ftsweep.backends.slurm import background_job, cluster, sbatch_errors, script
 from ftsweep.backends.slurm.cluster import Partition
 from ftsweep.backends.slurm.commands import Done, failure, run
 from ftsweep.backends.slurm.options import by_shape, clock, names_gpu_type, partition_of
-from ftsweep.backends.slurm.shared import Shared
+from ftsweep.backends.slurm.query_cache import Shared
 from ftsweep.errors import Problem
 from ftsweep.sweep.trial import Trial
 
@@ -36,18 +36,18 @@ def check(jobs: Sequence[Job], shared: Shared) -> Check:
         watched = next((job for job in samples if job.trial.settings.get("watcher")), None)
         among = listing.result()  # first, since each test would wait long on a dead Slurm
         if watched:
-            scripts.append(watcher.for_preview(watched, among).script)
+            scripts.append(background_job.for_preview(watched, among).script)
         answers = list(pool.map(test, scripts))
 
     refused: list[Problem] = []
     cautions: list[Problem] = []
     for index, done in enumerate(answers):
         trial = samples[index].trial if index < len(samples) else None
-        verdict = None if done.status == 0 else refusals.verdict(done)
+        verdict = None if done.status == 0 else sbatch_errors.verdict(done)
         if verdict in ("unknown", "unreachable"):
             raise failure(done)
         if verdict == "full":
-            limit = refusals.submit_limit(done, 1, deadline)
+            limit = sbatch_errors.submit_limit(done, 1, deadline)
             if limit and limit[0] == 0:
                 remedy = "This account and QOS may submit no jobs: choose another."
                 refused.append(Problem(done.words, remedy, "backend.account"))
@@ -77,7 +77,7 @@ def _names(partitions: list[Partition]) -> str:
 
 def _refusal(words: str, trial: Trial, among: list[Partition]) -> Problem:
     """sbatch says "configuration is not available" for several mistakes; sinfo tells which."""
-    field, asked = refusals.field_of(words), trial.resources
+    field, asked = sbatch_errors.field_of(words), trial.resources
     targets = _targets(trial, among)
     if field == "backend.partition" and not targets:
         return Problem(words, f"The partitions are {_names(among)}.", field)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ftsweep.backends.contract import Gpu, Probe
 from ftsweep.backends.slurm.commands import ask
 from ftsweep.backends.slurm.options import clock
-from ftsweep.backends.slurm.shared import Shared
+from ftsweep.backends.slurm.query_cache import Shared
 from ftsweep.errors import BackendError
 from ftsweep.sweep.trial import Resources
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ftsweep.backends.contract import Finding
-from ftsweep.backends.slurm import cluster, refusals
+from ftsweep.backends.slurm import cluster, sbatch_errors
 from ftsweep.backends.slurm.commands import NO_SLURM, run
 from ftsweep.backends.slurm.options import trial_options
-from ftsweep.backends.slurm.shared import Shared
+from ftsweep.backends.slurm.query_cache import Shared
 from ftsweep.errors import FtsweepError
 from ftsweep.sweep.trial import Trial
 
@@ -65,8 +65,8 @@ def _test_job(settings: Mapping[str, Any], deadline: float) -> Finding:
     done = run(["sbatch", "--test-only"], deadline, stdin=text)
     if done.status == 0:
         return Finding("ok", "sbatch would take a job with these settings")
-    field = refusals.field_of(done.words)
-    if refusals.verdict(done) == "full":
+    field = sbatch_errors.field_of(done.words)
+    if sbatch_errors.verdict(done) == "full":
         return Finding("warning", done.words, "New jobs wait until some of yours have ended.")
     if field.startswith("backend.") and field != "backend.gpu_syntax":
         return Finding("error", done.words, f"Correct `{field.partition('.')[2]}` in the profile.")

@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 
 from ftsweep.backends.contract import Job, Poll
-from ftsweep.backends.slurm import cluster, queries, reports, script, watcher
+from ftsweep.backends.slurm import background_job, cluster, queries, script, states
 from ftsweep.backends.slurm.queries import Rows, array_of
-from ftsweep.backends.slurm.shared import Shared
+from ftsweep.backends.slurm.query_cache import Shared
 from ftsweep.errors import BackendError
 from ftsweep.sweep.report import Report
 
@@ -22,7 +22,9 @@ def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
     asked, queue = shared.get(QUEUE, Rows, max_age, lambda: queries.squeue(timing.call))
     # A pending reason is stale for a moment after a job ends, so recent ends count as running.
     alone = not any(
-        row.node and (row.ended or asked) > asked - 60 and not row.name.startswith(watcher.PREFIX)
+        row.node
+        and (row.ended or asked) > asked - 60
+        and not row.name.startswith(background_job.PREFIX)
         for row in queue.values()
     )
     arrays = _arrays(queue)
@@ -30,7 +32,7 @@ def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
     gone = []
     for job in jobs:
         if (row := queue.get(job.id)) and is_row_of(job, row):
-            found[job.id] = reports.from_row(row, script.output_of(job), alone)
+            found[job.id] = states.from_row(row, script.output_of(job), alone)
         elif (
             asked >= began
             or asked > job.sent + timing.call + timing.grace
@@ -56,16 +58,16 @@ def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
     return Poll(asked, found, tuple(notices))
 
 
-def is_row_of(job: Job, row: queries.Row) -> bool:
+def is_row_of(job: Job, row: queries.JobRow) -> bool:
     """Ids start again after a reset, and another cluster has its own, so the name counts too."""
     return job.token in row.name or not row.name
 
 
-def _arrays(rows: Rows) -> dict[str, queries.Row]:
+def _arrays(rows: Rows) -> dict[str, queries.JobRow]:
     return {array_of(job_id): row for job_id, row in rows.items()}
 
 
-def _has_array(job: Job, arrays: dict[str, queries.Row]) -> bool:
+def _has_array(job: Job, arrays: dict[str, queries.JobRow]) -> bool:
     sibling = arrays.get(array_of(job.id))
     return sibling is not None and is_row_of(job, sibling)
 
@@ -80,13 +82,13 @@ def _accounts(jobs: list[Job], max_age: float, shared: Shared) -> Rows:
     return shared.get("accounts", Rows, max_age, query, question=arrays)[1]
 
 
-def _after_queue(job: Job, past: Rows | None, arrays: dict[str, queries.Row]) -> Report | None:
+def _after_queue(job: Job, past: Rows | None, arrays: dict[str, queries.JobRow]) -> Report | None:
     """For a job that is certainly not in the queue. `past` is None while accounting is down."""
     output = script.output_of(job)
     row = (past or {}).get(job.id)
-    if row and is_row_of(job, row) and (report := reports.from_row(row, output)).left:
+    if row and is_row_of(job, row) and (report := states.from_row(row, output)).left:
         return report
-    messages = reports.read_tail(output)
+    messages = states.read_tail(output)
     if messages is None and _has_array(job, arrays):
-        return reports.CANCELLED  # a pending task that is cancelled leaves no row anywhere
-    return reports.from_messages(messages or "") or (_NO_NEWS if past is None else None)
+        return states.CANCELLED  # a pending task that is cancelled leaves no row anywhere
+    return states.from_messages(messages or "") or (_NO_NEWS if past is None else None)

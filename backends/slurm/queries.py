@@ -19,7 +19,7 @@ _ID = re.compile(r"(\d+)(?:_(\d+)|_\[([\d,:-]+)(?:%\d+)?\])?")
 _RANGE = re.compile(r"(\d+)(?:-(\d+)(?::([1-9]\d*))?)?")
 
 
-class Row(Struct, frozen=True, array_like=True):
+class JobRow(Struct, frozen=True, array_like=True):
     """One job or array task. Times are Unix seconds."""
 
     name: str
@@ -35,7 +35,7 @@ class Row(Struct, frozen=True, array_like=True):
     reason: str = ""
 
 
-Rows = dict[str, Row]
+Rows = dict[str, JobRow]
 
 
 def array_of(job_id: str) -> str:
@@ -62,7 +62,7 @@ def parse_squeue(text: str) -> Rows:
     rows: Rows = {}
     for cells in _lines(text, len(_SQUEUE)):
         ids, state, node, submitted, started, ended, code, restarts, preempted, reason, name = cells
-        row = Row(
+        row = JobRow(
             name,
             state,
             _node(node),
@@ -82,7 +82,7 @@ def parse_sacct(text: str) -> Rows:
         times = _time(submitted), _time(started), _time(ended)
         if name == "allocation":  # cancelled before accounting had heard its name
             name = ""
-        row = Row(name, state.partition(" ")[0], _node(node), *times, *_exit(code))
+        row = JobRow(name, state.partition(" ")[0], _node(node), *times, *_exit(code))
         for job_id in expand(ids):
             if "[" not in ids or job_id not in rows:  # a range goes stale; a task's row does not
                 rows[job_id] = row

@@ -25,7 +25,7 @@ from ftsweep.backends.contract import (
     Probe,
     Request,
 )
-from ftsweep.backends.hosted.answers import seconds, table, tables
+from ftsweep.backends.hosted.json_fields import seconds, table, tables
 from ftsweep.backends.tune import payload
 from ftsweep.backends.tune.client import (
     DEFAULT_TOKEN_ENV,

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from ftsweep.backends.hosted.answers import brief
+from ftsweep.backends.hosted.json_fields import brief
 from ftsweep.errors import BackendError, InputError, Problem
 
 if TYPE_CHECKING:

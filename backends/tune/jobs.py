@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from ftsweep.backends.contract import Existing
-from ftsweep.backends.hosted.answers import brief, seconds, table, tables, whole
+from ftsweep.backends.hosted.json_fields import brief, seconds, table, tables, whole
 from ftsweep.backends.tune.payload import ADOPTED
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.trial import Resources, Trial

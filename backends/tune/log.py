@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from ftsweep.backends.contract import LogChunk
-from ftsweep.backends.hosted.answers import nanoseconds, table, tables
-from ftsweep.backends.hosted.overlap import Entry, Mark, chunk, dated
+from ftsweep.backends.hosted.json_fields import nanoseconds, table, tables
+from ftsweep.backends.hosted.log_cursor import Entry, Mark, chunk, dated
 from ftsweep.backends.tune.client import CallError, Client
 from ftsweep.errors import BackendError
 

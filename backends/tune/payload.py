@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ftsweep.backends.contract import Job, Request
-from ftsweep.backends.hosted.answers import table, tables
+from ftsweep.backends.hosted.json_fields import table, tables
 from ftsweep.backends.tune.client import Account
 from ftsweep.errors import InputError, Problem
 from ftsweep.sweep.traits import Base

@@ -14,13 +14,13 @@ from ftsweep.errors import InputError, Problem
 from ftsweep.sweep.states import CAUSES, ENDED
 
 if TYPE_CHECKING:
-    from ftsweep.service.views import Row
+    from ftsweep.results.status import TrialStatus
 
 
-def _describe(rows: Sequence[Row]) -> str:
-    from ftsweep.service import words
+def _describe(rows: Sequence[TrialStatus]) -> str:
+    from ftsweep.sweep.phrases import counted, some
 
-    return f"{words.counted(len(rows))} ({words.some([row.trial.name for row in rows])})"
+    return f"{counted(len(rows))} ({some([row.trial.name for row in rows])})"
 
 
 @click.command()
@@ -30,9 +30,9 @@ def _describe(rows: Sequence[Row]) -> str:
 @options.yes
 def cancel(sweep: str, trials: tuple[str, ...], where: str | None, yes: bool) -> None:
     """Cancel the named trials, or all."""
+    from ftsweep.engine.tick import tick
+    from ftsweep.results.filter import select
     from ftsweep.service import actions
-    from ftsweep.service.selection import select
-    from ftsweep.service.tick import tick
     from ftsweep.service.waiting import until_stopped
 
     opened = options.opened(sweep)
@@ -71,9 +71,9 @@ def resubmit(
     yes: bool,
 ) -> None:
     """Run trials again, or changed trials in their place."""
+    from ftsweep.engine.tick import tick
+    from ftsweep.results.filter import select
     from ftsweep.service import actions
-    from ftsweep.service.selection import select
-    from ftsweep.service.tick import tick
 
     opened = options.opened(sweep)
     if not (trials or where or failed or cause):
@@ -125,11 +125,11 @@ def release(sweep: str) -> None:
 @click.option("--name", help="The sweep's name. Default: the prefix.")
 def adopt(backend: str, prefix: str, name: str | None) -> None:
     """Make a sweep from jobs that already exist on Tune Studio."""
-    from ftsweep.service import words
     from ftsweep.service.adopt import adopt
+    from ftsweep.sweep.phrases import counted
 
     sweep, added = adopt(options.workspace(), backend, prefix, name)
-    say(f"Adopted {words.counted(added, 'new job')}. See them with `ftsweep open {sweep.name}`.")
+    say(f"Adopted {counted(added, 'new job')}. See them with `ftsweep open {sweep.name}`.")
 
 
 @click.command()
@@ -138,8 +138,8 @@ def adopt(backend: str, prefix: str, name: str | None) -> None:
 @click.option("-y", "--yes", is_flag=True, help="On a terminal, do not ask first.")
 def rm(sweep: str, force: bool, yes: bool) -> None:
     """Forget a finished sweep and its logs. Its outputs are kept."""
-    from ftsweep.service.sweeps import remove
-    from ftsweep.service.tick import tick
+    from ftsweep.engine.open_sweep import remove
+    from ftsweep.engine.tick import tick
 
     if not force:
         tick(options.opened(sweep), fresh=True, logs=False)

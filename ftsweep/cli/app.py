@@ -26,8 +26,8 @@ def run_app(**start: Any) -> None:
 @options.preset
 def compose(preset: str, **choices: Any) -> None:
     """Open the app on a preset's form."""
-    from ftsweep.service.catalog import load_preset
-    from ftsweep.sweep.resolve import Choices
+    from ftsweep.expansion.resolve import Choices
+    from ftsweep.service.presets import load_preset
 
     run_app(preset=load_preset(options.workspace(), preset), choices=Choices(**choices))
 
@@ -35,9 +35,9 @@ def compose(preset: str, **choices: Any) -> None:
 @click.command()
 def demo() -> None:
     """Open the app on a small real fine-tuning sweep."""
-    from ftsweep.service.catalog import bundled_preset
-    from ftsweep.service.sweeps import find_sweep
-    from ftsweep.sweep.resolve import Choices
+    from ftsweep.engine.open_sweep import find_sweep
+    from ftsweep.expansion.resolve import Choices
+    from ftsweep.service.presets import bundled_preset
     from ftsweep.trainer.extra import missing
 
     if advice := missing():

@@ -27,18 +27,18 @@ def command(
 
     W&B, Hydra, axolotl and Beaker files are detected. FILE may be - for standard input.
     """
-    from ftsweep.service import importing
+    from ftsweep.service import import_preset
 
     if file == "-":
-        imported = importing.import_bytes(sys.stdin.buffer.read(), line, base, trials)
+        imported = import_preset.import_bytes(sys.stdin.buffer.read(), line, base, trials)
     elif file:
-        imported = importing.import_file(file, line, base, trials)
+        imported = import_preset.import_file(file, line, base, trials)
     elif line:
-        imported = importing.import_text("", "", line, base, trials)
+        imported = import_preset.import_text("", "", line, base, trials)
     else:
         raise click.UsageError("Give a FILE, or a command line with --command.")
     if output:
-        importing.save(imported, Path(output), force)
+        import_preset.save(imported, Path(output), force)
     else:
         click.echo(imported.text.encode(), nl=False)  # a preset is UTF-8 in any locale
     for note in imported.notes:

@@ -20,10 +20,10 @@ from ftsweep.errors import InputError, Problem
 @click.option("--attempt", type=click.IntRange(min=1), metavar="N", help="Default: the newest.")
 def logs(sweep: str, trial: str, follow: bool, tail: int | None, attempt: int | None) -> None:
     """Print a trial's log: cleaned for a terminal, and byte for byte into a pipe or file."""
-    from ftsweep.service.mirror import fetch_log
-    from ftsweep.service.selection import select
-    from ftsweep.service.streaming import Stream
-    from ftsweep.service.tick import tick
+    from ftsweep.engine.protocols.hosted import fetch_log
+    from ftsweep.engine.tick import tick
+    from ftsweep.logs.stream import Stream
+    from ftsweep.results.filter import select
     from ftsweep.sweep.states import ENDED
 
     opened = options.opened(sweep)

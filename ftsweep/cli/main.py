@@ -74,8 +74,8 @@ class _Commands(click.Group):
 
 
 def _is_preset(word: str) -> bool:
-    from ftsweep.service.catalog import list_presets
-    from ftsweep.service.workspace import Workspace
+    from ftsweep.service.presets import list_presets
+    from ftsweep.workspace import Workspace
 
     return os.path.isfile(word) or any(p.name == word for p in list_presets(Workspace.current()))
 

@@ -13,20 +13,20 @@ from ftsweep.errors import FtsweepError
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from ftsweep.service.sweeps import OpenSweep
-    from ftsweep.service.workspace import Workspace
+    from ftsweep.engine.open_sweep import OpenSweep
+    from ftsweep.workspace import Workspace
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def workspace() -> Workspace:
-    from ftsweep.service.workspace import Workspace
+    from ftsweep.workspace import Workspace
 
     return Workspace.current()
 
 
 def opened(name: str) -> OpenSweep:
-    from ftsweep.service.sweeps import open_sweep
+    from ftsweep.engine.open_sweep import open_sweep
 
     return open_sweep(workspace(), name)
 
@@ -66,7 +66,7 @@ def _backend_names(_: click.Context) -> list[str]:
 
 @_completer
 def _listed_presets(_: click.Context) -> list[str]:
-    from ftsweep.service.catalog import list_presets
+    from ftsweep.service.presets import list_presets
 
     return list(dict.fromkeys(item.name for item in list_presets(workspace())))
 

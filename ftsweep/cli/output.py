@@ -9,11 +9,11 @@ from collections.abc import Iterable, Sequence
 import click
 
 from ftsweep.errors import InputError, Problem
-from ftsweep.service import tabular
+from ftsweep.logs import terminal_text
 
 
 def printable(text: str) -> str:
-    return tabular.printable(text, keep="\n\t")
+    return terminal_text.printable(text, keep="\n\t")
 
 
 def say(message: str) -> None:
@@ -35,7 +35,7 @@ def show_json(data: object) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """One line a row, never wrapped or cut, so that it also suits grep and `less -S`."""
-    lines = [list(map(tabular.printable, row)) for row in (header, *rows)]
+    lines = [list(map(terminal_text.printable, row)) for row in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     padded = (
         "  ".join(cell + " " * (n - _width(cell)) for cell, n in zip(line, widths, strict=True))

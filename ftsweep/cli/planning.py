@@ -14,16 +14,16 @@ from ftsweep.errors import BackendError, InputError, Problem
 
 if TYPE_CHECKING:
     from ftsweep.service.preview import Preview
-    from ftsweep.service.workspace import Workspace
     from ftsweep.sweep.trial import Trial
+    from ftsweep.workspace import Workspace
 
 _TABLE_ROWS = 200
 
 
 def _preview(ws: Workspace, preset: str, choices: dict[str, Any]) -> Preview:
-    from ftsweep.service.catalog import load_preset
+    from ftsweep.expansion.resolve import Choices
+    from ftsweep.service.presets import load_preset
     from ftsweep.service.preview import preview
-    from ftsweep.sweep.resolve import Choices
 
     return preview(ws, load_preset(ws, preset), Choices(**choices))
 
@@ -32,7 +32,7 @@ def _preview(ws: Workspace, preset: str, choices: dict[str, Any]) -> Preview:
 @options.as_json
 def presets(as_json: bool) -> None:
     """List the nearby, personal and bundled presets."""
-    from ftsweep.service.catalog import list_presets
+    from ftsweep.service.presets import list_presets
 
     listed = list_presets(options.workspace())
     if as_json:
@@ -67,7 +67,7 @@ def presets(as_json: bool) -> None:
 )
 def preview(preset: str, format_: str, as_json: bool, explain: str | None, **choices: Any) -> None:
     """Show a preset's trials, their exact commands and any warnings."""
-    from ftsweep.service.previewing import explanation, overview, preview_json
+    from ftsweep.wording.previews import explanation, overview, preview_json
 
     plan = _preview(options.workspace(), preset, choices)
     if as_json or format_ == "json":
@@ -75,11 +75,11 @@ def preview(preset: str, format_: str, as_json: bool, explain: str | None, **cho
         return
     warnings = plan.warnings()
     if explain is not None:
-        from ftsweep.service.selection import find_trial
+        from ftsweep.results.filter import find_trial
 
         show(explanation(plan, find_trial(plan.trials(), explain, "`ftsweep preview`")))
     elif format_ == "sh":
-        from ftsweep.sweep.script import shell_script
+        from ftsweep.expansion.shell_script import shell_script
 
         if plan.adapter.traits.hosted:
             message = f"jobs on {plan.adapter.traits.title} are requests, not local commands"
@@ -94,7 +94,7 @@ def preview(preset: str, format_: str, as_json: bool, explain: str | None, **cho
 def _show_trials(plan: Preview) -> None:
     import json
 
-    from ftsweep.sweep.script import shell_command
+    from ftsweep.expansion.shell_script import shell_command
 
     def command(trial: Trial) -> str:
         return shell_command(trial) if trial.argv else json.dumps(plan.plan(trial).document)
@@ -120,7 +120,7 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
     """Submit a preset's new trials."""
     from ftsweep.cli.progress import Meter
     from ftsweep.service import submit as service
-    from ftsweep.service import words
+    from ftsweep.sweep.phrases import counted
 
     ws = options.workspace()
     plan = _preview(ws, preset, choices)
@@ -130,7 +130,7 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
         raise BackendError(*proposal.refusals)
     say("\n".join([proposal.summary, *plan.policies()]))
     if proposal.trials:
-        confirm(f"Submit {words.counted(len(proposal.trials))} to {plan.backend}?", yes)
+        confirm(f"Submit {counted(len(proposal.trials))} to {plan.backend}?", yes)
     elif plan.reconfigures:
         confirm(f"Give {plan.name} these policies and this search? That can start jobs.", yes)
     with Meter(quiet=not plan.adapter.traits.hosted) as meter:
@@ -144,7 +144,7 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
         sys.exit(wait_for(submitted.sweep))
     status = submitted.sweep.status(logs=False)
     notes = Counter(row.attempt.note for row in status.rows if row.state in ("waiting", "unknown"))
-    held = (f"{words.counted(number)}: {note}" for note, number in notes.items() if note)
+    held = (f"{counted(number)}: {note}" for note, number in notes.items() if note)
     for message in filter(None, dict.fromkeys([*held, *status.notices, status.unattended])):
         say(f"note: {message}")
     if plan.adapter.traits.hosted:

@@ -12,8 +12,8 @@ from ftsweep.cli import options
 from ftsweep.cli.output import say, show_json, show_table
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
-    from ftsweep.service.views import Row, Status
+    from ftsweep.engine.open_sweep import OpenSweep
+    from ftsweep.results.status import SweepStatus, TrialStatus
 
 
 def _local(moment: float) -> str:
@@ -24,8 +24,8 @@ def _utc(moment: float) -> str | None:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}" if moment else None
 
 
-def _fresh(sweep: OpenSweep) -> Status:
-    from ftsweep.service.tick import tick
+def _fresh(sweep: OpenSweep) -> SweepStatus:
+    from ftsweep.engine.tick import tick
 
     status = tick(sweep, fresh=True)
     sweep.readings.save()
@@ -41,8 +41,8 @@ def _fresh(sweep: OpenSweep) -> Status:
 @options.as_json
 def ls(as_json: bool) -> None:
     """List sweeps, newest first."""
-    from ftsweep.service import words
-    from ftsweep.service.sweeps import list_sweeps
+    from ftsweep.engine.open_sweep import list_sweeps
+    from ftsweep.wording import sweeps as words
 
     sweeps = list_sweeps(options.workspace())
     if as_json:
@@ -77,10 +77,10 @@ def ls(as_json: bool) -> None:
 @options.as_json
 def status(sweep: str, trials: tuple[str, ...], where: str | None, as_json: bool) -> None:
     """Show a sweep's trials, freshly polled."""
-    from ftsweep.service import words
+    from ftsweep.results.filter import select
+    from ftsweep.results.ranking import metric_name
     from ftsweep.service.export import trial_json
-    from ftsweep.service.results import metric_name
-    from ftsweep.service.selection import select
+    from ftsweep.wording import sweeps as words
 
     now = _fresh(options.opened(sweep))
     rows = select(now, trials, where)
@@ -93,7 +93,7 @@ def status(sweep: str, trials: tuple[str, ...], where: str | None, as_json: bool
     say(f"{now.name}: {words.tally(now.counts)}.")
 
 
-def _cells(row: Row, metrics: list[str]) -> list[str]:
+def _cells(row: TrialStatus, metrics: list[str]) -> list[str]:
     from datetime import timedelta
 
     from ftsweep.sweep.states import CAUSES
@@ -154,9 +154,9 @@ def results(
     best: bool,
 ) -> None:
     """Show one row per trial, best first."""
+    from ftsweep.results.filter import select
+    from ftsweep.results.ranking import check_logged, ranking
     from ftsweep.service import export
-    from ftsweep.service.results import check_logged, ranking
-    from ftsweep.service.selection import select
 
     opened = options.opened(sweep)
     now = _fresh(opened)

@@ -13,13 +13,13 @@ from ftsweep.cli.output import say
 from ftsweep.cli.progress import Meter
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 
 def wait_for(sweep: OpenSweep, timeout: float | None = None) -> int:
-    from ftsweep.service import words
     from ftsweep.service.waiting import exit_status, follow
     from ftsweep.sweep.states import ENDED
+    from ftsweep.wording import sweeps as words
 
     said = {""}
     with Meter() as meter:
@@ -33,12 +33,12 @@ def wait_for(sweep: OpenSweep, timeout: float | None = None) -> int:
     code = exit_status(status)
     say(f"{status.name}: {words.tally(status.counts)}.")
     if code == 1:
-        from ftsweep.service import failures
+        from ftsweep.results import failures
 
         if groups := failures.groups(sweep.status()):
             say(f"What went wrong: {failures.summary(groups)}.")
     if code == 3:
-        from ftsweep.service.policy.decide import SPENT
+        from ftsweep.engine.policy.decide import SPENT
 
         for note in dict.fromkeys(row.attempt.note for row in status.rows if row.attempt.stuck):
             say(f"It needs you: {note}")

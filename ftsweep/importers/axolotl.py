@@ -5,14 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ftsweep.importers.command import read_command
-from ftsweep.importers.draft import Draft, axis_key, literal
-from ftsweep.importers.script import read_script
-from ftsweep.sweep.files import read_text
-from ftsweep.sweep.yaml12 import load_yaml
+from ftsweep.importers.builder import PresetBuilder, axis_key, literal
+from ftsweep.importers.shell.command import read_command
+from ftsweep.importers.shell.script import read_script
+from ftsweep.language.files import read_text
+from ftsweep.language.yaml_io import load_yaml
 
 
-def read_axolotl(draft: Draft, sweep: dict[str, Any]) -> None:
+def read_axolotl(draft: PresetBuilder, sweep: dict[str, Any]) -> None:
     pairs = [draft.mapping(item, "_") for item in draft.items(sweep.get("_", [{}]), "_")]
     axes = {key: draft.items(values, key) for key, values in sweep.items() if key != "_"}
     if not draft.given.base:
@@ -45,7 +45,7 @@ def read_axolotl(draft: Draft, sweep: dict[str, Any]) -> None:
     draft.note("Trials run in written order, not shuffled.")
 
 
-def _pairs(draft: Draft, base: dict[str, Any], pairs: list[dict[str, Any]]) -> None:
+def _pairs(draft: PresetBuilder, base: dict[str, Any], pairs: list[dict[str, Any]]) -> None:
     """A zip where the items have the same keys. Otherwise rules, which also beat the grid."""
     changes = [_changes(draft, base, pair) for pair in pairs]
     if all(change.keys() == changes[0].keys() for change in changes):
@@ -57,7 +57,9 @@ def _pairs(draft: Draft, base: dict[str, Any], pairs: list[dict[str, Any]]) -> N
     draft.put("rules", rules)
 
 
-def _changes(draft: Draft, base: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+def _changes(
+    draft: PresetBuilder, base: dict[str, Any], settings: dict[str, Any]
+) -> dict[str, Any]:
     """axolotl replaces a top-level mapping whole, where a preset would merge into it."""
     changes: dict[str, Any] = {}
     for key, value in settings.items():

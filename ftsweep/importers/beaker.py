@@ -9,15 +9,15 @@ from typing import Any
 from msgspec import structs
 
 from ftsweep.errors import InputError
-from ftsweep.importers.command import read_command
-from ftsweep.importers.draft import Draft, literal
-from ftsweep.importers.script import read_script
-from ftsweep.sweep.units import format_time
+from ftsweep.importers.builder import PresetBuilder, literal
+from ftsweep.importers.shell.command import read_command
+from ftsweep.importers.shell.script import read_script
+from ftsweep.language.units import format_time
 
 _DURATION = {"h": 3600, "m": 60, "s": 1}
 
 
-def read_beaker(draft: Draft, spec: dict[str, Any]) -> None:
+def read_beaker(draft: PresetBuilder, spec: dict[str, Any]) -> None:
     """Each field is taken out of `spec` as it is read, so what is left has no preset key."""
     first, *others = draft.items(spec.pop("tasks"), "tasks")
     for at, _ in enumerate(others, 1):
@@ -59,7 +59,9 @@ def _text(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
 
 
-def _entries(draft: Draft, task: dict[str, Any], field: str, key: str) -> list[dict[str, Any]]:
+def _entries(
+    draft: PresetBuilder, task: dict[str, Any], field: str, key: str
+) -> list[dict[str, Any]]:
     found = task.pop(field, None)
     entries = [draft.mapping(item, field) for item in draft.items(found, field)] if found else []
     if not all(isinstance(entry.get(key), str) for entry in entries):
@@ -68,7 +70,10 @@ def _entries(draft: Draft, task: dict[str, Any], field: str, key: str) -> list[d
 
 
 def _settings(
-    draft: Draft, spec: dict[str, Any], task: dict[str, Any], parts: dict[str, dict[str, Any]]
+    draft: PresetBuilder,
+    spec: dict[str, Any],
+    task: dict[str, Any],
+    parts: dict[str, dict[str, Any]],
 ) -> None:
     image, context = parts["image"], parts["context"]
     docker, old_cluster = image.pop("docker", None), context.pop("cluster", None)
@@ -86,7 +91,7 @@ def _settings(
             draft.put("backend", key, literal(value))
 
 
-def _resources(draft: Draft, task: dict[str, Any], asked: dict[str, Any]) -> None:
+def _resources(draft: PresetBuilder, task: dict[str, Any], asked: dict[str, Any]) -> None:
     for theirs, ours in (("gpuCount", "gpus"), ("cpuCount", "cpus")):
         if isinstance(asked.get(theirs), int) and (count := asked.pop(theirs)):
             draft.put("resources", ours, count)
@@ -101,7 +106,7 @@ def _resources(draft: Draft, task: dict[str, Any], asked: dict[str, Any]) -> Non
         draft.note("Replicas became resources.nodes, which turns on leader selection.")
 
 
-def _command(draft: Draft, task: dict[str, Any]) -> None:
+def _command(draft: PresetBuilder, task: dict[str, Any]) -> None:
     command, arguments = (
         [_text(item) for item in draft.items(found, field)] if found else []
         for field, found in [(key, task.pop(key, None)) for key in ("command", "arguments")]
@@ -124,9 +129,9 @@ def _command(draft: Draft, task: dict[str, Any]) -> None:
         draft.note("The shell script in the command was not read or run, and is kept whole.")
 
 
-def _reads_cleanly(draft: Draft, script: str) -> bool:
+def _reads_cleanly(draft: PresetBuilder, script: str) -> bool:
     """Only if it needs nothing that the container's shell alone would know."""
-    trial = Draft(structs.replace(draft.given, environ={}))
+    trial = PresetBuilder(structs.replace(draft.given, environ={}))
     try:
         read_script(trial, script)
     except InputError:

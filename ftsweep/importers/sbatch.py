@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ftsweep.importers.draft import Draft, literal
+from ftsweep.importers.builder import PresetBuilder, literal
 
 DIRECTIVE = re.compile(r"^[ \t]*#SBATCH[ \t\xa0]+(.*)", re.M)
 _SHORT = {
@@ -45,7 +45,7 @@ _NOT_HONOURED = {
 }
 
 
-def read_directives(draft: Draft, script: str) -> None:
+def read_directives(draft: PresetBuilder, script: str) -> None:
     """Like sbatch, heed only the #SBATCH lines that come before the first command."""
     script = script.replace("\xa0", " ")  # as copied from a web page
     first = re.search(r"^[ \t]*[^#\s]", script, re.M)
@@ -64,7 +64,7 @@ def read_directives(draft: Draft, script: str) -> None:
         apply_options(draft, options)
 
 
-def read_options(draft: Draft, words: list[str], line: int) -> dict[str, Any]:
+def read_options(draft: PresetBuilder, words: list[str], line: int) -> dict[str, Any]:
     options: dict[str, Any] = {}
     while words:
         word = words.pop(0)
@@ -81,7 +81,7 @@ def read_options(draft: Draft, words: list[str], line: int) -> dict[str, Any]:
     return options
 
 
-def apply_options(draft: Draft, given: Mapping[str, Any]) -> None:
+def apply_options(draft: PresetBuilder, given: Mapping[str, Any]) -> None:
     """`given` has sbatch's long names. What has no key of its own goes to `backend.extra`."""
     options = {name: value if value is True else str(value) for name, value in given.items()}
     if draft.get("backend", "devices"):
@@ -105,7 +105,7 @@ def apply_options(draft: Draft, given: Mapping[str, Any]) -> None:
             draft.put("backend", "extra", name, literal(value))
 
 
-def _count(draft: Draft, options: dict[str, Any], name: str) -> int:
+def _count(draft: PresetBuilder, options: dict[str, Any], name: str) -> int:
     text = str(options.pop(name, 0))
     found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
     if not found:
@@ -115,7 +115,7 @@ def _count(draft: Draft, options: dict[str, Any], name: str) -> int:
     return int(found[1])
 
 
-def _resources(draft: Draft, options: dict[str, Any]) -> None:
+def _resources(draft: PresetBuilder, options: dict[str, Any]) -> None:
     nodes = _count(draft, options, "nodes") or 1
     total = _count(draft, options, "ntasks")
     tasks = _count(draft, options, "ntasks-per-node") or _count(draft, options, "tasks-per-node")
@@ -139,7 +139,7 @@ def _resources(draft: Draft, options: dict[str, Any]) -> None:
         _time(draft, str(options.pop("time")))
 
 
-def _gpus(draft: Draft, options: dict[str, Any], nodes: int, tasks: int) -> int:
+def _gpus(draft: PresetBuilder, options: dict[str, Any], nodes: int, tasks: int) -> int:
     resources = str(options.pop("gres", "")).split(",")
     wanted = next((item for item in resources if re.match("gpu(:|$)", item)), "")
     if others := [item for item in resources if item not in (wanted, "")]:
@@ -161,7 +161,7 @@ def _gpus(draft: Draft, options: dict[str, Any], nodes: int, tasks: int) -> int:
     return count
 
 
-def _time(draft: Draft, text: str) -> None:
+def _time(draft: PresetBuilder, text: str) -> None:
     """Slurm reads `a:b` as minutes and seconds, but after days as hours and minutes."""
     found = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", text)
     if not found or not text.strip("0:-"):

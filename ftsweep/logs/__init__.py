@@ -1,1 +1,1 @@
-"""Bytes to lines, metrics, progress and failure causes."""
+"""Reading a job's log, cleaning it for the screen, and finding why the job failed."""

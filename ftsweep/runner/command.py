@@ -13,7 +13,7 @@ from typing import Any
 from ftsweep.runner import checkpoints
 from ftsweep.runner.records import MARKER
 
-Spec = dict[str, Any]  # written by ftsweep.backends.specs
+Spec = dict[str, Any]  # written by ftsweep.backends.runner_spec
 _NODE_SPEC = "FTSWEEP_NODE_SPEC"
 _LATE = r"\$\{\{ attempt\.(\w+) \}\}"
 

@@ -8,34 +8,34 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ftsweep.conventions.secrets import is_secret
+from ftsweep.engine import code_snapshot as codes
+from ftsweep.engine.approval import Origins
+from ftsweep.engine.environment import current_shell
+from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.tpe import draws_left
+from ftsweep.engine.polling import cancel_jobs, enforce_cancels
+from ftsweep.engine.revisions import Revisions
+from ftsweep.engine.sending import look_up
+from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
-from ftsweep.service import code as codes
-from ftsweep.service import words
-from ftsweep.service.origins import Origins
-from ftsweep.service.policy.search import draws_left
-from ftsweep.service.polling import cancel_jobs, enforce_cancels
-from ftsweep.service.revising import Revisions
-from ftsweep.service.sending import look_up
-from ftsweep.service.shells import current_shell
-from ftsweep.service.sweeps import OpenSweep
-from ftsweep.service.tick import advance
-from ftsweep.service.views import Row, Status
+from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.store import decisions as d
-from ftsweep.store.ledger import Record
-from ftsweep.sweep.secrets import is_secret
+from ftsweep.store.ledger import AttemptRecord
+from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
 
 
-def _is_live(sweep: OpenSweep, record: Record) -> bool:
+def _is_live(sweep: OpenSweep, record: AttemptRecord) -> bool:
     return record.cancel is None and sweep.standings[record.key].state not in ENDED
 
 
-def _names(records: Sequence[Record]) -> str:
-    return words.some([record.trial.name for record in records])
+def _names(records: Sequence[AttemptRecord]) -> str:
+    return some([record.trial.name for record in records])
 
 
-def _chosen(sweep: OpenSweep, rows: Sequence[Row] | None) -> list[Record]:
+def _chosen(sweep: OpenSweep, rows: Sequence[TrialStatus] | None) -> list[AttemptRecord]:
     """The newest attempts of these trials, and of any that have since replaced them."""
     ledger = sweep.ledger
     trials = list(ledger.trials) if rows is None else [row.trial.id for row in rows]
@@ -47,9 +47,9 @@ def _chosen(sweep: OpenSweep, rows: Sequence[Row] | None) -> list[Record]:
     return [ledger.trials[trial][-1] for trial in trials]
 
 
-def cancel(sweep: OpenSweep, rows: Sequence[Row] | None) -> str:
+def cancel(sweep: OpenSweep, rows: Sequence[TrialStatus] | None) -> str:
     """Cancel these trials, or with None all. Leaving none open also ends a search."""
-    live: list[Record] = []
+    live: list[AttemptRecord] = []
 
     def choose() -> list[d.Change]:
         sweep.status(logs=False)
@@ -72,10 +72,10 @@ def cancel(sweep: OpenSweep, rows: Sequence[Row] | None) -> str:
     ended = " The search has ended; submitting again resumes it." * (sweep.ledger.halted > halted)
     if not live:
         return ended.strip() or "Nothing to cancel: already ended or stopping."
-    return f"Cancelled {words.counted(len(live))}.{ended}{_end_jobs(sweep, live)}"
+    return f"Cancelled {counted(len(live))}.{ended}{_end_jobs(sweep, live)}"
 
 
-def _end_jobs(sweep: OpenSweep, records: Sequence[Record]) -> str:
+def _end_jobs(sweep: OpenSweep, records: Sequence[AttemptRecord]) -> str:
     """Return a remark if a backend could not be told."""
     enforce_cancels(sweep)
     try:
@@ -89,7 +89,7 @@ def _end_jobs(sweep: OpenSweep, records: Sequence[Record]) -> str:
 
 def resubmit(
     sweep: OpenSweep,
-    rows: Sequence[Row],
+    rows: Sequence[TrialStatus],
     changes: Sequence[str] = (),
     fresh: bool = False,
     current_code: bool = False,
@@ -116,8 +116,8 @@ def resubmit(
         if record.call and record.call.outcome == "abandoned" and not record.job_id:
             look_up(sweep, record.call)  # a last look, since a hosted job has no start claim
     code_for = functools.cache(lambda key, outputs: _code(sweep, key, outputs, current_code))
-    again: list[Record] = []
-    live: list[Record] = []
+    again: list[AttemptRecord] = []
+    live: list[AttemptRecord] = []
 
     def choose() -> list[d.Change]:
         origins, revisions = Origins(ledger, shell), Revisions(sweep)
@@ -150,15 +150,15 @@ def resubmit(
     advance(sweep, now=True)
     if left := len(rows) - len(again):
         remark += f" {left:,} had already been resubmitted, or had run with those values."
-    return f"Resubmitted {words.counted(len(again))}.{remark}"
+    return f"Resubmitted {counted(len(again))}.{remark}"
 
 
-def doubts(sweep: OpenSweep, rows: Sequence[Row], changes: Sequence[str]) -> list[str]:
+def doubts(sweep: OpenSweep, rows: Sequence[TrialStatus], changes: Sequence[str]) -> list[str]:
     """What the user should hear before `resubmit` with these changes. Raises InputError."""
     if not changes:
         return []
-    from ftsweep.sweep.flags import flag_values
-    from ftsweep.sweep.slips import new_parameter
+    from ftsweep.checks.keys import new_parameter
+    from ftsweep.expansion.flags import flag_values
 
     with sweep.lock:
         revisions = Revisions(sweep)
@@ -173,18 +173,20 @@ def doubts(sweep: OpenSweep, rows: Sequence[Row], changes: Sequence[str]) -> lis
         found.append(f"With these values {count:,} trials become {len(changed):,}.")
     if known:
         found.append(
-            f"The sweep already has these values in {words.some(known)}, which will not run again"
+            f"The sweep already has these values in {some(known)}, which will not run again"
             " if it has succeeded or is under way."
         )
     return found
 
 
-def backends(rows: Sequence[Row]) -> str:
+def backends(rows: Sequence[TrialStatus]) -> str:
     """Where these trials run again: each on its own backend, not the sweep's newest."""
     return " and ".join(sorted({row.attempt.backend for row in rows}))
 
 
-def _checked(sweep: OpenSweep, records: Sequence[Record], trials: Sequence[Trial]) -> list[Trial]:
+def _checked(
+    sweep: OpenSweep, records: Sequence[AttemptRecord], trials: Sequence[Trial]
+) -> list[Trial]:
     """The changed trials, completed by their backends, which have agreed to take them."""
     checked = list(trials)
     for kind in {trial.kind for trial in trials}:
@@ -211,7 +213,7 @@ def _code(sweep: OpenSweep, key: str, outputs: Path, current: bool) -> d.Code:
     return codes.freeze(code, outputs, sweep.ws.home) if old.snapshot else code
 
 
-def held_rows(status: Status) -> list[Row]:
+def held_rows(status: SweepStatus) -> list[TrialStatus]:
     """The trials behind a canary that failed."""
     return [row for row in status.rows if row.attempt.stuck and row.attempt.note.startswith("held")]
 
@@ -223,9 +225,9 @@ def release(sweep: OpenSweep) -> str:
     def choose() -> list[d.Change]:
         nonlocal released
         released = len(sweep.ledger.gated)
-        note = d.Noted(f"You released {words.counted(released)}.")
+        note = d.Noted(f"You released {counted(released)}.")
         return [d.Released(tuple(sweep.ledger.gated)), note] if released else []
 
     sweep.decide(choose)
     advance(sweep, now=True)
-    return f"Released {words.counted(released)}." if released else "No trial waits for a canary."
+    return f"Released {counted(released)}." if released else "No trial waits for a canary."

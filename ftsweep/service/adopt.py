@@ -6,16 +6,16 @@ import os
 import sys
 import time
 
+from ftsweep.engine.approval import Origins
+from ftsweep.engine.environment import current_shell
+from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.errors import InputError, Problem
-from ftsweep.service import words
-from ftsweep.service.origins import Origins
-from ftsweep.service.shells import current_shell
-from ftsweep.service.sweeps import OpenSweep
-from ftsweep.service.workspace import Workspace
+from ftsweep.language.yaml_io import dump_yaml
 from ftsweep.store import decisions as d
 from ftsweep.sweep.names import legal
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.recipe import Recipe
-from ftsweep.sweep.yaml12 import dump_yaml
+from ftsweep.workspace import Workspace
 
 
 def adopt(
@@ -60,7 +60,7 @@ def adopt(
             d.Sending((intent,)),
             d.Sent(intent.token, "accepted", tuple(job.id for job in new.values())),
             d.Ended(tuple((trial, 1, job.report) for trial, job in new.items() if job.report.left)),
-            d.Noted(f"Adopted {words.counted(added, 'job')} whose names start with {prefix}."),
+            d.Noted(f"Adopted {counted(added, 'job')} whose names start with {prefix}."),
         ]
 
     sweep.decide(choose)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ftsweep.backends.contract import Finding
+from ftsweep.engine.open_sweep import list_sweeps
 from ftsweep.errors import FtsweepError
-from ftsweep.service.sweeps import list_sweeps
-from ftsweep.service.workspace import Workspace
+from ftsweep.workspace import Workspace
 
 _LITTLE_SPACE = 1 << 30
 

@@ -10,25 +10,26 @@ from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ftsweep.conventions import parameters
 from ftsweep.errors import InputError, Problem
-from ftsweep.service import knobs
-from ftsweep.service.analysis import setting, swept_keys
-from ftsweep.service.documents import write_whole
-from ftsweep.service.results import Ranking, checkpoints, metric_names, ranking
-from ftsweep.service.tabular import cell_text, csv_table, markdown_table, printable
-from ftsweep.service.timelines import MOMENTS, PHASES, account, utc
-from ftsweep.service.views import Row, Status
+from ftsweep.language.write_file import write_whole
+from ftsweep.logs.terminal_text import printable
+from ftsweep.results.comparison import setting, swept_keys
+from ftsweep.results.ranking import Ranking, checkpoints, metric_names, ranking
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.results.timeline import MOMENTS, PHASES, account, utc
+from ftsweep.wording.tables import cell_text, csv_table, markdown_table
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 FORMATS = {".csv": "csv", ".json": "json", ".md": "md", ".markdown": "md"}
 _FIRST = ("rank", "name", "id", "state", "cause", "diverged")
 _KNOBS = {
-    "model": knobs.MODEL,
-    "dataset": knobs.DATASET,
-    "micro_batch_size": knobs.MICRO_BATCH,
-    "gradient_accumulation_steps": knobs.ACCUMULATION,
+    "model": parameters.MODEL,
+    "dataset": parameters.DATASET,
+    "micro_batch_size": parameters.MICRO_BATCH,
+    "gradient_accumulation_steps": parameters.ACCUMULATION,
 }
 _FIXED = (
     *("attempt", "job_id", "job_name", "exit_code", "gpu", "gpus", "nodes"),
@@ -39,7 +40,7 @@ _FIXED = (
 )
 
 
-def trial_json(row: Row) -> dict[str, Any]:
+def trial_json(row: TrialStatus) -> dict[str, Any]:
     """One trial of `status --json`."""
     trial, attempt, reading = row.trial, row.attempt, row.reading
     return {
@@ -65,7 +66,7 @@ def trial_json(row: Row) -> dict[str, Any]:
     }
 
 
-def result_json(sweep: OpenSweep, row: Row) -> dict[str, Any]:
+def result_json(sweep: OpenSweep, row: TrialStatus) -> dict[str, Any]:
     """One trial of `results --format json`: `timeline` is that of its newest attempt."""
     attempts = [
         {"attempt": a.number, "state": a.state, "timeline": account(sweep, row, a).to_json()}
@@ -75,7 +76,7 @@ def result_json(sweep: OpenSweep, row: Row) -> dict[str, Any]:
 
 
 def records(
-    sweep: OpenSweep, status: Status, rows: Sequence[Row], by: Ranking | None = None
+    sweep: OpenSweep, status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking | None = None
 ) -> tuple[list[str], list[dict[str, Any]]]:
     """The CSV's header and rows, as values. A name that is taken gets `params.` or the like."""
     by = by or ranking(status)
@@ -114,13 +115,13 @@ def records(
     return header, found
 
 
-def places(rows: Iterable[Row], by: Ranking) -> list[int | None]:
+def places(rows: Iterable[TrialStatus], by: Ranking) -> list[int | None]:
     """The place of each ranked row, from 1. Only sound trials have one."""
     count = 0
     return [None if by.score(row) is None else (count := count + 1) for row in rows]
 
 
-def _fixed_cells(sweep: OpenSweep, row: Row, now: float) -> dict[str, Any]:
+def _fixed_cells(sweep: OpenSweep, row: TrialStatus, now: float) -> dict[str, Any]:
     trial, attempt = row.trial, row.attempt
     spent = account(sweep, row, attempt)
     named = trial.params.get("wandb_run_id") or trial.env.get("WANDB_RUN_ID")
@@ -137,7 +138,7 @@ def _fixed_cells(sweep: OpenSweep, row: Row, now: float) -> dict[str, Any]:
         "gpu": trial.resources.gpu,
         "gpus": trial.resources.gpus,
         "nodes": trial.resources.nodes,
-        **{column: knobs.value(trial, names) for column, names in _KNOBS.items()},
+        **{column: parameters.value(trial, names) for column, names in _KNOBS.items()},
         "wandb_run_id": attempt.names.get("wandb_run_id") or named,
         "epoch": row.reading.metrics.get("epoch"),
         "global_step": row.reading.step,
@@ -153,7 +154,11 @@ def _fixed_cells(sweep: OpenSweep, row: Row, now: float) -> dict[str, Any]:
 
 
 def render(
-    sweep: OpenSweep, status: Status, rows: Sequence[Row], format: str, by: Ranking | None = None
+    sweep: OpenSweep,
+    status: SweepStatus,
+    rows: Sequence[TrialStatus],
+    format: str,
+    by: Ranking | None = None,
 ) -> str:
     """`csv`, `json` or `md`, ending in a newline."""
     if format == "json":
@@ -168,7 +173,7 @@ def render(
 
 
 def table(
-    sweep: OpenSweep, status: Status, rows: Sequence[Row], by: Ranking | None = None
+    sweep: OpenSweep, status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking | None = None
 ) -> tuple[list[str], list[list[str]]]:
     """The columns that matter most, as text that is safe for a terminal."""
     by = by or ranking(status)
@@ -204,9 +209,9 @@ def destination(path: str | Path) -> tuple[Path, bool]:
 
 def export(
     sweep: OpenSweep,
-    status: Status,
+    status: SweepStatus,
     path: str | Path,
-    rows: Sequence[Row] | None = None,
+    rows: Sequence[TrialStatus] | None = None,
     by: Ranking | None = None,
 ) -> Path:
     """Write the ranking in the format that `path` ends in. A failure leaves an old file whole."""

@@ -7,12 +7,12 @@ import time
 from pathlib import Path
 
 from ftsweep.backends.contract import Batch
-from ftsweep.service.keeping import kept_batches
-from ftsweep.service.sweeps import find_sweep
-from ftsweep.service.tick import tick
-from ftsweep.service.workspace import Workspace
+from ftsweep.engine.background import kept_batches
+from ftsweep.engine.open_sweep import find_sweep
+from ftsweep.engine.tick import tick
 from ftsweep.store.folder import Unwritable
 from ftsweep.store.journal import Removed
+from ftsweep.workspace import Workspace
 
 
 def main(home: str, config: str, name: str, kind: str, keeper: str) -> None:

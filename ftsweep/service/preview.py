@@ -7,17 +7,17 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from ftsweep.backends.contract import Job, Request
+from ftsweep.engine.open_sweep import OpenSweep, find_sweep
+from ftsweep.engine.policy.tpe import recorded_draws
+from ftsweep.engine.revisions import grid_of
 from ftsweep.errors import InputError, Problem
-from ftsweep.service import words
-from ftsweep.service.policy.search import recorded_draws
-from ftsweep.service.revising import grid_of
-from ftsweep.service.sweeps import OpenSweep, find_sweep
-from ftsweep.service.workspace import Workspace
-from ftsweep.sweep.grid import Grid
-from ftsweep.sweep.preset import Preset
-from ftsweep.sweep.resolve import Choices, resolve
+from ftsweep.expansion.grid import Grid
+from ftsweep.expansion.resolve import Choices, resolve
+from ftsweep.language.preset import Preset
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
+from ftsweep.wording import sweeps as words
+from ftsweep.workspace import Workspace
 
 _NO_CHOICES = Choices()
 

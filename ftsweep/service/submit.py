@@ -12,19 +12,20 @@ from pathlib import Path
 from msgspec import Struct
 
 from ftsweep.backends.contract import Check
+from ftsweep.engine.approval import Origins
+from ftsweep.engine.code_snapshot import current_code, describe, freeze
+from ftsweep.engine.environment import current_shell
+from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.tpe import draws_left, search_key
+from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
-from ftsweep.service import words
-from ftsweep.service.code import current_code, describe, freeze
-from ftsweep.service.origins import Origins
-from ftsweep.service.policy.search import draws_left, search_key
 from ftsweep.service.preview import Preview, name_clash
-from ftsweep.service.shells import current_shell
-from ftsweep.service.sweeps import OpenSweep
-from ftsweep.service.tick import advance
-from ftsweep.service.workspace import Workspace
 from ftsweep.store import decisions as d
+from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
+from ftsweep.wording import sweeps as words
+from ftsweep.workspace import Workspace
 
 
 class Proposal(Struct, frozen=True):
@@ -81,9 +82,7 @@ def _used_folders(preview: Preview, trials: Sequence[Trial]) -> list[Problem]:
     used = [t.dir for t in trials if t.id not in preview.known and os.path.isdir(t.dir)]
     if not used:
         return []
-    message = (
-        f"{words.counted(len(used), 'job')} would write into an existing folder, such as {used[0]}"
-    )
+    message = f"{counted(len(used), 'job')} would write into an existing folder, such as {used[0]}"
     return [Problem(message, "Move it, or choose another name.", "output", code="folder-in-use")]
 
 
@@ -91,9 +90,7 @@ def _kept_settings(preview: Preview) -> list[Problem]:
     kept = [t.name for t in preview.trials() if preview.is_edited(t) and not preview.is_new(t)]
     if not kept:
         return []
-    message = (
-        f"the changed resources or settings do not reach what was sent before: {words.some(kept)}"
-    )
+    message = f"the changed resources or settings do not reach what was sent before: {some(kept)}"
     return [Problem(message, "Resubmit those with the change (--set).", code="already-sent")]
 
 
@@ -147,7 +144,7 @@ def submit(
             summary += " Arrays that were sent before keep their limit on jobs at once."
     if approved:
         tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
-        summary = f"Submitted {words.counted(len(approved))} to {sweep.name}: {tally}."
+        summary = f"Submitted {counted(len(approved))} to {sweep.name}: {tally}."
     return Submitted(sweep, len(approved), tuple(dict.fromkeys(refused)), summary)
 
 
@@ -185,7 +182,7 @@ def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
         search = recipe.search
         if search and search.method == "tpe" and search_key(search) not in ledger.draws:
             changes.append(d.Drawn(search_key(search), tuple(preview.grid.draws)))
-        what = f"Submitted {words.counted(len(entries))}" if entries else "Took new settings"
+        what = f"Submitted {counted(len(entries))}" if entries else "Took new settings"
         notes = [f"{what} from {shell.host}. Code: {describe(code())}.", *words.policies(recipe)]
         return [*changes, *map(d.Noted, notes)]
 

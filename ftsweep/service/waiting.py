@@ -5,18 +5,20 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+from ftsweep.engine.open_sweep import OpenSweep, find_sweep
+from ftsweep.engine.tick import tick
 from ftsweep.errors import FtsweepError
-from ftsweep.service.sweeps import OpenSweep, find_sweep
-from ftsweep.service.tick import tick
-from ftsweep.service.views import Row, Status
-from ftsweep.service.workspace import Workspace
+from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.store.folder import sweep_names
 from ftsweep.sweep.states import ENDED
+from ftsweep.workspace import Workspace
 
 _SHORTEST, _LONGEST = 0.05, 1.0
 
 
-def follow(sweep: OpenSweep, timeout: float | None = None, logs: bool = False) -> Iterator[Status]:
+def follow(
+    sweep: OpenSweep, timeout: float | None = None, logs: bool = False
+) -> Iterator[SweepStatus]:
     """Tick until the sweep is done, needs the user, or `timeout` seconds have passed."""
     start = time.monotonic()
     while True:
@@ -31,7 +33,7 @@ def follow(sweep: OpenSweep, timeout: float | None = None, logs: bool = False) -
         time.sleep(min(left, _LONGEST, max(_SHORTEST, (now - start) / 10, (now - began) * 10)))
 
 
-def until_stopped(sweep: OpenSweep, rows: Sequence[Row]) -> list[Row]:
+def until_stopped(sweep: OpenSweep, rows: Sequence[TrialStatus]) -> list[TrialStatus]:
     """Give cancelled jobs their time to end. Return the rows whose jobs have not."""
     stopping = list(rows)
     for status in follow(sweep, sweep.ws.config.timing.kill + 3) if rows else ():
@@ -45,7 +47,7 @@ def until_stopped(sweep: OpenSweep, rows: Sequence[Row]) -> list[Row]:
     return stopping
 
 
-def exit_status(status: Status) -> int:
+def exit_status(status: SweepStatus) -> int:
     if status.done:
         return 0 if status.succeeded else 1
     return 3 if status.needs_user else 124
@@ -61,7 +63,7 @@ class Watcher:
         self._said: set[tuple[str, object]] = set()
         self._since = time.time()
 
-    def tick(self, fresh: bool = False) -> list[Status]:
+    def tick(self, fresh: bool = False) -> list[SweepStatus]:
         """Return the sweeps that can still move by themselves."""
         moving = []
         for name in sweep_names(self.ws.home):

@@ -22,7 +22,7 @@ class Call(Struct):
     answered: float = 0
 
 
-class Record(Struct):
+class AttemptRecord(Struct):
     """What has been decided about one attempt."""
 
     trial: Trial
@@ -55,10 +55,12 @@ class Ledger:
         self.recipes: dict[str, Recipe] = {}
         self.shells: dict[str, d.Shell] = {}
         self.codes: dict[str, d.Code] = {}
-        self.trials: dict[str, list[Record]] = {}  # attempts, oldest first, by trial id
+        self.trials: dict[str, list[AttemptRecord]] = {}  # attempts, oldest first, by trial id
         self.calls: dict[str, Call] = {}
         self.unanswered: dict[str, Call] = {}
-        self.in_backend: dict[d.Key, Record] = {}  # with a job that is not known to have left
+        self.in_backend: dict[
+            d.Key, AttemptRecord
+        ] = {}  # with a job that is not known to have left
         self.gated: dict[str, str] = {}  # trials that wait, each with its canary
         self.deferral: Call | None = None  # the last call that was put off, until one is accepted
         self.ended_since_deferral = 0
@@ -69,7 +71,7 @@ class Ledger:
         self.history: list[tuple[float, str]] = []
         self.touched: set[str] = set()  # trials that changed; the reader clears it
 
-    def record(self, key: d.Key) -> Record:
+    def record(self, key: d.Key) -> AttemptRecord:
         return self.trials[key[0]][key[1] - 1]
 
     def apply(self, decision: d.Decision) -> None:
@@ -77,7 +79,7 @@ class Ledger:
             self._apply(change, decision.time)
         self.length += 1
 
-    def _touch(self, key: d.Key) -> Record:
+    def _touch(self, key: d.Key) -> AttemptRecord:
         self.touched.add(key[0])
         return self.record(key)
 
@@ -136,7 +138,9 @@ class Ledger:
             self.newest_recipe = change.origin.recipe
         for entry in change.entries:
             attempts = self.trials.setdefault(entry.id, [])
-            attempts.append(Record(entry.trial or attempts[-1].trial, entry, change.origin, time))
+            attempts.append(
+                AttemptRecord(entry.trial or attempts[-1].trial, entry, change.origin, time)
+            )
             self.touched.add(entry.id)
             self.replaced_by.pop(entry.id, None)
             if entry.gated:

@@ -1,1 +1,1 @@
-"""Presets, their expansion into trials, command lines and warnings."""
+"""The vocabulary that is stored and public: recipes, trials, attempts, reports and states."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ftsweep.errors import InputError, Problem
-from ftsweep.sweep.text import decode
+from ftsweep.language.decoding import decode
 
 Numbered = Iterator[tuple[int, Any]]
 

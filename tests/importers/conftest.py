@@ -1,7 +1,7 @@
 import pytest
 from msgspec import Struct
 
-from ftsweep.service.importing import import_text
+from ftsweep.service.import_preset import import_text
 from ftsweep.service.preview import preview
 
 

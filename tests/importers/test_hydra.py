@@ -3,7 +3,7 @@
 import pytest
 
 from ftsweep.errors import InputError
-from ftsweep.service.importing import import_text
+from ftsweep.service.import_preset import import_text
 
 
 def overrides(trial):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from ftsweep.logs.causes import diagnose, find_error
+from ftsweep.logs.failure_causes import diagnose, find_error
 from tests.support.outputs import bar
 
 WRAPPER = """\

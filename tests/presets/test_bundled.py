@@ -8,11 +8,11 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from ftsweep.sweep.files import bundled_folder, read_preset
-from ftsweep.sweep.preset import dump_preset, parse_preset
-from ftsweep.sweep.schema import json_schema
+from ftsweep.language.files import bundled_folder, read_preset
+from ftsweep.language.preset import dump_preset, parse_preset
+from ftsweep.language.schema import json_schema
+from ftsweep.language.values import plain
 from ftsweep.sweep.trial import Resources
-from ftsweep.sweep.values import plain
 from tests.support.language import bundled, trials, warnings
 
 FOLDER = Path(bundled_folder())
@@ -98,7 +98,7 @@ def test_a_bundled_preset_can_be_extended_by_name():
 
 
 def test_the_schema_is_current():
-    """Make it again with: python -m ftsweep.sweep.schema > presets/schema.json"""
+    """Make it again with: python -m ftsweep.language.schema > presets/schema.json"""
     assert json.loads((FOLDER / "schema.json").read_text()) == json_schema()
 
 

@@ -14,8 +14,8 @@ import ftsweep
 from ftsweep.backends import contract
 from ftsweep.cli.main import COMMANDS
 from ftsweep.cli.main import ftsweep as group
-from ftsweep.service.revising import Revisions
-from ftsweep.service.sweeps import open_sweep
+from ftsweep.engine.open_sweep import open_sweep
+from ftsweep.engine.revisions import Revisions
 
 RELEASED = Path(__file__).with_name("released")
 FORMATS = sorted(RELEASED.glob("format-*"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ftsweep.cli.main import COMMANDS
-from ftsweep.service.config import read_config
+from ftsweep.config import read_config
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

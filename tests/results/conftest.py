@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from ftsweep.logs.reading import Reading
-from ftsweep.service.sweeps import open_sweep
-from ftsweep.service.views import Attempt, Row, Status
+from ftsweep.engine.open_sweep import open_sweep
+from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric, Policy
 from ftsweep.sweep.trial import Trial
 
@@ -38,7 +39,7 @@ def row():
     def make(name, loss=None, state="succeeded", params=(), reading=None, cause=None, **trial):
         params = dict(params)
         trial.setdefault("varying", {key: str(value) for key, value in params.items()})
-        return Row(
+        return TrialStatus(
             trial=Trial(
                 id=name,
                 name=name,
@@ -49,7 +50,7 @@ def row():
                 **trial,
             ),
             attempts=(Attempt(trial_id=name, number=1, state=state, cause=cause),),
-            reading=reading or Reading(metrics={} if loss is None else {"eval_loss": loss}),
+            reading=reading or MetricSummary(metrics={} if loss is None else {"eval_loss": loss}),
         )
 
     return make
@@ -59,6 +60,6 @@ def row():
 def status():
     def make(*rows, **metric):
         about = {"name": "made", "created": 0, "workdir": "/", "backend": "local"}
-        return Status(**about, metric=Metric(**metric), policy=Policy(), rows=rows)
+        return SweepStatus(**about, metric=Metric(**metric), policy=Policy(), rows=rows)
 
     return make

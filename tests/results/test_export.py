@@ -11,10 +11,10 @@ import pytest
 from msgspec.structs import replace
 
 from ftsweep.errors import InputError
-from ftsweep.logs.reading import Reading
+from ftsweep.metrics.cache import MetricCache
+from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results.timeline import MOMENTS
 from ftsweep.service import export
-from ftsweep.service.readings import Readings
-from ftsweep.service.timelines import MOMENTS
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Resources
 from tests.support.waiting import until
@@ -23,7 +23,7 @@ from tests.support.waiting import until
 @pytest.fixture
 def sweep(tmp_path):
     """All that an export needs of a sweep whose rows were made in memory."""
-    return SimpleNamespace(readings=Readings(tmp_path / "cache", Metric()))
+    return SimpleNamespace(readings=MetricCache(tmp_path / "cache", Metric()))
 
 
 def parsed(text):
@@ -108,7 +108,7 @@ def test_names_that_clash_each_keep_a_column(sweep, status, row):
         row(
             "a",
             params={"name": "mine", "learning_rate": 0.1},
-            reading=Reading({"learning_rate": 0.0}),
+            reading=MetricSummary({"learning_rate": 0.0}),
             argv=("train.py", "--model_name_or_path", "m", "--micro_batch_size=2"),
             env={"WANDB_RUN_ID": "w"},
             resources=Resources(gpu="h100", gpus=2),

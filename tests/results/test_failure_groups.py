@@ -2,8 +2,9 @@
 
 import pytest
 
-from ftsweep.service import actions, failures
-from ftsweep.service.tick import tick
+from ftsweep.engine.tick import tick
+from ftsweep.results import failures
+from ftsweep.service import actions
 from ftsweep.sweep.trial import Resources
 from tests.support.waiting import until
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ftsweep.service.failures import groups
+from ftsweep.results.failures import groups
 from ftsweep.tui.log.screen import LogScreen
 from ftsweep.tui.results.failures import FailuresScreen
 from ftsweep.tui.results.labels import tell_apart

@@ -9,20 +9,20 @@ import time
 
 import pytest
 
+from ftsweep.conventions.secrets import is_secret
+from ftsweep.engine.open_sweep import open_sweep
+from ftsweep.engine.tick import tick
 from ftsweep.errors import StoreError
 from ftsweep.runner import checkpoints, records
 from ftsweep.service.actions import cancel, resubmit
-from ftsweep.service.sweeps import open_sweep
-from ftsweep.service.tick import tick
 from ftsweep.store import decisions as d
-from ftsweep.store.facts import Exit, FactReader, Facts, Start, void
+from ftsweep.store.attempt_state import Seen, standing
 from ftsweep.store.folder import Folder
-from ftsweep.store.frozen import runner_command, write_jobs
+from ftsweep.store.job_records import Exit, FactReader, Facts, Start, void
 from ftsweep.store.journal import Journal
-from ftsweep.store.ledger import Call, Record
-from ftsweep.store.standing import Seen, standing
+from ftsweep.store.ledger import AttemptRecord, Call
+from ftsweep.store.runner_archive import runner_command, write_jobs
 from ftsweep.sweep.report import Report
-from ftsweep.sweep.secrets import is_secret
 from ftsweep.sweep.trial import Trial
 from tests.support.waiting import until
 
@@ -146,7 +146,7 @@ TERM = Exit(1, 20, 0, stopped="signal")
 def test_standing(facts, report, asked, expected):
     trial = Trial(id="a", name="a", dir="/", workdir="/", kind="slurm")
     call = Call(d.Intent("t", (("a", 1),)), 1, "accepted")
-    record = Record(trial, d.Entry("a"), d.Origin("", "", ""), 0, call, "7")
+    record = AttemptRecord(trial, d.Entry("a"), d.Origin("", "", ""), 0, call, "7")
     record.ended = report if report.left else None
     result = standing(record, facts, Seen(report, asked), direct=False)
     assert (result.state, result.cause) == expected

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from beaker.types import BeakerExperimentSpec
 
-from ftsweep.service.catalog import load_preset
+from ftsweep.expansion.resolve import Choices
+from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import preview
-from ftsweep.service.workspace import Workspace
-from ftsweep.sweep.resolve import Choices
+from ftsweep.workspace import Workspace
 
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 

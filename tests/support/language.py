@@ -12,10 +12,10 @@ from ftsweep.backends.local.adapter import LocalBackend
 from ftsweep.backends.slurm.adapter import SlurmBackend
 from ftsweep.backends.tune.adapter import TuneBackend
 from ftsweep.errors import InputError
-from ftsweep.sweep.files import bundled_folder, read_preset
-from ftsweep.sweep.grid import Grid
-from ftsweep.sweep.preset import Preset, from_mapping, parse_preset
-from ftsweep.sweep.resolve import Choices, Site, resolve
+from ftsweep.expansion.grid import Grid
+from ftsweep.expansion.resolve import Choices, Site, resolve
+from ftsweep.language.files import bundled_folder, read_preset
+from ftsweep.language.preset import Preset, from_mapping, parse_preset
 
 TRAITS = {b.traits.kind: b.traits for b in (LocalBackend, SlurmBackend, BeakerBackend, TuneBackend)}
 PROFILES = {"Cluster": {"kind": "slurm", "account": "lab", "extra": {"comment": "hi", "nice": 5}}}

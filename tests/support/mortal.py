@@ -88,6 +88,7 @@ def _serve():
     for name in (
         "ftsweep.cli",
         "ftsweep.service",
+        "ftsweep.engine",
         "ftsweep.backends.slurm",
         "ftsweep.backends.local",
     ):

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ftsweep.logs.scanner import Scanner
-from ftsweep.service.views import Attempt
+from ftsweep.metrics.stdout.scanner import Scanner
+from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
 

@@ -49,10 +49,10 @@ def write_preset():
 @pytest.fixture
 def launch(ws, write_preset):
     """Submit a preset, and by default wait for its sweep to end."""
-    from ftsweep.service.catalog import load_preset
+    from ftsweep.engine.tick import tick
+    from ftsweep.service.presets import load_preset
     from ftsweep.service.preview import preview
     from ftsweep.service.submit import prepare, submit
-    from ftsweep.service.tick import tick
 
     def run(body, name="tiny", wait=True):
         preset = load_preset(ws, write_preset(body, name))

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ftsweep.errors import BackendError, InputError
-from ftsweep.tui.jobs.change import split_changes
+from ftsweep.tui.jobs.resubmit_dialog import split_changes
 from tests.support.app import running
 
 WIDE = (160, 40)
@@ -247,7 +247,7 @@ async def test_a_backend_that_fails_or_hangs_leaves_the_last_states_and_the_keys
             release.wait()
         raise BackendError("no answer [b")
 
-    monkeypatch.setattr("ftsweep.service.tick.tick", tick)
+    monkeypatch.setattr("ftsweep.engine.tick.tick", tick)
     try:
         async with running(ws, sweep="tiny") as user:
             await user.sees("cannot be asked. no answer [b")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ftsweep.service.logfile import LogFile
+from ftsweep.logs.reader import LogFile
 from tests.support.app import running
 
 ERROR = 'Traceback (most recent call last):\n  File "t.py", line 1\nKeyError: [rank0]:\n'

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ftsweep.service.sweeps import remove
-from ftsweep.service.workspace import Workspace
+from ftsweep.engine.open_sweep import remove
 from ftsweep.tui.keys import all_bindings, key_name
+from ftsweep.workspace import Workspace
 from tests.support.app import running
 
 
@@ -72,13 +72,13 @@ async def test_a_sweep_that_does_not_exist_is_reported(ws):
 async def test_unfinished_sweeps_are_ticked_from_the_list_and_quitting_warns(
     ws, launch, monkeypatch
 ):
-    from ftsweep.service.tick import tick
+    from ftsweep.engine.tick import tick
 
     def unattended(sweep):
         return replace(tick(sweep), unattended="3 trials wait for the next tick")
 
     launch("grid: {mode: [wait]}", wait=False)
-    monkeypatch.setattr("ftsweep.service.tick.tick", unattended)
+    monkeypatch.setattr("ftsweep.engine.tick.tick", unattended)
     async with running(ws) as user:
         await user.until(lambda: any(status.unattended for status in user.app.tracker.statuses()))
         await user.press("q")

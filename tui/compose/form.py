@@ -11,12 +11,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.strip import Strip
 
-from ftsweep.service.form.fields import Field
-from ftsweep.service.form.rows import Row
-from ftsweep.service.form.suggestions import Offer
-from ftsweep.tui.compose.entry import Entry
-from ftsweep.tui.compose.offers import OfferList
-from ftsweep.tui.glyphs import literal
+from ftsweep.form.fields import Field
+from ftsweep.form.rows import FieldRow
+from ftsweep.form.suggestions import Offer
+from ftsweep.tui.compose.dropdown import OfferList
+from ftsweep.tui.compose.field_input import Entry
+from ftsweep.tui.safe_text import literal
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit
 
 
@@ -50,7 +50,7 @@ class FormView(Canvas):
         super().__init__()
         self._edited, self._finished, self._moved, self._offers = edited, finished, moved, offers
         self.entry = Entry(self._typed, self._claims)
-        self.rows: Sequence[Row] = ()
+        self.rows: Sequence[FieldRow] = ()
         self.notes: Mapping[str, Sequence[Span]] = {}  # shown under a field, by its id
         self.cursor = 0
         self.listing: OfferList | None = None
@@ -63,10 +63,10 @@ class FormView(Canvas):
         yield self.entry
 
     @property
-    def row(self) -> Row | None:
+    def row(self) -> FieldRow | None:
         return self.rows[self.cursor] if self.rows else None
 
-    def show(self, rows: Sequence[Row], at: str | None = None) -> None:
+    def show(self, rows: Sequence[FieldRow], at: str | None = None) -> None:
         """Keep the cursor on its field, or put it on the field `at`."""
         before = self.row.field.id if self.row else None
         ids = [row.field.id for row in rows]
@@ -238,7 +238,7 @@ class FormView(Canvas):
                 first, last = start, len(lines) - 1
         return lines, first, last
 
-    def _row(self, row: Row, here: bool, indent: int, width: int) -> list[Span]:
+    def _row(self, row: FieldRow, here: bool, indent: int, width: int) -> list[Span]:
         wrong = any(tone == "error" for _, tone in self.notes.get(row.field.id, ()))
         label = "error" if wrong else "key" if here else "muted" if row.field.adds else ""
         text, swept = row.text.strip() or _placeholder(row), row.swept
@@ -288,17 +288,17 @@ class FormView(Canvas):
         self.repaint()
 
 
-def _own_notes(row: Row) -> list[Span]:
+def _own_notes(row: FieldRow) -> list[Span]:
     notes: list[Span] = [(f"= {row.expansion}", "secondary")] if row.expansion else []
     if row.partners:
         notes.append((f"paired with {', '.join(row.partners)}", "secondary"))
     return notes
 
 
-def _remark_width(row: Row) -> int:
+def _remark_width(row: FieldRow) -> int:
     return max(12, len(row.remark) + 1) if row.remark else 0
 
 
-def _placeholder(row: Row) -> str:
+def _placeholder(row: FieldRow) -> str:
     """In brackets, which tell it from a value where there is no colour."""
     return f"({row.fallback})" if row.fallback else ""

@@ -12,11 +12,12 @@ from textual.binding import Binding
 from textual.widgets import Static, TextArea
 
 from ftsweep.errors import FtsweepError
-from ftsweep.service.form import opening, picking
-from ftsweep.service.form.opening import Loaded
-from ftsweep.service.form.picking import Candidate
-from ftsweep.sweep.resolve import Choices
-from ftsweep.tui.compose.prospect import Notes
+from ftsweep.expansion.resolve import Choices
+from ftsweep.form import open as opening
+from ftsweep.form import starting_points
+from ftsweep.form.open import Loaded
+from ftsweep.form.starting_points import Candidate
+from ftsweep.tui.compose.preview_pane import Notes
 from ftsweep.tui.compose.screen import ComposeScreen
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Rule, Span
@@ -103,7 +104,7 @@ class PresetPicker(BaseScreen):
         yield from (self.table, self._filter, Rule(), self._notes)
 
     def on_mount(self) -> None:
-        self.call(partial(picking.candidates, self.ws), self._listed)
+        self.call(partial(starting_points.candidates, self.ws), self._listed)
 
     def _listed(self, candidates: list[Candidate]) -> None:
         self._candidates = candidates
@@ -111,7 +112,7 @@ class PresetPicker(BaseScreen):
         self.on_filter_bar_changed()
 
     def on_filter_bar_changed(self) -> None:
-        found = picking.searched(self._candidates, self._filter.text)
+        found = starting_points.searched(self._candidates, self._filter.text)
         self.table.set_rows(found, follow=False)
         self._filter.remark(f"{len(found)} of {len(self._candidates)}")
 

@@ -9,24 +9,24 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 
 from ftsweep.errors import FtsweepError, Problem
-from ftsweep.service.form import details
-from ftsweep.service.form.details import Part
-from ftsweep.service.form.outlook import Glance, Tally, tally
-from ftsweep.service.form.picking import matching
+from ftsweep.form.live_preview import Glance, Tally, tally
+from ftsweep.form.starting_points import matching
+from ftsweep.language.units import format_resources
 from ftsweep.service.submit import Submitted
-from ftsweep.service.words import counted
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
-from ftsweep.sweep.units import format_resources
 from ftsweep.tui.compose import trials
-from ftsweep.tui.compose.prospect import Notes
-from ftsweep.tui.compose.sheet import Sheet, as_text
+from ftsweep.tui.compose.preview_pane import Notes
 from ftsweep.tui.compose.submitting import Outcome, SubmitDialog
+from ftsweep.tui.compose.trial_details import Sheet, as_text
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span
 from ftsweep.tui.widgets.dialogs import Scroller, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
+from ftsweep.wording import trials as details
+from ftsweep.wording.trials import Part
 
 
 class ReviewScreen(BaseScreen):

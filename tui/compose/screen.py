@@ -13,21 +13,22 @@ from textual.binding import Binding
 from textual.containers import Container, Vertical
 
 from ftsweep.errors import FtsweepError, InputError, Problem
-from ftsweep.service.form import drafts, opening, outlook
-from ftsweep.service.form.drafts import Draft, Keeper
-from ftsweep.service.form.fields import Field
-from ftsweep.service.form.model import Form
-from ftsweep.service.form.rows import field_of, rows
-from ftsweep.service.form.spelling import items
-from ftsweep.service.form.suggestions import Offer
-from ftsweep.sweep.preset import Preset
-from ftsweep.sweep.resolve import Choices
-from ftsweep.tui import words
+from ftsweep.expansion.resolve import Choices
+from ftsweep.form import drafts, live_preview
+from ftsweep.form import open as opening
+from ftsweep.form.drafts import Draft, DraftWriter
+from ftsweep.form.field_text import items
+from ftsweep.form.fields import Field
+from ftsweep.form.form import Form
+from ftsweep.form.rows import field_of, rows
+from ftsweep.form.suggestions import Offer
+from ftsweep.language.preset import Preset
+from ftsweep.tui import formatting
 from ftsweep.tui.background import call, in_thread
-from ftsweep.tui.compose import filing, guidance
-from ftsweep.tui.compose.advice import Adviser
+from ftsweep.tui.compose import hints, save_and_edit
 from ftsweep.tui.compose.form import FormView
-from ftsweep.tui.compose.prospect import Prospect
+from ftsweep.tui.compose.live_preview import Adviser
+from ftsweep.tui.compose.preview_pane import Prospect
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line
@@ -108,7 +109,7 @@ class ComposeScreen(BaseScreen):
         self.form: Form | None = None
         self.view = FormView(self._edited, self._finished, self._guide, self._offers)
         self._hint, self._prospect = Line(id="hint"), Prospect()
-        self._keeper: Keeper | None = None
+        self._keeper: DraftWriter | None = None
         self._refusals: Sequence[Problem] = ()
         self._left_out: set[str] = set()  # in Review, by id
         self._touched = self._unsaved = self._busy = False
@@ -147,20 +148,19 @@ class ComposeScreen(BaseScreen):
             form = await in_thread(partial(self._start, ws))
             id = drafts.draft_id(ws, form.source)
             draft = await in_thread(partial(drafts.find, ws, id))
-            self._keeper = Keeper(ws, id)
+            self._keeper = DraftWriter(ws, id)
             self._adopt(
                 structs.replace(form, unsaved=self._imported), keep=self._imported and not draft
             )
             if draft:
-                detail = (
-                    f"This preset has an unsaved form from {words.ago(draft.time, time.time())}."
-                )
+                age = formatting.ago(draft.time, time.time())
+                detail = f"This preset has an unsaved form from {age}."
                 question = Choose("Draft", ["Go on with it", "Drop it"], detail)
                 if (answer := await self.app.push_screen_wait(question)) == 1:
                     self._keep(None)
                 draft = draft if answer == 0 else None
         if draft:
-            self._keeper = Keeper(ws, draft.id)
+            self._keeper = DraftWriter(ws, draft.id)
             self._adopt(await in_thread(partial(drafts.restore, ws, draft)))
             if draft.withheld:
                 self.notify(
@@ -231,7 +231,7 @@ class ComposeScreen(BaseScreen):
         if not (form := self.form):
             return
         adviser = self.adviser
-        beside, apart = guidance.notes(form, self.view.rows, adviser, self._refusals)
+        beside, apart = hints.notes(form, self.view.rows, adviser, self._refusals)
         self.view.annotate(beside)
         key = active_key(self, "compose.submit")
         self._prospect.show(adviser.glance, adviser.tally, len(adviser.errors), apart, key)
@@ -241,7 +241,7 @@ class ComposeScreen(BaseScreen):
         row = self.view.row
         listable = row and not row.field.adds and self.view.entry.untouched
         self._hint.show(
-            guidance.hint(self, self.view, bool(row and listable and self._offers(row.field)))
+            hints.hint(self, self.view, bool(row and listable and self._offers(row.field)))
         )
         editor = active_key(self, "compose.editor")
         self.sub_title = (
@@ -300,7 +300,7 @@ class ComposeScreen(BaseScreen):
         from ftsweep.tui.compose.review import ReviewScreen
 
         async def review() -> None:
-            glance = await in_thread(partial(outlook.glance, self.ws, await self._settled()))
+            glance = await in_thread(partial(live_preview.glance, self.ws, await self._settled()))
             self.app.push_screen(ReviewScreen(glance, self._left_out, self._concluded))
 
         self._run(review)
@@ -309,7 +309,7 @@ class ComposeScreen(BaseScreen):
         from ftsweep.tui.compose.submitting import SubmitDialog
 
         async def go() -> None:
-            glance = await in_thread(partial(outlook.glance, self.ws, await self._settled()))
+            glance = await in_thread(partial(live_preview.glance, self.ws, await self._settled()))
             dialog = SubmitDialog(self.ws, glance.preview, frozenset(self._left_out))
             self.app.push_screen(dialog, self._concluded)
 
@@ -327,16 +327,16 @@ class ComposeScreen(BaseScreen):
 
     def action_save(self) -> None:
         async def save() -> None:
-            if saved := await filing.save(self.shell, await self._settled()):
+            if saved := await save_and_edit.save(self.shell, await self._settled()):
                 self._keep(None)
-                self._keeper = Keeper(self.ws, drafts.draft_id(self.ws, saved.source))
+                self._keeper = DraftWriter(self.ws, drafts.draft_id(self.ws, saved.source))
                 self._adopt(saved)
 
         self._run(save)
 
     def action_editor(self) -> None:
         async def edit() -> None:
-            if edited := await filing.edit(self.shell, await self._settled()):
+            if edited := await save_and_edit.edit(self.shell, await self._settled()):
                 self._adopt(edited)
 
         self._run(edit)

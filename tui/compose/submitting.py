@@ -13,15 +13,15 @@ from textual.content import Content
 from textual.widgets import Static
 
 from ftsweep.errors import FtsweepError, Problem
-from ftsweep.service.form.suggestions import remember
+from ftsweep.form.suggestions import remember
 from ftsweep.service.preview import Preview
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
-from ftsweep.service.words import counted
-from ftsweep.service.workspace import Workspace
-from ftsweep.tui import words
+from ftsweep.sweep.phrases import counted
+from ftsweep.tui import formatting
 from ftsweep.tui.background import call
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Dialog, Scroller, plain
+from ftsweep.workspace import Workspace
 
 Outcome = Submitted | tuple[Problem, ...]  # or what stood in the way
 _MOST_WARNINGS = 3
@@ -113,5 +113,5 @@ class SubmitDialog(Dialog[Outcome]):
 
     def _show_progress(self, done: int, total: int) -> None:
         if self.is_attached:
-            bar = words.bar(done / max(total, 1), 40, "primary")
+            bar = formatting.bar(done / max(total, 1), 40, "primary")
             self._progress.show([*bar, (f" {done:,} of {total:,}", "")])

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from ftsweep.errors import Problem
-from ftsweep.service.form.outlook import Tally
+from ftsweep.expansion.shell_script import shell_command
+from ftsweep.form.live_preview import Tally
 from ftsweep.service.preview import Preview
-from ftsweep.service.words import counted
-from ftsweep.sweep.script import shell_command
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui.results.labels import name_room, titles
 from ftsweep.tui.theme import STATE_TONES

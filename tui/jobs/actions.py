@@ -13,16 +13,16 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from ftsweep.errors import FtsweepError
+from ftsweep.results.status import TrialStatus
 from ftsweep.service import actions
-from ftsweep.service.views import Row
-from ftsweep.service.words import counted
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
 from ftsweep.tui.background import call
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.widgets.dialogs import Confirm
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
     from ftsweep.tui.app import SweepApp
 
 _NAMED = 4
@@ -89,7 +89,7 @@ class ConfirmResubmit(Confirm):
         self._options.update(Content("").join(lines))
 
 
-def describe(rows: Sequence[Row]) -> str:
+def describe(rows: Sequence[TrialStatus]) -> str:
     """Rows by name, or a few names and the count of each state."""
     names = [f"  {row.trial.name} ({row.state})" for row in rows[:_NAMED]]
     if len(rows) > _NAMED:
@@ -129,7 +129,7 @@ def perform(
 def cancel(
     screen: Screen[Any],
     sweep: OpenSweep,
-    rows: Sequence[Row],
+    rows: Sequence[TrialStatus],
     note: str = "",
     done: Callable[[], object] | None = None,
 ) -> None:
@@ -158,7 +158,7 @@ def cancel(
 def resubmit(
     screen: Screen[Any],
     sweep: OpenSweep,
-    rows: Sequence[Row],
+    rows: Sequence[TrialStatus],
     changes: Sequence[str] = (),
     note: str = "",
     done: Callable[[], object] | None = None,

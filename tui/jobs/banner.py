@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 from textual.strip import Strip
 
-from ftsweep.service.views import Status
-from ftsweep.service.words import counted
-from ftsweep.tui import words
-from ftsweep.tui.jobs.fields import cause
+from ftsweep.results.status import SweepStatus
+from ftsweep.sweep.phrases import counted
+from ftsweep.tui import formatting
+from ftsweep.tui.jobs.columns import cause
 from ftsweep.tui.jobs.listing import Listing
 from ftsweep.tui.widgets.canvas import Canvas
 
@@ -18,18 +18,18 @@ _MOST_LINES = 5
 
 
 def alerts(
-    status: Status, listing: Listing, keys: Callable[[str], str], now: float
+    status: SweepStatus, listing: Listing, keys: Callable[[str], str], now: float
 ) -> list[tuple[str, str]]:
     """Sentences with their tones, the most urgent first. `keys` names the key of an action."""
     found = []
     if status.unreachable:
-        age = f"from {words.ago(status.polled, now)}" if status.polled else "as last known"
+        age = f"from {formatting.ago(status.polled, now)}" if status.polled else "as last known"
         found.append(
             (f"States are {age}: {status.backend} cannot be asked. {status.unreachable}", "error")
         )
     if status.held:
         if canary := listing.last_failure:
-            why = words.error_line(canary) or cause(canary) or canary.state
+            why = formatting.error_line(canary) or cause(canary) or canary.state
             found.append((f"The canary {canary.trial.name} failed: {why}", "error"))
         choice = f"{keys('jobs.release')} releases, {keys('jobs.cancel_held')} cancels"
         found.append((f"{counted(status.held, 'trial')} held by the canary: {choice}.", "warning"))

@@ -15,25 +15,26 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import Static
 
-from ftsweep.service.views import Attempt, Row, Status
-from ftsweep.sweep.script import shell_command
+from ftsweep.expansion.shell_script import shell_command
+from ftsweep.language.units import format_resources
+from ftsweep.language.values import spell
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.states import CAUSES
-from ftsweep.sweep.units import format_resources
-from ftsweep.sweep.values import spell
-from ftsweep.tui import words
-from ftsweep.tui.glyphs import literal
-from ftsweep.tui.jobs.fields import cause
+from ftsweep.tui import formatting
+from ftsweep.tui.jobs.columns import cause
+from ftsweep.tui.safe_text import literal
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.dialogs import Choose, Scroller, ShowText
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 _Section = tuple[str, str, Mapping[str, str]]  # a heading, its tone, and labelled values
 
 
-def offer_copy(screen: Screen[Any], row: Row) -> None:
+def offer_copy(screen: Screen[Any], row: TrialStatus) -> None:
     offers = {
         "Command": shell_command(row.trial) if row.trial.argv else "",
         "Output folder": row.trial.dir,
@@ -52,15 +53,16 @@ def offer_copy(screen: Screen[Any], row: Row) -> None:
 
 
 def _attempt(attempt: Attempt, why: str) -> _Section:
-    ended = words.clock(attempt.finished)
+    ended = formatting.clock(attempt.finished)
     if ended and (elapsed := attempt.elapsed(time.time())) is not None:
-        ended += f", after {words.duration(elapsed)}"
+        ended += f", after {formatting.duration(elapsed)}"
     facts = {
         "note": attempt.note,
         "job": " on ".join(filter(None, (attempt.job_id, attempt.node))),
         "exit status": "" if attempt.exit_code is None else str(attempt.exit_code),
-        "submitted": words.clock(attempt.created),
-        "started": words.clock(attempt.started) + (", in a fresh folder" if attempt.fresh else ""),
+        "submitted": formatting.clock(attempt.created),
+        "started": formatting.clock(attempt.started)
+        + (", in a fresh folder" if attempt.fresh else ""),
         "ended": ended,
         "link": attempt.link,
         "log": attempt.log,
@@ -69,7 +71,7 @@ def _attempt(attempt: Attempt, why: str) -> _Section:
     return heading, STATE_TONES[attempt.state], facts
 
 
-def _sections(row: Row, status: Status) -> Iterator[_Section]:
+def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     trial, reading = row.trial, row.reading
     linked = (row.replaces, row.replaced_by)
     names = (
@@ -92,7 +94,7 @@ def _sections(row: Row, status: Status) -> Iterator[_Section]:
     for attempt in reversed(row.attempts):
         known = CAUSES.get(attempt.cause or "", attempt.cause or "")
         yield _attempt(attempt, cause(row) if attempt is row.attempt else known)
-    yield "Metrics", "primary", {k: words.number(v) for k, v in reading.metrics.items()}
+    yield "Metrics", "primary", {k: formatting.number(v) for k, v in reading.metrics.items()}
     fixed = {k: spell(v) for k, v in trial.params.items() if k not in trial.varying}
     yield "Values that vary", "primary", trial.varying
     yield "Other parameters", "primary", fixed
@@ -117,7 +119,7 @@ class DetailsScreen(SweepScreen):
     DEFAULT_CSS = "DetailsScreen Static { padding: 1 1 0 1; }"
     BINDINGS = [Binding("y", "copy", "Copy", tooltip="Copy the command or a path", id="jobs.copy")]
 
-    def __init__(self, sweep: OpenSweep, row: Row) -> None:
+    def __init__(self, sweep: OpenSweep, row: TrialStatus) -> None:
         super().__init__(sweep, row.trial.name, "Details")
         self._row = row
         self._text = Static()
@@ -127,7 +129,7 @@ class DetailsScreen(SweepScreen):
         with Scroller():
             yield self._text
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: SweepStatus) -> None:
         self._row = status.newer(self._row)
         if (sections := list(_sections(self._row, status))) != self._shown:
             self._shown = sections

@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
-from ftsweep.service.views import Status
-from ftsweep.tui import words
+from ftsweep.results.status import SweepStatus
+from ftsweep.tui import formatting
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Rule
 from ftsweep.tui.widgets.dialogs import ShowText, plain
@@ -18,7 +18,7 @@ from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 
 class _Entry(NamedTuple):
@@ -43,7 +43,7 @@ class HistoryScreen(SweepScreen):
 
     def __init__(self, sweep: OpenSweep) -> None:
         super().__init__(sweep, "History")
-        self._status: Status | None = None
+        self._status: SweepStatus | None = None
         columns: list[Column[_Entry]] = [
             Column("when", lambda entry: entry.when, 50, "muted"),
             Column(
@@ -61,9 +61,9 @@ class HistoryScreen(SweepScreen):
         yield Rule()
         yield self._whole
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: SweepStatus) -> None:
         self._status = status
-        ran = words.ago(status.ticked, time.time()) if status.ticked else ""
+        ran = formatting.ago(status.ticked, time.time()) if status.ticked else ""
         self.sub_title = f"policies ran {ran}" if ran else ""
         present = list(filter(None, (status.unreachable, *status.notices, status.unattended)))
         if (basis := (present, status.history, self._filter.text)) == self._basis:
@@ -71,7 +71,8 @@ class HistoryScreen(SweepScreen):
         self._basis = basis
         entries = [_Entry(-1 - index, "now", text) for index, text in enumerate(present)]
         past = [
-            _Entry(i, words.clock(event.time), event.text) for i, event in enumerate(status.history)
+            _Entry(i, formatting.clock(event.time), event.text)
+            for i, event in enumerate(status.history)
         ]
         wanted = self._filter.text.lower()
         self.table.set_rows([e for e in entries + past[::-1] if wanted in e.text.lower()])

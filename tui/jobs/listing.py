@@ -6,9 +6,9 @@ import time
 from dataclasses import dataclass
 
 from ftsweep.errors import InputError
-from ftsweep.service.views import Row, Status
-from ftsweep.tui import words
-from ftsweep.tui.jobs import fields
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.tui import formatting
+from ftsweep.tui.jobs import columns
 from ftsweep.tui.widgets.canvas import Span
 
 Sort = tuple[str, bool] | None  # a column's id, and whether descending
@@ -16,27 +16,27 @@ Sort = tuple[str, bool] | None  # a column's id, and whether descending
 
 @dataclass(frozen=True)
 class Listing:
-    rows: list[Row] | None  # filtered and sorted; None if the filter is wrong
+    rows: list[TrialStatus] | None  # filtered and sorted; None if the filter is wrong
     refusal: str
     done: bool
-    shape: fields.Shape
+    shape: columns.Shape
     counts: list[Span]
     figures: list[Span]
-    stuck: list[Row]
-    last_failure: Row | None
+    stuck: list[TrialStatus]
+    last_failure: TrialStatus | None
 
 
-def arrange(status: Status, text: str, sort: Sort) -> Listing:
-    shape = fields.shape(status)
-    rows: list[Row] | None = None
+def arrange(status: SweepStatus, text: str, sort: Sort) -> Listing:
+    shape = columns.shape(status)
+    rows: list[TrialStatus] | None = None
     refusal = ""
     try:
         rows = _filtered(status, text)
     except InputError as error:
         refusal = error.problems[0].message + f" {error.problems[0].remedy}".rstrip()
-    for field in fields.fields(shape):
+    for field in columns.fields(shape):
         if rows and sort and field.column.id == sort[0]:
-            rows = fields.ordered(rows, field, sort[1])
+            rows = columns.ordered(rows, field, sort[1])
     held = _held(status)
     failures = [row for row in status.rows if row.state in ("failed", "lost")]
     return Listing(
@@ -44,14 +44,14 @@ def arrange(status: Status, text: str, sort: Sort) -> Listing:
         refusal=refusal,
         done=status.done,
         shape=shape,
-        counts=words.state_counts(status.counts),
+        counts=formatting.state_counts(status.counts),
         figures=_figures(status, shape),
         stuck=[row for row in status.rows if row.attempt.stuck and row.trial.id not in held],
         last_failure=max(failures, key=lambda row: row.attempt.finished or 0, default=None),
     )
 
 
-def _held(status: Status) -> set[str]:
+def _held(status: SweepStatus) -> set[str]:
     if not status.held:
         return set()
     from ftsweep.service.actions import held_rows
@@ -59,21 +59,21 @@ def _held(status: Status) -> set[str]:
     return {row.trial.id for row in held_rows(status)}
 
 
-def _filtered(status: Status, text: str) -> list[Row]:
+def _filtered(status: SweepStatus, text: str) -> list[TrialStatus]:
     if not text.strip():
         return list(status.rows)
-    from ftsweep.service.selection import row_filter
+    from ftsweep.results.filter import row_filter
 
     return list(filter(row_filter(text, status.rows), status.rows))
 
 
-def _figures(status: Status, shape: fields.Shape) -> list[Span]:
+def _figures(status: SweepStatus, shape: columns.Shape) -> list[Span]:
     spans: list[Span] = []
     by = shape.ranking
     scores = [score for score in map(by.score, status.rows) if score is not None]
     if scores:
         best = min(scores, key=by.signed)
-        spans.append((f" best {by.name} {words.number(best)} ", ""))
+        spans.append((f" best {by.name} {formatting.number(best)} ", ""))
     now = time.time()
     hours = sum(a.gpu_hours(now) for row in status.rows for a in row.attempts if a.gpus)
     cap = status.policy.max_gpu_hours

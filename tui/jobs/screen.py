@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from ftsweep.service.views import Row, Status
-from ftsweep.service.words import counted
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.recipe import Policy
-from ftsweep.tui import words
-from ftsweep.tui.jobs import fields
+from ftsweep.tui import formatting
+from ftsweep.tui.jobs import columns
 from ftsweep.tui.jobs.banner import Banner, alerts
 from ftsweep.tui.jobs.listing import Listing, Sort, arrange
 from ftsweep.tui.keys import key_for
@@ -25,7 +25,7 @@ from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import VirtualTable
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 _FEW = 1000  # rows that are arranged faster than a key repeats
 
@@ -72,13 +72,15 @@ class JobsScreen(SweepScreen):
 
     def __init__(self, sweep: OpenSweep) -> None:
         super().__init__(sweep, "Jobs")
-        self.status: Status | None = None
-        self.table: VirtualTable[Row] = VirtualTable(key=lambda r: r.trial.id, empty="Opening…")
+        self.status: SweepStatus | None = None
+        self.table: VirtualTable[TrialStatus] = VirtualTable(
+            key=lambda r: r.trial.id, empty="Opening…"
+        )
         self.log_view = LogView(sweep)
         self._summary, self._banner, self._caption = Line(), Banner(), Rule()
         self._filter = FilterBar('Text, or an expression such as state == "failed"')
         self._listing: Listing | None = None
-        self._fields: list[fields.Field] = []
+        self._fields: list[columns.Field] = []
         self._sort: Sort = None
         self._arranging = self._stale = False
         self._clocks_shown = 0.0
@@ -90,7 +92,7 @@ class JobsScreen(SweepScreen):
     def on_resize(self) -> None:
         self._show_state()
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: SweepStatus) -> None:
         old, self.status = self.status, status
         if old is None or old.rows != status.rows:
             self._arrange()
@@ -125,7 +127,7 @@ class JobsScreen(SweepScreen):
         total, table = len(self.status.rows), self.table
         table.sorted_by = self._sort
         if not before or before.shape != listing.shape:
-            self._fields = fields.fields(listing.shape)
+            self._fields = columns.fields(listing.shape)
             table.set_columns([field.column for field in self._fields])
         table.styles.height = total + 2
         table.empty = "No trial matches. Press esc to clear the filter." if total else "No trials."
@@ -150,9 +152,9 @@ class JobsScreen(SweepScreen):
             return
         facts = [status.backend]
         if not listing.done:
-            facts.append(f"updated {words.ago(status.polled or status.ticked or now, now)}")
+            facts.append(f"updated {formatting.ago(status.polled or status.ticked or now, now)}")
             if status.ticked and status.policy != Policy():
-                facts.append(f"policies ran {words.ago(status.ticked, now)}")
+                facts.append(f"policies ran {formatting.ago(status.ticked, now)}")
         self.sub_title = ", ".join(facts)
         left: list[Span] = [("  ", ""), *listing.counts]
         if status.draws_left:
@@ -179,10 +181,10 @@ class JobsScreen(SweepScreen):
         if len(row.attempts) > 1:
             left.append((f"attempt {row.attempt.number} ", "muted"))
         if row.cause and row.cause != "error":
-            left.append((f"{fields.cause(row)} ", "error"))
+            left.append((f"{columns.cause(row)} ", "error"))
         place = f" {self.table.cursor + 1:,}/{len(self.table.rows):,} "
         self._caption.show(left, [(place, "muted"), ("─", "rule")])
-        why = words.error_line(row)
+        why = formatting.error_line(row)
         view.headline = [(why, STATE_TONES[row.state])] if why else ()
         view.show(row.attempt)
 
@@ -220,11 +222,11 @@ class JobsScreen(SweepScreen):
         self.table.set_marks(())
         self._show_state()
 
-    def _marked(self) -> list[Row]:
+    def _marked(self) -> list[TrialStatus]:
         rows = self.status.rows if self.status and self.table.marks else ()
         return [row for row in rows if row.trial.id in self.table.marks]
 
-    def _targets(self) -> tuple[list[Row], str]:
+    def _targets(self) -> tuple[list[TrialStatus], str]:
         """The rows for an action, and a warning if the user cannot see them all."""
         marked = self._marked()
         hidden = len(marked) - len(self.table.marked)
@@ -246,7 +248,7 @@ class JobsScreen(SweepScreen):
             resubmit(self, self.sweep, rows, note=note, done=self._unmark)
 
     def action_change(self) -> None:
-        from ftsweep.tui.jobs.change import resubmit_with_changes
+        from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
 
         rows, note = self._targets()
         if rows:

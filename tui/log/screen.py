@@ -13,9 +13,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import InputError
-from ftsweep.logs.lines import plain
-from ftsweep.service.logfile import LogFile, LogLine, search_pattern
-from ftsweep.service.views import Row, Status
+from ftsweep.logs.reader import LogFile, LogLine, search_pattern
+from ftsweep.logs.terminal_text import plain
+from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.tui.log.view import LogView
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
@@ -24,7 +24,7 @@ from ftsweep.tui.widgets.dialogs import Prompt, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 _Look = Callable[[LogFile, threading.Event], tuple[int | None, str]]
 
@@ -68,7 +68,7 @@ class LogScreen(SweepScreen):
         Binding("G,end", "last", "End, and follow", show=False, id="list.last"),
     ]
 
-    def __init__(self, sweep: OpenSweep, row: Row, at_error: bool = False) -> None:
+    def __init__(self, sweep: OpenSweep, row: TrialStatus, at_error: bool = False) -> None:
         super().__init__(sweep, row.trial.name, "Log")
         self.view = LogView(sweep, scrolls=True)
         self._row, self._at_error = row, at_error
@@ -93,7 +93,7 @@ class LogScreen(SweepScreen):
     def on_unmount(self) -> None:
         self._stop_looking()
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: SweepStatus) -> None:
         if (row := status.newer(self._row)).attempts != self._row.attempts:
             self._row = row
             self._show_attempt()

@@ -16,14 +16,14 @@ from textual.message import Message
 from textual.strip import Strip
 
 from ftsweep.errors import FtsweepError
-from ftsweep.logs.lines import plain
-from ftsweep.service.logfile import LogFile, LogLine, Page
-from ftsweep.service.views import Attempt
+from ftsweep.logs.reader import LogFile, LogLine, Page
+from ftsweep.logs.terminal_text import plain
+from ftsweep.sweep.attempt import Attempt
 from ftsweep.tui.background import call
 from ftsweep.tui.widgets.canvas import Canvas, Span
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 _POLL = 1.0
 _SPARE = 120  # lines kept on each side of the view, so that scrolling does not wait for the disk
@@ -124,7 +124,7 @@ class LogView(Canvas):
         self._read()
         attempt = self._attempt
         if attempt and self._sweep.unfetched and not self._fetching:
-            from ftsweep.service.mirror import fetch_log
+            from ftsweep.engine.protocols.hosted import fetch_log
 
             self._fetching = True
             work = partial(fetch_log, self._sweep, attempt)

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ftsweep.conventions.metrics import TRAINING_LOSSES
 from ftsweep.errors import InputError
-from ftsweep.logs.names import TRAINING_LOSSES
-from ftsweep.service import results
-from ftsweep.service.analysis import Analysis, swept_keys
+from ftsweep.results import ranking
+from ftsweep.results.comparison import Analysis, swept_keys
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.results.timeline import account
 from ftsweep.service.export import places
-from ftsweep.service.timelines import account
-from ftsweep.service.views import Row, Status
 from ftsweep.tui.results import comparisons
 from ftsweep.tui.results.pane import Lines
 from ftsweep.tui.results.plot import LETTERS, Look, Traced, overlay
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 VIEWS = ("curves", "heat map", "effects", "difference", "timeline")
 _LEADERS = 4  # whose curves are drawn when nothing is marked
@@ -30,7 +30,7 @@ class Order(NamedTuple):
 
     name: str | None = None
     best: bool = False
-    goal: results.Goal | None = None
+    goal: ranking.Goal | None = None
     filter: str = ""
 
 
@@ -48,11 +48,11 @@ class Focus(NamedTuple):
 
 @dataclass(frozen=True)
 class Board:
-    status: Status
+    status: SweepStatus
     order: Order
-    by: results.Ranking
-    ranked: list[Row]
-    rows: list[Row]  # those that pass the filter
+    by: ranking.Ranking
+    ranked: list[TrialStatus]
+    rows: list[TrialStatus]  # those that pass the filter
     places: dict[str, int | None]
     names: list[str]
     keys: list[str]
@@ -63,7 +63,7 @@ class Board:
         shown = {row.trial.id for row in self.rows}  # in the preset's order, so levels stay put
         return Analysis([row for row in self.status.rows if row.trial.id in shown], self.by)
 
-    def row(self, trial_id: str | None) -> Row | None:
+    def row(self, trial_id: str | None) -> TrialStatus | None:
         return next((row for row in self.ranked if row.trial.id == trial_id), None)
 
     def axes(self, focus: Focus) -> tuple[str, str] | None:
@@ -77,12 +77,12 @@ class Board:
         return across, down if down and down != across else spare[0]
 
 
-def arrange(status: Status, order: Order, before: Board | None) -> Board:
-    by = results.ranking(status, order.name, order.best, order.goal)
+def arrange(status: SweepStatus, order: Order, before: Board | None) -> Board:
+    by = ranking.ranking(status, order.name, order.best, order.goal)
     rows = ranked = by.sort(status.rows)
     refusal = ""
     if order.filter.strip():
-        from ftsweep.service.selection import row_filter
+        from ftsweep.results.filter import row_filter
 
         try:
             rows = list(filter(row_filter(order.filter, status.rows), ranked))
@@ -91,7 +91,7 @@ def arrange(status: Status, order: Order, before: Board | None) -> Board:
             shown = {row.trial.id for row in (before.rows if before else ranked)}
             rows = [row for row in ranked if row.trial.id in shown]
     numbered = dict(zip((row.trial.id for row in ranked), places(ranked, by), strict=True))
-    names, keys = results.metric_names(status), swept_keys(status.rows)
+    names, keys = ranking.metric_names(status), swept_keys(status.rows)
     return Board(status, order, by, ranked, rows, numbered, names, keys, refusal)
 
 
@@ -117,12 +117,12 @@ def lay_out(sweep: OpenSweep, board: Board, focus: Focus) -> Lines:
     return comparisons.timeline([account(sweep, cursor, a) for a in cursor.attempts], width)
 
 
-def _pair(board: Board, marked: list[Row], cursor: Row) -> list[Row]:
+def _pair(board: Board, marked: list[TrialStatus], cursor: TrialStatus) -> list[TrialStatus]:
     """Two marked trials; or the marked one, or else the best, against the cursor's."""
     return [*(marked or board.rows[:1]), cursor, *board.rows[:2]]
 
 
-def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[Row]) -> Lines:
+def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[TrialStatus]) -> Lines:
     rows = list({row.trial.id: row for row in rows}.values())
     room = min(len(LETTERS), focus.look.height - 2)
     best = {row.trial.id for row in board.by.sort(rows)[: max(1, room)]}

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import structs
 
-from ftsweep.service.analysis import Analysis, Mean, difference
-from ftsweep.service.results import Ranking
-from ftsweep.service.timelines import MOMENTS, Account, utc
-from ftsweep.service.views import Row
-from ftsweep.tui import words
+from ftsweep.results.comparison import Analysis, Mean, difference
+from ftsweep.results.ranking import Ranking
+from ftsweep.results.status import TrialStatus
+from ftsweep.results.timeline import MOMENTS, Account, utc
+from ftsweep.tui import formatting
 from ftsweep.tui.results.labels import tell_apart
 from ftsweep.tui.results.pane import Lines, columns, paragraph
 from ftsweep.tui.widgets.canvas import Span
@@ -40,7 +40,7 @@ def heat_map(
     found = analysis.heat_map(across, down)
     scale = _Scale(found.cells.values(), by)
     shades = [(_ASCII_SHADES[n] if ascii else s, tone) for n, (s, tone) in enumerate(_SHADES)]
-    values = [words.number(mean.value) for mean in found.cells.values()]
+    values = [formatting.number(mean.value) for mean in found.cells.values()]
     digits = max(map(len, values))
     stub = min(24, max(map(len, (down, *found.rows)))) + 2
     shade_width = max(1, min(8, (width - stub) // len(found.columns) - digits - 4))
@@ -51,7 +51,10 @@ def heat_map(
             return ("" if mean is None else " " * shade_width + " none", "muted")
         place = scale(mean.value)
         shade, tone = shades[min(3, int(place * 4))]
-        return (f"{shade * shade_width} {words.number(mean.value)}{'' if place else '*'}", tone)
+        return (
+            f"{shade * shade_width} {formatting.number(mean.value)}{'' if place else '*'}",
+            tone,
+        )
 
     lines: Lines = [[("  mean ", "muted"), (by.name, "bold"), (" by ", "muted"), (across, "bold")]]
     for start in range(0, len(found.columns), fitting):  # what does not fit continues below
@@ -92,13 +95,15 @@ def effects(analysis: Analysis, by: Ranking, width: int) -> Lines:
 def _figures(mean: Mean) -> list[Span]:
     total = mean.count + mean.left_out
     return [
-        (words.number(mean.value), ""),
+        (formatting.number(mean.value), ""),
         ("" if mean.spread is None else f"± {mean.spread:.2g}", "muted"),
         (f"{mean.count:,} of {total:,}" if mean.left_out else f"{total:,}", "muted"),
     ]
 
 
-def two_trials(first: Row, second: Row, names: Sequence[str], by: Ranking, width: int) -> Lines:
+def two_trials(
+    first: TrialStatus, second: TrialStatus, names: Sequence[str], by: Ranking, width: int
+) -> Lines:
     heads = tell_apart([first.trial.name, second.trial.name], (width - 14) // 3)
     grid: list[list[Span]] = [[_BLANK, *((head, "bold") for head in heads), ("change", "muted")]]
     changed = difference(first.trial, second.trial)
@@ -113,7 +118,9 @@ def two_trials(first: Row, second: Row, names: Sequence[str], by: Ranking, width
         if left is not None or right is not None:
             gap = "" if left is None or right is None or left == right else f"{right - left:+.4g}"
             tone = "bold" if name == by.name else ""
-            numbers = [(text, tone) for text in (words.number(left), words.number(right), gap)]
+            numbers = [
+                (text, tone) for text in (formatting.number(left), formatting.number(right), gap)
+            ]
             label = f"logged {name}" if name in first.trial.params else name
             grid.append([(label, tone or "muted"), *numbers])
     return columns(grid, width)
@@ -147,7 +154,7 @@ def timeline(accounts: Sequence[Account], width: int) -> Lines:
                     (name, "muted"),
                     (when and f"{when} UTC", ""),
                     (phase, "muted"),
-                    (words.duration(seconds), ""),
+                    (formatting.duration(seconds), ""),
                     (bar, "primary"),
                 ]
             )

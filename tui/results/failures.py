@@ -9,29 +9,29 @@ from rich.cells import chop_cells
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from ftsweep.service import failures
-from ftsweep.service.failures import FailureGroup
-from ftsweep.service.views import Row, Status
-from ftsweep.service.words import counted
-from ftsweep.tui.glyphs import literal
+from ftsweep.results import failures
+from ftsweep.results.failures import FailureGroup
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.sweep.phrases import counted
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness, paragraph
+from ftsweep.tui.safe_text import literal
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span
 from ftsweep.tui.widgets.table import Column, VirtualTable
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 
 class Entry(NamedTuple):
     """A line of the list: a whole group, or one of its trials."""
 
     group: FailureGroup
-    row: Row | None = None
+    row: TrialStatus | None = None
 
     @property
-    def rows(self) -> tuple[Row, ...]:
+    def rows(self) -> tuple[TrialStatus, ...]:
         return (self.row,) if self.row else self.group.rows
 
 
@@ -84,12 +84,12 @@ class FailuresScreen(SweepScreen):
         )
         self.pane = Pane()
         self._summary, self._caption, self._staleness = Line(), Rule(), Staleness()
-        self._rows: tuple[Row, ...] | None = None
+        self._rows: tuple[TrialStatus, ...] | None = None
 
     def body(self) -> ComposeResult:
         yield from (self._summary, self._staleness, self.table, self._caption, self.pane)
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: SweepStatus) -> None:
         self._staleness.follow(status)
         if status.rows != self._rows:
             self._rows = status.rows
@@ -149,7 +149,7 @@ class FailuresScreen(SweepScreen):
         self.table.move_to(next((n for n in heads if n > self.table.cursor), 0))
 
     def action_change(self) -> None:
-        from ftsweep.tui.jobs.change import resubmit_with_changes
+        from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
 
         if entry := self.table.current:
             resubmit_with_changes(self, self.sweep, entry.rows, self._group(entry).suggestion)

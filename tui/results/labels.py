@@ -7,7 +7,7 @@ from itertools import groupby
 
 from rich.cells import cell_len
 
-from ftsweep.sweep.names import abbreviate
+from ftsweep.expansion.name_parts import abbreviate
 
 _LONGEST_TITLE = 16
 FEW_KEYS = 2  # whose values all fit beside a name, at any width

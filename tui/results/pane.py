@@ -10,10 +10,10 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.strip import Strip
 
-from ftsweep.service.views import Status
-from ftsweep.tui.glyphs import literal
+from ftsweep.results.status import SweepStatus
 from ftsweep.tui.jobs.banner import Banner
 from ftsweep.tui.keys import key_for
+from ftsweep.tui.safe_text import literal
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit, span_width
 
 Lines = list[list[Span]]
@@ -70,7 +70,7 @@ class Pane(Canvas):
 class Staleness(Banner):
     """Says so when what the screen shows may be out of date."""
 
-    def follow(self, status: Status) -> None:
+    def follow(self, status: SweepStatus) -> None:
         why = status.unreachable
         self.show([(f"This may be out of date. {why}", "error")] if why else [])
 

@@ -9,10 +9,10 @@ from itertools import groupby
 from math import ceil, floor, isfinite, log10
 from typing import NamedTuple
 
-from ftsweep.logs.curves import Point
-from ftsweep.tui.glyphs import literal
+from ftsweep.metrics.curves import Point
 from ftsweep.tui.results.labels import tell_apart
 from ftsweep.tui.results.pane import Lines, beside, paragraph
+from ftsweep.tui.safe_text import literal
 from ftsweep.tui.widgets.canvas import Span, fit, span_width
 
 LETTERS = "ABCDEFGHIJKL"

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ftsweep.service.export import destination, export
-from ftsweep.service.words import counted
+from ftsweep.sweep.phrases import counted
 from ftsweep.tui.results.board import Board
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.dialogs import Confirm, Prompt
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 
 def offer_export(screen: BaseScreen, sweep: OpenSweep, board: Board) -> None:

@@ -10,13 +10,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import FtsweepError
-from ftsweep.service.results import best_checkpoint
-from ftsweep.service.views import Row, Status
+from ftsweep.results.ranking import best_checkpoint
+from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.board import VIEWS, Board, Focus, Order, arrange, lay_out
+from ftsweep.tui.results.columns import ranking_columns
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness
 from ftsweep.tui.results.plot import Look
-from ftsweep.tui.results.ranking import ranking_columns
 from ftsweep.tui.results.saving import offer_export
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span, fit
@@ -25,7 +25,7 @@ from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import VirtualTable
 
 if TYPE_CHECKING:
-    from ftsweep.service.sweeps import OpenSweep
+    from ftsweep.engine.open_sweep import OpenSweep
 
 _VIEW_OF_ACTION = {"log_scale": "curves", "plot": "curves", "axis": "heat map"}
 
@@ -70,12 +70,14 @@ class ResultsScreen(SweepScreen):
 
     def __init__(self, sweep: OpenSweep, marked: Collection[str] = ()) -> None:
         super().__init__(sweep, "Results")
-        self.table: VirtualTable[Row] = VirtualTable(key=lambda r: r.trial.id, empty="Opening…")
+        self.table: VirtualTable[TrialStatus] = VirtualTable(
+            key=lambda r: r.trial.id, empty="Opening…"
+        )
         self.table.marks = set(marked)
         self.pane = Pane()
         self._tabs, self._path, self._staleness = Rule(), Line(), Staleness()
         self._filter = FilterBar("Text, or an expression such as lora_r == 8")
-        self._status: Status | None = None
+        self._status: SweepStatus | None = None
         self._order = Order()
         self._chosen = Focus(VIEWS[0], Look(0, 0), None, frozenset())
         self._board: Board | None = None
@@ -85,7 +87,7 @@ class ResultsScreen(SweepScreen):
     def body(self) -> ComposeResult:
         yield from (self._staleness, self.table, self._filter, self._path, self._tabs, self.pane)
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: SweepStatus) -> None:
         self._staleness.follow(status)
         if not self._status or self._status.rows != status.rows:
             self._status = status
@@ -140,7 +142,7 @@ class ResultsScreen(SweepScreen):
         better = "lower" if by.goal == "min" else "higher"
         self.sub_title = f"{'best' if by.best else 'last'} {by.name}, {better} is better"
 
-    def _place(self, row: Row) -> int | None:
+    def _place(self, row: TrialStatus) -> int | None:
         return self._board.places.get(row.trial.id) if self._board else None
 
     def _laid_out(self, result: tuple[Lines, str | None]) -> None:

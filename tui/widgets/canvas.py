@@ -12,7 +12,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from ftsweep.tui.glyphs import literal
+from ftsweep.tui.safe_text import literal
 
 if TYPE_CHECKING:
     from ftsweep.tui.app import SweepApp

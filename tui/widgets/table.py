@@ -14,7 +14,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.strip import Strip
 
-from ftsweep.tui.glyphs import literal
+from ftsweep.tui.safe_text import literal
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit, span_width
 from ftsweep.tui.widgets.columns import GAP, Column, allot
 

@@ -1,0 +1,103 @@
+"""Running the `beaker` command, and telling its failures apart by their words."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from ftsweep.backends.hosted.json_fields import brief, tables
+from ftsweep.errors import BackendError, Problem
+
+# offline: no request went out. doubt: one may have been carried out. refused: anything else.
+Fault = Literal["offline", "login", "busy", "taken", "missing", "doubt", "refused"]
+
+
+def _status(code: str) -> str:
+    """An HTTP status as a word of its own, not as part of a name such as `tasks-512`."""
+    return rf"(?<![\w./=-]){code}(?![\w/-]|\.\w)"
+
+
+# The command exits 1 for everything. The first match counts.
+_FAULTS: tuple[tuple[Fault, str], ...] = (
+    ("offline", r"connection refused|no such host|network is unreachable|x509:"),
+    ("login", _status("401") + r"|unauthori[sz]ed|unauthenticated|not logged in|invalid token"),
+    ("busy", _status("429") + r"|too many requests|rate limit|retryable database conflict"),
+    (
+        "doubt",
+        _status("50[0-4]") + r"|internal (server )?error|unavailable|gateway|\bEOF\b|timed out"
+        r"|i/o timeout|client\.timeout|deadline ?exceeded|connection reset|broken pipe|<html"
+        r"|context canceled|invalid character|^panic",
+    ),
+    ("taken", _status("409") + r"|already in use|already exists"),
+    ("missing", _status("404") + r"|not ?found|does not exist"),
+)
+_REMEDIES = {"login": "Run `beaker account login`, or export BEAKER_TOKEN."}
+
+
+class CommandError(BackendError):
+    def __init__(self, fault: Fault, message: str, remedy: str = "") -> None:
+        super().__init__(Problem(message, remedy or _REMEDIES.get(fault, "")))
+        self.fault = fault
+
+
+class Beaker:
+    """The `beaker` command in one environment. Every failure is a CommandError."""
+
+    def __init__(self, env: Mapping[str, str], deadline: float) -> None:
+        self.env, self._deadline = env, deadline
+
+    def run(self, *args: str) -> tuple[bytes, str]:
+        """Its output, and what it said on stderr."""
+        what = " ".join(("beaker", *args[:2]))
+        try:
+            # A 401 starts an interactive login, so it gets neither stdin nor our terminal.
+            process = subprocess.Popen(
+                ("beaker", *args),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=self.env,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            message = f"The beaker command cannot be run: {getattr(error, 'strerror', error)}."
+            raise CommandError("offline", message, "Install it, and put it on PATH.") from None
+        with process:
+            try:
+                output, errors = process.communicate(timeout=self._deadline)
+            except subprocess.TimeoutExpired:
+                message = f"`{what}` did not finish in {self._deadline:g} s."
+                raise CommandError("doubt", message) from None
+            finally:
+                if process.returncode is None:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.killpg(process.pid, signal.SIGKILL)
+        said = errors.decode("utf-8", "replace")
+        if len(token := self.env.get("BEAKER_TOKEN", "")) > 7:
+            said = said.replace(token, "[token]")
+        said = brief(said[max(0, said.find("Error:")) :].removeprefix("Error:"))
+        if process.returncode == 0:
+            return output, said
+        fault: Fault = "refused" if said and process.returncode == 1 else "doubt"
+        own = said
+        for name in args[2:]:  # a word inside the user's names says nothing about the failure
+            own = own.replace(name, "") if len(name) > 8 else own
+        fault = next((kind for kind, words in _FAULTS if re.search(words, own, re.I)), fault)
+        reason = said or f"exit status {process.returncode}"
+        raise CommandError(fault, f"`{what}` failed: {reason}")
+
+    def objects(self, *args: str) -> list[dict[str, Any]]:
+        """The list that it prints with `--format json`."""
+        output, _ = self.run(*args, "--format", "json")
+        try:
+            answer = json.loads(output)
+        except ValueError:
+            message = f"`beaker {' '.join(args[:2])}` printed something other than JSON."
+            raise CommandError("doubt", message, "Check that `beaker` is up to date.") from None
+        return tables([answer] if isinstance(answer, dict) else answer)

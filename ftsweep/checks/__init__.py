@@ -1,0 +1,1 @@
+"""Warnings about a preset that is valid, but probably not what was meant."""

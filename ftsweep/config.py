@@ -1,0 +1,66 @@
+"""The user's config file: profiles, key bindings, form suggestions and timing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ftsweep.backends.contract import Timing
+from ftsweep.errors import InputError, Problem
+
+
+class Config(Struct, frozen=True):
+    path: Path
+    profiles: dict[str, dict[str, Any]] = {}
+    keys: dict[str, str] = {}
+    suggestions: dict[str, list[str]] = {}
+    theme: str = ""
+    timing: Timing = Timing()
+
+
+_SECTIONS = [name for name in Config.__struct_fields__ if name != "path"]
+
+
+def read_config(path: Path) -> Config:
+    if not path.exists():
+        return Config(path)
+    from ftsweep.language.files import read_text
+    from ftsweep.language.toml_io import load_toml, toml_lines
+    from ftsweep.language.values import plain
+
+    text = read_text(path)
+
+    def refuse(message: str, remedy: str, field: str = "") -> InputError:
+        lines = (n for key, n in toml_lines(text).items() if f"{key}.".startswith(f"{field}."))
+        return InputError(Problem(message, remedy, field, str(path), next(lines, 0)))
+
+    data = plain(load_toml(text, str(path)))
+    if isinstance(data.get("theme"), str):
+        data["theme"] = data["theme"].lower()
+    for key in data.keys() - set(_SECTIONS):
+        raise refuse("unknown key", f"Choose from {', '.join(_SECTIONS)}.", key)
+    if isinstance(keys := data.get("keys"), dict):
+        data["keys"] = _dotted(keys)
+    try:
+        config = msgspec.convert({**data, "path": path}, Config)
+    except msgspec.ValidationError as error:
+        message, _, place = str(error).partition(" - at `$.")
+        raise refuse(message, "Correct its value.", place.split("[")[0].rstrip("`")) from None
+    for name, profile in config.profiles.items():
+        if not isinstance(profile.get("kind"), str):
+            raise refuse(
+                "a profile needs a kind", 'Add one, such as kind = "slurm".', f"profiles.{name}"
+            )
+    return config
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads `jobs.cancel = "x"` as a nested table."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict)
+        flat.update(_dotted(value, f"{prefix}{key}.") if nested else {prefix + key: value})
+    return flat

@@ -1,0 +1,63 @@
+"""The approving shell's environment: recorded without its secrets, and put together again."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
+
+from ftsweep.conventions.secrets import is_secret
+from ftsweep.store.decisions import Shell
+from ftsweep.sweep.trial import Trial
+from ftsweep.workspace import Workspace
+
+_PLAIN = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
+# Keys that an editor or terminal sets for itself. No job needs one, and no other shell has it.
+_OF_A_TERMINAL = ("VSCODE_", "STARSHIP_", "KITTY_", "XDG_", "JPY_", "JUPYTERHUB_")
+
+
+def current_shell(ws: Workspace, trials: Iterable[Trial] = ()) -> Shell:
+    """A variable is also secret if a backend setting such as `token_env` names it."""
+    settings = (*ws.config.profiles.values(), *(trial.settings for trial in trials))
+    named = {str(value) for each in settings for key, value in each.items() if key.endswith("_env")}
+    secrets = tuple(
+        sorted(
+            k for k, value in os.environ.items() if value and (k in named or is_secret(k, value))
+        )
+    )
+    env = {
+        _encode(name): _encode(value) for name, value in os.environ.items() if name not in secrets
+    }
+    return Shell(os.uname().nodename, env, secrets, _umask())
+
+
+def missing_secrets(shell: Shell) -> list[str]:
+    needed = (name for name in shell.secrets if not name.startswith(_OF_A_TERMINAL))
+    return [name for name in needed if not os.environ.get(name)]
+
+
+def environment(shell: Shell) -> dict[str, str]:
+    """The recorded variables, and this process's values for the secret ones."""
+    env = {_decode(name): _decode(value) for name, value in shell.env.items()}
+    return env | {name: os.environ[name] for name in shell.secrets if name in os.environ}
+
+
+def _encode(text: str) -> str:
+    return quote(os.fsencode(text), safe=_PLAIN)
+
+
+def _decode(text: str) -> str:
+    return unquote(text, errors="surrogateescape")
+
+
+def _umask() -> int:
+    try:  # asking through os.umask would change it for other threads
+        with open("/proc/self/status", "rb") as status:
+            if match := re.search(rb"Umask:\s*(\d+)", status.read()):
+                return int(match[1], 8)
+    except OSError:
+        pass
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask

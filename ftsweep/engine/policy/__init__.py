@@ -1,0 +1,1 @@
+"""Canaries, retries, early stopping, budgets and search."""

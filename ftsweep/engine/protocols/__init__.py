@@ -1,0 +1,1 @@
+"""The three ways of running jobs: a local queue, a scheduler and a hosted service."""

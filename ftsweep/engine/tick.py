@@ -1,0 +1,72 @@
+"""One idempotent step of a sweep's life. Nothing depends on who takes it, or how often."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from ftsweep.engine.background import find_obstacles, keep
+from ftsweep.engine.code_snapshot import current_code
+from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.apply import enact
+from ftsweep.engine.polling import enforce_cancels, poll
+from ftsweep.engine.sending import reconcile, send
+from ftsweep.results.status import SweepStatus
+from ftsweep.store.folder import Unwritable
+
+_CODE_SECONDS = 60
+_STAMP_SECONDS = 10
+
+
+def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatus:
+    """Poll if that is due or must be `fresh`, then carry out the policies.
+
+    A record that cannot be written becomes a notice, so a full disk does not stop the watching.
+    """
+    sweep.refresh()
+    try:
+        enforce_cancels(sweep)
+        reconcile(sweep, fresh)
+        poll(sweep, fresh)
+        advance(sweep)
+        sweep.notices.pop("store", None)
+    except Unwritable as error:
+        sweep.notices["store"] = str(error)
+    if sweep.keeper_of is None and sweep.due("code", _CODE_SECONDS):
+        sweep.notices["code"] = _code_notice(sweep)
+    sweep.ticked = time.time()
+    if sweep.open and sweep.due("stamp", _STAMP_SECONDS):
+        sweep.folder.write_cache("ticked.json", sweep.ticked)
+    return sweep.status(logs)
+
+
+def advance(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bool = False) -> None:
+    """The part of a tick that acts, which also follows each of the user's own decisions."""
+    sweep.refresh()
+    find_obstacles(sweep)
+    if enact(sweep):
+        enforce_cancels(sweep)
+    try:
+        keep(sweep, direct=False)  # first, so that a watcher job has a place under a site's limit
+        send(sweep, sent, now)
+    finally:
+        keep(sweep, direct=True)
+
+
+def _code_notice(sweep: OpenSweep) -> str:
+    with sweep.lock:
+        unstarted = {
+            record.origin.code
+            for key, record in sweep.open.items()
+            if sweep.standings[key].state in ("waiting", "queued")
+            and not sweep.backend(record).traits.hosted
+        }
+        codes = [code for key in unstarted if not (code := sweep.ledger.codes[key]).snapshot]
+    now = {root: current_code(root).digest for root in {code.root for code in codes}}
+    for code in codes:
+        if now[code.root] != code.digest:
+            return (
+                f"The code in {code.root} has changed since it was submitted, and jobs that have"
+                " not started will run the new code. `run.snapshot: true` prevents that."
+            )
+    return ""

@@ -1,0 +1,1 @@
+"""From a preset to its recipe, and from a recipe to its trials."""

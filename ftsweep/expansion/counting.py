@@ -1,0 +1,81 @@
+"""Counting trials without making them.
+
+An axis is evident if each of its values reaches the id as it is and differs from the others, so it
+can only multiply the count. Ids are made just for the other axes, and axes that no rule ties
+together are counted apart.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ftsweep.expansion.cells import Positions, axes_of, linked
+from ftsweep.expansion.definitions import Rows
+from ftsweep.expansion.key_values import KeyValues
+from ftsweep.expansion.trial_builder import TrialBuilder
+from ftsweep.language.expressions.canonical import canonical, symbol
+
+
+class Census(Struct, frozen=True):
+    count: int
+    merging: frozenset[int]  # the axes that decide whether combinations share an id, if any do
+    culprits: frozenset[int]  # those along which they do
+
+
+def census(assembler: TrialBuilder) -> Census:
+    model = assembler.model
+    doubtful = frozenset(n for n, axis in enumerate(model.axes) if not _evident(model, axis))
+    cells = (*model.cells.values(), assembler.parts.target, *assembler.arguments.cells)
+    merging = doubtful | axes_of(cell for cell in cells if cell.axes & doubtful)
+    if axes_of(model.section("run").values()) & doubtful:
+        # Parameters replace parts of the command, so whether commands differ can depend on any.
+        merging = frozenset(range(len(model.axes)))
+    ties = [skip.axes for skip in model.skips]
+    merging = linked(merging, ties)
+    first: dict[int, Positions] = {}
+    culprits: set[int] = set()
+    for positions in assembler.combinations(merging):
+        id = int(assembler.identify(positions).id, 16) if doubtful else 0
+        if (earlier := first.setdefault(id, positions)) is not positions:
+            culprits |= {n for n, at in enumerate(positions) if at != earlier[n]}
+    count = len(first)
+    for group in {linked(frozenset([n]), ties) for n in range(len(model.axes)) if n not in merging}:
+        count *= sum(1 for _ in assembler.combinations(group))
+    return Census(count, merging if culprits else frozenset(), frozenset(culprits))
+
+
+def sample(assembler: TrialBuilder, counted: Census, axes: frozenset[int]) -> Iterator[Positions]:
+    """Trials that differ along `axes`, and that each stand for an equal share of all trials."""
+    axes = linked(axes, [counted.merging, *(skip.axes for skip in assembler.model.skips)])
+    seen = set()
+    for positions in assembler.combinations(axes):
+        if axes & counted.merging:
+            if (id := assembler.identify(positions).id) in seen:
+                continue
+            seen.add(id)
+        yield positions
+
+
+def _evident(model: KeyValues, axis: Rows) -> bool:
+    if len(axis.rows) < 2 or axis.source.kind == "variants":
+        return True
+    usable = [
+        key
+        for key in axis.shown
+        if key.startswith(("params.", "env.", "resources.gpu", "resources.nodes"))
+        and key not in model.ruled
+        and len(model.swept[key]) == 1
+        and all(key in row and _plain(key, row[key].value, row[key].template) for row in axis.rows)
+    ]
+    seen = {tuple(_hashed(key, row[key].value) for key in usable) for row in axis.rows}
+    return len(seen) == len(axis.rows)
+
+
+def _plain(key: str, value: object, template: object) -> bool:
+    return template is None and (not key.startswith("resources.") or value not in (None, "all"))
+
+
+def _hashed(key: str, value: object) -> str:
+    return canonical(value) if key.startswith("params.") else symbol(value).lower()

@@ -1,0 +1,76 @@
+"""Where a trial's values came from, and what they come to."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from msgspec import Struct
+
+from ftsweep.expansion.cells import Positions
+from ftsweep.expansion.flags import flag_values
+from ftsweep.expansion.trial_builder import TrialBuilder
+from ftsweep.language import keys
+from ftsweep.language.scalars import is_number
+from ftsweep.language.values import spell
+from ftsweep.sweep.trial import Trial
+
+_BATCH = (
+    *("per_device_train_batch_size", "micro_batch_size", "per_gpu_train_batch_size"),
+    *("train_micro_batch_size_per_gpu", "local_batch_size", "batch_size"),
+)
+_ACCUMULATION = ("gradient_accumulation_steps", "accumulate_grad_batches", "grad_accum_steps")
+
+
+class Explanation(Struct, frozen=True):
+    origins: dict[str, str]  # by key: "fixed", "grid", "variant size=small", "rule 2", "--set"
+    config_diff: str = ""  # a unified diff of the base config and the trial's
+    effective_batch: int | None = None
+    typed: dict[str, str] = {}  # the parameters that are numbers, as the preset spells them
+
+
+def explain(assembler: TrialBuilder, positions: Positions, trial: Trial) -> Explanation:
+    model, origins = assembler.model, {}
+    for key in model.keys:
+        found = model.definition(key, positions)
+        if not found or found.origin == "default":
+            continue
+        origin = found.origin
+        if found.place.file not in ("", "--set", model.recipe.source):
+            origin += f" in {found.place.file}"
+        if found.template and found.template.names and not key.startswith("run."):
+            origin += f", from {spell(found.value)}"
+        origins[keys.short(key)] = origin + (", removed" if found.value is None else "")
+    style = assembler.parts.style.at(positions)
+    values = {style.flag(name).name: value for name, value in trial.params.items()}
+    diff = ""
+    if style.config:
+        import difflib
+
+        base, patched = style.config.patched({}), trial.config or ""
+        lines = (base.splitlines(), patched.splitlines())
+        diff = "\n".join(
+            difflib.unified_diff(*lines, style.config.path, trial.name, n=1, lineterm="")
+        )
+        values = dict(keys.flatten(style.config.data)) | values
+    for name, value in flag_values(trial.argv).items():
+        values[name.lstrip("+-").replace("-", "_")] = value
+    params = {name: cell.at(positions) for name, cell in model.section("params").items()}
+    typed = {name: spell(value) for name, value in params.items() if is_number(value)}
+    return Explanation(origins, diff, _effective_batch(values, trial), typed)
+
+
+def _effective_batch(values: dict[str, Any], trial: Trial) -> int | None:
+    """The batch of one process, times accumulation, times the data-parallel processes."""
+    named = {
+        k.rpartition(".")[2]: v for k, v in values.items() if "valid" not in k and "eval" not in k
+    }
+    batch: Any = next((named[name] for name in _BATCH if name in named), None)
+    steps = next((named[name] for name in _ACCUMULATION if name in named), 1)
+    wanted = trial.resources
+    per_node: Any = named.get("nproc_per_node")
+    processes = (per_node if is_number(per_node) else wanted.gpus or 1) * wanted.nodes
+    shards = [named.get(f"{kind}_parallel_degree", 1) for kind in ("tensor", "pipeline", "context")]
+    if not all(is_number(number) and 0 < number < 2**53 for number in (batch, steps, *shards)):
+        return None
+    return int(batch * steps * max(processes // math.prod(shards), 1))

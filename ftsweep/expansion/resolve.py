@@ -1,0 +1,269 @@
+"""From a preset and the user's choices to a recipe, which needs no file any more."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from ftsweep.errors import InputError, Place, suggest
+from ftsweep.expansion.key_values import KeyValues
+from ftsweep.expansion.trial_builder import TrialBuilder
+from ftsweep.expansion.trial_parts import text_of
+from ftsweep.language import files, keys
+from ftsweep.language.expressions.templates import has_expression
+from ftsweep.language.inheritance import ancestry, fold_layers, groups_of
+from ftsweep.language.layer import Entries, Layer
+from ftsweep.language.overrides import apply_sets
+from ftsweep.language.preset import Preset, dump_preset
+from ftsweep.language.read_layer import Reader
+from ftsweep.language.search_space import read_search
+from ftsweep.language.validate import read_metric, read_policy
+from ftsweep.language.values import plain
+from ftsweep.language.yaml_io import load_yaml
+from ftsweep.sweep.names import legal
+from ftsweep.sweep.recipe import Draw, Recipe, Search
+from ftsweep.sweep.traits import Traits
+
+MAX_COMBINATIONS = 1_000_000
+
+
+class Choices(Struct, frozen=True):
+    """`--group`, `--backend`, `--name` and `--set`."""
+
+    group: str | None = None
+    backend: str | None = None
+    name: str | None = None
+    sets: tuple[str, ...] = ()
+
+
+class Site(Struct, frozen=True):
+    """What a preset may refer to on this machine."""
+
+    workdir: str
+    python: str
+    profiles: Mapping[str, Mapping[str, Any]]  # each with its `kind`
+    kinds: Sequence[str]
+    traits: Callable[[str], Traits]
+    all_gpus: Callable[[Mapping[str, Any]], int]  # given the local backend's settings
+    find_preset: Callable[[str], Path | None]
+
+
+def fold(preset: Preset, group: str | None, site: Site) -> dict[str, Any]:
+    """`extends`, the file and the group as one preset with dotted keys. Only shapes are checked."""
+    return fold_layers(preset, group, site.workdir, site.find_preset).data()
+
+
+def preset_of(recipe: Recipe) -> Preset:
+    """A recipe as a preset with the same trials, under its sweep's name and with `--set` in it."""
+    layer = recipe_layer(recipe, None)
+    for rule in layer.rules:
+        rule.sets = {key: entry for key, entry in rule.sets.items() if key not in layer.forced}
+    return Preset(layer.data())
+
+
+def group_names(preset: Preset, site: Site) -> list[str]:
+    """Its own groups and those that it inherits."""
+    presets = ancestry(preset, site.workdir, site.find_preset)
+    return list({name: None for each in presets for name in groups_of(each)})
+
+
+def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
+    """Raises InputError, with the file, line, field and remedy."""
+    with Place(file=preset.file):
+        layer = fold_layers(preset, choices.group or None, site.workdir, site.find_preset)
+        kind, profile = _choose_backend(layer, choices.backend, site)
+        traits = site.traits(kind)
+        layer.options["name"] = _sweep_name(layer, preset, choices)
+        written = layer.data()
+        apply_sets(layer, choices.sets)
+        search = read_search(layer)
+        _check_size(layer, search)
+        text = dump_preset(Preset(written))
+
+        recipe = Recipe(
+            name=layer.options["name"],
+            description=layer.options.get("description", ""),
+            source=preset.file,
+            workdir=site.workdir,
+            python=site.python,
+            text=text,
+            sets=tuple(choices.sets),
+            kind=kind,
+            profile=profile,
+            profile_settings=check_settings(
+                site.profiles[profile] if profile else {}, traits, "", f"profiles.{profile}"
+            ),
+            metric=read_metric(layer.options.get("metric", {}), layer.locate),
+            search=search,
+            snapshot=layer.options.get("snapshot", False),
+        )
+        if kind == "local" and re.search(r"\ball\b", " ".join((text, *choices.sets)), re.I):
+            recipe = structs.replace(recipe, all_gpus=_all_gpus(layer, recipe, traits, site))
+        model = build_model(layer, recipe, traits, 0, None)
+        policy = read_policy(layer.options.get("policy", {}), layer.locate, model.check_change)
+        return structs.replace(
+            recipe, policy=policy, files=_read_files(TrialBuilder(model, {}, ()))
+        )
+
+
+def build_model(
+    layer: Layer,
+    recipe: Recipe,
+    traits: Traits,
+    created: float,
+    draws: Sequence[Draw] | None,
+    changes: Entries | None = None,
+) -> KeyValues:
+    try:
+        return KeyValues(layer, recipe, traits, created, draws, changes)
+    except RecursionError:
+        raise Place(file=recipe.source).error(
+            "too many expressions build on one another", "Write some of the values out."
+        ) from None
+
+
+def _all_gpus(layer: Layer, recipe: Recipe, traits: Traits, site: Site) -> int:
+    settings = dict(recipe.profile_settings)
+    for key, entry in layer.fixed.items():
+        name = key.removeprefix("backend.")
+        if name != key and not has_expression(entry.value):
+            settings.pop(name, None)
+            with entry.place:
+                settings |= (
+                    {}
+                    if entry.value is None
+                    else {name: keys.check_value(key, entry.value, traits)}
+                )
+    return site.all_gpus(settings)
+
+
+def _sweep_name(layer: Layer, preset: Preset, choices: Choices) -> str:
+    if choices.name:
+        return legal(choices.name)
+    name = layer.options.get("name") or os.path.splitext(os.path.basename(preset.file))[0]
+    if "${{" in name:
+        raise layer.locate("name").error("a sweep's name has no expressions", "Use --name.")
+    return legal("-".join(part for part in (name or "sweep", choices.group) if part))
+
+
+def _find_backend(name: str, site: Site) -> tuple[str, str] | None:
+    """The kind and the profile. A profile may have the name of a kind."""
+    for profile in sorted(site.profiles, key=lambda profile: profile != name):
+        if profile.lower() == name.lower():
+            kind = str(site.profiles[profile].get("kind", profile)).lower()
+            if kind not in site.kinds:
+                place = Place(f"profiles.{profile}.kind")
+                raise place.error(f"{kind} is not a backend", suggest(kind, site.kinds))
+            return kind, profile
+    return (name.lower(), "") if name.lower() in site.kinds else None
+
+
+def _choose_backend(layer: Layer, chosen: str | None, site: Site) -> tuple[str, str]:
+    written = layer.options.get("backend")
+    name = chosen or written or "local"
+    found = _find_backend(name, site)
+    if not found:
+        raise (Place("", "--backend") if chosen else layer.locate("backend")).error(
+            f"{name} is neither a backend nor a profile",
+            suggest(name, [*site.kinds, *site.profiles]),
+        )
+    if chosen and written:
+        before = _find_backend(written, site)
+        if not before or before[0] != found[0]:
+            _drop_settings(layer, site.traits(found[0]))
+    layer.options["backend"] = found[1] or found[0]
+    return found
+
+
+def _drop_settings(layer: Layer, traits: Traits) -> None:
+    """Leave out what was written for another kind of backend."""
+    known = {setting.name for setting in traits.settings}
+    for table in (*layer.tables(), *(axis.columns for axis in layer.axes)):
+        for key in [key for key in table if key.startswith("backend.")]:
+            if key.split(".")[1] not in known:
+                del table[key]
+    layer.axes = [axis for axis in layer.axes if axis.columns or axis.bundles]
+
+
+def check_settings(
+    settings: Mapping[str, Any], traits: Traits, file: str = "", field: str = ""
+) -> dict[str, Any]:
+    """A profile's settings, checked, without `kind` and with the defaults filled in."""
+    flat = {}
+    for name, value in keys.flatten(plain(settings)):
+        if name != "kind" and value not in (None, {}):
+            with Place(f"{field}.{name}".lstrip("."), file):
+                flat[name] = keys.check_value(f"backend.{name}", value, traits)
+    return keys.nest_settings(flat, traits)
+
+
+def _check_size(layer: Layer, search: Search | None) -> None:
+    axes = [axis for axis in layer.axes if axis.kind != "search"]
+    sizes = [len(axis.bundles or next(iter(axis.columns.values())).value) for axis in axes]
+    sizes += [search.trials] if search else []
+    if math.prod(sizes) > MAX_COMBINATIONS:
+        shown = " x ".join(map(str, sizes[:12])) + (" x ..." if len(sizes) > 12 else "")
+        raise axes[0].place.error(
+            f"the axes make over {MAX_COMBINATIONS:,} combinations ({shown})",
+            "Shorten the lists, pair some under zip, or sample them with search.",
+        )
+
+
+def _read_files(assembler: TrialBuilder) -> dict[str, str]:
+    """The text of every base file that some trial names.
+
+    A missing config is only a warning, so that a starter previews anywhere, unless jobs are hosted.
+    """
+    model, workdir, texts = assembler.model, assembler.parts.home, {}
+    wanted = [f"backend.{s.name}" for s in model.traits.settings if s.type == "file"]
+    for key in (key for key in ("run.config", *wanted) if key in model.keys):
+        for positions in assembler.cover(model.cells[key], workdir):
+            if not (name := text_of(model.cells[key].at(positions))):
+                continue
+            path = files.absolute(name, workdir.at(positions))
+            if path not in texts and files.exists(path):
+                texts[path] = files.read_text(path)
+            elif path not in texts and (key != "run.config" or model.traits.hosted):
+                raise model.place(key, positions).error(f"{path} does not exist", "Check the path.")
+    return texts
+
+
+def recipe_layer(recipe: Recipe, preset: Preset | None) -> Layer:
+    """A recipe's text and `--set`. What is also written in `preset` gets its place there."""
+    places: dict[tuple[str, str], Place] = {}
+
+    def mark(path: str, value: Any) -> tuple[str, str]:
+        alone = value[0] if isinstance(value, list) and len(value) == 1 else value
+        if isinstance(alone, dict):
+            alone = dict(keys.flatten(alone))
+        return re.sub(r"^(rules|zip)\.\d+", r"\1", path), repr(alone)
+
+    if preset:
+        with contextlib.suppress(InputError):
+            groups = sorted(groups_of(preset).items(), key=lambda g: recipe.name.endswith(g[0]))
+            layers = [(f"groups.{name}.", data) for name, data in groups]
+            for prefix, data in [*layers[:-1], ("", preset.data), *layers[-1:]]:
+                chosen = not prefix or recipe.name.endswith(prefix[7:-1])
+
+                def note(path: str, value: Any, prefix: str = prefix, wins: bool = chosen) -> Place:
+                    place = preset.place(prefix + path)
+                    if wins or mark(path, value) not in places:
+                        places[mark(path, value)] = place
+                    return place
+
+                Reader(data, note, bool(prefix))
+
+    def locate(path: str, value: Any) -> Place:
+        return (places and places.get(mark(path, value))) or Place(path, recipe.source)
+
+    layer = Layer()
+    layer.add(Reader(load_yaml(recipe.text, recipe.source), locate).layer)
+    apply_sets(layer, recipe.sets)
+    return layer

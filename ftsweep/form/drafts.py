@@ -1,0 +1,135 @@
+"""Unsaved forms, kept on disk so that a dropped connection loses nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from ftsweep.conventions.secrets import is_secret
+from ftsweep.errors import InputError
+from ftsweep.expansion.resolve import Choices
+from ftsweep.form.form import Form
+from ftsweep.form.open import open_form
+from ftsweep.language.preset import Preset, dump_preset, parse_preset
+from ftsweep.runner import records
+from ftsweep.workspace import Workspace
+
+_KEPT_SECONDS = 30 * 86400
+
+
+class Draft(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    time: float
+    cwd: str
+    title: str
+    file: str
+    has_comments: bool
+    source: str  # YAML
+    base: str  # YAML
+    choices: Choices
+    typed: dict[str, str]
+    added: tuple[str, ...]
+    withheld: tuple[str, ...] = ()  # secrets, which are never written down
+
+
+def draft_id(ws: Workspace, preset: Preset) -> str:
+    """Each preset has one draft for each working folder."""
+    origin = os.path.abspath(preset.file) if preset.file else dump_preset(preset)
+    text = f"{ws.cwd}\n{origin}\n{preset.data.get('name')}"
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _path(ws: Workspace, id: str) -> Path:
+    return ws.home / "drafts" / f"{id}.json"
+
+
+class DraftWriter:
+    """Writes one form's draft. Threads may finish in any order: the newest request wins."""
+
+    def __init__(self, ws: Workspace, id: str) -> None:
+        self._ws, self._path = ws, _path(ws, id)
+        self._lock = threading.Lock()
+        self._wanted: Form | None = None
+
+    def want(self, form: Form | None) -> None:
+        """Say what `write` should leave on disk. None removes the draft."""
+        self._wanted = form
+
+    def write(self) -> None:
+        with self._lock:
+            if (form := self._wanted) is None:
+                records.discard(str(self._path))
+                return
+            self._ws.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._path.parent.mkdir(mode=0o700, exist_ok=True)
+            fields = msgspec.to_builtins(_draft(self._ws, form))
+            records.replace(str(self._path), records.encode(**fields))
+
+
+def _is_secret(key: str, value: Any, in_env: bool = False) -> bool:
+    named = in_env or key.startswith("env.")
+    return bool(value) and is_secret(key.removeprefix("env.") if named else "", str(value))
+
+
+def _draft(ws: Workspace, form: Form) -> Draft:
+    withheld = [id for id, text in form.typed.items() if _is_secret(id, text)]
+
+    def scrubbed(data: Any, in_env: bool = False) -> Any:
+        if isinstance(data, list):
+            return [scrubbed(item) for item in data]
+        if not isinstance(data, dict):
+            return data
+        flat = (k for k, v in data.items() if not isinstance(v, dict))
+        secrets = [key for key in flat if _is_secret(key, data[key], in_env)]
+        withheld.extend(f"env.{key}" if in_env else key for key in secrets)
+        return {k: scrubbed(v, k == "env") for k, v in data.items() if k not in secrets}
+
+    source, base = (dump_preset(Preset(scrubbed(d))) for d in (form.source.data, form.base))
+    return Draft(
+        time=time.time(),
+        cwd=str(ws.cwd),
+        title=form.title,
+        file=form.source.file,
+        has_comments=form.source.has_comments,
+        source=source,
+        base=base,
+        choices=form.choices,
+        typed={id: text for id, text in form.typed.items() if id not in withheld},
+        added=form.added,
+        withheld=tuple(dict.fromkeys(withheld)),
+    )
+
+
+def find(ws: Workspace, id: str) -> Draft | None:
+    try:
+        return msgspec.convert(records.read(str(_path(ws, id))) | {"id": id}, Draft)
+    except msgspec.ValidationError:
+        return None
+
+
+def listed(ws: Workspace) -> list[Draft]:
+    """This folder's drafts, newest first. Those of over a month ago are removed."""
+    found = [draft for path in ws.home.glob("drafts/*.json") if (draft := find(ws, path.stem))]
+    for draft in found:
+        if time.time() - draft.time > _KEPT_SECONDS:
+            with contextlib.suppress(OSError):
+                _path(ws, draft.id).unlink()
+    here = [d for d in found if d.cwd == str(ws.cwd) and time.time() - d.time <= _KEPT_SECONDS]
+    return sorted(here, key=lambda draft: -draft.time)
+
+
+def restore(ws: Workspace, draft: Draft) -> Form:
+    try:
+        source, base = (parse_preset(text).data for text in (draft.source, draft.base))
+    except InputError as error:
+        raise InputError(f"The unsaved form {_path(ws, draft.id)} is damaged: {error}") from None
+    form = open_form(ws, Preset(source, draft.file, draft.has_comments), draft.choices)
+    return structs.replace(form, base=base, typed=draft.typed, added=draft.added, unsaved=True)

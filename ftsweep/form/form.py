@@ -1,0 +1,359 @@
+"""The form: a preset, and the texts that were typed over it.
+
+Only what was typed is written back, so every other setting stays exactly as it was. Changes go
+into one layer: the chosen group, or else the file itself.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct, structs
+
+from ftsweep.errors import InputError, Problem, refuse, suggest
+from ftsweep.expansion.resolve import Choices
+from ftsweep.form import edit_layer as layers
+from ftsweep.form import field_text
+from ftsweep.form import fields as catalogue
+from ftsweep.form.edit_layer import ABSENT, Layer, Path, get
+from ftsweep.form.fields import Field
+from ftsweep.language.preset import Preset
+from ftsweep.sweep.traits import Traits
+
+_RULE_KEYS = {"when": ("when", "else"), "then": ("set", "skip")}
+
+
+class Offered(Struct, frozen=True):
+    """A kind of backend, or a profile of one."""
+
+    traits: Traits
+    settings: dict[str, Any] = {}
+
+
+class Form(Struct, frozen=True, kw_only=True):
+    source: Preset
+    choices: Choices
+    base: Layer  # the layer that is edited, before the typed texts
+    below: Layer = {}  # all that it builds on, folded
+    groups: tuple[str, ...] = ()
+    backends: dict[str, Offered] = {}
+    typed: dict[str, str] = {}  # by field id
+    added: tuple[str, ...] = ()  # the ids of rows that the user asked for
+    order: tuple[
+        str, ...
+    ] = ()  # of rows on screen, which stay put when their keys move in the file
+    source_text: str = ""  # with its comments, where it is known
+    unsaved: bool = False  # `source` itself is on no disk
+
+    @property
+    def title(self) -> str:
+        """The sweep's name, without its group."""
+        names = (self.typed.get("name"), self.choices.name, self.source.data.get("name"))
+        stem = os.path.splitext(os.path.basename(self.source.file))[0]
+        return next((str(name) for name in (*names, stem) if name), "sweep")
+
+    @property
+    def changed(self) -> bool:
+        edits = any(field.id != "--group" for field, _ in self.changes())
+        return (
+            self.unsaved or edits or self.base != layers.own(self.source.data, self.choices.group)
+        )
+
+    @property
+    def wanted_group(self) -> str | None:
+        """Where this differs from the chosen group, the form must be opened again."""
+        name = self.typed.get("--group", self.choices.group or "").strip()
+        return name if name in self.groups or name not in ("", "none") else None
+
+    @property
+    def sets(self) -> tuple[str, ...]:
+        """The `--set` texts, which beat the fields."""
+        if "--set" not in self.typed or self.typed["--set"] == "; ".join(self.choices.sets):
+            return self.choices.sets
+        return tuple(filter(None, map(str.strip, self.typed["--set"].split("; "))))
+
+    @property
+    def backend(self) -> str:
+        """The kind or profile that is chosen."""
+        return self._known(self.typed.get("backend", "").strip() or self._first_backend())
+
+    @property
+    def kind(self) -> str:
+        offered = self.backends.get(self.backend)
+        return offered.traits.kind if offered else ""
+
+    def _known(self, name: str) -> str:
+        return next((known for known in self.backends if known.lower() == name.lower()), name)
+
+    def _first_backend(self) -> str:
+        for value in (self.choices.backend, self.base.get("backend"), self.below.get("backend")):
+            if name := value.get("kind") if isinstance(value, dict) else value:
+                return str(name)
+        return "local"
+
+    def fields(self) -> list[Field]:
+        spots = layers.spots(self.below) | layers.spots(self.base)
+        ranks = {"grid": 0, "zip": 1}
+        keys = sorted(spots, key=lambda key: ranks.get(str(spots[key].path[0]), 2))
+        offered = self.backends.get(self.backend)
+        added = [id for id in self.added if not id.startswith(("variants.", "search."))]
+        places = {id: place for place, id in enumerate(self.order)}
+
+        def others(*sections: str) -> Iterator[Field]:
+            names = [key for key in (*keys, *added) if layers.section_of(key) in sections]
+            names.sort(key=lambda key: places.get(key, len(places)))
+            return (catalogue.key_field(key) for key in names if key != "backend.kind")
+
+        sections = (
+            self._head(spots),
+            [*others("params", "vars"), catalogue.ADD_KEY],
+            [*self._variants(), catalogue.ADD_VARIANT, *self._rules()],
+            [*catalogue.RESOURCES, *others("resources")],
+            [
+                *map(catalogue.backend_field, offered.traits.settings if offered else ()),
+                *(field for field in others("backend") if not self._is_stale(field.id, spots)),
+            ],
+            [*catalogue.POLICY, *self._retries()],
+            [*catalogue.SEARCH, *self._dimensions(), catalogue.ADD_DIMENSION],
+            [*catalogue.RUN, *others("run", "env"), catalogue.ADD_VARIABLE],
+        )
+        found: dict[str, Field] = {}
+        for title, section in zip(catalogue.SECTIONS, sections, strict=True):
+            for field in section:
+                swept = field.id in spots and spots[field.id].swept
+                field = structs.replace(field, section=title)
+                if swept:
+                    field = structs.replace(field, kind="values", path=())
+                found.setdefault(field.id, field)
+        return list(found.values())
+
+    def _head(self, spots: dict[str, layers.Spot]) -> list[Field]:
+        return [
+            *([catalogue.GROUP] if self.groups else []),
+            catalogue.MODEL,
+            catalogue.DATASET,
+            catalogue.BACKEND,
+            *catalogue.GPUS,
+            catalogue.NAME,
+            *([catalogue.SETS] if self.choices.sets else []),
+        ]
+
+    def _is_stale(self, key: str, spots: dict[str, layers.Spot]) -> bool:
+        return self._changes_kind() and key in spots and not spots[key].swept
+
+    def _changes_kind(self) -> bool:
+        written = structs.replace(self, typed={}, choices=Choices()).backend
+        old, new = self.backends.get(written), self.backends.get(self.backend)
+        return not (old and new and old.traits.kind == new.traits.kind) and written != self.backend
+
+    def _needs_backend_choice(self) -> bool:
+        """Only `--backend` can drop another kind's settings from rules, axes and lower layers."""
+        rest = self.base | {"backend": None}, self.below
+        elsewhere = re.search(r"'backend(\.|': \{)", repr(rest))
+        return bool(elsewhere) and self._changes_kind()
+
+    def _both(self, *path: str) -> dict[str, Any]:
+        found = (get(layer, path) for layer in (self.below, self.base))
+        return {k: v for mapping in found if isinstance(mapping, dict) for k, v in mapping.items()}
+
+    def _variants(self) -> Iterator[Field]:
+        named = {
+            axis: list(names) if isinstance(names, dict) else []
+            for axis, names in self._both("variants").items()
+        }
+        for id in self.added:
+            if id.startswith("variants."):
+                _, axis, name = id.split(".", 2)
+                named.setdefault(axis, []).append(name)
+        return (catalogue.variant_field(a, name) for a, names in named.items() for name in names)
+
+    def _dimensions(self) -> Iterator[Field]:
+        added = [id.split(".", 2)[2] for id in self.added if id.startswith("search.")]
+        return map(catalogue.dimension_field, [*self._both("search", "space"), *added])
+
+    def _length(self, entries: Any, prefix: str) -> int:
+        """How many entries a list has, with those that were begun by typing."""
+        typed = (id for id, text in self.typed.items() if id.startswith(prefix) and text.strip())
+        numbers = [int(id.removeprefix(prefix).split(".")[0]) for id in typed]
+        return max([len(entries) if isinstance(entries, list) else 0, *numbers])
+
+    def _rules(self) -> Iterator[Field]:
+        for index in range(self._length(self.base.get("rules"), "rules.") + 1):
+            yield from catalogue.rule_fields(index)
+
+    def _retries(self) -> Iterator[Field]:
+        own = get(self.base, ("policy", "retry"))
+        entries = get(self.below, ("policy", "retry")) if own is ABSENT else own
+        count = self._length(entries, "policy.retry.")
+        for index in range(count + 1):
+            yield from catalogue.retry_fields(index, used=index < count)
+
+    def written(self, layer: Layer, field: Field, spots: dict[str, layers.Spot]) -> str:
+        """The text of a field in one layer, whose `spots` are given."""
+        if not field.is_key:
+            value = get(layer, field.path) if field.path else ABSENT
+            if value is ABSENT or (field.kind in _RULE_KEYS and not isinstance(value, dict)):
+                return ""
+            return field_text.write(field.kind, value)
+        spot = spots.get(field.id)
+        if not spot or self._hidden_by_kind(field, spot):
+            return ""
+        return field_text.write(
+            field.kind, spot.values if field.kind == "values" else spot.values[0]
+        )
+
+    def _hidden_by_kind(self, field: Field, spot: layers.Spot) -> bool:
+        return field.id.startswith("backend.") and not spot.swept and self._changes_kind()
+
+    def originals(self, fields: list[Field]) -> dict[str, tuple[str, str]]:
+        """Each field's text before any typing: its own, and the one that it inherits."""
+        own, below = layers.spots(self.base), layers.spots(self.below)
+        texts = {
+            field.id: (
+                self.written(self.base, field, own),
+                "" if field.kind in _RULE_KEYS else self.written(self.below, field, below),
+            )
+            for field in fields
+        }
+        texts["backend"] = (self._first_backend(), "")
+        texts["--group"] = (self.choices.group or "", "")
+        texts["--set"] = ("; ".join(self.choices.sets), "")
+        if self.choices.name:
+            texts["name"] = (self.choices.name, "")
+        return texts
+
+    def edit(self, id: str, text: str) -> Form:
+        form = structs.replace(self, typed=self.typed | {id: text})
+        return form._fit_gpus(self) if id == "backend" else form
+
+    def _fit_gpus(self, before: Form) -> Form:
+        """Only this machine knows what `gpus: all` is, so elsewhere it becomes one GPU."""
+        field = catalogue.GPUS[1]
+        own, inherited = self.originals([field])[field.id]
+        typed = dict(self.typed)
+        if (own or inherited) == "all" and self.kind and self.kind != before.kind:
+            if self.kind != "local":
+                typed.setdefault(field.id, "1")
+            elif typed.get(field.id) == "1":
+                del typed[field.id]
+        return structs.replace(self, typed=typed)
+
+    def add(self, adder: str, text: str) -> tuple[Form, str]:
+        """Add the row that `text` names, with its values if it has `=`. Also returns its id."""
+        match = re.fullmatch(r"(?:--)?([^\s=:,]+)(?:\s*[=:]\s*|\s+|$)(.*)", text.strip())
+        if not match or (adder == "+variant" and not re.fullmatch(r"[^.]+\..+", match[1])):
+            example = "size.small" if adder == "+variant" else "weight_decay"
+            raise refuse("type a name first", f"For example: {example}")
+        prefix = {"+variant": "variants.", "+dimension": "search.space.", "+env": "env."}
+        id = prefix.get(adder, "") + layers.canonical(match[1])
+        form = self.edit(adder, "")
+        if not any(field.id == id for field in self.fields()):
+            if adder == "+key" and id.startswith(("variants.", "search.", "rules.", "+")):
+                raise refuse(f"{id} is not a parameter's name", "Use the section below.")
+            form = structs.replace(form, added=(*self.added, id))
+        if adder == "+dimension" and not form._both("search").get("method"):
+            form = structs.replace(
+                form, typed={"search.method": "random", "search.trials": "8"} | form.typed
+            )
+        return (form.edit(id, match[2]) if match[2] else form), id
+
+    def pair(self, key: str, other: str | None) -> Form:
+        """Make a row move together with another and its partners, or with None, alone again."""
+        layer = self.applied()[0]
+        spots = layers.spots(self.below) | layers.spots(layer)
+        if missing := [name for name in (key, other) if name and name not in spots]:
+            raise refuse(f"{missing[0]} has no values yet", "Type them first.")
+        layer = self._adopt_pairing(layer, key)
+        rest = [name for name in layers.partners(layer, key) if name != key]
+        for name in [key, *rest] if len(rest) == 1 else [key]:
+            layer = layers.with_values(layers.without(layer, name), name, spots[name].values)
+        if other:
+            layer = self._adopt_pairing(layer, other)
+            names = [*(layers.partners(layer, other) or [other]), key]
+            layer = layers.with_pairing(layer, {name: spots[name].values for name in names})
+        return structs.replace(self, base=layer).ordered_like(self)
+
+    def ordered_like(self, other: Form) -> Form:
+        return structs.replace(self, order=tuple(field.id for field in other.fields()))
+
+    def _adopt_pairing(self, layer: Layer, key: str) -> Layer:
+        """Copy an inherited zipped set, since replacing one of its lists would split it."""
+        own, below = layers.spots(layer), layers.spots(self.below)
+        names = [] if key in own else [n for n in layers.partners(self.below, key) if n not in own]
+        return layers.with_pairing(layer, {n: below[n].values for n in names}) if names else layer
+
+    def changes(self) -> list[tuple[Field, str]]:
+        """The fields whose text is no longer what was loaded."""
+        fields = [field for field in self.fields() if field.id in self.typed and not field.adds]
+        originals = self.originals(fields)
+        texts = ((field, self.typed[field.id].strip()) for field in fields)
+        return [
+            (f, text) for f, text in texts if text != (originals[f.id][0] or originals[f.id][1])
+        ]
+
+    def applied(self) -> tuple[Layer, list[Problem]]:
+        """The layer with every text that can be read, and what is wrong with the others."""
+        layer, problems = self.base, []
+        if (group := self.wanted_group) and self.groups and group not in self.groups:
+            message = f"there is no group {group}"
+            problems.append(Problem(message, suggest(group, self.groups), "--group"))
+        for field, text in self.changes():
+            try:
+                layer = self._apply(layer, field, text)
+            except InputError as error:
+                problems.append(structs.replace(error.problems[0], field=field.id, line=0))
+        return layer, problems
+
+    def _apply(self, layer: Layer, field: Field, text: str) -> Layer:
+        if field.id == "backend":
+            settings = layer.get("backend")
+            if self._needs_backend_choice():
+                return layer
+            if isinstance(settings, dict) and not self._changes_kind():
+                return layer | {"backend": settings | {"kind": self.backend}}
+            return layer | {"backend": self.backend}
+        if field.id in catalogue.CHOSEN:
+            return layer
+        value = field_text.read(field.kind, text) if text else ABSENT
+        if field.is_key:
+            values = [] if value is ABSENT else value if field.kind == "values" else [value]
+            layer = self._adopt_pairing(layer, field.id) if values else layer
+            return layers.with_values(layer, field.id, values)
+        if field.kind in _RULE_KEYS:
+            for key in _RULE_KEYS[field.kind]:
+                layer = layers.changed(layer, (*field.path, key), get(value, (key,)))
+            return layer
+        if field.kind == "dimension" and text:
+            layer = layers.without(layer, field.label)
+        return layers.changed(self._adopt_whole(layer, field.path), field.path, value)
+
+    def _adopt_whole(self, layer: Layer, path: Path) -> Layer:
+        """Copy an inherited variant axis or retry list, which a later layer replaces whole."""
+        whole = path[0] == "variants" or path[:2] == ("policy", "retry")
+        if whole and get(layer, path[:2]) is ABSENT:
+            return layers.changed(layer, path[:2], get(self.below, path[:2]))
+        return layer
+
+    def result(self) -> tuple[Preset, Choices]:
+        """What the form stands for. Raises InputError if a text cannot be read."""
+        layer, problems = self.applied()
+        if problems:
+            raise InputError(*problems)
+        ids = {field.id: text for field, text in self.changes()}
+        choices = structs.replace(
+            self.choices,
+            name=None if "name" in ids else self.choices.name,
+        )
+        if "backend" in ids:
+            chosen = self.backend if self._needs_backend_choice() else None
+            choices = structs.replace(choices, backend=chosen)
+        choices = structs.replace(choices, sets=self.sets)
+        data, group = self.source.data, self.choices.group
+        if layer == layers.own(data, group) and ids.keys() <= {*catalogue.CHOSEN}:
+            return self.source, choices
+        layer = layers.tidy(layer)
+        data = layers.changed(data, ("groups", group), layer) if group else layer
+        return Preset(data, self.source.file, self.source.has_comments), choices

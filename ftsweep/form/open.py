@@ -1,0 +1,115 @@
+"""From a preset, a file of any known format or pasted text to a form."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct, structs
+
+from ftsweep.errors import InputError, Problem
+from ftsweep.expansion.resolve import Choices, fold, group_names
+from ftsweep.form import edit_layer as layers
+from ftsweep.form.form import Form, Offered
+from ftsweep.language import files
+from ftsweep.language.expressions.canonical import canonical
+from ftsweep.language.preset import Preset, parse_preset
+from ftsweep.service import presets
+from ftsweep.workspace import Workspace
+
+
+class Loaded(Struct, frozen=True):
+    preset: Preset
+    text: str = ""  # with its comments, if it is not on disk
+    notes: tuple[str, ...] = ()  # what an import left out or changed
+
+
+def format_of(file: str) -> str:
+    return "toml" if file.lower().endswith(".toml") else "yaml"
+
+
+def open_form(ws: Workspace, preset: Preset | None, choices: Choices, text: str = "") -> Form:
+    """A preset with mistakes opens too, so that they can be put right. None is a new sweep."""
+    preset = preset or presets.bundled_preset(ws, "sft")
+    groups: list[str] = []
+    below: dict[str, Any] = {}
+    with contextlib.suppress(InputError):
+        groups = group_names(preset, ws.site)
+        below = layers.longhand(fold(_without_layer(preset, choices.group), choices.group, ws.site))
+    backends = {}
+    for name in dict.fromkeys([*ws.config.profiles, *ws.kinds]):
+        with contextlib.suppress(InputError):  # the preview says why, if it is chosen
+            kind, settings = ws.settings(name)
+            backends[name] = Offered(ws.backend(kind).traits, settings)
+    return Form(
+        source=preset,
+        choices=choices,
+        base=layers.own(preset.data, choices.group),
+        below=below,
+        groups=tuple(groups),
+        backends=backends,
+        source_text=text or _text_on_disk(preset),
+    )
+
+
+def _without_layer(preset: Preset, group: str | None) -> Preset:
+    link = {k: v for k, v in layers.own(preset.data, group).items() if k == "extends"}
+    if group and layers.get(preset.data, ("groups", group)) is layers.ABSENT:
+        return preset
+    return Preset(
+        layers.changed(preset.data, ("groups", group), link) if group else link, preset.file
+    )
+
+
+def _text_on_disk(preset: Preset) -> str:
+    with contextlib.suppress(InputError):
+        if preset.has_comments and files.is_file(preset.file):
+            text = files.read_text(preset.file)
+            on_disk = parse_preset(text, preset.file, format_of(preset.file))
+            return text if canonical(on_disk.data) == canonical(preset.data) else ""
+    return ""
+
+
+def regroup(ws: Workspace, form: Form) -> Form:
+    """The form on the group that was typed, with the changes so far kept in their own layer."""
+    preset, choices = form.result()
+    text = form.source_text if preset is form.source else ""
+    opened = open_form(ws, preset, structs.replace(choices, group=form.wanted_group), text)
+    return structs.replace(opened, unsaved=form.changed)
+
+
+def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Loaded:
+    """A preset by path or name, or another tool's file. `answers` go to `import_file`."""
+    from ftsweep.service import import_preset
+
+    path = ws.cwd / os.path.expanduser(target)
+    if path.is_file() and import_preset.detect(files.read_text(path), str(path)):
+        imported = import_preset.import_file(path, **answers)
+        return Loaded(imported.preset, imported.text, imported.notes)
+    return Loaded(presets.load_preset(ws, target))
+
+
+def load_text(text: str, answers: Mapping[str, Any] = {}) -> Loaded:
+    """A pasted preset, command line or file of another tool."""
+    from ftsweep.service import import_preset
+
+    if not import_preset.detect(text):
+        for format in ("yaml", "toml"):
+            with contextlib.suppress(InputError):
+                preset = parse_preset(text, "", format)
+                if preset.data.keys() & {"run", "grid", "extends", "params", "backend"}:
+                    return Loaded(preset, text if format == "yaml" else "")
+    imported = import_preset.import_text(text, **answers)
+    return Loaded(imported.preset, imported.text, imported.notes)
+
+
+def answer(problem: Problem, text: str) -> dict[str, Any]:
+    """The argument for an import that failed with a `needs_` code, from what the user typed."""
+    name, text = problem.code.removeprefix("needs_"), text.strip()
+    if name == "trials" and not (text.isascii() and text.isdigit() and int(text[:18])):
+        raise InputError("Type a whole number above 0.")
+    if not text:
+        raise InputError(f"Type the {'path' if name == 'base' else name}.")
+    return {name: int(text[:18]) if name == "trials" else text}

@@ -1,0 +1,116 @@
+"""The form as it is shown: each field's text, what was understood, and where a problem belongs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ftsweep.errors import Problem
+from ftsweep.form import edit_layer, field_text, fields
+from ftsweep.form.fields import Field
+from ftsweep.form.form import Form
+
+
+class FieldRow(Struct, frozen=True):
+    field: Field
+    text: str
+    fallback: str = ""  # what applies while the text is empty
+    inherited: bool = False  # the text comes from a layer below
+    remark: str = ""  # such as "3 numbers"
+    expansion: str = ""  # a range or a logspace, written out
+    partners: tuple[str, ...] = ()  # the other keys of its zipped set
+    before: tuple[str, ...] = ()  # inherited rules, which can only be added to
+
+    @property
+    def swept(self) -> bool:
+        return self.remark[:1].isdigit()
+
+
+def rows(form: Form) -> list[FieldRow]:
+    found = form.fields()
+    originals = form.originals(found)
+    applied = form.applied()[0]
+    own, below = edit_layer.spots(applied), edit_layer.spots(form.below)
+    spots = below | own
+    offered = form.backends.get(form.backend)
+    defaults = {f"backend.{k}": v for k, v in (offered.settings if offered else {}).items()}
+    searched = {f.label for f in found if f.kind == "dimension" and _text(form, f, originals)}
+    forced = {edit_layer.canonical(text.partition("=")[0].strip()) for text in form.sets}
+    shown = []
+    for field in found:
+        text, (written, inherited) = _text(form, field, originals), originals[field.id]
+        remark, expansion = field_text.understood(text) if field.kind == "values" else ("", "")
+        if field.section != "Parameters" and not remark[:1].isdigit():
+            remark = ""
+        if field.is_key and field.id in forced:
+            remark, expansion = "--set wins", ""
+        elif field.is_key and field.id in searched:
+            remark = "searched"
+        partners: list[str] = []
+        if field.is_key and field.id in spots and spots[field.id].paired:
+            partners = edit_layer.partners(applied if field.id in own else form.below, field.id)
+        default = defaults.get(field.id)
+        if default not in (None, [], {}, ()):
+            inherited = inherited or field_text.write(
+                field.kind, [default] if field.kind == "values" else default
+            )
+        shown.append(
+            FieldRow(
+                field,
+                text,
+                inherited or (form.title if field.id == "name" else field.example),
+                not written and text == inherited,
+                remark,
+                expansion,
+                tuple(name for name in partners if name != field.id),
+                _inherited_rules(form) if field.id == "rules.1.when" else (),
+            )
+        )
+    return shown
+
+
+def _text(form: Form, field: Field, originals: dict[str, tuple[str, str]]) -> str:
+    return form.typed.get(field.id, originals[field.id][0] or originals[field.id][1])
+
+
+def _inherited_rules(form: Form) -> tuple[str, ...]:
+    rules = form.below.get("rules")
+    return tuple(
+        f"{field_text.write('when', rule) or 'always'} → {field_text.write('then', rule)}"
+        for rule in (rules if isinstance(rules, list) else ())
+        if isinstance(rule, dict)
+    )
+
+
+def field_of(problem: Problem, form: Form, shown: Sequence[FieldRow]) -> str | None:
+    """The id of the field that a problem is about, if it has one."""
+    ids = [row.field.id for row in shown]
+    name = problem.field
+    if name in ids and not name.startswith("rules."):
+        return name
+    prefix = f"groups.{form.choices.group}." if form.choices.group else ""
+    is_own = name.startswith(prefix) and problem.file in ("", form.source.file)
+    name = re.sub(r"^groups\.[^.]+\.", "", name.removeprefix(prefix))
+    if rule := re.match(r"rules\.(\d+)(\.when|\.else)?", name):
+        if not is_own and problem.file:
+            return None
+        return _rule_field(int(rule[1]), "when" if rule[2] or rule[0] == name else "set", shown)
+    if name.startswith("--set"):
+        return fields.SETS.id if fields.SETS.id in ids else None
+    name = edit_layer.canonical(re.sub(r"^(grid|zip(\.\d+)?)\.(?!\d+$)", "", name))
+    if name.startswith("zip"):
+        paired = [row.field.id for row in shown if row.partners]
+        return next((id for id in reversed(paired) if id in problem.message), None)
+    inside = [id for id in ids if f"{name}.".startswith(f"{id}.")]
+    if inside:
+        return max(inside, key=len)
+    return next((id for id in ids if name and id.startswith(f"{name}.")), None)
+
+
+def _rule_field(number: int, part: str, shown: Sequence[FieldRow]) -> str | None:
+    """Emptied rules are still on screen, but are not counted in the preset."""
+    used = [row.field.path for row in shown if row.field.id.startswith("rules.") and row.text]
+    paths = list(dict.fromkeys(used))
+    return f"rules.{int(paths[number - 1][1]) + 1}.{part}" if number <= len(paths) else None

@@ -1,0 +1,166 @@
+"""A preset being put together, with the notes on what was changed or left out."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NoReturn
+
+from msgspec import Struct
+
+from ftsweep.conventions.secrets import is_secret
+from ftsweep.errors import InputError, Problem
+from ftsweep.language import keys
+from ftsweep.language.expressions import templates
+from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.values import EXPRESSION
+from ftsweep.sweep.names import legal
+
+_ORDER = (
+    *("name", "description", "backend", "run", "env", "resources", "vars", "params"),
+    *("grid", "zip", "variants", "search", "rules", "metric", "policy"),
+)
+
+
+class Given(Struct, frozen=True):
+    """What the user supplied besides the text."""
+
+    file: str = ""
+    path: str = ""  # absolute, if the text is that of a file on disk
+    command: str | None = None
+    base: str | None = None  # absolute
+    trials: int | None = None
+    environ: Mapping[str, str] = {}
+
+
+def literal(value: Any) -> Any:
+    """The same value, with nothing in it that a preset would take for an expression."""
+    if isinstance(value, str):
+        return templates.literal(value)
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    if isinstance(value, dict):
+        return {key: literal(item) for key, item in value.items()}
+    return value
+
+
+def number(text: str) -> Any:
+    """A number if it would be spelt this way again, or else the text."""
+    value = read_scalar(text)
+    return value if is_number(value) and str(value) == text and math.isfinite(value) else text
+
+
+def as_command(words: list[str]) -> str | list[str]:
+    """One line where no word needs quotes, since that reads best."""
+    simple = all(re.fullmatch(r"[\w@%+=:,./~-]+", EXPRESSION.sub("x", word)) for word in words)
+    return " ".join(words) if simple else words
+
+
+def axis_key(name: str) -> str:
+    """A parameter's key in `grid`, `zip` and `search`."""
+    return keys.short(f"params.{name}")
+
+
+class PresetBuilder:
+    def __init__(self, given: Given) -> None:
+        self.given, self.file = given, given.file
+        self.notes: list[str] = []
+        self.command: list[str] = []  # the words of `run.command`
+        self.variables: set[str] = set()  # the names taken in `vars`
+        self.counted = False  # whether --trials had a use
+        self._data: dict[str, Any] = {}
+        self._about: dict[str, str] = {}
+
+    def finish(self) -> dict[str, Any]:
+        """The preset's data."""
+        if self.get("backend", "kind") in (None, "local") and self.get("resources", "gpus") is None:
+            self.put("resources", "gpus", "all")
+            self.note("A trial takes all the GPUs here, if any. To share them, set resources.gpus.")
+        run = {"launcher": None, "command": as_command(self.command), **self._data.get("run", {})}
+        self.put("run", {key: value for key, value in run.items() if value is not None})
+        passed = json.dumps([self._data | {"run": run | {"setup": None}}])
+        self.notes = [x for x in self.notes if json.dumps(self._about[x])[1:-1] in passed]
+        return {key: self._data[key] for key in _ORDER if self._data.get(key)}
+
+    def put(self, *path_and_value: Any) -> None:
+        *sections, key, value = path_and_value
+        place = self._data
+        for section in sections:
+            place = place.setdefault(section, {})
+        place[key] = value
+
+    def get(self, section: str, key: str) -> Any:
+        return self._data.get(section, {}).get(key)
+
+    def name(self, text: str) -> None:
+        self.put("name", legal(text))
+
+    def variable(self, name: str, value: str) -> None:
+        if is_secret(name, value):
+            self.secret(name)
+        elif name == "CUDA_VISIBLE_DEVICES":
+            self._devices(value)
+        else:
+            self.put("env", name, literal(number(value)))
+
+    def _devices(self, value: str) -> None:
+        if self.get("backend", "kind") not in (None, "local"):
+            self.drop("CUDA_VISIBLE_DEVICES", "the scheduler chooses the GPUs")
+        elif value in ("", "-1"):
+            self.put("resources", "gpus", 0)
+        elif re.fullmatch(r"[\w/-]+(, ?[\w/-]+)*,?", value):
+            devices = [number(device) for device in re.findall(r"[\w/-]+", value)]
+            self.put("backend", {"kind": "local", "devices": devices})
+            self.put("resources", "gpus", len(devices))
+        else:
+            self.drop(f"CUDA_VISIBLE_DEVICES={value}", "list the GPUs in backend.devices")
+
+    def secret(self, name: str, line: int = 0) -> None:
+        self.drop(name, "a preset should hold no secret, so export it before you submit", line)
+
+    def note(self, text: str, line: int = 0, while_kept: str = "") -> None:
+        """`while_kept` is an argument's text: the note holds only if that ends up being passed."""
+        text = f"Line {line}: {text}" if line and self.file else text
+        text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+        if text not in self.notes:
+            self.notes.append(text)
+            self._about[text] = while_kept
+
+    def drop(self, what: str, why: str = "", line: int = 0) -> None:
+        """Say that something is not honoured."""
+        what = " ".join(what.replace("\\\n", " ").split())
+        self.note(f"Not honoured: {what}{f' ({why})' if why else ''}.", line)
+
+    def drop_others(self, found: Mapping[Any, Any], read: Collection[str], under: str = "") -> None:
+        for key, value in found.items():
+            if key not in read and value is not None:
+                self.drop(f"{under}.{key}".lstrip("."))
+
+    def fail(
+        self, message: str, remedy: str = "", field: str = "", line: int = 0, code: str = ""
+    ) -> NoReturn:
+        raise InputError(Problem(message, remedy, field, self.file, line, code))
+
+    def mapping(self, value: Any, field: str) -> dict[str, Any]:
+        """An optional section of the other tool's file."""
+        if not isinstance(value, dict | None):
+            self.fail("must be a mapping", "Write `key: value` lines under it.", field)
+        return {str(key): item for key, item in (value or {}).items()}
+
+    def items(self, value: Any, field: str) -> list[Any]:
+        if not isinstance(value, list) or not value:
+            self.fail("must be a list with at least one item", "Write it as [a, b].", field)
+        return value
+
+    def trials(self, own: Any, field: str) -> int:
+        """How many draws a search makes: the user's count, or else the file's."""
+        self.counted = True
+        count = own if self.given.trials is None else self.given.trials
+        if count is None:
+            message = "a search has no fixed number of trials, and this one names none"
+            self.fail(message, "Say how many with --trials.", field, code="needs_trials")
+        if isinstance(count, bool) or not isinstance(count, int) or count < 1:
+            self.fail(f"{count} is not a number of trials", "Give a whole number above 0.", field)
+        return count

@@ -1,0 +1,57 @@
+"""A command's words as a preset's variables, launcher, command and parameters."""
+
+from __future__ import annotations
+
+import posixpath
+
+from ftsweep.importers.builder import PresetBuilder, literal
+from ftsweep.importers.shell.arguments import read_arguments
+from ftsweep.importers.shell.launchers import PYTHON, read_launcher, read_srun
+from ftsweep.importers.shell.tokens import ASSIGNMENT
+
+
+def split_command(words: list[str]) -> tuple[list[str], list[str]]:
+    """What runs, up to its script or module, and the arguments that it is given."""
+    python = False
+    for at, word in enumerate(words):
+        if word.endswith(".py") and "=" not in word:
+            if python or not at or not words[at - 1].startswith("--") or "=" in words[at - 1]:
+                return words[: at + 1], words[at + 1 :]
+        elif python and word in ("-m", "-c"):
+            return words[: at + 2], words[at + 2 :]
+        python = python or bool(PYTHON.fullmatch(word))
+    return words[:1], words[1:]
+
+
+def read_command(draft: PresetBuilder, words: list[str], arguments: bool = True) -> None:
+    """With `arguments` false, the flags stay in the command instead of becoming parameters."""
+    words = read_launcher(draft, _unwrap(draft, words))
+    if not words:
+        draft.fail("the command names nothing to run", "Expected one such as `python train.py`.")
+    if draft.get("run", "launcher"):
+        cut = 1 + bool(words[0] == "-m" or PYTHON.fullmatch(words[0]))
+        start, rest = words[:cut], words[cut:]
+    else:
+        start, rest = split_command(words)
+    draft.command += literal(start)
+    if arguments:
+        read_arguments(draft, rest)
+    else:
+        draft.command += literal(rest)
+
+
+def _unwrap(draft: PresetBuilder, words: list[str]) -> list[str]:
+    """Take leading variables, and the wrappers whose job ftsweep does itself."""
+    while words:
+        first, *rest = words
+        name, following = posixpath.basename(first), "".join(rest[:1])
+        if assignment := ASSIGNMENT.fullmatch(first):
+            draft.variable(assignment[1], assignment[2])
+        elif name == "srun":
+            rest = read_srun(draft, rest)
+        elif first in ("nohup", "time", "exec") and not following.startswith("-"):
+            draft.drop(first, "a trial is detached and timed anyway")
+        elif name != "env" or following.startswith("-"):
+            break
+        words = rest
+    return words

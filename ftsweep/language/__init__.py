@@ -1,0 +1,1 @@
+"""The preset language: from text to checked layers."""

@@ -1,0 +1,1 @@
+"""The `${{ ... }}` expressions in a preset's values, commands and set-up lines."""

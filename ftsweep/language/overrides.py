@@ -1,0 +1,78 @@
+"""`--set K=V` texts as a layer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ftsweep.errors import Place
+from ftsweep.language import keys, schema
+from ftsweep.language.layer import Axis, Entry, Layer
+from ftsweep.language.read_layer import check_entry, check_lengths
+from ftsweep.language.values import parse_values
+
+
+def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
+    """`K=V` as a fixed value and `K=a,b` as an axis. A key's last text counts."""
+    layer = Layer()
+    for text in texts:
+        name, equals, typed = text.partition("=")
+        place = Place(name.strip(), source)
+        if not equals:
+            raise Place("", source).error(f"{text} has no value", "Write KEY=VALUE.")
+        one = Layer()
+        with place:
+            values = keys.nulls(parse_values(typed))
+            single = len(values) == 1
+            if is_option(place.field):
+                layer.add(_option(place, values[0] if single else values))
+                continue
+            for short, value in keys.flatten({place.field: values[0] if single else values}):
+                key, entry = keys.full(short), Entry(value, place)
+                check_entry(key, value)
+                if single:
+                    one.fixed[key] = entry
+                else:
+                    one.axes.append(Axis("grid", place, {key: entry}))
+                layer.forced.add(key)
+        layer.add(one)
+    return layer
+
+
+def is_option(name: str) -> bool:
+    """Whether a key is a setting of the whole sweep, and not a parameter named `policy.type`."""
+    section, inner, *_ = f"{name}.".split(".")
+    return name == "search.trials" or (
+        section == "policy" and inner in schema.keys_of(schema.Policy)
+    )
+
+
+def _option(place: Place, value: Any) -> Layer:
+    for step in reversed(place.field.split(".")):
+        value = {step: value}
+    return Layer(options=value, places={place.field: place})
+
+
+def apply_sets(layer: Layer, texts: Sequence[str]) -> None:
+    """Put `--set` over a layer. Paired keys may only be replaced together, and stay paired."""
+    later = read_sets(texts)
+    layer.forced |= later.forced
+    tables = (*layer.tables(), *(axis.columns for axis in layer.axes))
+    layer.replaced = {key for key in later.forced if any(key in table for table in tables)}
+    for axis in layer.axes:
+        named = [key for key in axis.columns if key in later.forced]
+        if axis.kind != "zip" or len(axis.columns) < 2 or not named:
+            continue
+        place = Place(keys.short(named[0]), "--set")
+        if others := [keys.short(key) for key in axis.columns if key not in named]:
+            raise place.error(
+                f"it is paired with {' and '.join(others)} in {axis.place.field}",
+                "Set all of them, with the same number of values.",
+            )
+        for key in named:
+            lists = [other.columns for other in later.axes if key in other.columns]
+            entry = (lists[0] if lists else later.fixed).pop(key)
+            axis.columns[key] = entry if lists else Entry([entry.value], entry.place)
+        with place:
+            check_lengths(axis.columns)
+    layer.add(later)

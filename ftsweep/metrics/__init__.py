@@ -1,0 +1,1 @@
+"""What trainers report, read into curves and summaries."""

@@ -1,0 +1,158 @@
+"""A sweep's metrics, read incrementally and cached on disk."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from zlib import crc32
+
+from msgspec import MsgspecError, Struct, msgpack
+
+from ftsweep.metrics.curves import Numbers, Point
+from ftsweep.metrics.stdout.source import Follower, Moments
+from ftsweep.metrics.summary import MetricSummary, Timeline
+from ftsweep.runner import records
+from ftsweep.sweep.attempt import Attempt
+from ftsweep.sweep.recipe import Metric
+from ftsweep.sweep.trial import Trial
+
+_FORMAT = b"ftsweep readings 7"  # change it with any stored type, or with what a log is read as
+_WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
+_KEPT_FOR_CURVES = 64
+_NOTHING = MetricSummary()
+
+T = TypeVar("T")
+
+
+class _Known(Struct, frozen=True, array_like=True):
+    """A reading, and the attempt and the byte that it is true of."""
+
+    number: int
+    state: str
+    offset: int
+    final: bool
+    reading: MetricSummary
+    moments: dict[int, Moments]
+
+
+class MetricCache:
+    """Thread-safe. The cache is one index of finished trials, and a file for each long log."""
+
+    def __init__(self, cache: Path, metric: Metric) -> None:
+        self.metric = metric
+        self._cache = cache
+        self._salt = crc32(_FORMAT + msgpack.encode((metric.name, metric.patterns)))
+        self._lock = threading.RLock()
+        self._known = self._load("index", dict[str, _Known]) or {}
+        self._index_changed = False
+        self._followers: dict[str, Follower] = {}
+        self._finished: dict[str, None] = {}  # followers kept only for their curves, oldest first
+        self._saved_cost: dict[str, int] = {}
+
+    def read(self, trial: Trial, attempts: Sequence[Attempt]) -> MetricSummary:
+        """The trial's figures. While they are unchanged, the same object."""
+        if not attempts:
+            return _NOTHING
+        last = attempts[-1]
+        known = self._known.get(trial.id)
+        same = known is not None and (known.number, known.state) == (last.number, last.state)
+        if known and same and known.final:
+            return known.reading
+        if len(attempts) == 1 and last.state in ("waiting", "queued") and last.started is None:
+            return _NOTHING
+        with self._lock:
+            before = self._followers.get(trial.id)
+            follower = self._follow(trial, attempts)
+            offset, final = follower.scanner.offset, follower.closed and not follower.hasty
+            if known and same and follower is before and offset == known.offset and not final:
+                return known.reading
+            reading = follower.reading(last)
+            if known and msgpack.encode(reading) == msgpack.encode(known.reading):  # NaN != NaN
+                reading = known.reading
+            self._known[trial.id] = _Known(
+                last.number, last.state, offset, final, reading, follower.moments
+            )
+            self._index_changed |= final
+            return reading
+
+    def curves(self, trial: Trial, attempts: Sequence[Attempt]) -> dict[str, list[Point]]:
+        """Each metric as (step, value). One with over 2,048 values is thinned evenly."""
+        if not attempts:
+            return {}
+        with self._lock:
+            curves = self._follow(trial, attempts).scanner.run.curves
+            curves.flush()
+            return {name: series.points() for name, series in curves.series.items()}
+
+    def timeline(self, trial: Trial, attempt: Attempt) -> Timeline:
+        return self.moments(trial, attempt).timeline(attempt)
+
+    def moments(self, trial: Trial, attempt: Attempt) -> Moments:
+        """What the attempt's log adds to its timeline, as of the last `read`."""
+        with self._lock:
+            known, follower = self._known.get(trial.id), self._followers.get(trial.id)
+            if known and attempt.number in known.moments:
+                return known.moments[attempt.number]
+            if follower is None or follower.number != attempt.number:
+                follower = Follower.start(trial, self.metric)
+                follower.catch_up(trial, [attempt])
+            return follower.date(attempt)
+
+    def save(self) -> None:
+        """Write what has changed. A cache that cannot be written only costs time later."""
+        with self._lock:
+            for trial_id in self._followers:
+                self._save_follower(trial_id)
+            if self._index_changed:
+                self._store("index", {k: v for k, v in self._known.items() if v.final})
+                self._index_changed = False
+
+    def _follow(self, trial: Trial, attempts: Sequence[Attempt]) -> Follower:
+        follower = self._followers.get(trial.id)
+        if follower is None:
+            follower = self._load(trial.id, Follower) or Follower.start(trial, self.metric)
+            self._saved_cost[trial.id] = follower.cost
+        for _ in range(3):  # a log that is replaced while we read it is read on the next call
+            if follower.catch_up(trial, attempts):
+                break
+            follower, self._saved_cost[trial.id] = follower.again(), 0
+        self._followers[trial.id] = follower
+        self._finished.pop(trial.id, None)
+        if follower.closed:
+            self._finished[trial.id] = None
+        if len(self._finished) > _KEPT_FOR_CURVES:
+            oldest = next(iter(self._finished))
+            self._save_follower(oldest)
+            del self._finished[oldest], self._followers[oldest], self._saved_cost[oldest]
+        return follower
+
+    def _save_follower(self, trial_id: str) -> None:
+        follower = self._followers[trial_id]
+        if follower.cost - self._saved_cost[trial_id] >= _WORTH_SAVING:
+            self._store(trial_id, follower)
+            self._saved_cost[trial_id] = follower.cost
+
+    def _load(self, name: str, kind: type[T]) -> T | None:
+        with suppress(OSError, MsgspecError, ValueError):
+            data = (self._cache / f"{name}.readings").read_bytes()
+            if data[:4] == self._checksum(data[4:]):
+                return msgpack.decode(data[4:], type=kind, dec_hook=_decode_numbers)
+        return None
+
+    def _store(self, name: str, value: object) -> None:
+        data = msgpack.encode(value, enc_hook=Numbers.tobytes)
+        with suppress(OSError):
+            for folder in (self._cache.parent, self._cache):  # no more: the sweep may be removed
+                folder.mkdir(mode=0o700, exist_ok=True)
+            records.replace(str(self._cache / f"{name}.readings"), self._checksum(data) + data)
+
+    def _checksum(self, data: bytes) -> bytes:
+        """Fails for a damaged file, another version's, and one made with other patterns."""
+        return crc32(data, self._salt).to_bytes(4)
+
+
+def _decode_numbers(_kind: type, data: Any) -> Numbers:
+    return Numbers(data)

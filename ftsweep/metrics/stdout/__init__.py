@@ -1,0 +1,1 @@
+"""Metrics in a job's own output."""

@@ -1,0 +1,163 @@
+"""Turn a dictionary, a JSON object or a summary's row into a record of named numbers."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+
+from ftsweep.conventions.metrics import METRIC_NAME, TRAINING_LOSSES, is_evaluation, split_in
+from ftsweep.metrics.stdout.tqdm import clock_seconds
+
+_STEPS = ("global_step", "step", "current_steps", "_step", "iteration", "iter")
+_TOTALS = ("total_steps", "max_steps")
+_NOT_METRICS = {*_STEPS, *_TOTALS, "v_num", "percentage", "timestamp", "_timestamp", "cuda"}
+_LONGEST_NAME = 80
+
+NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)"
+_DICT_PAIR = re.compile(
+    rf"'([^']{{1,80}})': (?:np\.\w+\(|tensor\()?'?((?>{NUMBER}))'?(?=[,)}}])".encode(), re.I
+)
+_WANDB_ROW = re.compile(rf"wandb: ++(\S.{{0,79}}?) ({NUMBER}) *$", re.I)
+_BLOCK_ROW = re.compile(r" ++(\S{1,80}+) ++= ++(\S+) *$")
+
+
+class Shape(Struct, frozen=True, gc=False):
+    """Which names a record has, and where the telling ones are (-1 if absent)."""
+
+    names: tuple[str, ...]
+    loss: int
+    grad_norm: int
+    epoch: int
+    summary: bool  # the Trainer's last dictionary, whose `train_loss` is a mean
+
+
+class Record(Struct, gc=False):
+    shape: Shape
+    values: list[float]
+    step: int | None = None
+    total: int | None = None
+
+
+@lru_cache(256)
+def shape_of(names: tuple[str, ...]) -> Shape:
+    def place(*wanted: str) -> int:
+        return next((names.index(name) for name in wanted if name in names), -1)
+
+    summary = "train_runtime" in names
+    loss = -1 if summary else place(*TRAINING_LOSSES)
+    return Shape(names, loss, place("grad_norm", "train/grad_norm"), place("epoch"), summary)
+
+
+def record_of(numbers: Mapping[str, float]) -> Record | None:
+    """A record, with the step and its total taken out of the metrics."""
+
+    def whole(keys: tuple[str, ...]) -> int | None:
+        return next((int(numbers[key]) for key in keys if 0 <= numbers.get(key, -1) < 1e15), None)
+
+    names = tuple(
+        name
+        for name in numbers
+        if name not in _NOT_METRICS and 0 < len(name) <= _LONGEST_NAME and name.isprintable()
+    )
+    if not names:
+        return None
+    return Record(shape_of(names), [numbers[n] for n in names], whole(_STEPS), whole(_TOTALS))
+
+
+def dictionary(text: bytes, wanted: str | None) -> Record | None:
+    """The Python dictionary or JSON object that starts `text`, unless it is a dump of settings."""
+    if text.startswith(b'{"'):
+        return _json(text, wanted)
+    if not text.startswith(b"{'"):
+        return None
+    # Nearly every line of a Trainer's log is flat and all numbers, which two splits can read.
+    parts = text.translate(_COLON_TO_COMMA, b"'{}").split(b",")
+    shape = _trainer_shape(tuple(parts[::2]))
+    if shape is not None and text.endswith(b"}") and not len(parts) % 2:
+        try:
+            return Record(shape, list(map(float, parts[1::2])))
+        except ValueError:
+            pass
+    if b"}" not in text:
+        return None
+    numbers = {k.decode(errors="replace"): float(v) for k, v in _DICT_PAIR.findall(text)}
+    return _unless_settings(numbers, len(numbers) == text.count(b"': "), wanted)
+
+
+_COLON_TO_COMMA = bytes.maketrans(b":", b",")
+
+
+@lru_cache(64)
+def _trainer_shape(keys: tuple[bytes, ...]) -> Shape | None:
+    names = tuple(key.decode(errors="replace").strip() for key in keys)
+    record = record_of(dict.fromkeys(names, 0.0)) if "epoch" in names or "loss" in names else None
+    return record.shape if record and record.shape.names == names else None
+
+
+def _json(text: bytes, wanted: str | None) -> Record | None:
+    try:
+        found = dict(_flatten(_DECODER.raw_decode(text.decode(errors="replace"))[0]))
+    except (ValueError, RecursionError):
+        return None
+    numbers = {key: number for key, v in found.items() if (number := as_number(v)) is not None}
+    for key in ("split", "phase", "mode", "stage", "context"):
+        if isinstance(found.get(key), str) and (split := split_in(found[key])):
+            numbers = {in_split(split, name): value for name, value in numbers.items()}
+    return _unless_settings(numbers, len(numbers) == len(found), wanted)
+
+
+_DECODER = json.JSONDecoder(parse_int=float)
+
+
+def _flatten(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if isinstance(value, dict) and len(prefix) < _LONGEST_NAME:
+            yield from _flatten(value, prefix if key == "metrics" else f"{prefix}{key}/")
+        else:
+            yield prefix + key, value
+
+
+def as_number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    try:
+        return float(value)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _unless_settings(numbers: dict[str, float], only: bool, wanted: str | None) -> Record | None:
+    if any(key in numbers for key in (*_STEPS, "epoch", "loss", wanted)) or (
+        only and any(map(METRIC_NAME.search, numbers))
+    ):
+        return record_of(numbers)
+    return None
+
+
+def in_split(split: str, name: str) -> str:
+    """A metric's name, where a line says that it is of the `eval` or `test` split."""
+    kept = name in _NOT_METRICS or name == "epoch" or is_evaluation(name)
+    return name if kept else f"{split}_{name}"
+
+
+def wandb_row(text: str) -> dict[str, float] | None:
+    """One row of W&B's run summary, under the Trainer's name for it. None after the last."""
+    if not text.startswith("wandb: ") or not text[7:].strip():
+        return None
+    if not (row := _WANDB_ROW.match(text)):
+        return {}
+    name = re.sub("^(eval|test)/", r"\1_", row[1].removeprefix("train/"))
+    return {name: float(row[2])}
+
+
+def block_row(text: str) -> dict[str, float] | None:
+    """One row under `***** train metrics *****`. None after the last."""
+    if not (row := _BLOCK_ROW.match(text)):
+        return None
+    value = clock_seconds(row[2])
+    return {} if value is None else {row[1]: value}

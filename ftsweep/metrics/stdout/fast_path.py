@@ -1,0 +1,63 @@
+"""A short cut through the bulk of a Trainer's log: a bar, a loss, a bar, a loss.
+
+It reads such a stretch a column at a time, at twice the speed and to the same result as reading
+it line by line. Anything else ends the stretch, and is left to the scanner.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from math import isfinite
+from operator import lt
+
+from ftsweep.metrics.stdout.dict_lines import Shape
+from ftsweep.metrics.stdout.tqdm import MARK, QUICK_RATE
+from ftsweep.metrics.training_run import Run
+
+
+def read_stretch(run: Run, shape: Shape, data: bytes, start: int, end: int) -> tuple[int, int]:
+    """Add the records like the last one that follow `start`, but for the final one.
+
+    Returns how far that read, and how far it looked. The final record is left so that the scanner
+    brings the run's own state up to date.
+    """
+    now = run.now
+    steady = now.finite_loss and now.bad_from is None and not (now.stated or now.lagging)
+    if not steady or now.bar is None:
+        return start, start
+    match = _template(now.bar.total, shape.names).match
+    rows, read, looked = [], start, start
+    while (brace := data.find(b"{", looked, end)) >= 0:
+        bar = data.rfind(MARK, looked, brace)
+        if bar < 0 or not (found := match(data, bar, end)):
+            break
+        rows.append(found.groups())
+        read, looked = looked, found.end()
+    if len(rows) < 2:
+        return start, looked
+    counts, *texts = zip(*rows[:-1], strict=True)
+    steps = [now.earlier_steps + int(count) for count in counts]
+    try:
+        columns = [list(map(float, column)) for column in texts]
+    except ValueError:
+        return start, looked
+    losses, stride = columns[shape.loss], run.hints.logging_steps
+    rising = all(map(lt, [max(run.step, now.earlier_steps + 1), *steps], steps))
+    usual = rising and all(losses) and isfinite(sum(losses)) and not any(n % stride for n in steps)
+    if not usual or not run.curves.add_columns(shape.names, steps, columns):
+        return start, looked
+    run.step, now.previous = steps[-1], [column[-1] for column in columns]
+    run.epoch = (now.previous[shape.epoch] if shape.epoch >= 0 else 0) or 0
+    return read, looked
+
+
+@lru_cache(256)
+def _template(total: int, names: tuple[str, ...]) -> re.Pattern[bytes]:
+    """An unlabelled bar that is not quick, the blanks that wipe it, and a dictionary."""
+    cells = b", ".join(b"'%b': '?([-+.0-9e]{1,30}+)'?" % re.escape(name.encode()) for name in names)
+    return re.compile(
+        rb"(?<=\n  \d|\n \d\d|\n\d\d\d)%%\|[^|\n]{0,999}+\| {0,9}+(\d{1,12}+)/%d "
+        rb"\[[\d:]{1,12}+<[\d:?]{1,12}+, {0,9}+(?!%b)[ ./\w]{0,40}+\] {0,99}+\n[ \n]*+(?<=\n)"
+        rb"\{%b\}\n" % (total, QUICK_RATE, cells)
+    )

@@ -1,0 +1,136 @@
+"""The named numbers in a line that was written for people: `step 10 | loss: 7.04 | lr 3e-4`."""
+
+from __future__ import annotations
+
+import re
+
+from ftsweep.conventions.metrics import (
+    EVALUATION_LOSSES,
+    METRIC_NAME,
+    TEST_LOSSES,
+    TRAINING_LOSSES,
+    meaning,
+    split_in,
+    stand_ins,
+)
+from ftsweep.metrics.stdout.dict_lines import NUMBER, in_split
+
+_PAIR = re.compile(
+    rf"(?<![\w/@.-])([a-z_][\w/@.-]{{0,79}}+) ?[:=] *+(?:tensor\(|np\.\w+\()?"
+    rf"(\d{{1,3}}(?:,\d{{3}})+(?!\d)|(?>{NUMBER}))(?!:\d)",
+    re.I,
+)
+# Lines with less to go by must look like a report: prose puts other words around its numbers.
+_KINDS = r"train|training|val|valid|validation|eval|evaluation|dev|test|final|total"
+_SPACED = re.compile(  # `loss 4.2`
+    rf"((?:^|[\d|,;:\]%] *+|\s\s|- )(?:(?:{_KINDS}) )?"
+    r"(?:[a-z]{1,20}+[_/]){0,3}(?:loss|acc|accuracy|ppl|bleu|f1|reward|g?norm|lr|mfu))"
+    rf" ++(?=(?>{NUMBER})%?(?:\s*+(?:$|[,|;(])|\s\s|\t|(?: [\w/]{{1,30}}+){{1,2}}?[ :=]++[-\d.]))",
+    re.I,
+)
+_EVENT = re.compile(r"\b(?:warn|skip|resum|load(?:ed|ing)|restor|sav(?:ed|ing)|checkpoint)", re.I)
+_PLAIN_START = re.compile(rf"(?:^|[\]|] *+|- |INFO:? )(?:(?:{_KINDS}):? ){{0,2}}$", re.I)
+_AVERAGED = re.compile(r"(?<=[:=]) *+[\d.]{1,20}+ \( *+([\d.]{1,20})\)")  # `Loss: 1.2 ( 2.3)`
+_SPLIT_LAST = re.compile(r"\b(loss|acc)[_ ](train|val|valid|test)(?= ?[:=])", re.I)
+_LITGPT = re.compile(r"(loss train: \S+) val:")
+_COUNT = r"(\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12})"
+_STEP = re.compile(
+    rf"(?<![a-z_])(?:global_)?(?:step|iter|iteration)[:= ] *+\[?{_COUNT}(?: ?/ *+{_COUNT})?", re.I
+)
+_EPOCH = re.compile(r"\bepoch[:= ] *+\[?(\d{1,9}(?:\.\d+)?)", re.I)
+_TORCHTUNE = re.compile(rf"(\d{{1,9}})\|(\d{{1,12}})\|Loss: ({NUMBER})", re.I)
+_POSTFIX = re.compile(r"(?:/s|/it), ([^\]]*)\]")
+_SETTINGS = re.compile(r"(?:Namespace|Arguments|Args|Config|Options)\(")
+_LAST_WORD = re.compile(r"([a-z]*)[ :\[\](|-]*$")
+_MAIN_WORDS = ("", "train", "training", "total")
+_BEST = re.compile(rf"(?<!new )\bbest (?:(?:{_KINDS}) )?$")
+
+
+def position(text: str) -> dict[str, float]:
+    """The step, and its total, that a line names: `step: 10`, `Step 10/500`, `iter=10`."""
+    if not (found := _STEP.search(text)):
+        return {}
+    step, total = found.groups()
+    return {"step": _number(step)} | ({"total_steps": _number(total)} if total else {})
+
+
+def pairs(
+    text: str, wanted: str | None = None, counted: bool = True, opened: bool = True
+) -> dict[str, float]:
+    """The numbers of a line, with its step and epoch. `wanted` is the sweep's metric.
+
+    Settings and prose come without a step, so there only a line that starts with its figures is
+    believed, and only for the held-out losses, `wanted`, and the training loss unless other lines
+    have `counted` steps. `opened`: the job has logged something before.
+    """
+    if found := _TORCHTUNE.search(text):
+        return {"step": float(found[2]), "loss": float(found[3])}
+    if "(" in text and _SETTINGS.search(text):
+        return {}
+    where = position(text)
+    if epoch := _EPOCH.search(text):
+        where["epoch"] = float(epoch[1])
+    if "oss_" in text or "oss " in text or "oss:" not in text:
+        text = _SPLIT_LAST.sub(r"\2 \1", _LITGPT.sub(r"\1 val loss:", text))
+        text = text if _EVENT.search(text) else _SPACED.sub(r"\1=", text)
+    if where:
+        return _pairs(text) | where
+    first = _PAIR.search(text)
+    if not first or not _PLAIN_START.search(text[: first.start()][-80:]):
+        return {}
+    if not opened and "oss" in first[1] and not re.search(r"\.\d\d", first[2]):
+        return {}  # a loss's weight among the settings, such as 1.0
+    numbers = _pairs(_AVERAGED.sub(r"\1", text))
+    if not numbers.keys().isdisjoint(TRAINING_LOSSES):
+        if not counted:
+            return numbers
+        numbers = {name: value for name, value in numbers.items() if name not in TRAINING_LOSSES}
+    held_out = not numbers.keys().isdisjoint((*EVALUATION_LOSSES, *TEST_LOSSES))
+    asked = wanted and not set(stand_ins(wanted)).isdisjoint(map(meaning, numbers))
+    return numbers if held_out or asked else {}
+
+
+def on_bar(text: str, labelled: bool) -> dict[str, float]:
+    """The numbers after a bar, `6.21it/s, loss=0.4]`, and if `labelled` before it too."""
+    label, found = text.partition("%|")[0].rpartition(": ")[0], _POSTFIX.search(text)
+    before = _pairs(_SPACED.sub(r"\1=", label)) if labelled and "oss" in label else {}
+    return before | (_pairs(found[1]) if found else {})
+
+
+def _pairs(text: str) -> dict[str, float]:
+    found = _PAIR.findall(text)
+    numbers = {_name(name): _number(value) for name, value in found}
+    lower = text.lower()  # these tests cost far less than a search for the words
+    if len(numbers) == len(found) and not ("val" in lower or "est" in lower or "dev" in lower):
+        return numbers
+    return _qualified_pairs(text)
+
+
+def _qualified_pairs(text: str) -> dict[str, float]:
+    """Where the words before a name tell it from another: `Train Loss: 1, Val Loss: 2`."""
+    named: dict[str, list[tuple[str, float]]] = {}
+    split, end = "", 0
+    for pair in _PAIR.finditer(text):
+        name, before, end = _name(pair[1]), text[end : pair.start()].lower(), pair.end()
+        word = "".join(_LAST_WORD.findall(before[-40:]))
+        marked = split_in(before)
+        training = word in ("train", "training") and METRIC_NAME.search(name)
+        split = "" if training else marked or split
+        # In a line with a training loss too, a later `lr` is not the evaluation's.
+        ours = marked or METRIC_NAME.search(name) or named.keys().isdisjoint(TRAINING_LOSSES)
+        name = in_split(split, name) if split and ours else name
+        name = f"best_{name}" if METRIC_NAME.search(name) and _BEST.search(before) else name
+        named.setdefault(name, []).append((word, _number(pair[2])))
+    numbers = {}
+    for name, found in named.items():
+        (_, numbers[name]), *others = sorted(found, key=lambda one: one[0] not in _MAIN_WORDS)
+        numbers |= {f"{word}_{name}": value for word, value in others if word}
+    return numbers
+
+
+def _name(text: str) -> str:
+    return text.lower() if text.istitle() else text
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ""))

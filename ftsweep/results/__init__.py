@@ -1,0 +1,1 @@
+"""How trials stand and compare: status, ranking, failures and timelines."""

@@ -1,0 +1,187 @@
+"""What the settings did: a heat map, each parameter's effect, and how two trials differ."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from math import fsum, hypot, isfinite, sqrt
+
+from msgspec import Struct
+
+from ftsweep.language.units import format_memory, format_time
+from ftsweep.language.values import spell
+from ftsweep.metrics.stdout.dict_lines import as_number
+from ftsweep.results.ranking import Ranking
+from ftsweep.results.status import TrialStatus
+from ftsweep.sweep.trial import Trial
+
+ABSENT = "-"
+_SEED = re.compile(r"(^|[._-])seed$", re.IGNORECASE)
+_MOST_LEVELS, _BINS = 8, 5  # a number with more values, as a search draws, is put into ranges
+
+
+class Mean(Struct, frozen=True):
+    """Over the sound trials among some. Repeats that differ only in their seed count once."""
+
+    value: float | None
+    spread: float | None  # the pooled standard deviation of such repeats
+    count: int
+    left_out: int  # failed, diverged, or without the metric
+
+
+class HeatMap(Struct, frozen=True):
+    columns: list[str]
+    rows: list[str]
+    cells: dict[tuple[str, str], Mean]  # by (column, row)
+
+
+class Effect(Struct, frozen=True):
+    key: str
+    levels: dict[str, Mean]
+    size: float  # between the highest mean and the lowest
+
+
+def settings(trial: Trial) -> dict[str, str]:
+    """Everything that a user set, by its key in a preset."""
+    wanted = trial.resources
+    resources = {
+        "gpu": wanted.gpu,
+        "gpus": wanted.gpus,
+        "nodes": wanted.nodes,
+        "cpus": wanted.cpus,
+        "mem": wanted.mem_mib and format_memory(wanted.mem_mib),
+        "time": wanted.seconds and format_time(wanted.seconds),
+    }
+    parts = {"": trial.params, "resources.": resources, "env.": trial.env}
+    return {
+        prefix + key: spell(value)
+        for prefix, part in (parts | {"backend.": trial.settings}).items()
+        for key, value in part.items()
+        if value is not None
+    } | (trial.labels | trial.varying)
+
+
+def setting(trial: Trial, key: str, absent: str = ABSENT) -> str:
+    return trial.varying[key] if key in trial.varying else settings(trial).get(key, absent)
+
+
+def swept_keys(rows: Iterable[TrialStatus]) -> list[str]:
+    """What tells trials apart: what was swept, and what was edited between submissions."""
+    trials = [row.trial for row in rows]
+    keys = {key: None for trial in trials for key in trial.varying}
+    alike: dict[int, Trial] = {}  # by a hash, to spare a large sweep's memory
+    for trial in trials:
+        first = alike.setdefault(hash(tuple(trial.varying.values())), trial)
+        if first is not trial and first.varying == trial.varying:
+            keys |= {key: None for key, _, _ in difference(first, trial)}
+    return list(keys)
+
+
+def is_seed(key: str) -> bool:
+    return _SEED.search(key) is not None
+
+
+def _same(text: str) -> str | float:
+    """1e-4 and 0.0001 are one value."""
+    number = as_number(text)
+    return number if number is not None and isfinite(number) and abs(number) < 1e15 else text
+
+
+class Analysis:
+    """Compares the trials of one sweep by one ranking."""
+
+    def __init__(self, rows: Sequence[TrialStatus], by: Ranking) -> None:
+        self._by = by
+        self._scores = [by.score(row) for row in rows]
+        self._values: dict[str, list[str]] = {}
+        for key in swept_keys(rows):
+            first: dict[str | float, str] = {}
+            texts = [setting(row.trial, key) for row in rows]
+            spelling = {text: first.setdefault(_same(text), text) for text in dict.fromkeys(texts)}
+            if len(first) > 1:
+                self._values[key] = [spelling[text] for text in texts]
+        self.keys = sorted(self._values, key=is_seed)  # those that really vary, seeds last
+        others = [self._values[key] for key in self.keys if not is_seed(key)]
+        self._setups = list(zip(*others, strict=True)) if others else [()] * len(rows)
+        self.repeated = any(map(is_seed, self.keys))
+
+    def heat_map(self, across: str, down: str) -> HeatMap:
+        (columns, xs), (rows, ys) = self._levels(across), self._levels(down)
+        members = defaultdict(list)
+        for index, cell in enumerate(zip(xs, ys, strict=True)):
+            members[cell].append(index)
+        return HeatMap(columns, rows, {cell: self._mean(found) for cell, found in members.items()})
+
+    def effects(self) -> list[Effect]:
+        """One for each swept key but the seed, the largest first."""
+        effects = []
+        for key in self.keys:
+            if not is_seed(key):
+                order, labels = self._levels(key)
+                members: dict[str, list[int]] = {level: [] for level in order}
+                for index, label in enumerate(labels):
+                    members[label].append(index)
+                levels = {level: self._mean(found) for level, found in members.items()}
+                means = [mean.value for mean in levels.values() if mean.value is not None]
+                effects.append(Effect(key, levels, max(means) - min(means) if means else 0))
+        return sorted(effects, key=lambda effect: -effect.size)
+
+    def repeats(self) -> list[tuple[dict[str, str], Mean]]:
+        """Each set of values but the seed, with the mean over its seeds, best first."""
+        keys = [key for key in self.keys if not is_seed(key)]
+        members = defaultdict(list)
+        for index, setup in enumerate(self._setups):
+            members[setup].append(index)
+        found = [(dict(zip(keys, s, strict=True)), self._mean(m)) for s, m in members.items()]
+        return sorted(found, key=lambda f: (f[1].value is None, self._by.signed(f[1].value or 0)))
+
+    def _mean(self, members: Sequence[int]) -> Mean:
+        repeats = defaultdict(list)
+        for index in members:
+            if (score := self._scores[index]) is not None:
+                repeats[self._setups[index]].append(score)
+        count = sum(map(len, repeats.values()))
+        if not count:
+            return Mean(None, None, 0, len(members))
+        means = {setup: _average(scores) for setup, scores in repeats.items()}
+        freedom = count - len(repeats) if self.repeated else 0
+        distance = hypot(*(x - means[setup] for setup, scores in repeats.items() for x in scores))
+        spread = distance / sqrt(freedom) if freedom else None
+        return Mean(_average(list(means.values())), spread, count, len(members) - count)
+
+    def _levels(self, key: str) -> tuple[list[str], list[str]]:
+        """A key's levels in order, and the level of each trial."""
+        values = self._values[key]
+        texts = list(dict.fromkeys(values))
+        numbers = sorted((n, text) for text in texts if isinstance(n := _same(text), float))
+        level = {text: text for _, text in numbers}
+        if len(numbers) > _MOST_LEVELS:
+            for n in range(_BINS):
+                part = numbers[n * len(numbers) // _BINS : (n + 1) * len(numbers) // _BINS]
+                low, high = f"{part[0][0]:.3g}", f"{part[-1][0]:.3g}"
+                level |= {text: low if low == high else f"{low} to {high}" for _, text in part}
+        level |= {text: text for text in texts if text not in level}
+        return list(dict.fromkeys(level.values())), [level[text] for text in values]
+
+
+def _average(values: Sequence[float]) -> float:
+    return fsum(value / len(values) for value in values)  # a sum may overflow
+
+
+def difference(first: Trial, second: Trial) -> list[tuple[str, str, str]]:
+    """The settings in which two trials differ, apart from those that only name the trial."""
+    ours, theirs = settings(first), settings(second)
+
+    def own(trial: Trial, text: str) -> str | float:
+        for private in (trial.dir, trial.name, trial.id):
+            text = text.replace(private, "\0")
+        return _same(text)
+
+    found = []
+    for key in ours | theirs:
+        left, right = ours.get(key, ABSENT), theirs.get(key, ABSENT)
+        named = key not in first.varying and own(first, left) == own(second, right)
+        if _same(left) != _same(right) and not named:
+            found.append((key, left, right))
+    return found

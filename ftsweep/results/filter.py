@@ -1,0 +1,99 @@
+"""Choosing trials by name, by text or by expression."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ftsweep.errors import InputError, Problem, did_you_mean
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.sweep.phrases import some
+from ftsweep.sweep.trial import Trial
+
+_LOOKS_LIKE_EXPRESSION = re.compile(r"[<>]|[=!]=|\s(and|or|in)\s|^\s*not\s")
+_ALWAYS_KNOWN = ("loss", "eval_loss")  # so that a filter can be typed before any is logged
+
+
+def values(row: TrialStatus) -> dict[str, Any]:
+    """What an expression can read. A parameter's name beats a metric's."""
+    trial, attempt, resources = row.trial, row.attempt, row.trial.resources
+    return {
+        **row.reading.metrics,
+        "name": trial.name,
+        "id": trial.id,
+        "attempt": attempt.number,
+        "exit_code": attempt.exit_code,
+        "node": attempt.node,
+        "step": row.reading.step,
+        "elapsed": attempt.elapsed(time.time()),
+        **trial.params,
+        **trial.labels,
+        "state": row.state,
+        "cause": row.cause,
+        "diverged": row.reading.diverged,
+        "trial.name": trial.name,
+        "trial.id": trial.id,
+        **{f"resources.{key}": getattr(resources, key) for key in ("gpu", "gpus", "nodes", "cpus")},
+        **{f"params.{name}": value for name, value in trial.params.items()},
+        **{f"metrics.{name}": value for name, value in row.reading.metrics.items()},
+        **{f"env.{name}": value for name, value in trial.env.items()},
+    }
+
+
+def expression_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus], bool]:
+    """Raises InputError for bad syntax, or for a name that no trial has."""
+    from ftsweep.language.expressions.parse import compile_filter
+
+    matches = compile_filter(text)
+    unknown, known = set(matches.names) - set(_ALWAYS_KNOWN), set(_ALWAYS_KNOWN)
+    for row in rows:
+        known.update(values(row))
+        if unknown <= known:
+            break
+    for name in sorted(unknown - known) if rows else ():
+        remedy = did_you_mean(name, known, f'Text needs quotes: "{name}".')
+        raise InputError(Problem(f"no trial has a value or metric named {name}", remedy))
+    return lambda row: matches(values(row))
+
+
+def row_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus], bool]:
+    """An expression, or else words that must all appear in a trial's name, state or values."""
+    if _LOOKS_LIKE_EXPRESSION.search(text):
+        return expression_filter(text, rows)
+    wanted = text.lower().split()
+
+    def matches(row: TrialStatus) -> bool:
+        varying = (f"{key}={value}" for key, value in row.trial.varying.items())
+        marks = (row.cause or "", "diverged" if row.reading.diverged else "", row.attempt.node)
+        shown = " ".join((row.trial.name, row.state, *marks, *varying)).lower()
+        return all(word in shown or word == row.trial.id for word in wanted)
+
+    return matches
+
+
+def find_trial(trials: Sequence[Trial], name: str, lister: str) -> Trial:
+    """By name, by id, or by a unique start of either. `lister` is the command that lists them."""
+    found = [trial for trial in trials if name in (trial.name, trial.id)] or [
+        t for t in trials if name and (t.name.startswith(name) or t.id.startswith(name))
+    ]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        choices = some([trial.name for trial in found])
+        raise InputError(Problem(f"{name!r} could be {choices}", "Type more of it."))
+    remedy = did_you_mean(name, [trial.name for trial in trials], f"{lister} lists them.")
+    raise InputError(Problem(f"there is no trial {name!r}", remedy))
+
+
+def select(
+    status: SweepStatus, names: Sequence[str] = (), where: str | None = None
+) -> list[TrialStatus]:
+    """The named trials, or all, that match `where`."""
+    rows = list(status.rows)
+    if names:
+        trials, lister = [row.trial for row in rows], f"`ftsweep status {status.name}`"
+        wanted = {find_trial(trials, name, lister).id for name in names}
+        rows = [row for row in rows if row.trial.id in wanted]
+    return rows if where is None else list(filter(expression_filter(where, status.rows), rows))

@@ -1,0 +1,165 @@
+"""Which trials won: the metric, the ranking and the best checkpoint."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterable
+from math import isfinite
+from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from ftsweep.conventions.metrics import (
+    EVALUATION_LOSSES,
+    TEST_LOSSES,
+    TRAINING_LOSSES,
+    is_evaluation,
+    meaning,
+    stand_ins,
+)
+from ftsweep.errors import InputError, Problem
+from ftsweep.metrics.stdout.source import is_here
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.runner.checkpoints import complete
+from ftsweep.sweep.recipe import Metric, usual_goal
+
+if TYPE_CHECKING:
+    from ftsweep.engine.open_sweep import OpenSweep
+
+Goal = Literal["min", "max"]
+
+_STEP_IN_NAME = re.compile(r"(?:checkpoint|step|iter)[-_=]?(\d+)")
+
+
+class Ranking(Struct, frozen=True):
+    """By which metric trials are compared: its last value, or the best that it reached."""
+
+    name: str
+    goal: Goal = "min"
+    best: bool = False
+
+    def value(self, row: TrialStatus) -> float | None:
+        reading = row.reading
+        extremes = reading.lowest if self.goal == "min" else reading.highest
+        last = reading.metrics.get(self.name)
+        return extremes.get(self.name, last) if self.best else last
+
+    def score(self, row: TrialStatus) -> float | None:
+        """The value of a sound trial: one that has not failed or diverged, and has the metric."""
+        value = self.value(row)
+        if value is None or not isfinite(value) or row.reading.diverged:
+            return None
+        return None if row.state in ("failed", "lost") else value
+
+    def signed(self, value: float) -> float:
+        """Lower is better, whatever the goal."""
+        return value if self.goal == "min" else -value
+
+    def sort(self, rows: Iterable[TrialStatus]) -> list[TrialStatus]:
+        """Sound trials, then failed ones with a value, those without one, and diverged ones."""
+
+        def place(row: TrialStatus) -> tuple[int, float]:
+            value = self.value(row)
+            if row.reading.diverged:
+                return 3, 0
+            if value is None or not isfinite(value):
+                return 2, 0
+            return row.state in ("failed", "lost"), self.signed(value)
+
+        return sorted(rows, key=place)
+
+
+def metric_names(status: SweepStatus) -> list[str]:
+    """Every metric that a trial has logged: the sweep's, the evaluation's, then the rest."""
+    main = metric_name(status)
+    names = dict.fromkeys(name for row in status.rows for name in row.reading.metrics)
+
+    def order(name: str) -> tuple[bool, ...]:
+        timing = name.endswith(("_runtime", "_per_second"))
+        return name != main, timing, not is_evaluation(name), name not in TRAINING_LOSSES
+
+    return sorted(names | {main: None}, key=order)
+
+
+def metric_name(status: SweepStatus) -> str:
+    return main_ranking(status.metric, status.rows).name
+
+
+def main_ranking(metric: Metric, rows: Iterable[TrialStatus]) -> Ranking:
+    """By the preset's metric, as the logs spell it; else by a loss, or a pattern's name."""
+    wanted = metric.name or "eval_loss"
+    logged: dict[str, float] = {}
+    for row in rows:
+        logged |= row.reading.metrics
+        if wanted in logged:
+            break
+    if metric.name:
+        spelt = {meaning(name): name for name in (*logged, *logged.keys() & {wanted})}
+        found = (spelt[other] for other in stand_ins(wanted) if other in spelt)
+        return Ranking(next(found, wanted), metric.goal)
+    usual = (*EVALUATION_LOSSES, *TEST_LOSSES, *TRAINING_LOSSES, *metric.patterns)
+    name = next((name for name in usual if name in logged), "loss")
+    return Ranking(name, "max" if metric.goal == "max" else usual_goal(name))
+
+
+def ranking(
+    status: SweepStatus, name: str | None = None, best: bool = False, goal: Goal | None = None
+) -> Ranking:
+    """The sweep's own metric has the preset's goal. Another's goal is guessed from its name."""
+    main = main_ranking(status.metric, status.rows)
+    if not name or name in (main.name, status.metric.name):
+        return Ranking(main.name, goal or main.goal, best)
+    return Ranking(name, goal or usual_goal(name), best)
+
+
+def check_logged(status: SweepStatus, name: str | None, field: str) -> None:
+    """Raises InputError for a metric that the user asked for, and that no trial has."""
+    if name and name not in (status.metric.name, *(names := metric_names(status))):
+        remedy = f"Choose from {', '.join(names)}."
+        raise InputError(Problem(f"no trial has logged {name!r}", remedy, field))
+
+
+def absence(metric: Metric, rows: Collection[TrialStatus]) -> str:
+    """What to say if trials have run to their end without the preset's metric."""
+    if not metric.name or not any(row.state == "succeeded" for row in rows):
+        return ""
+    name = main_ranking(metric, rows).name
+    if any(name in row.reading.metrics for row in rows):
+        return ""
+    others = list({other: None for row in rows for other in row.reading.metrics})
+    choice = (
+        f" Set metric.name to one of {', '.join(others[:12])}, or" if others else " Print it, or"
+    )
+    return f"No trial has logged {name}, so none is ranked.{choice} add metric.patterns."
+
+
+def rank(
+    status: SweepStatus, name: str | None = None, best: bool = False, goal: Goal | None = None
+) -> list[TrialStatus]:
+    """Every trial, best first."""
+    return ranking(status, name, best, goal).sort(status.rows)
+
+
+def checkpoints(row: TrialStatus) -> list[str]:
+    """The trial's complete checkpoints, oldest first."""
+    trial = row.trial
+    return complete(trial.dir, trial.checkpoints) if is_here(trial, row.attempt) else []
+
+
+def best_checkpoint(sweep: OpenSweep, row: TrialStatus, by: Ranking | None = None) -> str | None:
+    """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
+    paths = checkpoints(row)
+    newest = paths[-1] if paths and not row.reading.diverged else None
+    if not paths or paths == [newest]:
+        return newest
+    by = by or ranking(sweep.status())
+    curve = sweep.readings.curves(row.trial, row.attempts).get(by.name, [])
+    scored: list[tuple[float, bool, int, str]] = []
+    for path in paths:
+        if named := _STEP_IN_NAME.search(os.path.basename(path)):
+            step = int(named[1])
+            at, value = next((p for p in reversed(curve) if p[0] <= step), (0, float("nan")))
+            if isfinite(value) and (value or not row.reading.diverged):
+                scored.append((by.signed(value), at != step, step, path))
+    return min(scored)[-1] if scored else newest

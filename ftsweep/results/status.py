@@ -1,0 +1,105 @@
+"""How sweeps, trials and attempts stand: the frozen values that every face of ftsweep shows."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from msgspec import Struct
+
+from ftsweep.metrics.summary import MetricSummary
+from ftsweep.sweep.attempt import Attempt
+from ftsweep.sweep.recipe import Metric, Policy
+from ftsweep.sweep.states import ENDED, STATES, State
+from ftsweep.sweep.trial import Trial
+
+
+class TrialStatus(Struct, frozen=True, kw_only=True):
+    """A trial with its attempts, oldest first. An unchanged row stays the same object."""
+
+    trial: Trial
+    attempts: tuple[Attempt, ...]
+    reading: MetricSummary = MetricSummary()
+    replaces: str | None = None  # the id of the trial that this is a changed copy of
+    replaced_by: str | None = None
+
+    @property
+    def attempt(self) -> Attempt:
+        return self.attempts[-1]
+
+    @property
+    def state(self) -> State:
+        return self.attempts[-1].state
+
+    @property
+    def cause(self) -> str | None:
+        """Why it failed. The backend's word counts before the log's."""
+        if self.state != "failed":
+            return None
+        return self.attempt.cause or self.reading.cause or "error"
+
+
+class Event(Struct, frozen=True):
+    """One line of a sweep's history: what was done, and why."""
+
+    time: float
+    text: str
+
+
+class SweepStatus(Struct, frozen=True, kw_only=True):
+    name: str
+    created: float
+    workdir: str
+    backend: str  # the profile or kind of the newest submission
+    metric: Metric
+    policy: Policy
+    rows: tuple[TrialStatus, ...]  # in the order of approval
+    history: tuple[Event, ...] = ()
+    polled: float | None = None  # the time of the oldest backend answer that is shown
+    ticked: float | None = None  # when policies last ran
+    unreachable: str = ""  # why the last poll failed, if it did
+    notices: tuple[str, ...] = ()  # accounting is off, the code has changed, a record is damaged
+    held: int = 0  # trials behind a failed canary
+    draws_left: int = 0  # search rounds that are still to come
+    draws_held: int = 0  # those that wait for a larger budget
+    retries_due: int = 0  # failed trials that a policy will try again
+    unattended: str = ""  # what will wait for the next tick if the user leaves now
+    snapshot: bool = False  # a resubmit can run the old code or the current
+
+    def newer(self, row: TrialStatus) -> TrialStatus:
+        """The same trial's row in this status."""
+        return next((found for found in self.rows if found.trial.id == row.trial.id), row)
+
+    @property
+    def counts(self) -> dict[State, int]:
+        counts = Counter(row.state for row in self.rows)
+        return {state: counts[state] for state in STATES if counts[state]}
+
+    @property
+    def done(self) -> bool:
+        coming = self.draws_left or self.draws_held or self.retries_due
+        return not coming and all(row.state in ENDED for row in self.rows)
+
+    @property
+    def needs_user(self) -> bool:
+        """Something remains, and none of it will move until the user acts."""
+        remaining = [row for row in self.rows if row.state not in ENDED]
+        drawing = self.draws_left and self.held == len(remaining)  # they do not stand in its way
+        moving = self.retries_due or drawing or not all(r.attempt.stuck for r in remaining)
+        return bool(remaining or self.draws_held) and not moving
+
+    @property
+    def succeeded(self) -> bool:
+        """Every trial succeeded, was stopped, or was replaced by a changed one."""
+        fine = ("succeeded", "stopped")
+        return self.done and all(row.state in fine or row.replaced_by for row in self.rows)
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """One line of the sweep list."""
+
+    name: str
+    created: float = 0
+    workdir: str = ""
+    backend: str = ""
+    counts: dict[State, int] = {}
+    damage: str = ""  # why it cannot be opened

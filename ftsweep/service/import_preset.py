@@ -1,0 +1,113 @@
+"""Turn a command or another tool's file into a preset."""
+
+from __future__ import annotations
+
+import os
+import re
+import textwrap
+from pathlib import Path
+
+from msgspec import Struct
+
+from ftsweep.errors import InputError, Problem
+from ftsweep.importers import dispatch
+from ftsweep.importers.builder import Given, PresetBuilder
+from ftsweep.language.decoding import decode
+from ftsweep.language.files import read_text
+from ftsweep.language.preset import Preset, dump_preset, from_mapping, parse_preset
+from ftsweep.language.scalars import MAX_BYTES
+from ftsweep.language.write_file import write_whole
+
+
+class Imported(Struct, frozen=True):
+    preset: Preset
+    text: str  # YAML, with the notes as comments
+    notes: tuple[str, ...]  # what was left out or changed
+    format: str  # command, sbatch, wandb, hydra, axolotl or beaker
+
+
+def detect(text: str, file: str = "") -> str | None:
+    """The text's format. None for an ftsweep preset, and for anything unknown."""
+    return dispatch.detect(_tidy(text), file)
+
+
+def import_text(
+    text: str,
+    file: str = "",
+    command: str | None = None,
+    base: str | Path | None = None,
+    trials: int | None = None,
+) -> Imported:
+    """With no text, `command` itself is imported.
+
+    Raises InputError. A problem whose code is `needs_command`, `needs_base` or `needs_trials`
+    names the argument to ask the user for.
+    """
+    return _import(text, file, "", command, base, trials)
+
+
+def import_file(
+    path: str | Path,
+    command: str | None = None,
+    base: str | Path | None = None,
+    trials: int | None = None,
+) -> Imported:
+    text = read_text(path, MAX_BYTES)
+    on_disk = os.path.abspath(path) if os.path.isfile(path) else ""
+    return _import(text, str(path), on_disk, command, base, trials)
+
+
+def import_bytes(
+    data: bytes, command: str | None, base: str | Path | None, trials: int | None
+) -> Imported:
+    return import_text(decode(data, "standard input"), "", command, base, trials)
+
+
+def save(imported: Imported, path: Path, replace: bool = False) -> None:
+    """Write the preset, as TOML if the name says so."""
+    text = imported.text
+    if path.suffix.lower() == ".toml":
+        text = _comments(imported.format, imported.notes) + dump_preset(imported.preset, "toml")
+    if not replace and os.path.lexists(path):
+        remedy = "Choose another name, or add --force."
+        raise InputError(Problem("cannot be written: File exists", remedy, file=str(path)))
+    write_whole(path, text, replace)
+
+
+def _import(
+    text: str,
+    file: str,
+    path: str,
+    command: str | None,
+    base: str | Path | None,
+    trials: int | None,
+) -> Imported:
+    text, command = _tidy(text), _tidy(command or "")
+    absolute = os.path.abspath(os.path.expanduser(base)) if base else None
+    draft = PresetBuilder(Given(file, path, command or None, absolute, trials, dict(os.environ)))
+    if command and not file and not text.strip():
+        found = dispatch.read_shell(draft, command)
+    else:
+        found = dispatch.read(draft, text)
+    if base and found != "axolotl":
+        draft.drop("--base", "only an axolotl sweep has a base config")
+    if trials is not None and not draft.counted:
+        draft.drop("--trials", "there is no search to count")
+    body = dump_preset(from_mapping(draft.finish()))
+    written = _comments(found, tuple(draft.notes)) + body
+    return Imported(parse_preset(written), written, tuple(draft.notes), found)
+
+
+def _tidy(text: str) -> str:
+    """Pasted text has not been through `decode`, and may have a terminal's colours."""
+    text = re.sub(r"\x1b\[[0-9;]*m", "", text.encode(errors="replace").decode())
+    return text.lstrip("\ufeff").replace("\r\n", "\n")
+
+
+def _comments(format: str, notes: tuple[str, ...]) -> str:
+    lines = [f"Imported from {dispatch.TITLES[format]}."]
+    for note in notes:
+        lines += textwrap.wrap(
+            f"- {note}", 116, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+    return "".join(f"# {line}\n" for line in lines) + "\n"

@@ -1,1 +1,0 @@
-"""Policies: what a sweep does by itself."""

@@ -1,0 +1,92 @@
+"""The presets that can be named: nearby, personal and bundled."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+import ftsweep.presets
+from ftsweep.errors import InputError, Problem, did_you_mean
+from ftsweep.language.files import read_preset
+from ftsweep.language.preset import Preset
+from ftsweep.workspace import Workspace
+
+_SUFFIXES = (".yaml", ".yml", ".toml")
+_TELLING_KEYS = {"run", "grid", "extends", "zip", "variants", "search", "backend"}
+_MOST_NEARBY = 200  # files to look into, since a project's folder can hold thousands of configs
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    path: Path
+    origin: str  # nearby, personal or bundled
+    description: str = ""
+    groups: tuple[str, ...] = ()
+
+
+def _homes(ws: Workspace) -> list[tuple[str, Path]]:
+    return [
+        ("personal", ws.config_path.parent / "presets"),
+        ("bundled", Path(ftsweep.presets.__file__).resolve().parent),
+    ]
+
+
+def _nearby(ws: Workspace) -> list[tuple[str, Path]]:
+    homes = {folder for _, folder in _homes(ws)}
+    folders = (ws.cwd, ws.cwd / "presets", ws.cwd / "sweeps")
+    return [("nearby", folder) for folder in folders if folder not in homes]
+
+
+def _named(folders: list[tuple[str, Path]], name: str) -> Iterator[Path]:
+    paths = (folder / f"{name}{suffix}" for _, folder in folders for suffix in _SUFFIXES)
+    return (path for path in paths if os.path.isfile(path))
+
+
+def find_preset(ws: Workspace, name: str) -> Path | None:
+    """A personal or bundled preset."""
+    return next(_named(_homes(ws), name), None)
+
+
+def bundled_preset(ws: Workspace, name: str) -> Preset:
+    """Ours, even if the user has one of that name."""
+    return read_preset(next(_named(_homes(ws)[-1:], name)))
+
+
+def load_preset(ws: Workspace, target: str | Path) -> Preset:
+    """By path, or else by name."""
+    path = Path(os.path.expanduser(target))
+    if os.path.exists(ws.cwd / path) and not os.path.isdir(ws.cwd / path):
+        return read_preset(path if Path.cwd() == ws.cwd else ws.cwd / path)
+    nearby = (path for path in _named(_nearby(ws), str(target)) if _describe(path, "nearby"))
+    if found := next(nearby, None) or find_preset(ws, str(target)):
+        return read_preset(found)
+    remedy = did_you_mean(
+        path.stem, [item.name for item in list_presets(ws)], "`ftsweep presets` lists the names."
+    )
+    raise InputError(Problem("there is no such file or preset", remedy, file=str(target)))
+
+
+def list_presets(ws: Workspace) -> list[Listed]:
+    listed = []
+    for origin, folder in (*_nearby(ws), *_homes(ws)):
+        paths = sorted(path for suffix in _SUFFIXES for path in folder.glob(f"*{suffix}"))
+        described = (_describe(path, origin) for path in paths[:_MOST_NEARBY])
+        listed += [item for item in described if item]
+    return listed
+
+
+def _describe(path: Path, origin: str) -> Listed | None:
+    """None for a file that is not a preset, such as a trainer's config."""
+    try:
+        data = read_preset(path).data
+    except InputError as error:
+        broken = Listed(path.stem, path, origin, f"cannot be read: {error.problems[0].message}")
+        return broken if origin == "personal" else None
+    if not _TELLING_KEYS & data.keys():
+        return None
+    groups = data.get("groups")
+    names = tuple(map(str, groups)) if isinstance(groups, dict) else ()
+    return Listed(path.stem, path, origin, str(data.get("description") or "").strip(), names)

@@ -1,0 +1,118 @@
+"""How an attempt stands: a pure function of decisions, facts and the last poll."""
+
+from __future__ import annotations
+
+import signal
+
+from msgspec import Struct
+
+from ftsweep.store.job_records import Exit, Facts
+from ftsweep.store.ledger import AttemptRecord
+from ftsweep.sweep.report import Report
+from ftsweep.sweep.states import State
+
+_SCHEDULERS_WORD = ("timeout", "preempted", "node_failure")  # stands even after exit status 0
+
+
+class AttemptState(Struct, frozen=True):
+    state: State
+    note: str = ""
+    cause: str | None = None
+    settled: bool = False  # it has ended, and no job of it can touch the trial's folder again
+    stuck: bool = False
+
+
+class Seen(Struct, frozen=True):
+    """A backend's report, and when it was asked."""
+
+    report: Report
+    time: float
+
+
+def standing(record: AttemptRecord, facts: Facts, seen: Seen | None, direct: bool) -> AttemptState:
+    call = record.call
+    if facts.void or (record.cancel and call is None):
+        return _never_started(record)
+    if call is None:
+        return AttemptState("waiting")
+    if call.outcome == "rejected":
+        return AttemptState("failed", call.message, "rejected", settled=True)
+    if record.ended or (direct and facts.exit):
+        return _ended(record, facts.exit, record.ended, settled=True)
+    if not record.job_id and facts.start is None:
+        if record.cancel and call.outcome == "abandoned":
+            return _never_started(record)
+        note = call.message or "being submitted"
+        if record.cancel:
+            note = "cancelled, and still being looked for in case the job was made"
+        return AttemptState("unknown", note, stuck=call.outcome == "abandoned")
+    return _live(record, facts, seen)
+
+
+def _cancelled(record: AttemptRecord, settled: bool) -> AttemptState:
+    assert record.cancel is not None
+    state: State = "stopped" if record.cancel.by_policy else "cancelled"
+    return AttemptState(state, record.cancel.reason, settled=settled)
+
+
+def _never_started(record: AttemptRecord) -> AttemptState:
+    if record.cancel:
+        return _cancelled(record, settled=True)
+    note = record.ended.note if record.ended else "its submission never reached the backend"
+    return AttemptState("lost", note, settled=True)
+
+
+def _live(record: AttemptRecord, facts: Facts, seen: Seen | None) -> AttemptState:
+    report = seen.report if seen else Report(None)
+    newest = facts.exit or facts.start
+    current = seen is not None and (newest is None or seen.time > newest.time)
+    stopping = "stopping" if record.cancel else ""
+    if report.state == "queued" and current:  # with facts, it was requeued
+        return AttemptState("queued", stopping or report.note, stuck=report.stuck and not stopping)
+    if end := facts.exit:
+        # After a signal, only the scheduler knows whether it was a timeout, a cancel or a requeue.
+        if record.cancel or not (end.stopped or end.code < 0 or end.code > 128):
+            return _ended(record, end, None, settled=False)
+        return AttemptState("running", "ending")
+    note = stopping or (report.note if current else "")
+    if facts.start or report.started or report.state not in ("queued", None):
+        return AttemptState("running", note)
+    return AttemptState("queued", note)
+
+
+def _ended(
+    record: AttemptRecord, end: Exit | None, report: Report | None, settled: bool
+) -> AttemptState:
+    report = report or Report(None)
+    by_itself = end is not None and not end.stopped
+    clean = by_itself and end is not None and end.code == 0
+    if record.cancel:
+        finished_first = by_itself and end is not None and end.time < record.cancelled
+        if not (finished_first or (end is None and report.state == "succeeded")):
+            return _cancelled(record, settled)
+    elif report.state == "cancelled":
+        return AttemptState("cancelled", report.note, settled=settled)
+    elif report.cause and (not clean or report.cause in _SCHEDULERS_WORD):
+        return AttemptState("failed", report.note, report.cause, settled)
+    if end is None:
+        if report.state == "succeeded" or report.state == "failed":
+            return AttemptState(report.state, report.note, settled=settled)
+        return AttemptState("lost", report.note, settled=settled)
+    if clean:
+        return AttemptState("succeeded", settled=settled)
+    if end.stopped == "timeout":
+        return AttemptState("failed", "reached its time limit", "timeout", settled)
+    return AttemptState(
+        "failed", end.note or _describe(end), "host_oom" if end.oom else None, settled
+    )
+
+
+def _describe(end: Exit) -> str:
+    if end.stopped:
+        return "ended by a signal from outside"
+    if end.code >= 0:
+        return f"exit status {end.code}"
+    try:
+        return f"killed by {signal.Signals(-end.code).name}"
+    except ValueError:
+        return f"killed by signal {-end.code}"

@@ -1,0 +1,1 @@
+"""Sentences, tables and JSON, made from plain values."""

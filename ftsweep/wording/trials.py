@@ -1,0 +1,76 @@
+"""All that Review says about one trial, as titled parts of plain text."""
+
+from __future__ import annotations
+
+import shlex
+
+from msgspec import Struct
+
+from ftsweep.errors import FtsweepError
+from ftsweep.expansion.explain import Explanation
+from ftsweep.expansion.shell_script import shell_command
+from ftsweep.language.units import format_memory, format_resources, format_time
+from ftsweep.language.values import spell
+from ftsweep.service.preview import Preview
+from ftsweep.sweep.trial import Trial
+
+
+class Part(Struct, frozen=True):
+    title: str
+    text: str = ""
+    table: tuple[tuple[str, str, str], ...] = ()  # name, value, origin
+
+
+def copyable(preview: Preview, trial: Trial) -> str:
+    return shell_command(trial) if trial.argv else preview.request(trial).text
+
+
+def parts(preview: Preview, trial: Trial) -> list[Part]:
+    """May ask the backend, which chooses such things as the partition."""
+    explained = preview.grid.explain(trial)
+    batch = explained.effective_batch
+    env = [f"{name}={shlex.quote(value)}" for name, value in trial.env.items()]
+    try:
+        request = preview.request(trial).text
+    except FtsweepError as error:
+        request = f"It cannot be made: {error}"
+    found = [
+        Part("Command", shlex.join(trial.argv)),
+        Part(
+            "Resources",
+            format_resources(trial.resources)
+            + (f"; effective batch size {batch:,}" if batch else ""),
+        ),
+        Part("Environment", "\n".join([*env, *(f"unset {name}" for name in trial.unset)])),
+        Part("Set-up", trial.setup.rstrip()),
+        Part("Config", explained.config_diff or ("the same as its base" if trial.config else "")),
+        Part("Values", table=_values(trial, explained)),
+        Part("Output", trial.dir),
+        Part("Batch script" if request.startswith("#!") else "Request", request.rstrip()),
+    ]
+    return [part for part in found if part.text or part.table]
+
+
+def _values(trial: Trial, explained: Explanation) -> tuple[tuple[str, str, str], ...]:
+    """What varies comes first. A fixed setting that another part shows is left out."""
+    wanted, origins = trial.resources, explained.origins
+    values = {
+        **{key: spell(value) for key, value in trial.params.items()},
+        **explained.typed,
+        **{f"env.{name}": value for name, value in trial.env.items()},
+        **{f"backend.{name}": spell(value) for name, value in trial.settings.items()},
+        "resources.gpu": wanted.gpu or "",
+        "resources.gpus": str(wanted.gpus),
+        "resources.nodes": str(wanted.nodes),
+        "resources.cpus": str(wanted.cpus or ""),
+        "resources.mem": format_memory(wanted.mem_mib) if wanted.mem_mib else "",
+        "resources.time": format_time(wanted.seconds) if wanted.seconds else "",
+        **trial.labels,
+        **trial.varying,
+    }
+    keys = dict.fromkeys([*trial.varying, *origins])
+    return tuple(
+        (key, values.get(key, ""), origins.get(key, "variant"))
+        for key in keys
+        if key in trial.varying or key in trial.params or origins[key] != "fixed"
+    )

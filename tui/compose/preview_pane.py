@@ -1,0 +1,95 @@
+"""The pane beside the form: the count, what is wrong, and the first trials."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.strip import Strip
+
+from ftsweep.expansion.shell_script import shell_command
+from ftsweep.form.live_preview import Glance, Tally
+from ftsweep.sweep.trial import Trial
+from ftsweep.tui.compose import trials
+from ftsweep.tui.safe_text import literal
+from ftsweep.tui.widgets.canvas import Canvas, Rule, Span
+from ftsweep.tui.widgets.table import VirtualTable
+
+
+class Notes(Canvas):
+    """Wrapped sentences, as tall as they need within the widget's `max-height`."""
+
+    DEFAULT_CSS = "Notes { height: 0; }"
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._notes: Sequence[Span] = ()
+
+    def show(self, notes: Sequence[Span]) -> None:
+        self._notes = notes
+        self.on_resize()
+        self.repaint()
+
+    def _lines(self) -> list[Span]:
+        width = max(20, (self.size.width or self.app.size.width) - 3)
+        return [
+            (f"  {line}", tone)
+            for text, tone in self._notes[:50]
+            for line in textwrap.wrap(literal(text[:4000]), width, break_on_hyphens=False)
+        ]
+
+    def on_resize(self) -> None:
+        self.styles.height = len(self._lines())
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        lines = self._lines()
+        if len(lines) > height:
+            text, tone = lines[height - 1]
+            lines[height - 1] = (f"{text[: width - 3]} …", tone)
+        return [self.strip([line], width) for line in lines[:height]]
+
+
+class Prospect(Vertical):
+    DEFAULT_CSS = """
+    Prospect { height: 8; }
+    Prospect #problems { max-height: 3; }
+    Prospect #first { display: none; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.caption, self.problems, self.command = Rule(), Notes("problems"), Notes("first")
+        self.table: VirtualTable[Trial] = VirtualTable(key=lambda trial: trial.id)
+        self.table.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.caption, self.problems, self.table, self.command)
+
+    def show(
+        self,
+        glance: Glance | None,
+        tally: Tally | None,
+        errors: int,
+        notes: Sequence[Span],
+        key: str,
+    ) -> None:
+        """`key` submits."""
+        caption: list[Span] = []
+        if errors:
+            caption = [("No trials until the error is put right", "error")]
+        elif glance:
+            caption = trials.summary(glance.preview, tally)
+        right: list[Span] = []
+        if key and tally and tally.count:
+            right = [(f" {key} ", "mark"), ("to run ", "accent"), ("─", "rule")]
+        self.caption.show([("─ ", "rule"), *caption, (" ", "")], right)
+        self.problems.show(notes)
+        head = glance.head if glance and not errors else ()
+        if head is not self.table.rows:
+            self.table.empty = "The rules leave no trial." if glance and not errors else ""
+            self.table.set_columns(trials.columns(glance.preview, head) if glance else ())
+            self.table.set_rows(head, follow=False)
+            command = shell_command(head[0]) if head else ""
+            self.command.show([("First command", "title"), (command, "muted")] if command else ())

@@ -1,0 +1,72 @@
+"""Compose's dealings with files: saving as a preset, and the trip through the editor."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.app import SuspendNotSupported
+
+from ftsweep.errors import InputError
+from ftsweep.form import editor
+from ftsweep.form import save as saving
+from ftsweep.form.form import Form
+from ftsweep.form.open import format_of
+from ftsweep.tui.background import in_thread
+from ftsweep.tui.widgets.dialogs import Confirm, Prompt
+
+if TYPE_CHECKING:
+    from ftsweep.tui.app import SweepApp
+
+
+async def save(app: SweepApp, form: Form) -> Form | None:
+    """The form on its new file, or None if the user thought better of it. Raises FtsweepError."""
+    plan = partial(saving.plan, app.ws, form)
+    name = await in_thread(partial(saving.suggested_path, app.ws, form))
+    prompt = Prompt("The file, ending in .yaml or .toml:", name, "Save as a preset", check=plan)
+    if (target := await app.push_screen_wait(prompt)) is None:
+        return None
+    planned = await in_thread(partial(plan, target))
+    if planned.overwrites or planned.loses_comments:
+        question = f"{'Overwrite' if planned.overwrites else 'Save'} {planned.path.name}?"
+        detail = "Its comments will be lost. The form's settings are kept." * planned.loses_comments
+        if planned.loses_edits:
+            detail = f"It has changed on disk since you opened it, and that will be lost. {detail}"
+        if not await app.push_screen_wait(Confirm(question, detail, "Save as a preset")):
+            return None
+    saved = await in_thread(partial(saving.save, app.ws, planned))
+    flags = f"\nFor this same sweep, open it with {planned.flags}" if planned.flags else ""
+    app.notify(f"Saved {planned.path.name}.{flags}")
+    return saved.ordered_like(form)
+
+
+async def edit(app: SweepApp, form: Form) -> Form | None:
+    """The form as it came back, or None if it is the same. Raises FtsweepError."""
+    text = before = saving.whole_text(form)
+    while (text := _run_editor(app, text, format_of(form.source.file))) != before:
+        try:
+            return await in_thread(partial(saving.with_text, app.ws, form, text))
+        except InputError as error:
+            detail = f"{error}\n\nOtherwise what you changed in the editor is dropped."
+            if not await app.push_screen_wait(
+                Confirm("Edit it again?", detail, "It cannot be read")
+            ):
+                break
+    return None
+
+
+def _run_editor(app: SweepApp, text: str, format: str) -> str:
+    """On the UI thread, which must not draw while the editor has the terminal."""
+    failure = None
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(SuspendNotSupported):  # there is no terminal to hand over
+            stack.enter_context(app.suspend())
+        try:
+            text = editor.edit(text, format)
+        except InputError as error:  # Textual does not resume after an exception
+            failure = error
+    app.refresh(layout=True)
+    if failure:
+        raise failure
+    return text
