@@ -61,48 +61,48 @@ class Intent(Struct, frozen=True, omit_defaults=True):
     throttle: int | None = None
 
 
-class _Change(Struct, frozen=True, omit_defaults=True, tag_field="do", tag=str.lower):
-    pass
+class _Change(Struct, frozen=True, omit_defaults=True, tag_field="do"):
+    """Each kind names its own tag. Tags are stored, so a class can be renamed and a tag cannot."""
 
 
-class Opened(_Change, frozen=True):
+class Opened(_Change, frozen=True, tag="opened"):
     name: str
     workdir: str
     created: float
 
 
-class Defined(_Change, frozen=True):
+class Defined(_Change, frozen=True, tag="defined"):
     recipes: dict[str, Recipe] = {}
     shells: dict[str, Shell] = {}
     codes: dict[str, Code] = {}
 
 
-class Configured(_Change, frozen=True):
+class Configured(_Change, frozen=True, tag="configured"):
     """From now on the sweep's metric, policies and search are this origin's."""
 
     origin: Origin
 
 
-class Approved(_Change, frozen=True):
+class Approved(_Change, frozen=True, tag="approved"):
     origin: Origin
     entries: tuple[Entry, ...]
 
 
-class Replaced(_Change, frozen=True):
+class Replaced(_Change, frozen=True, tag="replaced"):
     old: str
     new: str
 
 
-class Drawn(_Change, frozen=True):
+class Drawn(_Change, frozen=True, tag="drawn"):
     search: str  # a hash of the space
     draws: tuple[Draw, ...]
 
 
-class Sending(_Change, frozen=True):
+class Sending(_Change, frozen=True, tag="sending"):
     intents: tuple[Intent, ...]
 
 
-class Sent(_Change, frozen=True):
+class Sent(_Change, frozen=True, tag="sent"):
     """`abandoned`: no answer will come, and a member without an id was never made."""
 
     token: str
@@ -111,35 +111,35 @@ class Sent(_Change, frozen=True):
     message: str = ""
 
 
-class Cancelled(_Change, frozen=True):
+class Cancelled(_Change, frozen=True, tag="cancelled"):
     members: tuple[Key, ...]
     by_policy: bool = False
     reason: str = ""
 
 
-class Ended(_Change, frozen=True):
+class Ended(_Change, frozen=True, tag="ended"):
     """Jobs have left their backend. Recorded because backends forget."""
 
     reports: tuple[tuple[str, int, Report], ...]
 
 
-class Released(_Change, frozen=True):
+class Released(_Change, frozen=True, tag="released"):
     """These trials wait for their canary no longer."""
 
     trials: tuple[str, ...]
 
 
-class Halted(_Change, frozen=True):
+class Halted(_Change, frozen=True, tag="halted"):
     """The search draws no more until the sweep is configured again."""
 
 
-class Declined(_Change, frozen=True):
+class Declined(_Change, frozen=True, tag="declined"):
     """These failed attempts are not retried: a rule could not be applied, or the user cancelled."""
 
     members: tuple[Key, ...]
 
 
-class Noted(_Change, frozen=True):
+class Noted(_Change, frozen=True, tag="noted"):
     """A line of the sweep's history."""
 
     text: str
