@@ -49,17 +49,19 @@ class Named(Struct, frozen=True):
 
 
 def find_hazards(assembler: TrialBuilder, trials: int) -> Iterator[Problem]:
-    hosted = assembler.model.traits.hosted
+    traits = assembler.model.traits
     for named in _named(assembler):
         yield from _shared(assembler, named, trials)
-        if not hosted:
+        if traits.shares_ports:
             yield from _fixed_port(assembler, named)
+        if traits.shares_files:
             yield from _missing_input(assembler, named)
     yield from _configs(assembler)
     yield from _gpus(assembler)
     yield from _shell_string(assembler)
-    if not hosted:
+    if traits.shares_files:
         yield from _missing_script(assembler)
+    if traits.shares_ports:
         yield from _default_port(assembler, trials)
 
 
@@ -126,7 +128,7 @@ def _shared(assembler: TrialBuilder, named: Named, trials: int) -> Iterator[Prob
     for pattern, code, what, fact in _SHARED:
         if not re.fullmatch(pattern, named.name) or trials < 2:
             continue
-        if fact == "dir" and assembler.model.traits.hosted:  # each job has a disk of its own
+        if fact == "dir" and not assembler.model.traits.shares_files:
             continue
         texts = (
             _repeated(assembler, named.cell) if named.cell.axes else _texts(assembler, named.cell)

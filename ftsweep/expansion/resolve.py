@@ -230,7 +230,7 @@ def _read_files(assembler: TrialBuilder) -> dict[str, str]:
             path = files.absolute(name, workdir.at(positions))
             if path not in texts and files.exists(path):
                 texts[path] = files.read_text(path)
-            elif path not in texts and (key != "run.config" or model.traits.hosted):
+            elif path not in texts and (key != "run.config" or not model.traits.shares_files):
                 raise model.place(key, positions).error(f"{path} does not exist", "Check the path.")
     return texts
 

@@ -84,7 +84,7 @@ class Parts:
             [model.cell("run.workdir")], lambda path: files.absolute(text_of(path, "."), start)
         )
         # Where our own files are looked for: a hosted job's folder is in its container.
-        self.home = constant(start) if model.traits.hosted else self.workdir
+        self.home = self.workdir if model.traits.shares_files else constant(start)
         self.hardware = collect(model.section("resources"), _hardware)
         self.variables = collect(model.section("env"), _variables)
         self.target = collect({**model.section("backend"), "": self.home}, self._target)

@@ -32,6 +32,12 @@ class Base(Struct, frozen=True):
 
 
 class Traits(Struct, frozen=True, kw_only=True):
+    """A backend's kind, its settings and what it can do.
+
+    An adapter sets the fields. Code outside the protocols and the adapters does not test
+    `hosted`: it asks the property that names what it needs.
+    """
+
     kind: str
     title: str
     settings: tuple[Setting, ...] = ()
@@ -42,3 +48,18 @@ class Traits(Struct, frozen=True, kw_only=True):
     cap: Literal["hold", "throttle", "own"] = "hold"
     # Given a trial's settings and the recipe's files. Raises InputError for a bad base file.
     base: Callable[[Mapping[str, Any], Mapping[str, str]], Base] | None = None
+
+    @property
+    def shares_files(self) -> bool:
+        """Whether jobs see our files, so that a path means the same to them as to us."""
+        return not self.hosted
+
+    @property
+    def shares_ports(self) -> bool:
+        """Whether two jobs can land on one host, and so compete for a network port."""
+        return not self.hosted
+
+    @property
+    def sends_requests(self) -> bool:
+        """Whether each job is a request to a service, and not a command that our runner starts."""
+        return self.hosted
