@@ -1,4 +1,7 @@
-"""The app: it wires screens together, and owns nothing that a screen shows."""
+"""The app: it wires screens together, and owns nothing that a screen shows.
+
+Each screen is imported when it is first shown, to keep the start quick.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,7 @@ import select
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,7 +26,8 @@ from textual.screen import Screen
 from ftsweep.tui import keys, safe_text, theme
 from ftsweep.tui.background import call
 from ftsweep.tui.ordered_keys import OrderedKeys
-from ftsweep.tui.refresh import Tracker
+from ftsweep.tui.refresh import Refresher
+from ftsweep.tui.shell import Shell, Start
 
 if TYPE_CHECKING:
     from ftsweep.engine.open_sweep import OpenSweep
@@ -33,16 +36,12 @@ if TYPE_CHECKING:
     from ftsweep.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Start:
-    """Where the app opens: on a preset's form, on a sweep's jobs, or else on the sweep list."""
-
-    preset: Preset | None = None
-    choices: Choices | None = None
-    sweep: str | None = None
+__all__ = ["Start", "SweepApp", "run"]
 
 
 class SweepApp(OrderedKeys):
+    """The Textual app. Screens see it as a `Shell`, which documents the `show_` methods."""
+
     TITLE = "ftsweep"
     CSS = """
     ToastRack { margin-bottom: 2; }
@@ -76,8 +75,8 @@ class SweepApp(OrderedKeys):
         super().__init__(ansi_color=True if safe_text.no_colour() else None)
         self.ws = ws
         self.start = start or Start()
-        self.tracker = Tracker(self)
-        self.requests = 0  # the user's actions that are still under way
+        self.refresher = Refresher(self)
+        self.requests = 0
         self.animation_level = "none"
         self._leaving: Screen[Any] | None = None
         for ours in theme.THEMES:
@@ -96,7 +95,6 @@ class SweepApp(OrderedKeys):
 
     @property
     def tones(self) -> dict[str, Style]:
-        """The Rich style of each tone in the present theme."""
         if self.theme not in self._tones:
             self._tones[self.theme] = theme.tones(self.current_theme, self.get_css_variables())
         return self._tones[self.theme]
@@ -130,6 +128,11 @@ class SweepApp(OrderedKeys):
             text = "\n".join([*sentences, f"In {self.ws.config.path}"])
             self.notify(text, severity="warning", timeout=20)
 
+    def show_presets(self) -> None:
+        from ftsweep.tui.compose.picker import PresetPicker
+
+        self.push_screen(PresetPicker())
+
     def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
         from ftsweep.expansion.resolve import Choices
         from ftsweep.tui.compose.screen import ComposeScreen
@@ -140,7 +143,7 @@ class SweepApp(OrderedKeys):
         def load() -> OpenSweep:
             from ftsweep.engine.open_sweep import open_sweep
 
-            return self.tracker.sweep(name) or open_sweep(self.ws, name)
+            return self.refresher.sweep(name) or open_sweep(self.ws, name)
 
         call(self, load, self.show_jobs, group="open")
 
@@ -149,15 +152,24 @@ class SweepApp(OrderedKeys):
             self.pop_screen()
 
     def show_jobs(self, sweep: OpenSweep) -> None:
-        """Show a sweep's jobs, with only the sweep list beneath."""
         from ftsweep.tui.jobs.screen import JobsScreen
 
         with self.batch_update():
             self.show_sweeps()
-            if self.tracker.sweep(sweep.name) is not sweep:
-                self.tracker.drop(sweep.name)
-            self.tracker.in_view = sweep.name
-            self.push_screen(JobsScreen(self.tracker.follow(sweep)))
+            if self.refresher.sweep(sweep.name) is not sweep:
+                self.refresher.drop(sweep.name)
+            self.refresher.in_view = sweep.name
+            self.push_screen(JobsScreen(self.refresher.follow(sweep)))
+
+    def show_results(self, sweep: OpenSweep, marked: Collection[str]) -> None:
+        from ftsweep.tui.results.screen import ResultsScreen
+
+        self.push_screen(ResultsScreen(sweep, marked))
+
+    def show_failures(self, sweep: OpenSweep) -> None:
+        from ftsweep.tui.results.failures import FailuresScreen
+
+        self.push_screen(FailuresScreen(sweep))
 
     def notify(
         self,
@@ -182,7 +194,7 @@ class SweepApp(OrderedKeys):
     async def action_quit(self) -> None:
         from ftsweep.tui.widgets.dialogs import Confirm
 
-        waiting = [f"{s.name}: {s.unattended}" for s in self.tracker.statuses() if s.unattended]
+        waiting = [f"{s.name}: {s.unattended}" for s in self.refresher.statuses() if s.unattended]
         if self.requests and self.screen is not self._leaving:
             # A cancel that was confirmed a moment ago may not be on disk yet.
             for _ in range(40):
@@ -195,6 +207,10 @@ class SweepApp(OrderedKeys):
             return
         self._leaving = Confirm("Quit, although work will wait?", "\n\n".join(waiting), "Quit")
         self.push_screen(self._leaving, lambda yes: self.exit() if yes else None)
+
+
+if TYPE_CHECKING:  # Textual's metaclass rules out inheriting from a protocol, so mypy checks here
+    _: type[Shell] = SweepApp
 
 
 def _exit_on_hangup() -> None:

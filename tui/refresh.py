@@ -82,7 +82,7 @@ def _failures(rows: list[TrialStatus]) -> str:
     return f"{rows[0].trial.name} failed: {detail or causes}"
 
 
-class Tracker:
+class Refresher:
     """One loop for each sweep, so a backend that hangs delays no other.
 
     Screens subscribe to `changed`, which carries each new Status, and start from `status(name)`.
@@ -113,7 +113,7 @@ class Tracker:
         """Start ticking a sweep, or look at it again now. Returns the handle that is ticked."""
         if sweep.name not in self._followed:
             entry = self._followed[sweep.name] = _Followed(sweep)
-            self._app.run_worker(self._keep(entry), group="tracker")
+            self._app.run_worker(self._keep(entry), group="refresher")
         self._followed[sweep.name].wake.set()
         return self._followed[sweep.name].sweep
 

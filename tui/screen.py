@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -13,6 +13,7 @@ from textual.worker import Worker
 from ftsweep.errors import FtsweepError
 from ftsweep.tui import background
 from ftsweep.tui.keys import shortcuts
+from ftsweep.tui.shell import Shell, shell_of
 from ftsweep.tui.widgets.bars import KeyBar
 from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.filter import FilterBar
@@ -20,7 +21,6 @@ from ftsweep.tui.widgets.filter import FilterBar
 if TYPE_CHECKING:
     from ftsweep.engine.open_sweep import OpenSweep
     from ftsweep.results.status import SweepStatus
-    from ftsweep.tui.app import SweepApp
     from ftsweep.workspace import Workspace
 
 T = TypeVar("T")
@@ -42,9 +42,8 @@ class BaseScreen(Screen[None]):
     ]
 
     @property
-    def shell(self) -> SweepApp:
-        """`app`, with its type."""
-        return cast("SweepApp", self.app)
+    def shell(self) -> Shell:
+        return shell_of(self)
 
     @property
     def ws(self) -> Workspace:
@@ -109,12 +108,12 @@ class SweepScreen(BaseScreen):
         self.title = " › ".join((sweep.name, *crumbs))
 
     def on_mount(self) -> None:
-        tracker = self.shell.tracker
-        tracker.changed.subscribe(self, self._status_changed)
-        if status := tracker.status(self.sweep.name):
+        refresher = self.shell.refresher
+        refresher.changed.subscribe(self, self._status_changed)
+        if status := refresher.status(self.sweep.name):
             self.show_status(status)
         else:
-            tracker.follow(self.sweep)
+            refresher.follow(self.sweep)
 
     def _status_changed(self, status: SweepStatus) -> None:
         if status.name == self.sweep.name:

@@ -97,8 +97,8 @@ class SweepsScreen(BaseScreen):
 
     def on_mount(self) -> None:
         self.set_interval(_REFRESH, lambda: self._load() if self.is_active else None)
-        self.shell.tracker.changed.subscribe(self, self._status_changed)
-        self.shell.tracker.removed.subscribe(self, self._removed)
+        self.shell.refresher.changed.subscribe(self, self._status_changed)
+        self.shell.refresher.removed.subscribe(self, self._removed)
         start = self.shell.start
         if start.sweep or start.preset:  # what the user asked for gets the processor first
             self._resumed = False
@@ -106,18 +106,18 @@ class SweepsScreen(BaseScreen):
 
     def on_screen_resume(self) -> None:
         if self.is_active and self._resumed:
-            self._left, self.shell.tracker.in_view = self.shell.tracker.in_view, ""
+            self._left, self.shell.refresher.in_view = self.shell.refresher.in_view, ""
             self.table.go_to(self._left)
             self._load()
         self._resumed = True
 
     def _removed(self, name: str) -> None:
-        if name == self.shell.tracker.in_view:
+        if name == self.shell.refresher.in_view:
             self.shell.show_sweeps()
         self._load()
 
     def _status_changed(self, status: SweepStatus) -> None:
-        if counts := self.shell.tracker.counts(status.name):
+        if counts := self.shell.refresher.counts(status.name):
             self._summaries = [
                 replace(s, counts=counts) if s.name == status.name else s for s in self._summaries
             ]
@@ -148,10 +148,10 @@ class SweepsScreen(BaseScreen):
         self._show()
         if new:
             self.table.go_to(self._left)
-        tracker = self.shell.tracker
+        refresher = self.shell.refresher
         for summary in summaries:
-            if _is_open(summary) and not tracker.sweep(summary.name):
-                self.call(partial(open_sweep, self.ws, summary.name), tracker.follow)
+            if _is_open(summary) and not refresher.sweep(summary.name):
+                self.call(partial(open_sweep, self.ws, summary.name), refresher.follow)
 
     def _show(self) -> None:
         terms = self._filter.text.lower().split()
@@ -190,9 +190,7 @@ class SweepsScreen(BaseScreen):
         self.shell.show_compose()
 
     def action_preset(self) -> None:
-        from ftsweep.tui.compose.picker import PresetPicker
-
-        self.app.push_screen(PresetPicker())
+        self.shell.show_presets()
 
     def action_extend(self) -> None:
         from ftsweep.engine.open_sweep import open_sweep
@@ -212,7 +210,7 @@ class SweepsScreen(BaseScreen):
         name, damaged = summary.name, bool(summary.damage)
 
         def forgotten(_: object) -> None:
-            self.shell.tracker.drop(name)
+            self.shell.refresher.drop(name)
             self.notify(f"Forgot {name}.")
             self._load()
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 from rich.style import Style
 from textual.color import Color
 from textual.theme import BUILTIN_THEMES, Theme
@@ -93,6 +95,14 @@ STATE_TONES: dict[State, str] = {
     "unknown": "accent",
     "lost": "error",
 }
+
+
+class HasTones(Protocol):
+    """All that a widget needs of the app."""
+
+    @property
+    def tones(self) -> dict[str, Style]:
+        """The Rich style of each tone in the present theme."""
 
 
 def tones(theme: Theme, variables: dict[str, str]) -> dict[str, Style]:

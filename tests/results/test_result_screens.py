@@ -228,7 +228,7 @@ async def test_results_and_failures_say_when_they_may_be_out_of_date(ws, sweep_o
             await user.until(
                 lambda: (
                     "out of date. The controller is down." in user.text()
-                    or user.app.tracker.changed.publish(stale)
+                    or user.app.refresher.changed.publish(stale)
                 )
             )
             await user.press("escape")

@@ -213,7 +213,7 @@ async def test_a_failed_canary_shows_its_error_and_one_key_settles_the_rest(
         await user.sees(outcome)
         await user.loses_sight_of("held by the canary")
         await user.press("h")
-        await user.sees("History", user.app.tracker.status("tiny").history[-1].text[:30])
+        await user.sees("History", user.app.refresher.status("tiny").history[-1].text[:30])
         await user.type("/no such entry")
         await user.press("enter")
         await user.sees("Nothing to show")

@@ -80,7 +80,7 @@ async def test_unfinished_sweeps_are_ticked_from_the_list_and_quitting_warns(
     launch("grid: {mode: [wait]}", wait=False)
     monkeypatch.setattr("ftsweep.engine.tick.tick", unattended)
     async with running(ws) as user:
-        await user.until(lambda: any(status.unattended for status in user.app.tracker.statuses()))
+        await user.until(lambda: any(status.unattended for status in user.app.refresher.statuses()))
         await user.press("q")
         await user.sees("tiny: 3 trials wait for the next tick")
         await user.press("n")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -19,11 +19,11 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
 from ftsweep.tui.background import call
 from ftsweep.tui.keys import key_for
+from ftsweep.tui.shell import shell_of
 from ftsweep.tui.widgets.dialogs import Confirm
 
 if TYPE_CHECKING:
     from ftsweep.engine.open_sweep import OpenSweep
-    from ftsweep.tui.app import SweepApp
 
 _NAMED = 4
 
@@ -106,13 +106,13 @@ def perform(
     failed: Callable[[FtsweepError], object] | None = None,
 ) -> None:
     """The app owns the call, so its outcome is shown even if the user has left the screen."""
-    app = cast("SweepApp", screen.app)
+    app, shell = screen.app, shell_of(screen)
     slow = app.set_timer(1, lambda: app.notify("Waiting for the backend…", timeout=3))
 
     def finished(outcome: str | FtsweepError) -> None:
         slow.stop()
-        app.requests -= 1
-        app.tracker.follow(sweep)
+        shell.requests -= 1
+        shell.refresher.follow(sweep)
         if isinstance(outcome, str):
             app.notify(outcome)
             if done and screen.is_attached:
@@ -122,7 +122,7 @@ def perform(
         else:
             app.notify(str(outcome), severity="error", timeout=15)
 
-    app.requests += 1
+    shell.requests += 1
     call(app, work, finished, finished)
 
 
@@ -164,7 +164,7 @@ def resubmit(
     done: Callable[[], object] | None = None,
     failed: Callable[[FtsweepError], object] | None = None,
 ) -> None:
-    status = cast("SweepApp", screen.app).tracker.status(sweep.name)
+    status = shell_of(screen).refresher.status(sweep.name)
     live = sum(row.state not in ENDED for row in rows)
     notes = [
         describe(rows),

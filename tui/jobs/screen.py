@@ -14,12 +14,13 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.recipe import Policy
 from ftsweep.tui import formatting
 from ftsweep.tui.jobs import columns
-from ftsweep.tui.jobs.banner import Banner, alerts
+from ftsweep.tui.jobs.alerts import alerts
 from ftsweep.tui.jobs.listing import Listing, Sort, arrange
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.log.view import LogView
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
+from ftsweep.tui.widgets.banner import Banner
 from ftsweep.tui.widgets.canvas import Line, Rule, Span, span_width
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import VirtualTable
@@ -104,7 +105,7 @@ class JobsScreen(SweepScreen):
 
     def _advance_clocks(self) -> None:
         """A row is resent whole, so while only elapsed times change, show them seldom."""
-        running = (self.shell.tracker.counts(self.sweep.name) or {}).get("running", 0)
+        running = (self.shell.refresher.counts(self.sweep.name) or {}).get("running", 0)
         if time.monotonic() - self._clocks_shown >= min(max(5, 2 * running), 60):
             self._clocks_shown = time.monotonic()
             self.table.update()
@@ -291,14 +292,10 @@ class JobsScreen(SweepScreen):
         self.app.push_screen(HistoryScreen(self.sweep))
 
     def action_results(self) -> None:
-        from ftsweep.tui.results.screen import ResultsScreen
-
-        self.app.push_screen(ResultsScreen(self.sweep, set(self.table.marks)))
+        self.shell.show_results(self.sweep, self.table.marks)
 
     def action_failures(self) -> None:
-        from ftsweep.tui.results.failures import FailuresScreen
-
-        self.app.push_screen(FailuresScreen(self.sweep))
+        self.shell.show_failures(self.sweep)
 
     def action_extend(self) -> None:
         self.call(self.sweep.preset, self.shell.show_compose, group="extend")

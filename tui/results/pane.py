@@ -11,9 +11,9 @@ from textual.message import Message
 from textual.strip import Strip
 
 from ftsweep.results.status import SweepStatus
-from ftsweep.tui.jobs.banner import Banner
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.safe_text import literal
+from ftsweep.tui.widgets.banner import Banner
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit, span_width
 
 Lines = list[list[Span]]

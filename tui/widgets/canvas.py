@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
@@ -13,9 +13,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from ftsweep.tui.safe_text import literal
-
-if TYPE_CHECKING:
-    from ftsweep.tui.app import SweepApp
+from ftsweep.tui.theme import HasTones
 
 Span = tuple[str, str | Style]  # text, and a tone (see theme.tones) or a style
 
@@ -69,7 +67,7 @@ class Canvas(Widget):
 
     def strip(self, spans: Iterable[Span], width: int, over: str = "") -> Strip:
         """One line of exactly `width` cells. The tone `over` is laid over all of it."""
-        tones = cast("SweepApp", self.app).tones
+        tones = cast(HasTones, self.app).tones
         base = self._base = self._base or self.rich_style
         top = tones[over]
         segments = [

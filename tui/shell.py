@@ -1,0 +1,66 @@
+"""What a screen may ask of the app, so that no screen imports the app's class."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, cast
+
+from textual.dom import DOMNode
+
+from ftsweep.tui.refresh import Refresher
+from ftsweep.tui.theme import HasTones
+
+if TYPE_CHECKING:
+    from ftsweep.engine.open_sweep import OpenSweep
+    from ftsweep.expansion.resolve import Choices
+    from ftsweep.language.preset import Preset
+    from ftsweep.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where the app opens: on a preset's form, on a sweep's jobs, or else on the sweep list."""
+
+    preset: Preset | None = None
+    choices: Choices | None = None
+    sweep: str | None = None
+
+
+class Shell(HasTones, Protocol):
+    """The state that screens share, and the ways from one folder of screens to another."""
+
+    ws: Workspace
+    start: Start
+    refresher: Refresher
+    requests: int  # how many of the user's actions are under way; quitting waits for them
+
+    @property
+    def ascii(self) -> bool:
+        """Whether the terminal can show only ASCII."""
+
+    def show_sweeps(self) -> None:
+        """Go back to the sweep list."""
+
+    def show_presets(self) -> None:
+        """Show the preset picker."""
+
+    def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
+        """Show a preset's form, or an empty one."""
+
+    def open_sweep(self, name: str) -> None:
+        """Read a sweep in a thread, and then show its jobs."""
+
+    def show_jobs(self, sweep: OpenSweep) -> None:
+        """Show a sweep's jobs, with only the sweep list beneath."""
+
+    def show_results(self, sweep: OpenSweep, marked: Collection[str]) -> None:
+        """Show a sweep's ranking, with the trials of these ids marked."""
+
+    def show_failures(self, sweep: OpenSweep) -> None:
+        """Show a sweep's failures by cause."""
+
+
+def shell_of(node: DOMNode) -> Shell:
+    """The app that a screen or widget belongs to."""
+    return cast(Shell, node.app)
