@@ -1,20 +1,15 @@
-"""Blocking calls, made off the UI thread.
-
-The threads are daemons rather than Textual's pool, which is joined at exit: a backend that hangs
-must not keep the user from quitting. The store is safe wherever a call is cut off.
-"""
+"""Blocking calls, made off the UI thread. Textual's own pool would hold up quitting."""
 
 from __future__ import annotations
 
 import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import TypeVar
 
 from textual.dom import DOMNode
 from textual.worker import Worker
 
+from ftsweep import threads
 from ftsweep.errors import FtsweepError, StoreError
 
 T = TypeVar("T")
@@ -22,19 +17,14 @@ T = TypeVar("T")
 
 async def in_thread(work: Callable[[], T]) -> T:
     """Await `work()`. An OSError, such as a stale mount, is raised as a StoreError."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
 
-    def run() -> None:
+    def run() -> T:
         try:
-            future.set_result(work())
+            return work()
         except OSError as error:
-            future.set_exception(StoreError(str(error)))
-        except BaseException as error:
-            future.set_exception(error)
+            raise StoreError(str(error)) from error
 
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    return await asyncio.wrap_future(threads.start(run))
 
 
 def call(

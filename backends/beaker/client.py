@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-import os
 import re
-import signal
-import subprocess
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from ftsweep import processes
 from ftsweep.backends.hosted.json_fields import brief, tables
 from ftsweep.errors import BackendError, Problem
 
@@ -55,41 +52,25 @@ class Beaker:
     def run(self, *args: str) -> tuple[bytes, str]:
         """Its output, and what it said on stderr."""
         what = " ".join(("beaker", *args[:2]))
-        try:
-            # A 401 starts an interactive login, so it gets neither stdin nor our terminal.
-            process = subprocess.Popen(
-                ("beaker", *args),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env=self.env,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            message = f"The beaker command cannot be run: {getattr(error, 'strerror', error)}."
-            raise CommandError("offline", message, "Install it, and put it on PATH.") from None
-        with process:
-            try:
-                output, errors = process.communicate(timeout=self._deadline)
-            except subprocess.TimeoutExpired:
-                message = f"`{what}` did not finish in {self._deadline:g} s."
-                raise CommandError("doubt", message) from None
-            finally:
-                if process.returncode is None:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.killpg(process.pid, signal.SIGKILL)
-        said = errors.decode("utf-8", "replace")
+        # A 401 starts an interactive login, so it gets neither stdin nor our terminal.
+        result = processes.run(("beaker", *args), self._deadline, env=self.env, kill_group=True)
+        if result.outcome == "timed_out":
+            raise CommandError("doubt", f"`{what}` did not finish in {self._deadline:g} s.")
+        if result.outcome != "exited":
+            message = f"The beaker command cannot be run: {result.reason}."
+            raise CommandError("offline", message, "Install it, and put it on PATH.")
+        said = result.stderr.decode("utf-8", "replace")
         if len(token := self.env.get("BEAKER_TOKEN", "")) > 7:
             said = said.replace(token, "[token]")
         said = brief(said[max(0, said.find("Error:")) :].removeprefix("Error:"))
-        if process.returncode == 0:
-            return output, said
-        fault: Fault = "refused" if said and process.returncode == 1 else "doubt"
+        if result.ok:
+            return result.stdout, said
+        fault: Fault = "refused" if said and result.status == 1 else "doubt"
         own = said
         for name in args[2:]:  # a word inside the user's names says nothing about the failure
             own = own.replace(name, "") if len(name) > 8 else own
         fault = next((kind for kind, words in _FAULTS if re.search(words, own, re.I)), fault)
-        reason = said or f"exit status {process.returncode}"
+        reason = said or f"exit status {result.status}"
         raise CommandError(fault, f"`{what}` failed: {reason}")
 
     def objects(self, *args: str) -> list[dict[str, Any]]:

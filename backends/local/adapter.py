@@ -5,12 +5,12 @@ from __future__ import annotations
 import fcntl
 import os
 import shutil
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ftsweep import processes
 from ftsweep.backends.contract import (
     Answer,
     Backend,
@@ -135,18 +135,19 @@ class LocalBackend(Backend):
         detach = ["/bin/sh", "-c", 'exec 3<&0; "$@" <&3 3<&- &', "sh"]
         try:
             with open(batch.folder / "dispatcher.log", "ab", opener=records.open_private) as log:
-                subprocess.run(
+                result = processes.run(
                     [*detach, *command],
+                    self.host.timing.call,
                     stdin=lock,
-                    stdout=log,
-                    stderr=log,
+                    output=log,
                     cwd="/",
                     env={k: v for k, v in batch.env.items() if k != records.MARKER},
-                    start_new_session=True,
-                    timeout=self.host.timing.call,
+                    new_session=True,
                 )
         finally:
             os.close(lock)
+        if result.outcome != "exited":
+            raise BackendError(f"The dispatcher could not be started: {result.reason}")
 
     def serve(self, tick: Callable[[], Sequence[Batch]]) -> None:
         Dispatcher(self.host.timing).serve(tick)
@@ -177,7 +178,5 @@ def _is_login_node() -> bool:
     configs = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
     if os.environ.get("SLURM_CONF") or any(map(os.path.exists, configs)):
         return True
-    try:  # Slurm's commands can be installed with no cluster behind them
-        return subprocess.run(["scontrol", "ping"], capture_output=True, timeout=3).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False
+    # Slurm's commands can be installed with no cluster behind them.
+    return processes.run(["scontrol", "ping"], deadline=3).ok

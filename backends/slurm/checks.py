@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
+from ftsweep import threads
 from ftsweep.backends.contract import Check, Job
 from ftsweep.backends.slurm import background_job, cluster, sbatch_errors, script
 from ftsweep.backends.slurm.cluster import Partition
@@ -29,15 +29,15 @@ def check(jobs: Sequence[Job], shared: Shared) -> Check:
     def test(text: str) -> Done:
         return run(["sbatch", "--test-only"], deadline, stdin=text)
 
-    with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
-        listing = pool.submit(cluster.partitions, shared, shared.timing.poll)
-        pool.submit(cluster.config, shared)  # `group` is about to need it
-        scripts = [script.for_preview(job).script for job in samples]
-        watched = next((job for job in samples if job.trial.settings.get("watcher")), None)
-        among = listing.result()  # first, since each test would wait long on a dead Slurm
-        if watched:
-            scripts.append(background_job.for_preview(watched, among).script)
-        answers = list(pool.map(test, scripts))
+    listing = threads.start(lambda: cluster.partitions(shared, shared.timing.poll))
+    config = threads.start(lambda: cluster.config(shared))  # `group` is about to need it
+    scripts = [script.for_preview(job).script for job in samples]
+    watched = next((job for job in samples if job.trial.settings.get("watcher")), None)
+    among = listing.result()  # first, since each test would wait long on a dead Slurm
+    if watched:
+        scripts.append(background_job.for_preview(watched, among).script)
+    answers = threads.each(test, scripts, _CALLS_AT_ONCE)
+    config.result()
 
     refused: list[Problem] = []
     cautions: list[Problem] = []

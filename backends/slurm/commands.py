@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
+from ftsweep import processes
 from ftsweep.errors import BackendError, Problem
 
 # An enclosing allocation's variables, and the defaults that each command reads.
@@ -52,24 +52,22 @@ def run(
     umask: int = -1,
 ) -> Done:
     """Never raises. Without `env` it is a query, in this process's environment."""
-    try:
-        done = subprocess.run(
-            argv,
-            env=clean(os.environ) | _FORMATS if env is None else clean(env),
-            cwd=cwd,
-            umask=umask,
-            input=stdin.encode(errors="surrogateescape"),
-            capture_output=True,
-            timeout=deadline,
-        )
-    except subprocess.TimeoutExpired:
+    result = processes.run(
+        argv,
+        deadline,
+        env=clean(os.environ) | _FORMATS if env is None else clean(env),
+        cwd=cwd,
+        umask=umask,
+        stdin=stdin.encode(errors="surrogateescape"),
+    )
+    if result.outcome == "timed_out":
         return Done(None, err=f"{argv[0]} did not answer within {deadline:g} s")
-    except FileNotFoundError:
+    if result.outcome == "not_found":
         return Done(127, err=f"Slurm's {argv[0]} command was not found", started=False)
-    except OSError as error:
-        return Done(126, err=f"{argv[0]} could not be started: {error.strerror}", started=False)
-    out, err = (data.decode(errors="replace") for data in (done.stdout, done.stderr))
-    return Done(done.returncode, out, err)
+    if result.outcome == "not_started":
+        return Done(126, err=f"{argv[0]} could not be started: {result.reason}", started=False)
+    out, err = result.stdout.decode(errors="replace"), result.stderr.decode(errors="replace")
+    return Done(result.status, out, err)
 
 
 def failure(done: Done) -> BackendError:

@@ -6,15 +6,14 @@ import ipaddress
 import json
 import os
 import re
-import threading
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from ftsweep import threads
 from ftsweep.backends.hosted.json_fields import brief
 from ftsweep.errors import BackendError, InputError, Problem
 
@@ -152,32 +151,28 @@ class Client:
         body = {"auth": {"organization": self.account.organization}, **fields}
         limit = max(0.01, self._deadline if limit is None else limit)
         # requests times each socket read alone, so a trickling answer would never time out.
-        future: Future[requests.Response] = Future()
-        threading.Thread(target=self._post, args=(method, body, limit, future), daemon=True).start()
+        future = threads.start(lambda: self._post(method, body, limit))
         try:
             response = future.result(limit + 0.5)
         except TimeoutError:
             raise CallError(f"Tune Studio did not answer {method} in {limit:.0f} s.") from None
         return self._decode(method, response)
 
-    def _post(
-        self, method: str, body: Any, limit: float, future: Future[requests.Response]
-    ) -> None:
+    def _post(self, method: str, body: Any, limit: float) -> requests.Response:
         import requests
 
         try:
             with requests.Session() as session:
                 session.trust_env = not self.account.loopback  # a proxy would see plain HTTP
-                response = session.post(
+                return session.post(
                     f"{self.account.url}/{method}",
                     json=body,
                     headers={"x-tune-key": self._key},
                     timeout=limit,
                     allow_redirects=False,
                 )
-            future.set_result(response)
         except Exception as error:
-            future.set_exception(self._unanswered(method, error, limit))
+            raise self._unanswered(method, error, limit) from None
 
     def _unanswered(self, method: str, error: Exception, limit: float) -> CallError:
         from ssl import SSLCertVerificationError

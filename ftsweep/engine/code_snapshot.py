@@ -8,7 +8,6 @@ import itertools
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Iterable
@@ -16,6 +15,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ftsweep import processes
 from ftsweep.errors import InputError, Problem
 from ftsweep.store.decisions import Code
 from ftsweep.store.folder import writing
@@ -42,13 +42,8 @@ _MOST_SIBLINGS = 2_000
 
 def _git(folder: Path | str, *args: str) -> str:
     """Its output, or nothing if git fails or is absent."""
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        command = ["git", "--no-optional-locks", "-C", str(folder), *args]
-        done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, timeout=30, check=True
-        )
-        return os.fsdecode(done.stdout)
-    return ""
+    result = processes.run(["git", "--no-optional-locks", "-C", str(folder), *args], deadline=30)
+    return os.fsdecode(result.stdout) if result.ok else ""
 
 
 def current_code(workdir: str) -> Code:
