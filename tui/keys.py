@@ -13,16 +13,21 @@ from textual.dom import DOMNode
 from textual.keys import format_key
 from textual.screen import Screen
 
+from ftsweep.errors import did_you_mean
+
 _NAMES = {"escape": "esc", "pagedown": "pgdn", "pageup": "pgup"}
 
 
 class Shortcut(NamedTuple):
+    """An action that applies now: its keys' names, its binding, and the node that handles it."""
+
     keys: list[str]
     binding: Binding
     node: DOMNode
 
 
 def key_name(key: str) -> str:
+    """Textual's name for a key, as the footer writes it: `?` for `question_mark`."""
     character = format_key(key)
     return character if len(character) == 1 and character.isascii() else _NAMES.get(key, key)
 
@@ -32,18 +37,19 @@ def shortcuts(screen: Screen[Any]) -> list[Shortcut]:
     found: dict[str, Shortcut] = {}
     for node, binding, enabled, _ in screen.active_bindings.values():
         name = key_name(binding.key)
-        typed = len(name) == 1 and screen.focused and screen.focused.check_consume_key(name, name)
-        if enabled and not typed and binding.description and (binding.id or binding.show):
+        focused = screen.focused
+        goes_to_field = len(name) == 1 and focused and focused.check_consume_key(name, name)
+        if enabled and not goes_to_field and binding.description and (binding.id or binding.show):
             entry = found.setdefault(binding.id or binding.action, Shortcut([], binding, node))
             entry.keys.append(name)
     nodes = list(dict.fromkeys(shortcut.node for shortcut in found.values()))
 
-    def declared(shortcut: Shortcut) -> tuple[int, int]:
-        """Textual moves a rebound key to the end, where the footer may have no room for it."""
+    def declared_order(shortcut: Shortcut) -> tuple[int, int]:
+        """The position in the source. Textual moves a rebound key last, past the footer's end."""
         ids = [binding.id for _, binding in shortcut.node._bindings]
         return nodes.index(shortcut.node), ids.index(shortcut.binding.id)
 
-    return sorted(found.values(), key=declared)
+    return sorted(found.values(), key=declared_order)
 
 
 def active_key(screen: Screen[Any], id: str) -> str:
@@ -76,8 +82,6 @@ def unknown_ids(ids: Iterable[str]) -> list[str]:
     sentences = []
     for name in ids:
         if name not in known:
-            from ftsweep.errors import did_you_mean
-
             remedy = did_you_mean(name, known, "docs/keys.md lists the ids.")
             sentences.append(f"[keys] has no action named {name}. {remedy}")
     return sentences

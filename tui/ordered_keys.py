@@ -18,6 +18,7 @@ _PATIENCE = 1.0  # seconds; a widget that is closing never answers
 
 
 async def _caught_up(node: MessagePump) -> None:
+    """Wait until a node has handled the messages that are in its queue now."""
     reached = asyncio.Event()
     if node.call_later(reached.set):
         with contextlib.suppress(TimeoutError):
@@ -25,6 +26,8 @@ async def _caught_up(node: MessagePump) -> None:
 
 
 class OrderedKeys(App[None]):
+    """An app that routes a key only when the key before it has had its effect."""
+
     def __init__(self, ansi_color: bool | None = None) -> None:
         super().__init__(ansi_color=ansi_color)
         self._typed: deque[events.Event] = deque()  # the first is being handled
@@ -47,7 +50,7 @@ class OrderedKeys(App[None]):
         path = list((screen.focused or screen).ancestors_with_self)
         await super().on_event(self._typed[0])
 
-        async def follow() -> None:
+        async def wait_for_handlers() -> None:
             for node in path:
                 if node.is_running:
                     await _caught_up(node)
@@ -55,7 +58,7 @@ class OrderedKeys(App[None]):
                 await _caught_up(self.screen)  # so that it has a focus
             self.call_later(self._next)
 
-        self._handling = asyncio.create_task(follow())
+        self._handling = asyncio.create_task(wait_for_handlers())
 
     async def _next(self) -> None:
         self._typed.popleft()

@@ -13,7 +13,7 @@ from ftsweep.results.failures import groups
 from ftsweep.tui.log.screen import LogScreen
 from ftsweep.tui.results.failures import FailuresScreen
 from ftsweep.tui.results.labels import tell_apart
-from ftsweep.tui.results.plot import Look, Traced, overlay
+from ftsweep.tui.results.plot import PlotOptions, TrialCurves, overlay
 from ftsweep.tui.results.screen import ResultsScreen
 from ftsweep.tui.widgets.canvas import span_width
 from ftsweep.tui.widgets.dialogs import Choose, Confirm, Prompt
@@ -143,9 +143,9 @@ async def test_a_group_of_failures_is_resubmitted_with_its_suggestion(ws, sweep_
         await user.until(lambda: sweep.status().counts.get("succeeded") == 2)
 
 
-def drawn(curves, **look):
-    trials = [Traced(f"t{n}", {"loss": curve}) for n, curve in enumerate(curves)]
-    lines = overlay(trials, ["loss"], Look(**{"width": 80, "height": 13} | look))
+def drawn(curves, **options):
+    trials = [TrialCurves(f"t{n}", {"loss": curve}) for n, curve in enumerate(curves)]
+    lines = overlay(trials, ["loss"], PlotOptions(**{"width": 80, "height": 13} | options))
     return ["".join(text for text, _ in line) for line in lines]
 
 
@@ -156,9 +156,9 @@ def test_without_colour_or_unicode_a_curve_is_drawn_in_its_letter():
 
 
 def test_a_run_that_blew_up_does_not_flatten_the_others():
-    sound = Traced("sound", {"loss": [(0, 4), (9, 3)]})
-    blown = Traced("blown", {"loss": [(0, 4), (3, 2), (6, 1e9), (9, 0)]}, diverged=True)
-    lines = overlay([sound, blown], ["loss"], Look(80, 13))
+    sound = TrialCurves("sound", {"loss": [(0, 4), (9, 3)]})
+    blown = TrialCurves("blown", {"loss": [(0, 4), (3, 2), (6, 1e9), (9, 0)]}, diverged=True)
+    lines = overlay([sound, blown], ["loss"], PlotOptions(80, 13))
     assert [lines[n][0][0].split("┤")[0].strip() for n in (2, 10)] == ["4.00", "2.00"]
 
 
@@ -175,8 +175,8 @@ def test_a_log_scale_is_labelled_with_values(log, middle):
     st.booleans(),
 )
 def test_any_values_can_be_plotted_at_any_size(values, width, height, log):
-    trials = [Traced("名" * 30, {"loss": list(enumerate(curve))}) for curve in values]
-    lines = overlay(trials, ["loss"], Look(width, height, log))
+    trials = [TrialCurves("名" * 30, {"loss": list(enumerate(curve))}) for curve in values]
+    lines = overlay(trials, ["loss"], PlotOptions(width, height, log))
     assert max(map(span_width, lines)) <= max(width, 30)
 
 

@@ -22,9 +22,13 @@ if TYPE_CHECKING:
 
 
 class _Entry(NamedTuple):
-    number: int
+    number: int  # its index in the history; negative for something that needs attention now
     when: str
     text: str
+
+
+def _tone(entry: _Entry) -> str:
+    return "warning" if entry.number < 0 else ""
 
 
 class HistoryScreen(SweepScreen):
@@ -45,13 +49,11 @@ class HistoryScreen(SweepScreen):
         super().__init__(sweep, "History")
         self._status: SweepStatus | None = None
         columns: list[Column[_Entry]] = [
-            Column("when", lambda entry: entry.when, 50, "muted"),
-            Column(
-                "what", lambda entry: entry.text, 100, lambda e: "warning" if e.number < 0 else ""
-            ),
+            Column("when", lambda entry: entry.when, importance=50, tone="muted"),
+            Column("what", lambda entry: entry.text, importance=100, tone=_tone),
         ]
         self.table = VirtualTable(columns, key=lambda entry: entry.number, empty="Nothing to show.")
-        self._basis: object = None
+        self._shown: object = None  # what the table was last made from
         self._whole = Static()
         self._filter = FilterBar()
 
@@ -66,16 +68,18 @@ class HistoryScreen(SweepScreen):
         ran = formatting.ago(status.ticked, time.time()) if status.ticked else ""
         self.sub_title = f"policies ran {ran}" if ran else ""
         present = list(filter(None, (status.unreachable, *status.notices, status.unattended)))
-        if (basis := (present, status.history, self._filter.text)) == self._basis:
+        if (showing := (present, status.history, self._filter.text)) == self._shown:
             return
-        self._basis = basis
+        self._shown = showing
         entries = [_Entry(-1 - index, "now", text) for index, text in enumerate(present)]
         past = [
             _Entry(i, formatting.clock(event.time), event.text)
             for i, event in enumerate(status.history)
         ]
         wanted = self._filter.text.lower()
-        self.table.set_rows([e for e in entries + past[::-1] if wanted in e.text.lower()])
+        self.table.set_rows(
+            [entry for entry in entries + past[::-1] if wanted in entry.text.lower()]
+        )
 
     def on_virtual_table_highlighted(self, event: VirtualTable.Highlighted) -> None:
         self._whole.update(plain(event.row.text if event.row else ""))

@@ -26,7 +26,8 @@ from ftsweep.tui.widgets.filter import FilterBar
 if TYPE_CHECKING:
     from ftsweep.engine.open_sweep import OpenSweep
 
-_Look = Callable[[LogFile, threading.Event], tuple[int | None, str]]
+# Searches a file until the event is set. Gives the offset found, if any, and a remark to show.
+_Search = Callable[[LogFile, threading.Event], tuple[int | None, str]]
 
 
 def _percent(text: str) -> float:
@@ -40,6 +41,8 @@ def _percent(text: str) -> float:
 
 
 class LogScreen(SweepScreen):
+    """Opens at the end of a trial's newest log, or with `at_error` at its first error."""
+
     DEFAULT_CSS = "LogScreen > #state { background: $surface; }"
     AUTO_FOCUS = ""
     ABOUT = "A search covers the whole file. It ignores letter case unless you type a capital."
@@ -72,13 +75,13 @@ class LogScreen(SweepScreen):
         super().__init__(sweep, row.trial.name, "Log")
         self.view = LogView(sweep, scrolls=True)
         self._row, self._at_error = row, at_error
-        self._index = len(row.attempts) - 1
+        self._index = len(row.attempts) - 1  # of the attempt that is shown
         self._state = Line(id="state")
         self._query = FilterBar("Text to find in the whole log")
         self._needle = ""
-        self._hit: LogLine | None = None
+        self._hit: LogLine | None = None  # the line that the last search found
         self._remark = ""
-        self._looking: threading.Event | None = None
+        self._searching: threading.Event | None = None  # set it to stop the search under way
 
     def body(self) -> ComposeResult:
         yield self.view
@@ -91,7 +94,7 @@ class LogScreen(SweepScreen):
             self.action_error()
 
     def on_unmount(self) -> None:
-        self._stop_looking()
+        self._stop_search()
 
     def show_status(self, status: SweepStatus) -> None:
         if (row := status.newer(self._row)).attempts != self._row.attempts:
@@ -119,16 +122,14 @@ class LogScreen(SweepScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "attempt":
-            return (
-                self._index > 0
-                if parameters == (-1,)
-                else self._index + 1 < len(self._row.attempts)
-            )
+            if parameters == (-1,):
+                return self._index > 0
+            return self._index + 1 < len(self._row.attempts)
         return action != "next" or bool(self._needle)
 
     def action_back(self) -> None:
-        if self._looking:
-            self._stop_looking()
+        if self._searching:
+            self._stop_search()
             self._say("Stopped.")
         else:
             super().action_back()
@@ -172,7 +173,7 @@ class LogScreen(SweepScreen):
         self.view.restyle()
 
     def action_attempt(self, step: int) -> None:
-        self._stop_looking()
+        self._stop_search()
         self._index += step
         self._remark, self._hit = "", None
         self._show_attempt()
@@ -200,23 +201,26 @@ class LogScreen(SweepScreen):
         if event.text:
             self.action_next(backwards=False)
 
+    def _hit_in_view(self) -> LogLine | None:
+        """The last match, unless the user has scrolled away from it."""
+        hit, place = self._hit, self.view.place
+        if hit is None:
+            return None
+        shown = any(line.start == hit.start for line in self.view.in_view)
+        being_read = bool(place and hit.start <= place < hit.end)
+        return hit if shown or being_read else None
+
     def action_next(self, backwards: bool) -> None:
-        lines, needle, hit = self.view.in_view, self._needle, self._hit
+        lines, needle = self.view.in_view, self._needle
         if not lines:
             return
-        at = (
-            hit
-            if hit
-            and (
-                any(line.start == hit.start for line in lines)
-                or hit.start <= (self.view.place or -1) < hit.end
-            )
-            else None
-        )
-        start = at.end if at and not backwards else (at or lines[0]).start
+        if hit := self._hit_in_view():
+            start = hit.start if backwards else hit.end
+        else:
+            start = lines[0].start
         size = self.view.page.size
 
-        def look(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
+        def search(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
             if (found := file.search(needle, start, backwards, stop)) is not None:
                 return found, f"/{needle}"
             found = file.search(needle, size if backwards else 0, backwards, stop)
@@ -224,36 +228,36 @@ class LogScreen(SweepScreen):
                 return None, f"Not found: {needle}"
             return found, f"/{needle}  (from the {'end' if backwards else 'start'})"
 
-        self._look(look)
+        self._start_search(search)
 
     def action_error(self) -> None:
-        def look(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
+        def search(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
             found = file.first_error(stop)
             return found, "No error found." if found is None else "The first error."
 
-        self._look(look)
+        self._start_search(search)
 
-    def _stop_looking(self) -> None:
-        if self._looking:
-            self._looking.set()
-            self._looking = None
+    def _stop_search(self) -> None:
+        if self._searching:
+            self._searching.set()
+            self._searching = None
 
-    def _look(self, look: _Look) -> None:
+    def _start_search(self, search: _Search) -> None:
         if not (file := self.view.file):
             return
-        self._stop_looking()
-        stop = self._looking = threading.Event()
+        self._stop_search()
+        stop = self._searching = threading.Event()
         pattern = self.view.pattern
 
         def work() -> tuple[int | None, LogLine | None, str]:
-            found, remark = look(file, stop)
+            found, remark = search(file, stop)
             lines = () if found is None else file.page(found, 1).lines
             return found, lines[-1] if lines else None, remark
 
         def done(result: tuple[int | None, LogLine | None, str]) -> None:
             if stop.is_set():
                 return
-            self._looking = None
+            self._searching = None
             found, line, remark = result
             if line:
                 text, self._hit = plain(line.text), line

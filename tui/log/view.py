@@ -27,12 +27,12 @@ if TYPE_CHECKING:
 
 _POLL = 1.0
 _SPARE = 120  # lines kept on each side of the view, so that scrolling does not wait for the disk
-_Place = tuple[int, int]  # a line's index in the page, and a row of that line when wrapped
+_Position = tuple[int, int]  # a line's index in the page, and a row of that line when wrapped
 
 
 @lru_cache(256)
-def _calm(style: Style) -> Style:
-    """A log may not blink, or hide its text."""
+def _harmless(style: Style) -> Style:
+    """The style without blinking, hidden text or links, which a log may not ask for."""
     return Style(
         color=style.color,
         bgcolor=style.bgcolor,
@@ -45,22 +45,41 @@ def _calm(style: Style) -> Style:
 
 
 def _spans(shown: str, pattern: re.Pattern[str] | None) -> list[Span]:
+    """A log's line in its own colours, with the matches of `pattern` highlighted."""
     text = Text.from_ansi(shown) if "\x1b" in shown else Text(shown)
-    looks: list[tuple[int, int, str | Style]] = [
-        (start, end, _calm(style)) for start, end, style in text.spans if isinstance(style, Style)
+    styled: list[tuple[int, int, str | Style]] = [
+        (start, end, _harmless(style))
+        for start, end, style in text.spans
+        if isinstance(style, Style)
     ]
     letters = text.plain
     if pattern:
-        looks += [(match.start(), match.end(), "match") for match in pattern.finditer(letters)]
-    cuts = sorted({0, len(letters), *(edge for look in looks for edge in look[:2])})
+        styled += [(match.start(), match.end(), "match") for match in pattern.finditer(letters)]
+    cuts = sorted({0, len(letters), *(edge for start, end, _ in styled for edge in (start, end))})
     tones: list[str | Style] = [""] * len(cuts)
-    for start, end, tone in looks:
+    for start, end, tone in styled:
         for index in range(bisect_right(cuts, start) - 1, bisect_right(cuts, end) - 1):
             tones[index] = tone
     return [(letters[a:b], tone) for a, b, tone in zip(cuts, cuts[1:], tones, strict=False)]
 
 
+def _wrap(line: Strip, length: int, width: int) -> list[Strip]:
+    """The first `length` cells of a line, in rows of `width`."""
+    rows: list[Strip] = []
+    start = 0
+    while start < length or not rows:
+        end = start + width
+        rows.append(line.crop(start, end))
+        # A wide character that the edge cut in two shows as a space, and opens the next row.
+        maybe_cut = rows[-1].text.endswith(" ") and not line.text.isascii()
+        was_cut = maybe_cut and len(line.crop(end - 1, end + 1).text) == 1
+        start = end - 1 if was_cut else end
+    return rows
+
+
 class LogView(Canvas):
+    """Shows part of an attempt's log, and follows its end until it is scrolled."""
+
     DEFAULT_CSS = "LogView { height: 1fr; padding: 0 0 0 1; }"
 
     class Moved(Message):
@@ -72,11 +91,12 @@ class LogView(Canvas):
         self.page = Page()
         self.place: int | None = None  # an offset in the top line; None follows the end
         self.wrap = False
-        self.left = 0
+        self.left = 0  # columns that are scrolled off
         self.pattern: re.Pattern[str] | None = None
         self.headline: Sequence[Span] = ()  # stays above the lines
-        self.trouble = ""
-        self._sweep, self._spare = sweep, _SPARE if scrolls else 0
+        self.trouble = ""  # why the log cannot be read or fetched just now
+        self._sweep = sweep
+        self._spare = _SPARE if scrolls else 0
         self._attempt: Attempt | None = None
         self._skip = 0  # rows of the top line that are scrolled off
         self._asked: tuple[int | None, int] | None = None  # the place and height of `page`
@@ -104,9 +124,8 @@ class LogView(Canvas):
             self._asked = self._reading_since = None
             self.page, self.trouble, self._fetch_trouble = Page(), "", ""
             self._poll()
-            if (
-                self.file
-            ):  # the old lines stay for the moment that the read takes, to save a repaint
+            if self.file:
+                # The old lines stay for the moment that the read takes, to save a repaint.
                 self.set_timer(0.15, self.redraw)
                 return
         self.redraw()
@@ -136,8 +155,9 @@ class LogView(Canvas):
             self._read()
 
     def _read(self) -> None:
+        """Read the page around `place` in a thread. One read runs at a time."""
         file, ask = self.file, (self.place, self.size.height)
-        if not file or not ask[1] or self._reading_since:
+        if not file or not self.size.height or self._reading_since:
             return
         self._reading_since = time.monotonic()
         known = self.page if ask == self._asked else None
@@ -181,7 +201,7 @@ class LogView(Canvas):
             self.redraw()
 
     def scroll_rows(self, rows: int) -> None:
-        """Scrolling, even by nothing, stops following."""
+        """Scroll down, or up if `rows` is negative. This stops following, even if it is 0."""
         if self.page.lines and self._holds(self.place):
             index, self._skip = min(self._step(self._top(), rows), self._bottom())
             self.place = self.page.lines[index].start
@@ -189,26 +209,30 @@ class LogView(Canvas):
             self.redraw()
 
     def restyle(self) -> None:
-        """Call after changing `wrap`, `left` or `pattern`."""
+        """Draw every line afresh, as is needed after a change of `wrap`, `left` or `pattern`."""
         self._skip = 0
         self.forget()
         self.redraw()
 
     @property
     def _room(self) -> int:
-        return max(1, self.size.height - bool(self.headline))
+        """The rows that are left for the log."""
+        return max(1, self.size.height - (1 if self.headline else 0))
 
     def _holds(self, place: int | None) -> bool:
+        """Whether the page in memory has this offset, or with None the end."""
         lines = self.page.lines
         if place is None or not lines:
             return not lines or lines[-1].end == self.page.size
         return lines[0].start <= place < lines[-1].end
 
-    def _bottom(self) -> _Place:
+    def _bottom(self) -> _Position:
+        """The top row when the page is scrolled to its end."""
         last = len(self.page.lines) - 1
         return self._step((last, self._height(last) - 1), 1 - self._room)
 
-    def _top(self) -> _Place:
+    def _top(self) -> _Position:
+        """The top row in view."""
         lines = self.page.lines
         if not lines:
             return 0, 0
@@ -217,8 +241,9 @@ class LogView(Canvas):
         index = max(0, bisect_right(lines, self.place, key=lambda line: line.start) - 1)
         return min((index, min(self._skip, self._height(index) - 1)), self._bottom())
 
-    def _step(self, place: _Place, rows: int) -> _Place:
-        index, row = place[0], place[1] + rows
+    def _step(self, start: _Position, rows: int) -> _Position:
+        """The position that many rows further down the page."""
+        index, row = start[0], start[1] + rows
         while row < 0 and index > 0:
             index -= 1
             row += self._height(index)
@@ -231,30 +256,23 @@ class LogView(Canvas):
         return len(self._rows(self.page.lines[index].text)) if self.wrap else 1
 
     def _rows(self, text: str) -> list[Strip]:
+        """A line as it is drawn: several rows if it wraps, or else one."""
         if text not in self._rendered:
             if len(self._rendered) > 4 * _SPARE:
                 self.forget()
             width, length = max(2, self.size.width), cell_len(plain(text))
             whole = self.strip(_spans(text, self.pattern), max(length, self.left) + width)
             if self.wrap:
-                rows: list[Strip] = []
-                start = 0
-                while start < length or not rows:
-                    rows.append(whole.crop(start, start + width))
-                    # A wide character that the edge cut in two opens the next row.
-                    cut = rows[-1].text.endswith(" ") and not whole.text.isascii()
-                    pair = whole.crop(start + width - 1, start + width + 1).text if cut else "  "
-                    start += width - (len(pair) == 1)
+                rows = _wrap(whole, length, width)
+            elif length > self.left + width:
+                visible = whole.crop(self.left, self.left + width - 1)
+                rows = [Strip.join([visible, self.strip([("›", "muted")], 1)])]
             else:
                 rows = [whole.crop(self.left, self.left + width)]
-                if length > self.left + width:
-                    rows = [
-                        Strip.join([rows[0].crop(0, width - 1), self.strip([("›", "muted")], 1)])
-                    ]
             self._rendered[text] = rows
         return self._rendered[text]
 
-    def _absence(self) -> str:
+    def _why_empty(self) -> str:
         attempt = self._attempt
         if not attempt or self.trouble:
             return self.trouble
@@ -262,13 +280,15 @@ class LogView(Canvas):
             return "Reading…"
         if attempt.state in ("waiting", "queued", "unknown"):
             return "The log appears here when the job starts."
-        if self.page.stamp or attempt.state == "running":
-            return "No output yet." if attempt.state == "running" else "The job printed nothing."
+        if attempt.state == "running":
+            return "No output yet."
+        if self.page.stamp:
+            return "The job printed nothing."
         return f"No log at {attempt.log}" if attempt.started else "The job never started."
 
     def draw(self, width: int, height: int) -> list[Strip]:
         head = [self.strip(self.headline, width)] if self.headline else []
         if not self.page.lines:
-            return [*head, self.strip([(self._absence(), "muted")], width)]
+            return [*head, self.strip([(self._why_empty(), "muted")], width)]
         rows = [row for line in self.in_view for row in self._rows(line.text)]
         return head + rows[self._top()[1] :]

@@ -15,7 +15,7 @@ from ftsweep.results.timeline import account
 from ftsweep.service.export import places
 from ftsweep.tui.results import comparisons
 from ftsweep.tui.results.pane import Lines
-from ftsweep.tui.results.plot import LETTERS, Look, Traced, overlay
+from ftsweep.tui.results.plot import LETTERS, PlotOptions, TrialCurves, overlay
 
 if TYPE_CHECKING:
     from ftsweep.engine.open_sweep import OpenSweep
@@ -38,7 +38,7 @@ class Focus(NamedTuple):
     """What the user chose for the lower half."""
 
     view: str
-    look: Look
+    options: PlotOptions
     cursor: str | None
     marks: frozenset[str]
     plotted: str | None = None
@@ -96,7 +96,7 @@ def arrange(status: SweepStatus, order: Order, before: Board | None) -> Board:
 
 
 def lay_out(sweep: OpenSweep, board: Board, focus: Focus) -> Lines:
-    width, cursor = focus.look.width, board.row(focus.cursor)
+    width, cursor = focus.options.width, board.row(focus.cursor)
     marked = [row for row in board.status.rows if row.trial.id in focus.marks]
     if cursor is None:
         return []
@@ -104,7 +104,7 @@ def lay_out(sweep: OpenSweep, board: Board, focus: Focus) -> Lines:
         return _curves(sweep, board, focus, marked or [*board.rows[:_LEADERS], cursor])
     if focus.view == "heat map":
         if axes := board.axes(focus):
-            return comparisons.heat_map(board.analysis, *axes, board.by, width, focus.look.ascii)
+            return comparisons.heat_map(board.analysis, *axes, board.by, width, focus.options.ascii)
         return comparisons.note("A heat map needs two parameters that vary.", width)
     if focus.view == "effects":
         lines = comparisons.effects(board.analysis, board.by, width)
@@ -124,10 +124,12 @@ def _pair(board: Board, marked: list[TrialStatus], cursor: TrialStatus) -> list[
 
 def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[TrialStatus]) -> Lines:
     rows = list({row.trial.id: row for row in rows}.values())
-    room = min(len(LETTERS), focus.look.height - 2)
+    room = min(len(LETTERS), focus.options.height - 2)
     best = {row.trial.id for row in board.by.sort(rows)[: max(1, room)]}
     trials = [
-        Traced(row.trial.name, sweep.readings.curves(row.trial, row.attempts), row.reading.diverged)
+        TrialCurves(
+            row.trial.name, sweep.readings.curves(row.trial, row.attempts), row.reading.diverged
+        )
         for row in rows
         if row.trial.id in best
     ]
@@ -139,7 +141,9 @@ def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[TrialStatus
         for name in wanted
         if name == focus.plotted or any(len(t.curves.get(name, ())) > 1 for t in trials)
     ] or [name for name in wanted if any(name in t.curves for t in trials)]
-    lines = overlay(trials, names[: 1 + (focus.look.width >= _TWO_PLOTS)] or wanted[:1], focus.look)
+    lines = overlay(
+        trials, names[: 1 + (focus.options.width >= _TWO_PLOTS)] or wanted[:1], focus.options
+    )
     if (more := len(rows) - len(trials)) and lines:
         lines[0].append((f" {more:,} not drawn", "muted"))
     return lines

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from ftsweep.expansion.name_parts import abbreviate
 
 _LONGEST_TITLE = 16
-FEW_KEYS = 2  # whose values all fit beside a name, at any width
+FEW_KEYS = 2  # the values of this many keys fit beside a name, at any width
 
 
 def titles(keys: Collection[str]) -> dict[str, str]:

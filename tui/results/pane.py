@@ -25,6 +25,8 @@ SCROLL_BINDINGS = [
 
 
 class Pane(Canvas):
+    """Shows ready-made lines. It posts `Resized` so that its screen can lay them out again."""
+
     DEFAULT_CSS = "Pane { height: 1fr; }"
 
     @dataclass
@@ -68,7 +70,7 @@ class Pane(Canvas):
 
 
 class Staleness(Banner):
-    """Says so when what the screen shows may be out of date."""
+    """A banner that warns while the backend cannot be asked."""
 
     def follow(self, status: SweepStatus) -> None:
         why = status.unreachable
@@ -76,7 +78,7 @@ class Staleness(Banner):
 
 
 def paragraph(text: str, width: int, tone: str = "muted") -> Lines:
-    """Wrapped and indented."""
+    """Text as lines, wrapped to `width` and indented."""
     return [[("  " + line, tone)] for line in textwrap.wrap(literal(text), max(10, width - 4))]
 
 

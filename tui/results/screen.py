@@ -16,7 +16,7 @@ from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.board import VIEWS, Board, Focus, Order, arrange, lay_out
 from ftsweep.tui.results.columns import ranking_columns
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness
-from ftsweep.tui.results.plot import Look
+from ftsweep.tui.results.plot import PlotOptions
 from ftsweep.tui.results.saving import offer_export
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span, fit
@@ -79,7 +79,7 @@ class ResultsScreen(SweepScreen):
         self._filter = FilterBar("Text, or an expression such as lora_r == 8")
         self._status: SweepStatus | None = None
         self._order = Order()
-        self._chosen = Focus(VIEWS[0], Look(0, 0), None, frozenset())
+        self._chosen = Focus(VIEWS[0], PlotOptions(0, 0), None, frozenset())
         self._board: Board | None = None
         self._drawn: Focus | None = None
         self._working = False
@@ -100,7 +100,9 @@ class ResultsScreen(SweepScreen):
             return
         size, row = self.pane.size, self.table.current
         focus = self._chosen._replace(
-            look=Look(size.width, size.height, self._chosen.look.log, self.shell.ascii),
+            options=PlotOptions(
+                size.width, size.height, self._chosen.options.log, self.shell.ascii
+            ),
             cursor=row.trial.id if row else None,
             marks=frozenset(self.table.marks),
         )
@@ -224,7 +226,7 @@ class ResultsScreen(SweepScreen):
             self._choose("Plot", board.names, now, lambda name: self._refocus(plotted=name))
 
     def action_log_scale(self) -> None:
-        self._refocus(look=self._chosen.look._replace(log=not self._chosen.look.log))
+        self._refocus(options=self._chosen.options._replace(log=not self._chosen.options.log))
 
     def action_axis(self, axis: str) -> None:
         if not self._board or not (axes := self._board.axes(self._chosen)):

@@ -1,4 +1,4 @@
-"""The footer: as many of the keys that apply as fit, and always the way to the rest."""
+"""The footer: the keys that apply now, as many as fit, and always the key for help."""
 
 from __future__ import annotations
 

@@ -33,8 +33,8 @@ def fit(text: str, width: int, right: bool = False, middle: bool = False) -> str
     return set_cell_size(text, width - 1 - tail) + "…" + set_cell_size(text[::-1], tail)[::-1]
 
 
-def _shared(old: Iterable[Segment], new: Iterable[Segment], step: int) -> int:
-    """The width of what two lines have in common from one end."""
+def _common_width(old: Iterable[Segment], new: Iterable[Segment], step: int) -> int:
+    """How many cells two lines have in common, from the left (`step` 1) or the right (-1)."""
     width = 0
     for before, after in zip(old, new, strict=False):
         if before == after:
@@ -50,9 +50,10 @@ def _shared(old: Iterable[Segment], new: Iterable[Segment], step: int) -> int:
 
 
 class Canvas(Widget):
-    """Subclasses implement `draw`, and call `repaint` when what they show may have changed.
+    """A widget that refreshes only the cells that changed.
 
-    Textual resends whatever is refreshed, changed or not, which is slow over SSH.
+    Subclasses implement `draw`, and call `repaint` when what they show may have changed. Textual
+    resends whatever is refreshed, changed or not, which is slow over SSH.
     """
 
     ALLOW_SELECT = False
@@ -78,7 +79,7 @@ class Canvas(Widget):
         return Strip(segments).adjust_cell_length(width, base + top).simplify()
 
     def forget(self) -> None:
-        """Drop anything that was kept from an earlier theme."""
+        """Drop any lines that a subclass has cached. It is called when the theme changes."""
 
     def _draw(self) -> list[Strip]:
         self._base = None
@@ -88,6 +89,7 @@ class Canvas(Widget):
         return self._drawn
 
     def repaint(self) -> None:
+        """Draw again, and refresh the part of each line that differs."""
         if self._drawn is None or self._drawn_size != self.size:
             self._drawn = None
             self.refresh()
@@ -95,8 +97,8 @@ class Canvas(Widget):
         width = self.size.width
         for y, (old, new) in enumerate(zip(self._drawn, self._draw(), strict=True)):
             if old is not new and old != new:
-                left = _shared(old, new, 1)
-                right = _shared(reversed(old), reversed(new), -1)
+                left = _common_width(old, new, 1)
+                right = _common_width(reversed(old), reversed(new), -1)
                 self.refresh(Region(left, y, max(1, width - left - right), 1))
 
     def render_line(self, y: int) -> Strip:

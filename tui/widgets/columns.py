@@ -11,12 +11,15 @@ from ftsweep.tui.widgets.canvas import Span
 
 T = TypeVar("T")
 GAP = 2
-_EXTRA = 30  # no column is squeezed to make room for one of less importance than this
+_MINOR = 30  # no column is squeezed to make room for one of less importance than this
 
 
 @dataclass(frozen=True)
 class Column(Generic[T]):
-    """`cell` gives a row's text, or spans of (text, tone). It is called only for rows in view."""
+    """One column of a table.
+
+    `cell` gives a row's text, or spans of (text, tone). It is called only for rows in view.
+    """
 
     title: str
     cell: Callable[[T], str | Sequence[Span]]
@@ -33,11 +36,14 @@ class Column(Generic[T]):
 
 
 def allot(columns: Sequence[Column[T]], wanted: Mapping[str, int], room: int) -> dict[str, int]:
-    """The width of each column that is shown: all squeezed, then widened while room is left."""
+    """The width of each column that fits in `room`, by its id.
+
+    In order of importance, columns get their squeezed width, and are then widened towards `wanted`.
+    """
     ranked = sorted(columns, key=lambda column: -column.importance)
     widths: dict[str, int] = {}
     room += GAP
-    for _, group in groupby(ranked, key=lambda column: column.importance < _EXTRA):
+    for _, group in groupby(ranked, key=lambda column: column.importance < _MINOR):
         tier = list(group)
         for column in tier:
             least = min(wanted[column.id], column.squeeze)

@@ -29,7 +29,7 @@ def plain(text: str) -> Content:
 
 
 class Scroller(VerticalScroll):
-    """Scrolls with the keys of a list."""
+    """A container that scrolls with the same keys as a table."""
 
     DEFAULT_CSS = "Scroller { scrollbar-size-vertical: 1; }"
     BINDINGS = [
@@ -88,7 +88,7 @@ class Dialog(ModalScreen[R]):
 
 
 class Confirm(Dialog[bool]):
-    """True for `y`, otherwise False."""
+    """Asks a question. The result is True for `y`, and otherwise False."""
 
     BINDINGS = [
         Binding("y,Y", "yes", "Yes", id="confirm.yes"),
@@ -114,7 +114,10 @@ class Confirm(Dialog[bool]):
 
 
 class Prompt(Dialog[str]):
-    """One line of text, or None. `check` runs in a thread, and refuses by raising FtsweepError."""
+    """Asks for one line of text. The result is None if the user cancels.
+
+    `check` runs in a thread, and refuses the text by raising FtsweepError.
+    """
 
     DEFAULT_CSS = """
     Prompt Input, Prompt Input.-textual-compact { margin: 1 1 0 1; background: $panel; }
@@ -147,7 +150,9 @@ class Prompt(Dialog[str]):
     def action_accept(self) -> None:
         text, check = self._input.value, self._check
         if check:
-            call(self, lambda: check(text), lambda _: self.answer(text), self._refuse, "check")
+            call(
+                self, lambda: check(text), lambda _: self.answer(text), self._refuse, group="check"
+            )
         else:
             self.answer(text)
 
@@ -157,7 +162,7 @@ class Prompt(Dialog[str]):
 
 
 class Choose(Dialog[int]):
-    """The index of one option, or None."""
+    """Offers a list of options. The result is the chosen one's index, or None."""
 
     DEFAULT_CSS = """
     Choose OptionList, Choose OptionList:focus {
@@ -196,7 +201,7 @@ class Choose(Dialog[int]):
 
 
 class ShowText(Dialog[None]):
-    """Text with no frame beside it, for selecting with the mouse where the clipboard fails."""
+    """Shows text to copy. It has no side borders, which the mouse would select with the text."""
 
     DEFAULT_CSS = """
     ShowText > Vertical { width: 100%; padding: 1 0 0 0; border-left: none; border-right: none; }

@@ -13,7 +13,7 @@ from textual.widgets import Input, Label
 
 
 class FilterBar(Horizontal):
-    """Hidden until `open`. Enter keeps the text and returns to the list; escape clears it."""
+    """A field for a filter, hidden until `open`. Enter keeps the text; escape clears it."""
 
     DEFAULT_CSS = """
     FilterBar { height: 1; display: none; background: $surface; }

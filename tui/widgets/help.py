@@ -19,12 +19,12 @@ _FRAME_WIDTH = 7
 
 
 def _column(shortcuts: Sequence[Shortcut], ids: bool) -> list[Content]:
-    """Lines of one width."""
+    """A line for each shortcut, padded to one width: its keys, what it does, and maybe its id."""
     rows = [
-        (" ".join(keys), binding.tooltip or binding.description, binding.id or "" if ids else "")
+        (" ".join(keys), binding.tooltip or binding.description, (binding.id or "") if ids else "")
         for keys, binding, _ in shortcuts
     ]
-    widths = [max(map(len, cells)) + 2 * any(cells) for cells in zip(*rows, strict=True)]
+    widths = [max(map(len, cells)) + 2 if any(cells) else 0 for cells in zip(*rows, strict=True)]
     styles = ("bold $primary", "", "$text-muted")
     return [
         Content.assemble(*((row[i].ljust(widths[i]), styles[i]) for i in range(3))) for row in rows
@@ -36,19 +36,22 @@ def _lay_out(shortcuts: Sequence[Shortcut], room: int) -> list[Content]:
     general = [s for s in shortcuts if (s.binding.id or "").startswith(_GENERAL)]
     general.sort(key=lambda shortcut: (shortcut.binding.id or "").startswith("app."))
     own = [shortcut for shortcut in shortcuts if shortcut not in general]
-    for ids in (True, False) if own else ():
-        left, right = _column(own, ids), _column(general, ids)
-        blank = Content(" " * len(left[0]))
-        if len(blank) + len(right[0]) <= room:
-            return [a + "  " + b.rstrip() for a, b in zip_longest(left, right, fillvalue=blank)]
+    if own:
+        for ids in (True, False):
+            left, right = _column(own, ids), _column(general, ids)
+            blank = Content(" " * len(left[0]))
+            if len(blank) + len(right[0]) <= room:
+                pairs = zip_longest(left, right, fillvalue=blank)
+                return [first + "  " + second.rstrip() for first, second in pairs]
     lines = _column(own + general, ids=True)
-    return [
-        line.rstrip()
-        for line in (lines if len(lines[0]) <= room else _column(own + general, False))
-    ]
+    if len(lines[0]) > room:
+        lines = _column(own + general, ids=False)
+    return [line.rstrip() for line in lines]
 
 
 class Help(Dialog[None]):
+    """Lists a screen's shortcuts, above its `ABOUT` text."""
+
     FRAME = 5
     BINDINGS = [Binding("escape,q,question_mark", "close", "Close", id="dialog.close")]
 

@@ -37,7 +37,10 @@ class _TableMessage(Message):
 
 
 class VirtualTable(Canvas, Generic[T], can_focus=True):
-    """`rows` may be any Sequence, a lazy one too. The cursor and marks follow `key(row)`."""
+    """A table with a cursor and marks, which reads only the rows in view.
+
+    `rows` may be any Sequence, a lazy one too. The cursor and marks follow `key(row)`.
+    """
 
     DEFAULT_CSS = "VirtualTable { height: 1fr; }"
     BINDINGS = [
@@ -79,12 +82,13 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self._mark = mark
         self._top = 0
         self._rest: asyncio.TimerHandle | None = None
-        self._wanted: dict[str, int] = {}
-        self._cells: dict[int, _Cells] = {}
-        self._strips: dict[Hashable, Strip] = {}
+        self._wanted: dict[str, int] = {}  # the widest cell seen so far, by column id
+        self._cells: dict[int, _Cells] = {}  # of the rows in view, by index
+        self._strips: dict[Hashable, Strip] = {}  # the lines last drawn, by what they show
 
     @property
     def current(self) -> T | None:
+        """The cursor's row."""
         return self.rows[self.cursor] if self.rows else None
 
     @property
@@ -147,6 +151,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
 
     @property
     def moving(self) -> bool:
+        """Whether the cursor moved a moment ago, so that `Rested` is still to come."""
         return self._rest is not None
 
     def _moved(self) -> None:
@@ -212,22 +217,23 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self._cells = {i: self._cells.get(i) or self._read(self.rows[i]) for i in view}
         titles = tuple(((self._title(column), "muted"),) for column in self.columns)
         for column, title in zip(self.columns, titles, strict=True):
-            self._want(column, title)
+            self._widen_for(column, title)
         allotted = allot(self.columns, self._wanted, width - _GUTTER - 2)
         self.shown = set(allotted)
         widths = tuple(allotted.get(column.id, 0) for column in self.columns)
 
         lines: list[tuple[_Cells, bool, str, str]] = [(titles, False, "bold", " ")]
+        cursor_tone = "cursor" if self.has_focus else "rest"
         for y, index in enumerate(view):
             marked = bool(self.marks) and self._key(self.rows[index]) in self.marks
-            over = "" if index != self.cursor else "cursor" if self.has_focus else "rest"
+            over = cursor_tone if index == self.cursor else ""
             lines.append((self._cells[index], marked, over, self._scrollbar(y, room)))
         kept, self._strips = self._strips, {}
         strips = []
         for line in lines:
-            look = (line, widths, width)
-            self._strips[look] = kept.get(look) or self._draw_row(*line, widths, width)
-            strips.append(self._strips[look])
+            content = (line, widths, width)
+            self._strips[content] = kept.get(content) or self._draw_row(*line, widths, width)
+            strips.append(self._strips[content])
         return strips
 
     def _title(self, column: Column[T]) -> str:
@@ -242,10 +248,10 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
             if isinstance(cell, str):
                 cell = [(cell, column.tone if isinstance(column.tone, str) else column.tone(row))]
             cells.append(tuple((literal(text[:1000]), tone) for text, tone in cell))
-            self._want(column, cells[-1])
+            self._widen_for(column, cells[-1])
         return tuple(cells)
 
-    def _want(self, column: Column[T], cell: Sequence[Span]) -> None:
+    def _widen_for(self, column: Column[T], cell: Sequence[Span]) -> None:
         # Columns only grow, so they do not jitter as rows scroll by or values change.
         self._wanted[column.id] = max(self._wanted.get(column.id, 0), span_width(cell))
 
