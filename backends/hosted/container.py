@@ -9,7 +9,7 @@ from msgspec import Struct
 from ftsweep.backends.beaker.naming import port
 from ftsweep.backends.contract import Job
 from ftsweep.errors import InputError, Problem
-from ftsweep.expansion.shell_script import LateWords
+from ftsweep.expansion.shell_script import LateWords, unquote_late_numbers
 from ftsweep.sweep.trial import CHECKPOINT, HOST, NODE_RANK, NUMBER, PORT
 
 # What differs between replicas is known only inside them, from Beaker's variables.
@@ -44,9 +44,8 @@ def launch(job: Job) -> Launch:
         lines.append(f"cd {_LATE.word(trial.workdir)}")
     if trial.config is not None and trial.config_path:
         lines.append(f"mkdir -p {_LATE.word(posixpath.dirname(trial.config_path))}")
-        lines.append(
-            f"printf %s {_LATE.word(bind(trial.config))} > {_LATE.word(trial.config_path)}"
-        )
+        config = bind(unquote_late_numbers(trial.config))
+        lines.append(f"printf %s {_LATE.word(config)} > {_LATE.word(trial.config_path)}")
     if trial.setup:
         lines.append(_LATE.setup(bind(trial.setup).rstrip("\n")))
     if any(_LATE.found_in(word) for word in argv):

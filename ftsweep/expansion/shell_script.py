@@ -40,7 +40,8 @@ _LATE = LateWords(
         NODE_RANK: "ftsweep_node_rank",
     }
 )
-_QUOTED_NUMBER = re.compile(rf"""(["'])({re.escape(PORT)}|{re.escape(NUMBER)})\1""")
+_NUMBERS = "|".join(map(re.escape, (NUMBER, PORT, NODE_RANK)))
+_QUOTED_NUMBER = re.compile(rf"""(["'])({_NUMBERS})\1""")
 _FREE_PORT = 'import socket; s = socket.socket(); s.bind(("", 0)); print(s.getsockname()[1])'
 _START = f"""\
 #!/usr/bin/env bash
@@ -49,6 +50,11 @@ ftsweep_number=1 ftsweep_checkpoint= ftsweep_failed=0
 ftsweep_host=${{MASTER_ADDR:-localhost}} ftsweep_node_rank=${{NODE_RANK:-0}}
 ftsweep_free_port() {{ python3 -c '{_FREE_PORT}' 2>/dev/null || echo $((20000 + $$ % 10000)); }}
 """
+
+
+def unquote_late_numbers(config: str) -> str:
+    """A config in which a placeholder that stands alone for a number will be read as one."""
+    return _QUOTED_NUMBER.sub(r"\2", config)
 
 
 def shell_command(trial: Trial) -> str:
@@ -68,7 +74,7 @@ def _block(trial: Trial) -> str:
         return f"# {trial.name} has no command: it is a request to the {trial.kind} backend.\n"
     lines = [f"mkdir -p {shlex.quote(trial.dir)}", f"cd {shlex.quote(trial.workdir)}"]
     if trial.config is not None and trial.config_path:
-        config = _LATE.word(_QUOTED_NUMBER.sub(r"\2", trial.config))
+        config = _LATE.word(unquote_late_numbers(trial.config))
         lines.append(f"printf %s {config} > {shlex.quote(trial.config_path)}")
     lines += [f"unset {name}" for name in trial.unset]
     lines += [f"export {name}={_LATE.word(value)}" for name, value in trial.env.items()]

@@ -16,6 +16,7 @@ from ftsweep.runner.records import MARKER
 Spec = dict[str, Any]  # written by ftsweep.backends.runner_spec
 _NODE_SPEC = "FTSWEEP_NODE_SPEC"
 _LATE = r"\$\{\{ attempt\.(\w+) \}\}"
+_NODE_RANK = "${{ attempt.node_rank }}"
 
 
 def prepare(spec: Spec, run: int) -> list[str]:
@@ -36,15 +37,16 @@ def prepare(spec: Spec, run: int) -> list[str]:
         "checkpoint": found[-1] if found else "",
         "host": socket.gethostname() if spec["nodes"] > 1 else "localhost",
     }
-    if spec["config"] is not None:
-        os.makedirs(os.path.dirname(spec["config_path"]), exist_ok=True)
-        with open(spec["config_path"], "w", encoding="utf-8") as file:
-            file.write(_bind_config(spec["config"], late))
     os.environ.update(
         {MARKER: spec["records"], "PYTHONUNBUFFERED": "1", "MASTER_PORT": late["port"]},
         PWD=spec["workdir"],
     )
     launch = {"late": late, **{key: spec[key] for key in ("argv", "env", "unset", "setup")}}
+    if spec["config"] is not None:
+        _write_config(spec["config_path"], spec["config"], {**late, "node_rank": "0"})
+        if spec["nodes"] > 1 and _NODE_RANK in spec["config"]:
+            launch["config_path"] = spec["config_path"]
+            _write_node_configs(spec, late)
     if spec["nodes"] == 1:
         return _on_node(launch, "0")
     os.environ.update({_NODE_SPEC: json.dumps(launch), "MASTER_ADDR": late["host"]})
@@ -63,6 +65,8 @@ def node_command() -> list[str]:
 
 def _on_node(launch: Spec, rank: str) -> list[str]:
     late = {**launch["late"], "node_rank": rank}
+    if "config_path" in launch:
+        launch = _with_node_config(launch, rank)
     for name in launch["unset"]:
         os.environ.pop(name, None)
     os.environ.update({name: _bind(value, late) for name, value in launch["env"].items()})
@@ -72,6 +76,38 @@ def _on_node(launch: Spec, rank: str) -> list[str]:
     quoted = {name: value.replace("'", "'\\''") for name, value in late.items()}
     # The command is not passed as "$@", which a sourced script would take for its own arguments.
     return ["bash", "-c", f"set -e\n{_bind(launch['setup'], quoted)}\nexec {shlex.join(argv)}"]
+
+
+def _write_config(path: str, text: str, late: dict[str, str]) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(_bind_config(text, late))
+
+
+def _write_node_configs(spec: Spec, late: dict[str, str]) -> None:
+    """One file cannot hold every node's rank, so each node after the first gets its own."""
+    for rank in map(str, range(1, spec["nodes"])):
+        path = _node_config_path(spec["config_path"], rank)
+        _write_config(path, spec["config"], {**late, "node_rank": rank})
+
+
+def _node_config_path(path: str, rank: str) -> str:
+    stem, suffix = os.path.splitext(path)
+    return path if rank == "0" else f"{stem}.node{rank}{suffix}"
+
+
+def _with_node_config(launch: Spec, rank: str) -> Spec:
+    """The launch with this node's config wherever it names the shared one."""
+    shared = launch["config_path"]
+    own = _node_config_path(shared, rank)
+    # Set-up lines hold the path in single quotes.
+    quoted = [path.replace("'", "'\"'\"'") for path in (shared, own)]
+    return {
+        **launch,
+        "argv": [word.replace(shared, own) for word in launch["argv"]],
+        "env": {name: value.replace(shared, own) for name, value in launch["env"].items()},
+        "setup": launch["setup"].replace(*quoted),
+    }
 
 
 def _bind(text: str, late: dict[str, str]) -> str:
@@ -84,7 +120,7 @@ def _bind_config(text: str, late: dict[str, str]) -> str:
     def bind_string(string: re.Match[str]) -> str:
         quote, inner = string[0][0], string[0][1:-1]
         alone = re.fullmatch(_LATE, inner)
-        if alone and alone[1] in ("number", "port"):
+        if alone and alone[1] in ("number", "port", "node_rank"):
             return late[alone[1]]
         escaped = {
             name: json.dumps(value, ensure_ascii=False)[1:-1]

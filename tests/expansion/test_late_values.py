@@ -1,0 +1,62 @@
+"""Values that are known only when a job starts reach its patched config, however it is started."""
+
+import json
+import os
+import subprocess
+import tomllib
+
+import pytest
+import yaml
+
+from ftsweep.expansion.shell_script import shell_script
+from ftsweep.runner import command
+from tests.support.language import one
+
+READERS = {"json": json.loads, "toml": tomllib.loads, "yaml": yaml.safe_load}
+PARAMS = {
+    "rank": "${{ attempt.node_rank }}",
+    "try": "${{ attempt.number }}",
+    "log": "${{ attempt.host }}-${{ attempt.node_rank }}.log",
+    "ranks": ["${{ attempt.node_rank }}"],
+}
+FIRST_NODE = {"rank": 0, "try": 1, "log": "localhost-0.log", "ranks": [0]}
+
+
+@pytest.fixture(params=READERS)
+def suffix(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    (tmp_path / f"base.{request.param}").write_text("")
+    return request.param
+
+
+def trial_of(suffix):
+    run = {"command": "cat ${{ trial.config }}", "config": f"base.{suffix}"}
+    return one({"run": run, "params": PARAMS, "output": "it's here"})
+
+
+def printed(argv, suffix):
+    return READERS[suffix](subprocess.run(argv, capture_output=True, text=True, check=True).stdout)
+
+
+def spec_of(trial, nodes):
+    same = ("workdir", "dir", "checkpoints", "config", "config_path", "env", "unset", "setup")
+    spec = {name: getattr(trial, name) for name in same}
+    rest = {"fresh": False, "attempt": 1, "resume": None, "records": "records", "nodes": nodes}
+    return {**spec, **rest, "argv": list(trial.argv)}
+
+
+def test_the_runner_binds_them(suffix):
+    assert printed(command.prepare(spec_of(trial_of(suffix), 1), 0), suffix) == FIRST_NODE
+
+
+def test_a_shell_script_binds_them(suffix):
+    assert printed(["bash", "-c", shell_script([trial_of(suffix)])], suffix) == FIRST_NODE
+
+
+def test_each_node_reads_its_own_rank(suffix):
+    command.prepare(spec_of(trial_of(suffix), 3), 0)
+    shared = dict(os.environ)
+    for rank in range(3):
+        os.environ.update(shared, SLURM_NODEID=str(rank))
+        assert printed(command.node_command(), suffix)["rank"] == rank
