@@ -11,13 +11,20 @@ from typing import TYPE_CHECKING, Any
 
 from ftsweep.backends.contract import Backend, Host
 from ftsweep.config import Config, read_config
-from ftsweep.errors import InputError, Problem
+from ftsweep.errors import InputError, refuse
 
 if TYPE_CHECKING:
     from ftsweep.expansion.resolve import Site
 
+PRESET_SUFFIXES = (".yaml", ".yml", ".toml")
+
 
 class Workspace:
+    """One user's state folder, config file and working directory.
+
+    Adapters and the preset language are imported when first asked for, to keep start-up short.
+    """
+
     def __init__(self, home: Path, config_path: Path, cwd: Path) -> None:
         self.home = home
         self.config_path = config_path
@@ -26,6 +33,7 @@ class Workspace:
 
     @classmethod
     def current(cls) -> Workspace:
+        """The workspace that this process's environment and working directory name."""
         try:
             cwd = Path.cwd()
         except OSError:
@@ -45,11 +53,13 @@ class Workspace:
 
     @property
     def kinds(self) -> list[str]:
+        """The installed backends: local, slurm, and then the rest by name."""
         from ftsweep.backends.registry import registered
 
         return sorted(registered(), key=lambda kind: (kind != "local", kind != "slurm", kind))
 
     def backend(self, kind: str) -> Backend:
+        """A kind's adapter, which is made once."""
         if kind not in self._backends:
             from ftsweep.backends.registry import adapter
 
@@ -66,14 +76,32 @@ class Workspace:
         kind = settings.pop("kind").lower()
         if name not in profiles and kind not in self.kinds:
             remedy = f"Choose from {', '.join([*profiles, *self.kinds])}."
-            raise InputError(Problem(f"there is no profile or backend named {name!r}", remedy))
+            raise refuse(f"there is no profile or backend named {name!r}", remedy)
         traits = self.backend(kind).traits
         return kind, check_settings(settings, traits, str(self.config_path), f"profiles.{name}")
 
+    @property
+    def preset_folders(self) -> dict[str, Path]:
+        """Where a preset is looked for by name, in order: `personal`, then `bundled`."""
+        import ftsweep.presets
+
+        return {
+            "personal": self.config_path.parent / "presets",
+            "bundled": Path(ftsweep.presets.__file__).resolve().parent,
+        }
+
+    def find_preset(self, name: str) -> Path | None:
+        """The file of a personal or bundled preset."""
+        for folder in self.preset_folders.values():
+            for suffix in PRESET_SUFFIXES:
+                if os.path.isfile(path := folder / f"{name}{suffix}"):
+                    return path
+        return None
+
     @functools.cached_property
     def site(self) -> Site:
+        """What a preset may refer to on this machine."""
         from ftsweep.expansion.resolve import Site
-        from ftsweep.service.presets import find_preset
 
         return Site(
             workdir=str(self.cwd),
@@ -82,7 +110,7 @@ class Workspace:
             kinds=self.kinds,
             traits=lambda kind: self.backend(kind).traits,
             all_gpus=_all_gpus,
-            find_preset=lambda name: find_preset(self, name),
+            find_preset=self.find_preset,
         )
 
 

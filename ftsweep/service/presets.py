@@ -8,13 +8,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-import ftsweep.presets
 from ftsweep.errors import InputError, Problem, did_you_mean
 from ftsweep.language.files import read_preset
 from ftsweep.language.preset import Preset
-from ftsweep.workspace import Workspace
+from ftsweep.workspace import PRESET_SUFFIXES, Workspace
 
-_SUFFIXES = (".yaml", ".yml", ".toml")
 _TELLING_KEYS = {"run", "grid", "extends", "zip", "variants", "search", "backend"}
 _MOST_NEARBY = 200  # files to look into, since a project's folder can hold thousands of configs
 
@@ -28,10 +26,7 @@ class Listed(Struct, frozen=True):
 
 
 def _homes(ws: Workspace) -> list[tuple[str, Path]]:
-    return [
-        ("personal", ws.config_path.parent / "presets"),
-        ("bundled", Path(ftsweep.presets.__file__).resolve().parent),
-    ]
+    return list(ws.preset_folders.items())
 
 
 def _nearby(ws: Workspace) -> list[tuple[str, Path]]:
@@ -41,13 +36,8 @@ def _nearby(ws: Workspace) -> list[tuple[str, Path]]:
 
 
 def _named(folders: list[tuple[str, Path]], name: str) -> Iterator[Path]:
-    paths = (folder / f"{name}{suffix}" for _, folder in folders for suffix in _SUFFIXES)
+    paths = (folder / f"{name}{suffix}" for _, folder in folders for suffix in PRESET_SUFFIXES)
     return (path for path in paths if os.path.isfile(path))
-
-
-def find_preset(ws: Workspace, name: str) -> Path | None:
-    """A personal or bundled preset."""
-    return next(_named(_homes(ws), name), None)
 
 
 def bundled_preset(ws: Workspace, name: str) -> Preset:
@@ -61,7 +51,7 @@ def load_preset(ws: Workspace, target: str | Path) -> Preset:
     if os.path.exists(ws.cwd / path) and not os.path.isdir(ws.cwd / path):
         return read_preset(path if Path.cwd() == ws.cwd else ws.cwd / path)
     nearby = (path for path in _named(_nearby(ws), str(target)) if _describe(path, "nearby"))
-    if found := next(nearby, None) or find_preset(ws, str(target)):
+    if found := next(nearby, None) or ws.find_preset(str(target)):
         return read_preset(found)
     remedy = did_you_mean(
         path.stem, [item.name for item in list_presets(ws)], "`ftsweep presets` lists the names."
@@ -72,7 +62,7 @@ def load_preset(ws: Workspace, target: str | Path) -> Preset:
 def list_presets(ws: Workspace) -> list[Listed]:
     listed = []
     for origin, folder in (*_nearby(ws), *_homes(ws)):
-        paths = sorted(path for suffix in _SUFFIXES for path in folder.glob(f"*{suffix}"))
+        paths = sorted(path for suffix in PRESET_SUFFIXES for path in folder.glob(f"*{suffix}"))
         described = (_describe(path, origin) for path in paths[:_MOST_NEARBY])
         listed += [item for item in described if item]
     return listed
