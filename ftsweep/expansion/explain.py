@@ -7,19 +7,13 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.conventions import parameters
 from ftsweep.expansion.cells import Positions
-from ftsweep.expansion.flags import flag_values
 from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.language import keys
 from ftsweep.language.scalars import is_number
 from ftsweep.language.values import spell
 from ftsweep.sweep.trial import Trial
-
-_BATCH = (
-    *("per_device_train_batch_size", "micro_batch_size", "per_gpu_train_batch_size"),
-    *("train_micro_batch_size_per_gpu", "local_batch_size", "batch_size"),
-)
-_ACCUMULATION = ("gradient_accumulation_steps", "accumulate_grad_batches", "grad_accum_steps")
 
 
 class Explanation(Struct, frozen=True):
@@ -53,8 +47,8 @@ def explain(assembler: TrialBuilder, positions: Positions, trial: Trial) -> Expl
             difflib.unified_diff(*lines, style.config.path, trial.name, n=1, lineterm="")
         )
         values = dict(keys.flatten(style.config.data)) | values
-    for name, value in flag_values(trial.argv).items():
-        values[name.lstrip("+-").replace("-", "_")] = value
+    for name, value in parameters.flag_values(trial.argv).items():
+        values[parameters.plain_name(name)] = value
     params = {name: cell.at(positions) for name, cell in model.section("params").items()}
     typed = {name: spell(value) for name, value in params.items() if is_number(value)}
     return Explanation(origins, diff, _effective_batch(values, trial), typed)
@@ -62,15 +56,16 @@ def explain(assembler: TrialBuilder, positions: Positions, trial: Trial) -> Expl
 
 def _effective_batch(values: dict[str, Any], trial: Trial) -> int | None:
     """The batch of one process, times accumulation, times the data-parallel processes."""
-    named = {
-        k.rpartition(".")[2]: v for k, v in values.items() if "valid" not in k and "eval" not in k
-    }
-    batch: Any = next((named[name] for name in _BATCH if name in named), None)
-    steps = next((named[name] for name in _ACCUMULATION if name in named), 1)
-    wanted = trial.resources
-    per_node: Any = named.get("nproc_per_node")
-    processes = (per_node if is_number(per_node) else wanted.gpus or 1) * wanted.nodes
-    shards = [named.get(f"{kind}_parallel_degree", 1) for kind in ("tensor", "pipeline", "context")]
+    batch = parameters.training_value(values, parameters.MICRO_BATCH)
+    steps = parameters.training_value(values, parameters.ACCUMULATION, default=1)
+    per_node = parameters.training_value(values, ("nproc_per_node",))
+    if not is_number(per_node):
+        per_node = trial.resources.gpus or 1
+    shards = [
+        parameters.training_value(values, (f"{kind}_parallel_degree",), default=1)
+        for kind in ("tensor", "pipeline", "context")
+    ]
     if not all(is_number(number) and 0 < number < 2**53 for number in (batch, steps, *shards)):
         return None
-    return int(batch * steps * max(processes // math.prod(shards), 1))
+    replicas = max(per_node * trial.resources.nodes // math.prod(shards), 1)
+    return int(batch * steps * replicas)

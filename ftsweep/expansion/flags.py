@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.conventions.parameters import flag_values as flag_values
 from ftsweep.language.scalars import is_number, read_scalar
 from ftsweep.language.values import plain, spell
 from ftsweep.sweep import trial
@@ -79,19 +80,6 @@ class Flag(Struct, frozen=True):
         if shape == "one" and kinds[0] != "number":
             return 1
         return next((at for at, kind in enumerate(kinds) if kind != kinds[0]), len(kinds))
-
-
-def flag_values(argv: Sequence[str]) -> dict[str, Any]:
-    """What a finished command gives as `--k v`, `--k=v` or `k=v`, by name."""
-    found = {}
-    for word, after in zip(argv, (*argv[1:], "--"), strict=False):
-        name, equals, text = word.partition("=")
-        if equals or (word.startswith("--") and not after.startswith("--")):
-            text = text if equals else after
-            found[name.removeprefix("--")] = (
-                value if is_number(value := read_scalar(text)) else text
-            )
-    return found
 
 
 def shape_of(value: Any) -> str:

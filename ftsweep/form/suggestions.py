@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from ftsweep.backends.contract import Gpu, Probe
+from ftsweep.conventions import parameters
 from ftsweep.form.edit_layer import get
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
@@ -23,9 +24,16 @@ from ftsweep.workspace import Workspace
 _DATA = (".jsonl", ".json", ".csv", ".txt", ".parquet")
 _NOT_DATA = re.compile(r"config|package|requirements|constraints|tokenizer|vocab|merges|_state")
 _USUAL = (
-    "learning_rate num_train_epochs max_steps per_device_train_batch_size "
-    "gradient_accumulation_steps weight_decay warmup_steps lr_scheduler_type max_grad_norm "
-    "max_length seed lora_r lora_alpha lora_dropout bf16 logging_steps eval_steps save_steps"
+    parameters.LEARNING_RATE[0],
+    parameters.EPOCHS[0],
+    parameters.STEPS[0],
+    parameters.MICRO_BATCH[0],
+    parameters.ACCUMULATION[0],
+    *("weight_decay", "warmup_steps", "lr_scheduler_type", "max_grad_norm", "max_length"),
+    parameters.SEED[0],
+    *("lora_r", "lora_alpha", "lora_dropout", "bf16"),
+    parameters.LOGGING_STEPS[0],
+    *("eval_steps", "save_steps"),
 )
 _MOST_ENTRIES = 2000  # a folder on a cluster can hold millions
 
@@ -179,5 +187,5 @@ def _names(form: Form, new: bool) -> list[Offer]:
     shown = [f.id for f in form.fields() if f.section == "Parameters" and f.is_key]
     command = str([get(layer, ("run", "command")) for layer in (form.base, form.below)])
     found = [Offer(name, "in the command") for name in re.findall(r"--(\w[\w.-]*)", command)]
-    found += map(Offer, _USUAL.split())
+    found += map(Offer, _USUAL)
     return [o for o in found if o.text not in shown] if new else [*map(Offer, shown), *found]

@@ -301,6 +301,7 @@ def test_one_command_to_read():
     [
         ("params: {per_device_train_batch_size: 4, gradient_accumulation_steps: 2}", 48),
         ("run: {command: t --micro-batch-size=4}", 24),
+        ("params: {batch_size: 16, accumulation: 4}", 384),
         ("params: {training.batch_size: 4, training.tensor_parallel_degree: 2}", 12),
         ("params: {per_device_eval_batch_size: 4}", None),
     ],

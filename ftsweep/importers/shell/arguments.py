@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.conventions.parameters import DATASET_FLAGS, MODEL_FLAGS
 from ftsweep.expansion.flags import Flag
 from ftsweep.importers.builder import PresetBuilder, literal, number
 from ftsweep.importers.hydra.grammar import KEY, Sweep, parse_override
@@ -19,16 +20,7 @@ from ftsweep.language.scalars import is_number
 
 _LONG = re.compile(r"--([A-Za-z_][\w.-]*)(?:=(.*))?", re.S)
 PAIR = re.compile(rf"({KEY})=(.*)", re.S)
-_RECOGNISED = {
-    "model": (
-        *("model", "model_name_or_path", "pretrained_model_name_or_path", "model_name"),
-        *("model_path", "model_id", "base_model", "pretrained_model"),
-    ),
-    "dataset": (
-        *("dataset", "dataset_name", "dataset_path", "train_file", "train_dataset", "data_path"),
-        *("train_data", "train_data_path", "data_file", "data_dir"),
-    ),
-}
+_RECOGNISED = {"model": MODEL_FLAGS, "dataset": DATASET_FLAGS}
 
 
 class Parameter(Struct, frozen=True):
