@@ -75,10 +75,10 @@ def _naive(path: Path) -> float:
 def _ours(path: Path) -> float:
     trial = Trial(id=path.stem, name="t", dir=str(path.parent), workdir="", kind="local")
     attempt = Attempt(trial_id=trial.id, number=1, state="running", started=1, log=str(path))
-    readings = MetricCache(path.parent / "cache", Metric())
-    reading = readings.read(trial, [attempt])
-    readings.save()
-    return reading.metrics["loss"]
+    metric_cache = MetricCache(path.parent / "cache", Metric())
+    summary = metric_cache.read(trial, [attempt])
+    metric_cache.save()
+    return summary.metrics["loss"]
 
 
 def _measure(read: Callable[[Path], float], path: Path) -> tuple[float, float, float]:

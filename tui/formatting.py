@@ -57,6 +57,6 @@ def bar(fraction: float, width: int, tone: str) -> list[Span]:
 
 def error_line(row: TrialStatus) -> str:
     """Why a trial stands as it does, in one line."""
-    if row.state == "failed" and row.reading.evidence:
-        return row.reading.evidence[-1].strip()
+    if row.state == "failed" and row.summary.evidence:
+        return row.summary.evidence[-1].strip()
     return row.attempt.note

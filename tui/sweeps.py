@@ -11,7 +11,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import FtsweepError
-from ftsweep.results.status import Summary, SweepStatus
+from ftsweep.results.status import SweepStatus, SweepSummary
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
 from ftsweep.tui import formatting
@@ -27,11 +27,11 @@ Press n to compose one, or o to start from a preset.
 To watch a small real sweep first, quit and run: ftsweep demo"""
 
 
-def _is_open(summary: Summary) -> bool:
+def _is_open(summary: SweepSummary) -> bool:
     return not ENDED.issuperset(summary.counts)
 
 
-def _progress(summary: Summary) -> list[Span]:
+def _progress(summary: SweepSummary) -> list[Span]:
     total = sum(summary.counts.values())
     ended = sum(count for state, count in summary.counts.items() if state in ENDED)
     tone = "primary" if ended < total else "muted"
@@ -40,19 +40,19 @@ def _progress(summary: Summary) -> list[Span]:
     )
 
 
-def _states(summary: Summary) -> list[Span]:
+def _states(summary: SweepSummary) -> list[Span]:
     return (
         [(summary.damage, "error")] if summary.damage else formatting.state_counts(summary.counts)
     )
 
 
-def _folder(summary: Summary) -> str:
+def _folder(summary: SweepSummary) -> str:
     home = os.path.expanduser("~")
     inside = f"{summary.workdir}/".startswith(f"{home}/")
     return "~" + summary.workdir.removeprefix(home) if inside else summary.workdir
 
 
-_COLUMNS: list[Column[Summary]] = [
+_COLUMNS: list[Column[SweepSummary]] = [
     Column("sweep", lambda s: s.name, 100, "bold", squeeze=20, middle=True),
     Column("ended", _progress, 60),
     Column("trials", _states, 90, squeeze=36),
@@ -86,7 +86,7 @@ class SweepsScreen(BaseScreen):
         super().__init__()
         self.table = VirtualTable(_COLUMNS, key=lambda summary: summary.name)
         self._filter = FilterBar("Part of a name, backend, folder or state")
-        self._summaries: list[Summary] = []
+        self._summaries: list[SweepSummary] = []
         self._loading = False
         self._resumed = True
         self._left = ""  # the sweep that the user came back from, which may not be listed yet
@@ -125,7 +125,7 @@ class SweepsScreen(BaseScreen):
                 self._show()
 
     def _load(self) -> None:
-        def load() -> list[Summary]:
+        def load() -> list[SweepSummary]:
             from ftsweep.engine.open_sweep import list_sweeps
 
             return list_sweeps(self.ws)
@@ -139,7 +139,7 @@ class SweepsScreen(BaseScreen):
         self.table.empty = str(error)
         self.table.set_rows(())
 
-    def _loaded(self, summaries: list[Summary]) -> None:
+    def _loaded(self, summaries: list[SweepSummary]) -> None:
         from ftsweep.engine.open_sweep import open_sweep
 
         self._loading = False

@@ -17,7 +17,7 @@ from ftsweep.errors import FtsweepError, InputError, Problem, StoreError, did_yo
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.summary import MetricSummary
 from ftsweep.results.ranking import absence
-from ftsweep.results.status import Event, Summary, SweepStatus, TrialStatus
+from ftsweep.results.status import Event, SweepStatus, SweepSummary, TrialStatus
 from ftsweep.store.decisions import Key
 from ftsweep.store.folder import Folder, sweep_names, writing
 from ftsweep.sweep.phrases import counted
@@ -28,7 +28,7 @@ from ftsweep.workspace import Workspace
 if TYPE_CHECKING:
     from ftsweep.language.preset import Preset
 
-_NO_READING = MetricSummary()
+_NO_SUMMARY = MetricSummary()
 
 
 class OpenSweep(Tracker):
@@ -49,7 +49,7 @@ class OpenSweep(Tracker):
         self._basis: object = None
 
     @property
-    def readings(self) -> MetricCache:
+    def metric_cache(self) -> MetricCache:
         with self.lock:
             metric = self.recipe.metric
             if self._readings is None or self._readings[0] != metric:
@@ -78,14 +78,14 @@ class OpenSweep(Tracker):
             self._read_ahead()
         with self.lock:
             self.refresh()
-            readings = self.readings
-            changed = self._update_rows(readings if logs or needs_logs(self) else None)
+            metric_cache = self.metric_cache
+            changed = self._update_rows(metric_cache if logs or needs_logs(self) else None)
             basis = (self.ledger.length, dict(self.obstacles))
             spending = self.recipe.policy.max_gpu_hours and self.open
             timed = spending or (self.failed and self.unfetched)
             if self._status is None or changed or timed or basis != self._basis:
                 self._basis = basis
-                self.plan = decide(self._observer.situation(self, self.rows, readings))
+                self.plan = decide(self._observer.situation(self, self.rows, metric_cache))
                 self._status = self._describe()
                 held = counted(self.plan.draws_held, "draw")
                 self.notices["search"] = f"{held} left, but {SPENT}" if self.plan.draws_held else ""
@@ -106,18 +106,23 @@ class OpenSweep(Tracker):
         """Many logs take long to read for the first time, and a cancel must not wait for that."""
         with self.lock:
             self.refresh()
-            readings, unread = self.readings, self._unread | self.changed
+            metric_cache, unread = self.metric_cache, self._unread | self.changed
             trials = [(self.ledger.trials[t][-1].trial, self.attempts[t]) for t in unread]
         for trial, attempts in trials:
             if attempts[-1].settled:
-                readings.read(trial, attempts)
+                metric_cache.read(trial, attempts)
 
-    def _update_rows(self, readings: MetricCache | None) -> bool:
+    @property
+    def readings(self) -> MetricCache:
+        """The former name of `metric_cache`."""
+        return self.metric_cache
+
+    def _update_rows(self, metric_cache: MetricCache | None) -> bool:
         """Return whether any row changed."""
         trials, self.changed = self.changed, set()
         self._unread |= trials
         changed = bool(trials)
-        if readings:
+        if metric_cache:
             running = (trial for trial, _ in self.running)
             trials = self._unread.union(running, (trial for trial, _ in self.unfetched))
             self._unread = set()
@@ -125,21 +130,21 @@ class OpenSweep(Tracker):
         for trial in trials:
             old, attempts = self.rows.get(trial), self.attempts[trial]
             spec = self.ledger.trials[trial][-1].trial
-            reading = old.reading if old else _NO_READING
-            if readings and any(a.started or a.state in ENDED for a in attempts):
-                reading = readings.read(spec, attempts)
-                read |= old is None or reading is not old.reading
+            summary = old.summary if old else _NO_SUMMARY
+            if metric_cache and any(a.started or a.state in ENDED for a in attempts):
+                summary = metric_cache.read(spec, attempts)
+                read |= old is None or summary is not old.summary
             row = TrialStatus(
                 trial=spec,
                 attempts=attempts,
-                reading=reading,
+                summary=summary,
                 replaces=self.ledger.replaces.get(trial),
                 replaced_by=self.ledger.replaced_by.get(trial),
             )
             if row != old:
                 self.rows[trial], changed = row, True
-        if readings and read and (self.due("save readings", 10) or not self.open):
-            readings.save()
+        if metric_cache and read and (self.due("save readings", 10) or not self.open):
+            metric_cache.save()
         return changed
 
     def _holds(self) -> dict[Key, Hold]:
@@ -216,21 +221,21 @@ def open_sweep(ws: Workspace, name: str) -> OpenSweep:
     raise InputError(Problem(f"there is no sweep named {name!r}", remedy))
 
 
-def list_sweeps(ws: Workspace) -> list[Summary]:
+def list_sweeps(ws: Workspace) -> list[SweepSummary]:
     """Newest first, from files alone. One that cannot be opened is listed with the reason."""
-    summaries: list[Summary] = []
+    summaries: list[SweepSummary] = []
     for name in sweep_names(ws.home):
         try:
             summaries += filter(None, [_cached_summary(ws, name)])
         except FtsweepError as error:
-            summaries.append(Summary(name=name, damage=str(error)))
+            summaries.append(SweepSummary(name=name, damage=str(error)))
     return sorted(summaries, key=lambda summary: -summary.created)
 
 
-def _cached_summary(ws: Workspace, name: str) -> Summary | None:
+def _cached_summary(ws: Workspace, name: str) -> SweepSummary | None:
     folder = Folder(ws.home, name)
     stamp = folder.stamp()
-    cached = folder.read_cache("summary.json", tuple[list[int], Summary])
+    cached = folder.read_cache("summary.json", tuple[list[int], SweepSummary])
     if stamp and cached and cached[0] == stamp:
         return cached[1]
     if (sweep := find_sweep(ws, name)) is None:
@@ -241,9 +246,9 @@ def _cached_summary(ws: Workspace, name: str) -> Summary | None:
     return summary
 
 
-def _summarise(sweep: Tracker) -> Summary:
+def _summarise(sweep: Tracker) -> SweepSummary:
     counts = Counter(attempts[-1].state for attempts in sweep.attempts.values())
-    return Summary(
+    return SweepSummary(
         name=sweep.name,
         created=sweep.opened.created,
         workdir=sweep.opened.workdir,

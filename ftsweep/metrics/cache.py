@@ -19,7 +19,7 @@ from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
-_FORMAT = b"ftsweep readings 7"  # change it with any stored type, or with what a log is read as
+_FORMAT = b"ftsweep readings 8"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
 _KEPT_FOR_CURVES = 64
 _NOTHING = MetricSummary()
@@ -34,7 +34,7 @@ class _Known(Struct, frozen=True, array_like=True):
     state: str
     offset: int
     final: bool
-    reading: MetricSummary
+    summary: MetricSummary
     moments: dict[int, Moments]
 
 
@@ -60,7 +60,7 @@ class MetricCache:
         known = self._known.get(trial.id)
         same = known is not None and (known.number, known.state) == (last.number, last.state)
         if known and same and known.final:
-            return known.reading
+            return known.summary
         if len(attempts) == 1 and last.state in ("waiting", "queued") and last.started is None:
             return _NOTHING
         with self._lock:
@@ -68,15 +68,15 @@ class MetricCache:
             follower = self._follow(trial, attempts)
             offset, final = follower.scanner.offset, follower.closed and not follower.hasty
             if known and same and follower is before and offset == known.offset and not final:
-                return known.reading
-            reading = follower.reading(last)
-            if known and msgpack.encode(reading) == msgpack.encode(known.reading):  # NaN != NaN
-                reading = known.reading
+                return known.summary
+            summary = follower.summary(last)
+            if known and msgpack.encode(summary) == msgpack.encode(known.summary):  # NaN != NaN
+                summary = known.summary
             self._known[trial.id] = _Known(
-                last.number, last.state, offset, final, reading, follower.moments
+                last.number, last.state, offset, final, summary, follower.moments
             )
             self._index_changed |= final
-            return reading
+            return summary
 
     def curves(self, trial: Trial, attempts: Sequence[Attempt]) -> dict[str, list[Point]]:
         """Each metric as (step, value). One with over 2,048 values is thinned evenly."""

@@ -49,7 +49,7 @@ def whole_number(value: object) -> int | None:
 def correct(run: Run, state: TrainerState) -> bool:
     """Apply the state, unless it is ahead of the log's bar: then it is from before a restart."""
     now, history = run.now, state.history
-    if now.bar and state.step > (run.reading(ended=False).step or 0):
+    if now.bar and state.step > (run.summary(ended=False).step or 0):
         return False
     run.curves.prefer(history.curves, state.step)
     run.total = state.total or run.total

@@ -226,7 +226,7 @@ class Run(Struct):
                 step = max(step, self.curves.series[name].step) if known is not None else step
                 self.curves.add((name,), step, [value], False)
 
-    def reading(self, ended: bool, drawing: Bar | None = None) -> MetricSummary:
+    def summary(self, ended: bool, drawing: Bar | None = None) -> MetricSummary:
         """The figures so far. `drawing` is a bar on the log's unfinished last line."""
         now, curves = self.now, self.curves
         curves.flush()

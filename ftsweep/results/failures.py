@@ -62,20 +62,20 @@ def summary(found: Sequence[FailureGroup]) -> str:
 
 def evidence(row: TrialStatus) -> tuple[str, ...]:
     """What shows why a trial failed: lines of its log, or else the backend's word."""
-    reading, attempt = row.reading, row.attempt
+    summary, attempt = row.summary, row.attempt
     if _cause(row) == "diverged":
-        names = [name for name in reading.metrics if name.endswith(("loss", "grad_norm"))]
-        return (", ".join(f"{name} {reading.metrics[name]:g}" for name in names),)
+        names = [name for name in summary.metrics if name.endswith(("loss", "grad_norm"))]
+        return (", ".join(f"{name} {summary.metrics[name]:g}" for name in names),)
     note = (attempt.note,) if attempt.note else ()
-    if attempt.cause not in (None, reading.cause):  # the log shows only how far it got
-        return (*reading.evidence, *note)
-    return reading.evidence or note
+    if attempt.cause not in (None, summary.cause):  # the log shows only how far it got
+        return (*summary.evidence, *note)
+    return summary.evidence or note
 
 
 def _cause(row: TrialStatus) -> str | None:
     if row.state == "lost":
         return "lost"
-    return row.cause or ("diverged" if row.state in ENDED and row.reading.diverged else None)
+    return row.cause or ("diverged" if row.state in ENDED and row.summary.diverged else None)
 
 
 def _knob(trials: Sequence[Trial], names: tuple[str, ...]) -> tuple[str, set[float]] | None:

@@ -20,24 +20,24 @@ def values(row: TrialStatus) -> dict[str, Any]:
     """What an expression can read. A parameter's name beats a metric's."""
     trial, attempt, resources = row.trial, row.attempt, row.trial.resources
     return {
-        **row.reading.metrics,
+        **row.summary.metrics,
         "name": trial.name,
         "id": trial.id,
         "attempt": attempt.number,
         "exit_code": attempt.exit_code,
         "node": attempt.node,
-        "step": row.reading.step,
+        "step": row.summary.step,
         "elapsed": attempt.elapsed(time.time()),
         **trial.params,
         **trial.labels,
         "state": row.state,
         "cause": row.cause,
-        "diverged": row.reading.diverged,
+        "diverged": row.summary.diverged,
         "trial.name": trial.name,
         "trial.id": trial.id,
         **{f"resources.{key}": getattr(resources, key) for key in ("gpu", "gpus", "nodes", "cpus")},
         **{f"params.{name}": value for name, value in trial.params.items()},
-        **{f"metrics.{name}": value for name, value in row.reading.metrics.items()},
+        **{f"metrics.{name}": value for name, value in row.summary.metrics.items()},
         **{f"env.{name}": value for name, value in trial.env.items()},
     }
 
@@ -66,7 +66,7 @@ def row_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus]
 
     def matches(row: TrialStatus) -> bool:
         varying = (f"{key}={value}" for key, value in row.trial.varying.items())
-        marks = (row.cause or "", "diverged" if row.reading.diverged else "", row.attempt.node)
+        marks = (row.cause or "", "diverged" if row.summary.diverged else "", row.attempt.node)
         shown = " ".join((row.trial.name, row.state, *marks, *varying)).lower()
         return all(word in shown or word == row.trial.id for word in wanted)
 

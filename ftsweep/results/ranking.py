@@ -1,12 +1,10 @@
-"""Which trials won: the metric, the ranking and the best checkpoint."""
+"""Which trials won: the metric to rank by, and the order that it gives."""
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Collection, Iterable
 from math import isfinite
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -19,17 +17,10 @@ from ftsweep.conventions.metrics import (
     stand_ins,
 )
 from ftsweep.errors import InputError, Problem
-from ftsweep.metrics.stdout.source import is_here
 from ftsweep.results.status import SweepStatus, TrialStatus
-from ftsweep.runner.checkpoints import complete
 from ftsweep.sweep.recipe import Metric, usual_goal
 
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
-
 Goal = Literal["min", "max"]
-
-_STEP_IN_NAME = re.compile(r"(?:checkpoint|step|iter)[-_=]?(\d+)")
 
 
 class Ranking(Struct, frozen=True):
@@ -40,15 +31,15 @@ class Ranking(Struct, frozen=True):
     best: bool = False
 
     def value(self, row: TrialStatus) -> float | None:
-        reading = row.reading
-        extremes = reading.lowest if self.goal == "min" else reading.highest
-        last = reading.metrics.get(self.name)
+        summary = row.summary
+        extremes = summary.lowest if self.goal == "min" else summary.highest
+        last = summary.metrics.get(self.name)
         return extremes.get(self.name, last) if self.best else last
 
     def score(self, row: TrialStatus) -> float | None:
         """The value of a sound trial: one that has not failed or diverged, and has the metric."""
         value = self.value(row)
-        if value is None or not isfinite(value) or row.reading.diverged:
+        if value is None or not isfinite(value) or row.summary.diverged:
             return None
         return None if row.state in ("failed", "lost") else value
 
@@ -61,7 +52,7 @@ class Ranking(Struct, frozen=True):
 
         def place(row: TrialStatus) -> tuple[int, float]:
             value = self.value(row)
-            if row.reading.diverged:
+            if row.summary.diverged:
                 return 3, 0
             if value is None or not isfinite(value):
                 return 2, 0
@@ -73,7 +64,7 @@ class Ranking(Struct, frozen=True):
 def metric_names(status: SweepStatus) -> list[str]:
     """Every metric that a trial has logged: the sweep's, the evaluation's, then the rest."""
     main = metric_name(status)
-    names = dict.fromkeys(name for row in status.rows for name in row.reading.metrics)
+    names = dict.fromkeys(name for row in status.rows for name in row.summary.metrics)
 
     def order(name: str) -> tuple[bool, ...]:
         timing = name.endswith(("_runtime", "_per_second"))
@@ -91,7 +82,7 @@ def main_ranking(metric: Metric, rows: Iterable[TrialStatus]) -> Ranking:
     wanted = metric.name or "eval_loss"
     logged: dict[str, float] = {}
     for row in rows:
-        logged |= row.reading.metrics
+        logged |= row.summary.metrics
         if wanted in logged:
             break
     if metric.name:
@@ -125,9 +116,9 @@ def absence(metric: Metric, rows: Collection[TrialStatus]) -> str:
     if not metric.name or not any(row.state == "succeeded" for row in rows):
         return ""
     name = main_ranking(metric, rows).name
-    if any(name in row.reading.metrics for row in rows):
+    if any(name in row.summary.metrics for row in rows):
         return ""
-    others = list({other: None for row in rows for other in row.reading.metrics})
+    others = list({other: None for row in rows for other in row.summary.metrics})
     choice = (
         f" Set metric.name to one of {', '.join(others[:12])}, or" if others else " Print it, or"
     )
@@ -142,24 +133,7 @@ def rank(
 
 
 def checkpoints(row: TrialStatus) -> list[str]:
-    """The trial's complete checkpoints, oldest first."""
-    trial = row.trial
-    return complete(trial.dir, trial.checkpoints) if is_here(trial, row.attempt) else []
+    """The former home of `checkpoints.checkpoints`."""
+    from ftsweep.results.checkpoints import checkpoints
 
-
-def best_checkpoint(sweep: OpenSweep, row: TrialStatus, by: Ranking | None = None) -> str | None:
-    """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
-    paths = checkpoints(row)
-    newest = paths[-1] if paths and not row.reading.diverged else None
-    if not paths or paths == [newest]:
-        return newest
-    by = by or ranking(sweep.status())
-    curve = sweep.readings.curves(row.trial, row.attempts).get(by.name, [])
-    scored: list[tuple[float, bool, int, str]] = []
-    for path in paths:
-        if named := _STEP_IN_NAME.search(os.path.basename(path)):
-            step = int(named[1])
-            at, value = next((p for p in reversed(curve) if p[0] <= step), (0, float("nan")))
-            if isfinite(value) and (value or not row.reading.diverged):
-                scored.append((by.signed(value), at != step, step, path))
-    return min(scored)[-1] if scored else newest
+    return checkpoints(row)

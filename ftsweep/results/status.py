@@ -18,9 +18,14 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
 
     trial: Trial
     attempts: tuple[Attempt, ...]
-    reading: MetricSummary = MetricSummary()
+    summary: MetricSummary = MetricSummary()
     replaces: str | None = None  # the id of the trial that this is a changed copy of
     replaced_by: str | None = None
+
+    @property
+    def reading(self) -> MetricSummary:
+        """The former name of `summary`."""
+        return self.summary
 
     @property
     def attempt(self) -> Attempt:
@@ -35,7 +40,7 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
         """Why it failed. The backend's word counts before the log's."""
         if self.state != "failed":
             return None
-        return self.attempt.cause or self.reading.cause or "error"
+        return self.attempt.cause or self.summary.cause or "error"
 
 
 class Event(Struct, frozen=True):
@@ -94,7 +99,7 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
         return self.done and all(row.state in fine or row.replaced_by for row in self.rows)
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class SweepSummary(Struct, frozen=True, kw_only=True):
     """One line of the sweep list."""
 
     name: str

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import time
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct, structs
 
+from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.summary import Timeline
 from ftsweep.results.status import TrialStatus
 from ftsweep.sweep.attempt import Attempt
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
 MOMENTS = Timeline.__struct_fields__
 PHASES = ("queueing", "startup", "loading", "training", "saving", "shutdown")  # between them
@@ -44,8 +42,9 @@ class Account(Struct, frozen=True):
         }
 
 
-def account(sweep: OpenSweep, row: TrialStatus, attempt: Attempt) -> Account:
-    moments = sweep.readings.moments(row.trial, attempt)
+def account(metric_cache: MetricCache, row: TrialStatus, attempt: Attempt) -> Account:
+    metric_cache = getattr(metric_cache, "metric_cache", metric_cache)  # or its sweep
+    moments = metric_cache.moments(row.trial, attempt)
     return Account(
         attempt,
         moments.timeline(attempt),

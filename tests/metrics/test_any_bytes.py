@@ -49,10 +49,10 @@ logs = st.lists(pieces, max_size=40).map(b"".join)
 def outcome(*chunks, **options):
     """As text, since NaN equals nothing."""
     scanner = scan(*chunks, ended=False, **options)
-    live = scanner.reading(ended=False)
+    live = scanner.summary(ended=False)
     scanner.close()
     marks = scanner.run.now.first_loss, scanner.run.now.train_end
-    return repr((live, scanner.reading(ended=True), curves(scanner), marks))
+    return repr((live, scanner.summary(ended=True), curves(scanner), marks))
 
 
 @settings(max_examples=300)
@@ -117,7 +117,7 @@ def test_any_trainer_state_leaves_curves_in_order(history, step, total):
     scanner = scan(trainer_log(10))
     text = json.dumps({"log_history": history, "global_step": step, "max_steps": total})
     correct(scanner.run, parse_state(text.encode()))
-    assert scanner.reading(ended=True).step == 10
+    assert scanner.summary(ended=True).step == 10
     for points in curves(scanner).values():
         assert [step for step, _ in points] == sorted(step for step, _ in points)
 
@@ -134,7 +134,7 @@ def test_long_lines_cost_no_memory_and_hide_nothing(unit, length):
     scanner = scan(*(log[n : n + 65536] for n in range(0, len(log), 65536)), ended=False)
     assert len(msgpack.encode(scanner, enc_hook=Numbers.tobytes)) < 2 * LONGEST_LINE
     scanner.feed(f"{bar(5, 9)}\n{{'loss': 1.5}}\n".encode())
-    assert scanner.reading(ended=True).metrics["loss"] == 1.5
+    assert scanner.summary(ended=True).metrics["loss"] == 1.5
     assert diagnose([log + b"\nValueError: this\n"]).evidence[-1]
 
 

@@ -15,15 +15,15 @@ def test_a_trainer_log_takes_its_steps_from_the_training_bar(quoted):
     scanner = scan(trainer_log(20, every=5, loss=lambda step: 30 - step, quoted=quoted))
     assert curves(scanner)["loss"] == [(5, 25), (10, 20), (15, 15), (20, 10)]
     assert curves(scanner)["eval_loss"] == [(10, 40), (20, 20)]
-    reading = scanner.reading(ended=True)
-    assert (reading.step, reading.total_steps, reading.progress) == (20, 20, 1)
-    assert (reading.metrics["loss"], reading.metrics["train_loss"]) == (10, 7)
-    assert (reading.lowest["loss"], reading.highest["loss"]) == (10, 25)
+    summary = scanner.summary(ended=True)
+    assert (summary.step, summary.total_steps, summary.progress) == (20, 20, 1)
+    assert (summary.metrics["loss"], summary.metrics["train_loss"]) == (10, 7)
+    assert (summary.lowest["loss"], summary.highest["loss"]) == (10, 25)
 
 
 def test_progress_comes_from_the_bar_that_is_still_being_drawn():
-    reading = scan(trainer_log(13, total=100), ended=False).reading(ended=False)
-    assert (reading.step, reading.progress, reading.seconds_left) == (13, 0.13, 130)
+    summary = scan(trainer_log(13, total=100), ended=False).summary(ended=False)
+    assert (summary.step, summary.progress, summary.seconds_left) == (13, 0.13, 130)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_progress_comes_from_the_bar_that_is_still_being_drawn():
 )
 def test_other_bars_are_not_progress(other):
     scanner = scan(trainer_log(13, total=100), "\n", other, "\n", ended=False)
-    assert scanner.reading(ended=False).step == 13
+    assert scanner.summary(ended=False).step == 13
 
 
 def test_a_bar_that_lags_behind_quick_steps_still_gives_exact_steps():
@@ -77,7 +77,7 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
     scanner = scan("\n".join(lines), run=Run(Hints(logging_steps=10, total_steps=60)))
     assert curves(scanner)["loss"] == [(10, 3), (20, 2), (30, 1)]
     assert curves(scanner)["eval_loss"] == [(25, 2.5)]
-    assert scanner.reading(ended=True).progress == 0.5
+    assert scanner.summary(ended=True).progress == 0.5
 
 
 @pytest.mark.parametrize(
@@ -188,8 +188,8 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
     ],
 )
 def test_one_line(line, metrics, step):
-    reading = scan(line).reading(ended=True)
-    assert (reading.metrics, reading.step) == (metrics, step)
+    summary = scan(line).summary(ended=True)
+    assert (summary.metrics, summary.step) == (metrics, step)
 
 
 def test_a_closing_loss_without_a_step_does_not_extend_the_curve():
@@ -209,13 +209,13 @@ def test_a_closing_loss_without_a_step_does_not_extend_the_curve():
     ],
 )
 def test_the_sweeps_own_metric_needs_no_loss_beside_it(wanted, line, metrics):
-    assert scan(line, wanted=wanted).reading(ended=True).metrics == metrics
-    assert scan(line).reading(ended=True).metrics == {}
+    assert scan(line, wanted=wanted).summary(ended=True).metrics == metrics
+    assert scan(line).summary(ended=True).metrics == {}
 
 
 def test_a_name_with_a_pattern_comes_from_nowhere_else():
     scanner = scan("FINAL acc=1\nstep 2 acc: 0.1", wanted="acc", patterns={"acc": "FINAL acc=(.)"})
-    assert scanner.reading(ended=True).metrics == {"acc": 1}
+    assert scanner.summary(ended=True).metrics == {"acc": 1}
 
 
 def test_a_bars_label_does_not_rewind_a_run_that_states_its_steps():
@@ -225,12 +225,12 @@ def test_a_bars_label_does_not_rewind_a_run_that_states_its_steps():
 
 def test_a_pattern_that_leaves_out_the_exponent_still_reads_it():
     scanner = scan("err=3.5e-05 done", patterns={"err": "err=([0-9.]+)"})
-    assert scanner.reading(ended=True).metrics == {"err": 3.5e-5}
+    assert scanner.summary(ended=True).metrics == {"err": 3.5e-5}
 
 
 def test_bare_nan_is_read_in_both_notations():
     for line in ("{'loss': 1.5, 'grad_norm': nan}", '{"loss": 1.5, "grad_norm": NaN}'):
-        assert isnan(scan(line).reading(ended=True).metrics["grad_norm"])
+        assert isnan(scan(line).summary(ended=True).metrics["grad_norm"])
 
 
 def test_torchtitan_validation_stays_out_of_the_training_curve():
@@ -254,7 +254,7 @@ def test_lightning_counts_across_epochs_and_logs_each_validation_once():
     assert [step for step, _ in curves(scanner)["train_loss"]] == [5, 10, 15, 20, 25, 30]
     assert curves(scanner)["val_loss"] == [(15, 0.9), (25, 0.8)]
     assert "loss" not in curves(scanner)
-    assert scanner.reading(ended=True).progress == 0.5
+    assert scanner.summary(ended=True).progress == 0.5
 
 
 def test_steps_that_start_again_with_each_epoch_go_on_counting():
@@ -265,7 +265,7 @@ def test_steps_that_start_again_with_each_epoch_go_on_counting():
     scanner.next_attempt()
     scanner.feed(epoch(3).encode())
     assert curves(scanner)["loss"] == [(4, 14), (8, 18), (13, 24), (17, 28), (22, 34), (26, 38)]
-    assert scanner.reading(ended=False).total_steps == 27
+    assert scanner.summary(ended=False).total_steps == 27
     running = scan("epoch 1 step 4 loss: 2\nepoch 2 step 8 loss: 1\n")
     assert curves(running)["loss"] == [(4, 2), (8, 1)]
 
@@ -298,10 +298,10 @@ def test_the_wandb_summary_only_fills_gaps():
         "Synced 5",
     ]
     block = "".join(f"\x1b[34m\x1b[1mwandb\x1b[0m: {row}\n" for row in rows)
-    reading = scan("{'loss': 1.0, 'learning_rate': 2e-06}\n", block).reading(ended=True)
+    summary = scan("{'loss': 1.0, 'learning_rate': 2e-06}\n", block).summary(ended=True)
     gaps = {"eval_loss": 0.75, "train_samples_per_second": 12.5}
-    assert reading.metrics == {"loss": 1, "learning_rate": 2e-6, **gaps}
-    assert reading.step == 640
+    assert summary.metrics == {"loss": 1, "learning_rate": 2e-6, **gaps}
+    assert summary.step == 640
 
 
 def test_a_closing_metrics_block_is_read():
@@ -317,7 +317,7 @@ def test_patterns_read_lines_that_are_not_recognised():
     assert curves(counted) == {"accuracy": [(1, 0.5), (2, 0.5), (3, 0.75)]}
     stated = scan("step 20 acc=0.5\nstep 40 acc=0.6\n", patterns=patterns)
     assert curves(stated) == {"accuracy": [(20, 0.5), (40, 0.6)]}
-    assert stated.reading(ended=True).step == 40
+    assert stated.summary(ended=True).step == 40
     beside = scan(trainer_log(6, total=9), "\nacc=0.9\n", patterns=patterns)
     assert curves(beside)["accuracy"] == [(6, 0.9)] and len(curves(beside)["loss"]) == 3
 
@@ -365,15 +365,15 @@ def losses(*pairs):
     ],
 )
 def test_divergence(log, live, ended):
-    assert scan(log, ended=False).reading(ended=False).diverged is live
-    assert scan(log).reading(ended=True).diverged is ended
+    assert scan(log, ended=False).summary(ended=False).diverged is live
+    assert scan(log).summary(ended=True).diverged is ended
 
 
 def test_a_requeue_in_the_same_log_drops_the_dead_branch():
     before = trainer_log(8, total=20, loss=lambda step: 1 if step > 4 else 5)
     scanner = scan(before, "\n", trainer_log(6, total=20, first=5, loss=lambda step: 3))
     assert curves(scanner)["loss"] == [(2, 5), (4, 5), (6, 3)]
-    assert scanner.reading(ended=True).lowest["loss"] == 3
+    assert scanner.summary(ended=True).lowest["loss"] == 3
 
 
 def test_a_long_curve_is_thinned_but_keeps_its_ends_and_extremes():

@@ -51,40 +51,40 @@ def write_state(trial, step, written=None, **more):
 
 
 def test_a_refresh_costs_only_the_new_bytes_even_in_another_process(trial, opened, fed):
-    attempt, readings = attempt_of(trial, trainer_log(600, 999), state="running"), opened()
-    first = readings.read(trial, [attempt])
-    readings.save()
+    attempt, metric_cache = attempt_of(trial, trainer_log(600, 999), state="running"), opened()
+    first = metric_cache.read(trial, [attempt])
+    metric_cache.save()
     fed.clear()
-    assert readings.read(trial, [attempt]) is first
+    assert metric_cache.read(trial, [attempt]) is first
     added = append(attempt, bar(601, 999) + report(601, 999, loss=0.125))
-    for reader in (readings, opened()):
+    for reader in (metric_cache, opened()):
         assert reader.read(trial, [attempt]).metrics["loss"] == 0.125
     assert fed == [added, added]
 
 
 def test_a_finished_trial_needs_only_the_index(trial, opened):
     attempt = attempt_of(trial, trainer_log(6, 9) + "\nKeyError: 'x'\n", state="failed")
-    readings = opened()
-    reading, timeline = readings.read(trial, [attempt]), readings.timeline(trial, attempt)
-    readings.save()
+    metric_cache = opened()
+    summary, timeline = metric_cache.read(trial, [attempt]), metric_cache.timeline(trial, attempt)
+    metric_cache.save()
     os.remove(attempt.log)
-    assert (reading.cause, reading.evidence) == ("error", ("KeyError: 'x'",))
-    assert opened().read(trial, [attempt]) == reading
+    assert (summary.cause, summary.evidence) == ("error", ("KeyError: 'x'",))
+    assert opened().read(trial, [attempt]) == summary
     assert opened().timeline(trial, attempt) == timeline
 
 
 def test_only_a_failed_attempt_has_a_cause(trial, opened):
     attempt = attempt_of(trial, "torch.OutOfMemoryError: CUDA out of memory.\n", state="running")
-    readings = opened()
-    assert readings.read(trial, [attempt]).cause is None
-    assert readings.read(trial, [replace(attempt, state="failed")]).cause == "gpu_oom"
+    metric_cache = opened()
+    assert metric_cache.read(trial, [attempt]).cause is None
+    assert metric_cache.read(trial, [replace(attempt, state="failed")]).cause == "gpu_oom"
 
 
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda d: d[:-9], lambda d: d[:-1] + b"\x07"])
 def test_a_damaged_cache_is_rebuilt(trial, opened, tmp_path, damage):
-    attempt, readings = attempt_of(trial, trainer_log(600)), opened()
-    before = readings.read(trial, [attempt]), readings.curves(trial, [attempt])
-    readings.save()
+    attempt, metric_cache = attempt_of(trial, trainer_log(600)), opened()
+    before = metric_cache.read(trial, [attempt]), metric_cache.curves(trial, [attempt])
+    metric_cache.save()
     files = list((tmp_path / "cache").iterdir())
     assert len(files) == 2
     for file in files:
@@ -94,45 +94,45 @@ def test_a_damaged_cache_is_rebuilt(trial, opened, tmp_path, damage):
 
 def test_a_cache_that_cannot_be_written_loses_nothing(trial, opened, tmp_path):
     (tmp_path / "cache").write_text("in the way")
-    attempt, readings = attempt_of(trial, trainer_log(10)), opened()
-    readings.read(trial, [attempt])
-    readings.save()
+    attempt, metric_cache = attempt_of(trial, trainer_log(10)), opened()
+    metric_cache.read(trial, [attempt])
+    metric_cache.save()
     assert opened().read(trial, [attempt]).step == 10
 
 
 def test_new_patterns_read_the_log_again(trial, opened):
-    attempt, readings = attempt_of(trial, "score 4\n"), opened()
-    assert readings.read(trial, [attempt]).metrics == {}
-    readings.save()
+    attempt, metric_cache = attempt_of(trial, "score 4\n"), opened()
+    assert metric_cache.read(trial, [attempt]).metrics == {}
+    metric_cache.save()
     assert opened(patterns={"s": r"score (\d)"}).read(trial, [attempt]).metrics == {"s": 4}
 
 
 @pytest.mark.parametrize("last", [4, 30])
 def test_a_log_that_was_replaced_is_read_from_its_start(trial, opened, last):
-    readings = opened()
-    readings.read(trial, [attempt_of(trial, trainer_log(10, 99), state="running")])
+    metric_cache = opened()
+    metric_cache.read(trial, [attempt_of(trial, trainer_log(10, 99), state="running")])
     attempt = attempt_of(trial, trainer_log(last, 98, loss=lambda step: 3), state="running")
-    assert readings.read(trial, [attempt]).highest["loss"] == 3
+    assert metric_cache.read(trial, [attempt]).highest["loss"] == 3
 
 
 def test_a_log_that_was_unreadable_is_tried_again(trial, opened):
-    readings = opened()
-    assert readings.read(trial, [attempt_of(trial)]).metrics == {}
-    assert readings.read(trial, [attempt_of(trial, trainer_log(4, 10))]).step == 4
+    metric_cache = opened()
+    assert metric_cache.read(trial, [attempt_of(trial)]).metrics == {}
+    assert metric_cache.read(trial, [attempt_of(trial, trainer_log(4, 10))]).step == 4
 
 
 def test_an_attempt_may_still_write_while_its_successor_waits(trial, opened):
-    readings, two = opened(), attempt_of(trial, number=2, state="waiting", started=None)
+    metric_cache, two = opened(), attempt_of(trial, number=2, state="waiting", started=None)
     one = attempt_of(trial, trainer_log(4, 10), state="cancelled", settled=False)
-    assert readings.read(trial, [one, two]).metrics["loss"] == 25
+    assert metric_cache.read(trial, [one, two]).metrics["loss"] == 25
     one = attempt_of(trial, trainer_log(8, 10), state="cancelled")
-    assert readings.read(trial, [one, two]).metrics["loss"] == 12.5
+    assert metric_cache.read(trial, [one, two]).metrics["loss"] == 12.5
 
 
 def test_threads_do_not_read_a_byte_twice(trial, opened, fed):
-    attempt, readings = attempt_of(trial, trainer_log(3000, 9999), state="running"), opened()
+    attempt, metric_cache = attempt_of(trial, trainer_log(3000, 9999), state="running"), opened()
     with ThreadPoolExecutor(4) as pool:
-        steps = pool.map(lambda _: readings.read(trial, [attempt]).step, range(8))
+        steps = pool.map(lambda _: metric_cache.read(trial, [attempt]).step, range(8))
     assert (set(steps), sum(fed)) == ({3000}, os.path.getsize(attempt.log))
 
 
@@ -153,9 +153,9 @@ def test_a_later_attempt_continues_the_curve_only_if_it_resumed(
     two = attempt_of(trial, output, number=2, state="running", fresh=fresh)
     watching = opened()
     watching.read(trial, [one])
-    for readings in (watching, opened()):
-        assert readings.curves(trial, [one, two])["loss"] == expected
-        assert "eval_loss" not in readings.read(trial, [one, two]).metrics
+    for metric_cache in (watching, opened()):
+        assert metric_cache.curves(trial, [one, two])["loss"] == expected
+        assert "eval_loss" not in metric_cache.read(trial, [one, two]).metrics
 
 
 def test_a_resume_without_bars_is_placed_by_its_epoch(tmp_path, opened):
@@ -172,10 +172,10 @@ def test_a_new_attempt_is_not_diverged_and_cannot_win_with_the_old_zero(trial, o
     output = "".join(
         f"{{'loss': {v}, 'grad_norm': nan, 'step': {n}}}\n" for n, v in enumerate("300")
     )
-    one, readings = attempt_of(trial, output, state="stopped"), opened()
-    assert readings.read(trial, [one]).diverged
-    reading = readings.read(trial, [one, attempt_of(trial, "", number=2, state="running")])
-    assert (reading.diverged, reading.finite_loss, reading.lowest["loss"]) == (False, False, 3)
+    one, metric_cache = attempt_of(trial, output, state="stopped"), opened()
+    assert metric_cache.read(trial, [one]).diverged
+    summary = metric_cache.read(trial, [one, attempt_of(trial, "", number=2, state="running")])
+    assert (summary.diverged, summary.finite_loss, summary.lowest["loss"]) == (False, False, 3)
 
 
 def test_the_state_file_gives_exact_values_and_the_log_goes_on_from_it(trial, opened):
@@ -188,9 +188,9 @@ def test_the_state_file_gives_exact_values_and_the_log_goes_on_from_it(trial, op
 def test_the_state_file_gives_steps_to_a_log_without_any(trial, opened):
     write_state(trial, 4, logging_steps=2, max_steps=20)
     output = "".join(f"{{'loss': {100 / n:.4g}, 'epoch': {n / 20}}}\n" for n in (2, 4, 6))
-    attempt, readings = attempt_of(trial, output, state="running"), opened()
-    assert readings.curves(trial, [attempt])["loss"] == [(2, 50), (4, 25), (6, 16.67)]
-    assert readings.read(trial, [attempt]).progress == 0.3
+    attempt, metric_cache = attempt_of(trial, output, state="running"), opened()
+    assert metric_cache.curves(trial, [attempt])["loss"] == [(2, 50), (4, 25), (6, 16.67)]
+    assert metric_cache.read(trial, [attempt]).progress == 0.3
 
 
 @pytest.mark.parametrize(("step", "written"), [(4, 50), (16, 50), (16, None)])
@@ -220,9 +220,9 @@ def test_without_a_bar_time_left_and_pace_come_from_the_clock(tmp_path, opened):
     )
     append(attempt, "\n")
     os.utime(attempt.log, (1040, 1040))
-    readings = opened()
-    assert readings.read(trial, [attempt]).seconds_left == 160
-    assert readings.moments(trial, attempt).steps_per_second == 0.5
+    metric_cache = opened()
+    assert metric_cache.read(trial, [attempt]).seconds_left == 160
+    assert metric_cache.moments(trial, attempt).steps_per_second == 0.5
 
 
 REAL_TRAINER = """

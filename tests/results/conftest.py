@@ -36,7 +36,7 @@ def sweep_of(cli, ws):
 
 @pytest.fixture
 def row():
-    def make(name, loss=None, state="succeeded", params=(), reading=None, cause=None, **trial):
+    def make(name, loss=None, state="succeeded", params=(), summary=None, cause=None, **trial):
         params = dict(params)
         trial.setdefault("varying", {key: str(value) for key, value in params.items()})
         return TrialStatus(
@@ -50,7 +50,7 @@ def row():
                 **trial,
             ),
             attempts=(Attempt(trial_id=name, number=1, state=state, cause=cause),),
-            reading=reading or MetricSummary(metrics={} if loss is None else {"eval_loss": loss}),
+            summary=summary or MetricSummary(metrics={} if loss is None else {"eval_loss": loss}),
         )
 
     return make

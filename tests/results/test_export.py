@@ -23,7 +23,7 @@ from tests.support.waiting import until
 @pytest.fixture
 def sweep(tmp_path):
     """All that an export needs of a sweep whose rows were made in memory."""
-    return SimpleNamespace(readings=MetricCache(tmp_path / "cache", Metric()))
+    return SimpleNamespace(metric_cache=MetricCache(tmp_path / "cache", Metric()))
 
 
 def parsed(text):
@@ -38,7 +38,7 @@ def test_every_format_of_a_real_sweep(sweep_of, cli):
         "wins": {"model": "small", "dataset": "chat", "gradient_accumulation_steps": 4},
     }
     sweep = sweep_of(wait=False, variants={"it": variants})
-    until(lambda: [r.reading.step for r in sweep.status().rows] == [40, 14, 20, 40])
+    until(lambda: [r.summary.step for r in sweep.status().rows] == [40, 14, 20, 40])
     until(lambda: sweep.status().counts == {"running": 1, "succeeded": 2, "failed": 1})
 
     rows = parsed(cli("results", "toy", "--format", "csv").stdout)
@@ -108,7 +108,7 @@ def test_names_that_clash_each_keep_a_column(sweep, status, row):
         row(
             "a",
             params={"name": "mine", "learning_rate": 0.1},
-            reading=MetricSummary({"learning_rate": 0.0}),
+            summary=MetricSummary({"learning_rate": 0.0}),
             argv=("train.py", "--model_name_or_path", "m", "--micro_batch_size=2"),
             env={"WANDB_RUN_ID": "w"},
             resources=Resources(gpu="h100", gpus=2),

@@ -8,8 +8,9 @@ import pytest
 import ftsweep
 from ftsweep.errors import InputError
 from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results.checkpoints import best_checkpoint
 from ftsweep.results.comparison import Analysis, Mean, difference
-from ftsweep.results.ranking import Ranking, best_checkpoint, metric_name, rank, ranking
+from ftsweep.results.ranking import Ranking, metric_name, rank, ranking
 from ftsweep.sweep.recipe import usual_goal
 from ftsweep.sweep.trial import Resources
 
@@ -22,7 +23,7 @@ def names(rows):
 
 def test_sound_trials_come_first_whatever_the_others_scored(row, status):
     rows = (
-        row("diverged", reading=MetricSummary(metrics={"eval_loss": 0.0}, diverged=True)),
+        row("diverged", summary=MetricSummary(metrics={"eval_loss": 0.0}, diverged=True)),
         row("nan", nan),
         row("queued", state="queued"),
         row("failed", 0.1, "failed"),
@@ -36,7 +37,7 @@ def test_sound_trials_come_first_whatever_the_others_scored(row, status):
 
 def test_best_and_last_values_rank_differently(row, status):
     def trial(name, last, low, high):
-        return row(name, reading=MetricSummary({"loss": last}, {"loss": low}, {"loss": high}))
+        return row(name, summary=MetricSummary({"loss": last}, {"loss": low}, {"loss": high}))
 
     made = status(trial("steady", 2, 2, 3), trial("overfit", 3, 1, 4))
     assert names(rank(made)) == ["steady", "overfit"]
@@ -45,7 +46,7 @@ def test_best_and_last_values_rank_differently(row, status):
 
 def test_the_metric_and_its_goal(row, status):
     def logging(*names):
-        return row("a", reading=MetricSummary(dict.fromkeys(names, 1.0)))
+        return row("a", summary=MetricSummary(dict.fromkeys(names, 1.0)))
 
     assert metric_name(status()) == "loss"
     assert metric_name(status(logging("loss"), logging("loss", "eval_loss"))) == "eval_loss"
@@ -59,9 +60,10 @@ def test_the_metric_and_its_goal(row, status):
 def test_the_best_checkpoint_is_not_the_newest_when_a_run_overfits(sweep_of):
     sweep = sweep_of(grid={"learning_rate": [1e-4, 1e-2, 1]})
     slow, overfit, diverged = sweep.status().rows
-    assert best_checkpoint(sweep, slow) == f"{slow.trial.dir}/checkpoint-40"
-    assert best_checkpoint(sweep, overfit) == f"{overfit.trial.dir}/checkpoint-20"
-    assert best_checkpoint(sweep, diverged) is None
+    by = ranking(sweep.status())
+    assert best_checkpoint(sweep.metric_cache, slow, by) == f"{slow.trial.dir}/checkpoint-40"
+    assert best_checkpoint(sweep.metric_cache, overfit, by) == f"{overfit.trial.dir}/checkpoint-20"
+    assert best_checkpoint(sweep.metric_cache, diverged, by) is None
 
 
 @pytest.fixture
@@ -163,7 +165,7 @@ def test_trials_of_an_edited_preset_are_not_repeats_of_the_earlier_ones(row):
     ],
 )
 def test_what_stands_in_for_a_metric(row, status, asked, logged, found):
-    made = row("a", reading=MetricSummary(metrics=dict.fromkeys(logged, 1.0)))
+    made = row("a", summary=MetricSummary(metrics=dict.fromkeys(logged, 1.0)))
     assert metric_name(status(made, name=asked)) == found
 
 

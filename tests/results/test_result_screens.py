@@ -85,7 +85,7 @@ async def test_curves_are_live_and_a_filter_narrows_the_export(ws, sweep_of):
     Path("toy-results.json").write_text("old")
     async with running(ws, sweep="toy") as user:
         screen = await results(user)
-        await user.until(lambda: [row.reading.step for row in screen.table.rows] == [20, 20])
+        await user.until(lambda: [row.summary.step for row in screen.table.rows] == [20, 20])
         await user.until(lambda: last_tick(screen) == "20")
         Path("go").touch()
         await user.until(lambda: last_tick(screen) == "40")

@@ -43,9 +43,9 @@ def shape(status: SweepStatus) -> Shape:
     return Shape(
         varying=tuple(swept_keys(rows)),
         ranking=ranking(status),
-        steps=any(row.reading.step is not None for row in rows),
-        progress=any(row.reading.progress is not None for row in rows),
-        left=any(row.state == "running" and row.reading.total_steps for row in rows),
+        steps=any(row.summary.step is not None for row in rows),
+        progress=any(row.summary.progress is not None for row in rows),
+        left=any(row.state == "running" and row.summary.total_steps for row in rows),
         noted=any(row.attempt.note for row in rows),
         retried=any(len(row.attempts) > 1 for row in rows),
         caused=any(row.cause not in (None, "error") for row in rows),
@@ -66,7 +66,7 @@ def _state(row: TrialStatus) -> list[Span]:
 
 
 def _progress(row: TrialStatus) -> list[Span]:
-    done = row.reading.progress
+    done = row.summary.progress
     if done is None:
         return []
     tone = "primary" if row.state == "running" else "muted"
@@ -74,7 +74,7 @@ def _progress(row: TrialStatus) -> list[Span]:
 
 
 def _step(row: TrialStatus) -> str:
-    step, total = row.reading.step, row.reading.total_steps
+    step, total = row.summary.step, row.summary.total_steps
     return "" if step is None else f"{step:,}/{total:,}" if total else f"{step:,}"
 
 
@@ -83,7 +83,7 @@ def _elapsed(row: TrialStatus) -> float | None:
 
 
 def _left(row: TrialStatus) -> float | None:
-    return row.reading.seconds_left if row.state == "running" else None
+    return row.summary.seconds_left if row.state == "running" else None
 
 
 def _varying(key: str, importance: int) -> Field:
@@ -103,7 +103,7 @@ def _varying(key: str, importance: int) -> Field:
 
 def _metric(by: Ranking, importance: int, marks: bool = False) -> Field:
     def cell(row: TrialStatus) -> list[Span]:
-        if marks and row.reading.diverged:
+        if marks and row.summary.diverged:
             return [("diverged", "accent")]
         return [(formatting.number(by.value(row)), "muted" if by.score(row) is None else "")]
 
@@ -147,9 +147,9 @@ def fields(shape: Shape) -> list[Field]:
         shape.caused and Field(Column("cause", cause, 65, "error", squeeze=10), lambda r: r.cause),
         *(_varying(key, 90 if few else 70) for key in shape.varying),
         shape.progress
-        and Field(Column("progress", _progress, 75), lambda r: r.reading.progress, True),
+        and Field(Column("progress", _progress, 75), lambda r: r.summary.progress, True),
         shape.steps
-        and Field(Column("step", _step, 72, right=True), lambda r: r.reading.step, True),
+        and Field(Column("step", _step, 72, right=True), lambda r: r.summary.step, True),
         Field(elapsed, _elapsed, descending=True),
         shape.left and Field(left, _left),
         shape.ranking.name != "loss" and _metric(Ranking("loss"), 80),

@@ -72,7 +72,7 @@ def _attempt(attempt: Attempt, why: str) -> _Section:
 
 
 def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
-    trial, reading = row.trial, row.reading
+    trial, summary = row.trial, row.summary
     linked = (row.replaces, row.replaced_by)
     names = (
         {r.trial.id: r.trial.name for r in status.rows if r.trial.id in linked}
@@ -80,8 +80,8 @@ def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
         else {}
     )
     about = {
-        "state": ", ".join(filter(None, (row.state, cause(row), "diverged" * reading.diverged))),
-        "error": "\n".join(reading.evidence),
+        "state": ", ".join(filter(None, (row.state, cause(row), "diverged" * summary.diverged))),
+        "error": "\n".join(summary.evidence),
         "id": trial.id,
         "replaces": names.get(row.replaces or "", ""),
         "replaced by": names.get(row.replaced_by or "", ""),
@@ -94,7 +94,7 @@ def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     for attempt in reversed(row.attempts):
         known = CAUSES.get(attempt.cause or "", attempt.cause or "")
         yield _attempt(attempt, cause(row) if attempt is row.attempt else known)
-    yield "Metrics", "primary", {k: formatting.number(v) for k, v in reading.metrics.items()}
+    yield "Metrics", "primary", {k: formatting.number(v) for k, v in summary.metrics.items()}
     fixed = {k: spell(v) for k, v in trial.params.items() if k not in trial.varying}
     yield "Values that vary", "primary", trial.varying
     yield "Other parameters", "primary", fixed

@@ -114,7 +114,9 @@ def lay_out(sweep: OpenSweep, board: Board, focus: Focus) -> Lines:
         if len(pair) < 2:
             return comparisons.note("A difference needs two trials.", width)
         return comparisons.two_trials(pair[0], pair[1], board.names, board.by, width)
-    return comparisons.timeline([account(sweep, cursor, a) for a in cursor.attempts], width)
+    return comparisons.timeline(
+        [account(sweep.metric_cache, cursor, a) for a in cursor.attempts], width
+    )
 
 
 def _pair(board: Board, marked: list[TrialStatus], cursor: TrialStatus) -> list[TrialStatus]:
@@ -128,7 +130,7 @@ def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[TrialStatus
     best = {row.trial.id for row in board.by.sort(rows)[: max(1, room)]}
     trials = [
         TrialCurves(
-            row.trial.name, sweep.readings.curves(row.trial, row.attempts), row.reading.diverged
+            row.trial.name, sweep.metric_cache.curves(row.trial, row.attempts), row.summary.diverged
         )
         for row in rows
         if row.trial.id in best

@@ -59,14 +59,14 @@ def _ranked(by: Ranking) -> Column[TrialStatus]:
 
 def _metric(name: str, importance: int) -> Column[TrialStatus]:
     def cell(row: TrialStatus) -> str:
-        return formatting.number(row.reading.metrics.get(name))
+        return formatting.number(row.summary.metrics.get(name))
 
     return Column(name, cell, importance, right=True, key=f"metric:{name}")
 
 
 def _state(row: TrialStatus) -> list[Span]:
-    return [("diverged", "accent") if row.reading.diverged else (row.state, STATE_TONES[row.state])]
+    return [("diverged", "accent") if row.summary.diverged else (row.state, STATE_TONES[row.state])]
 
 
 def _step(row: TrialStatus) -> str:
-    return "" if row.reading.step is None else f"{row.reading.step:,}"
+    return "" if row.summary.step is None else f"{row.summary.step:,}"

@@ -112,7 +112,7 @@ def two_trials(
     grid += [[(key, "accent"), (left, ""), (right, ""), _BLANK] for key, left, right in changed]
     for name in dict.fromkeys((by.name, *names)):
         left, right = (
-            by.value(row) if name == by.name else row.reading.metrics.get(name)
+            by.value(row) if name == by.name else row.summary.metrics.get(name)
             for row in (first, second)
         )
         if left is not None or right is not None:

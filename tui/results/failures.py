@@ -46,7 +46,7 @@ def _exit_code(entry: Entry) -> str:
 
 
 def _step(entry: Entry) -> str:
-    return "" if not entry.row or (step := entry.row.reading.step) is None else f"{step:,}"
+    return "" if not entry.row or (step := entry.row.summary.step) is None else f"{step:,}"
 
 
 def _last_line(entry: Entry) -> str:

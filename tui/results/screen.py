@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import FtsweepError
-from ftsweep.results.ranking import best_checkpoint
+from ftsweep.results.checkpoints import best_checkpoint
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.board import VIEWS, Board, Focus, Order, arrange, lay_out
@@ -112,7 +112,7 @@ class ResultsScreen(SweepScreen):
             self._drawn = focus
 
             def work() -> tuple[Lines, str | None]:
-                path = best_checkpoint(self.sweep, row, board.by) if row else None
+                path = best_checkpoint(self.sweep.metric_cache, row, board.by) if row else None
                 return lay_out(self.sweep, board, focus), path
 
             self._start(work, self._laid_out)
@@ -249,7 +249,9 @@ class ResultsScreen(SweepScreen):
                 self.notify("This trial has no complete checkpoint.", severity="warning")
 
         if row and board:
-            self.call(partial(best_checkpoint, self.sweep, row, board.by), show, group="path")
+            self.call(
+                partial(best_checkpoint, self.sweep.metric_cache, row, board.by), show, group="path"
+            )
 
     def action_export(self) -> None:
         if board := self._board:

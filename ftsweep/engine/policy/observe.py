@@ -34,7 +34,7 @@ class Observer:
         ] = {}
 
     def situation(
-        self, tracker: Tracker, rows: Mapping[str, TrialStatus], readings: MetricCache
+        self, tracker: Tracker, rows: Mapping[str, TrialStatus], metric_cache: MetricCache
     ) -> Situation:
         ledger, recipe, now = tracker.ledger, tracker.recipe, time.time()
         policy = recipe.policy
@@ -45,7 +45,7 @@ class Observer:
         if policy.halving:
             by = main_ranking(recipe.metric, rows.values())
             for trial, row in rows.items():
-                scores[trial] = self._scores_of(row, readings, by, policy.halving)
+                scores[trial] = self._scores_of(row, metric_cache, by, policy.halving)
         depth = max(map(len, scores.values()), default=0)
         records = dict(tracker.open)
         for trial in tracker.failed - ledger.replaced_by.keys():
@@ -65,21 +65,21 @@ class Observer:
         )
 
     def _scores_of(
-        self, row: TrialStatus, readings: MetricCache, by: Ranking, halving: Halving
+        self, row: TrialStatus, metric_cache: MetricCache, by: Ranking, halving: Halving
     ) -> tuple[float, ...]:
         """The metric at the first step at or past each rung. The last step is no rung."""
-        basis = (row.reading, by, halving)
+        basis = (row.summary, by, halving)
         known = self._scores.get(row.trial.id)
         if known is None or known[0] != basis:
             scores: list[float] = []
-            end = row.reading.total_steps or math.inf
-            logged = by.name in row.reading.metrics
+            end = row.summary.total_steps or math.inf
+            logged = by.name in row.summary.metrics
             for step, value in (
-                readings.curves(row.trial, row.attempts).get(by.name, ()) if logged else ()
+                metric_cache.curves(row.trial, row.attempts).get(by.name, ()) if logged else ()
             ):
                 while rung_step(halving, len(scores)) <= step < end:
                     scores.append(by.signed(value) if math.isfinite(value) else math.inf)
-            if row.reading.diverged:  # its loss can read 0
+            if row.summary.diverged:  # its loss can read 0
                 scores = [math.inf] * len(scores)
             known = self._scores[row.trial.id] = (basis, tuple(scores))
         return known[1]
@@ -97,8 +97,8 @@ def _canary(ledger: Ledger, rows: Mapping[str, TrialStatus], trial: str) -> Cana
         return Canary(
             row.trial.id, False, f"the canary {row.trial.name} was changed, and they were not"
         )
-    sound = row.state == "running" and row.reading.finite_loss and not row.reading.diverged
-    why = row.reading.evidence[-1].strip() if row.reading.evidence else row.attempt.note
+    sound = row.state == "running" and row.summary.finite_loss and not row.summary.diverged
+    why = row.summary.evidence[-1].strip() if row.summary.evidence else row.attempt.note
     ended = "failed" if row.state == "failed" else f"was {row.state}"
     error = f"the canary {row.trial.name} {ended}" + (f": {why}" if why else "")
     return Canary(row.trial.id, sound or row.state == "succeeded", error)
@@ -116,8 +116,8 @@ def _seat(
     newest = entry.number == len(row.attempts)
     retriable = newest and not record.declined and not row.replaced_by
     # Until it logs, its figures are the last attempt's. At the end, a stop would save nothing.
-    judged = row.reading.step is not None and (row.reading.progress or 0) < 1
-    judged = judged and (entry.number == 1 or row.reading.finite_loss)
+    judged = row.summary.step is not None and (row.summary.progress or 0) < 1
+    judged = judged and (entry.number == 1 or row.summary.finite_loss)
     return OpenAttempt(
         key=record.key,
         state=standing.state,
@@ -130,7 +130,7 @@ def _seat(
         blocked=any((entry.id, number) in tracker.open for number in range(1, entry.number)),
         gate=canaries.get(ledger.gated.get(entry.id, "")),
         spared=entry.spared,
-        diverged=row.reading.diverged,
+        diverged=row.summary.diverged,
         scores=scores if judged else (),
         cause=row.cause,
         unexplained=record.key in tracker.unfetched and time.time() < record.left + patience,

@@ -70,8 +70,8 @@ class Scanner(Struct):
         self.offset, self.tail, self.block, self.shown = 0, b"", "", {}
         self.run.next_attempt()
 
-    def reading(self, ended: bool) -> MetricSummary:
-        return self.run.reading(ended, training_bar(self.tail))
+    def summary(self, ended: bool) -> MetricSummary:
+        return self.run.summary(ended, training_bar(self.tail))
 
     def _scan(self, data: bytes, end: int, base: int) -> None:
         run, now, done, bars_done, tried = self.run, self.run.now, 0, 0, 0

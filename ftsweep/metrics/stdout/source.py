@@ -151,22 +151,22 @@ class Follower(Struct):
         scanner = self.scanner
         return Follower(Scanner(Run(scanner.run.hints), scanner.wanted, scanner.patterns))
 
-    def reading(self, attempt: Attempt) -> MetricSummary:
-        reading = self.scanner.reading(ended=attempt.state in ENDED)
+    def summary(self, attempt: Attempt) -> MetricSummary:
+        summary = self.scanner.summary(ended=attempt.state in ENDED)
         if attempt.state == "failed" and (failure := _diagnose(attempt.log)):
             return structs.replace(
-                reading,
+                summary,
                 cause=failure.cause,
                 evidence=failure.evidence,
-                diverged=reading.diverged or failure.diverged,
+                diverged=summary.diverged or failure.diverged,
             )
-        if attempt.state == "running" and reading.seconds_left is None:
-            return structs.replace(reading, seconds_left=self._seconds_left(attempt, reading))
-        return reading
+        if attempt.state == "running" and summary.seconds_left is None:
+            return structs.replace(summary, seconds_left=self._seconds_left(attempt, summary))
+        return summary
 
-    def _seconds_left(self, attempt: Attempt, reading: MetricSummary) -> float | None:
+    def _seconds_left(self, attempt: Attempt, summary: MetricSummary) -> float | None:
         """For a log without a bar: from the pace since the first loss."""
-        now, step, total = self.scanner.run.now, reading.step, reading.total_steps
+        now, step, total = self.scanner.run.now, summary.step, summary.total_steps
         if now.over or now.first_step is None or not step or not total or step <= now.first_step:
             return None
         self.first_loss_time = self.first_loss_time or self.date(attempt).first_loss

@@ -87,12 +87,12 @@ def test_a_group_of_beaker_instruct(group, beaker_service):
     actions.resubmit(sweep, [row for row in rows if row.state == "cancelled"])
     ranked = ranking.rank(status_with({"succeeded": count}))
 
-    scores = [row.reading.metrics["eval_rougeL"] for row in ranked]
+    scores = [row.summary.metrics["eval_rougeL"] for row in ranked]
     assert scores == sorted(set(scores), reverse=True)
     assert beaker_service.created == count + 1
     for row in ranked:
         assert f"-{row.trial.name}-" in Path(row.attempt.log).read_text().split()[-1]
-    timeline = sweep.readings.timeline(ranked[0].trial, ranked[0].attempt)
+    timeline = sweep.metric_cache.timeline(ranked[0].trial, ranked[0].attempt)
     times = [getattr(timeline, moment) for moment in MOMENTS]
     assert times == pytest.approx(sorted(times), abs=0.002)
 
