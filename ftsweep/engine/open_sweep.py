@@ -150,11 +150,11 @@ class OpenSweep(Tracker):
     def _holds(self) -> dict[Key, Hold]:
         holds = dict(self.plan.holds)
         if deferral := self.ledger.deferral:
-            holds.update(dict.fromkeys(self.plan.send, Hold(deferral.message)))
+            holds.update(dict.fromkeys(self.plan.send, Hold("deferred", deferral.message)))
         for key, record in self.open.items() if self.obstacles else ():
             obstacle = self.obstacles.get(record.origin.shell)
             if obstacle and self.backend(record).direct and self.standings[key].state == "queued":
-                holds[key] = Hold(obstacle, stuck=True)
+                holds[key] = Hold("secrets", obstacle, stuck=True)
         return holds
 
     def _describe(self) -> SweepStatus:
@@ -162,7 +162,9 @@ class OpenSweep(Tracker):
         shown = {row.trial.id: row for row in self._status.rows} if self._status else {}
         for (trial, _), hold in self._holds().items():
             row = rows[trial]
-            attempt = replace(row.attempt, state="waiting", note=hold.note, stuck=hold.stuck)
+            attempt = replace(
+                row.attempt, state="waiting", note=hold.note, stuck=hold.stuck, hold=hold.reason
+            )
             row = replace(row, attempts=(*row.attempts[:-1], attempt))
             rows[trial] = shown[trial] if shown.get(trial) == row else row
         recipe = self.recipe

@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from msgspec import Struct
 
 from ftsweep.sweep.states import State
+
+# Why ftsweep keeps an attempt back. What a backend does with a job that it has is never one.
+HoldReason = Literal[
+    "canary",  # the canary has yet to show that it is sound
+    "failed_canary",
+    "budget",  # the GPU hours are spent
+    "secrets",  # this process lacks a secret of the shell that approved it
+    "previous_job",  # the trial's last job has not left the backend
+    "max_parallel",
+    "deferred",  # the backend takes no more jobs for now
+]
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -31,6 +44,12 @@ class Attempt(Struct, frozen=True, kw_only=True):
     gpus: int = 0  # on all nodes
     log: str = ""  # a path, which may not exist yet
     times: str = ""  # a path to lines of "<Unix time> <size of the log by then>"
+    hold: HoldReason | None = None
+
+    @property
+    def held_by_canary(self) -> bool:
+        """Whether it waits behind a canary that failed, until the user releases or cancels it."""
+        return self.hold == "failed_canary"
 
     def elapsed(self, now: float) -> float | None:
         if self.started is None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ftsweep.store.decisions import Key
+from ftsweep.sweep.attempt import HoldReason
 from ftsweep.sweep.recipe import Halving, Policy, Retry
 from ftsweep.sweep.states import State
 
@@ -56,6 +57,7 @@ class Situation(Struct, frozen=True, kw_only=True):
 class Hold(Struct, frozen=True):
     """Why an attempt waits."""
 
+    reason: HoldReason
     note: str
     stuck: bool = False
 
@@ -159,18 +161,18 @@ def _sort_out_waiting(situation: Situation, plan: Actions, alive: set[str]) -> l
         if seat.state != "waiting":
             continue
         if plan.spent:
-            plan.holds[seat.key] = Hold(SPENT, stuck=True)
+            plan.holds[seat.key] = Hold("budget", SPENT, stuck=True)
         elif seat.gate and (seat.gate.passed or seat.gate.trial in alive):
             if seat.gate.passed:
                 plan.release.append(seat.key[0])
-            plan.holds[seat.key] = Hold("waits for the canary")
+            plan.holds[seat.key] = Hold("canary", "waits for the canary")
         elif seat.gate:
             plan.held += 1
-            plan.holds[seat.key] = Hold(f"held: {seat.gate.error}", stuck=True)
+            plan.holds[seat.key] = Hold("failed_canary", f"held: {seat.gate.error}", stuck=True)
         elif seat.obstacle:
-            plan.holds[seat.key] = Hold(seat.obstacle, stuck=True)
+            plan.holds[seat.key] = Hold("secrets", seat.obstacle, stuck=True)
         elif seat.blocked:
-            plan.holds[seat.key] = Hold("waits for its previous job to leave")
+            plan.holds[seat.key] = Hold("previous_job", "waits for its previous job to leave")
         else:
             ready.append(seat)
     return ready
@@ -197,7 +199,9 @@ def _fill_room(situation: Situation, plan: Actions, ready: list[OpenAttempt]) ->
             room -= 1
             plan.send.append(seat.key)
         else:
-            plan.holds[seat.key] = Hold(f"waits for one of the sweep's {limit} places")
+            plan.holds[seat.key] = Hold(
+                "max_parallel", f"waits for one of the sweep's {limit} places"
+            )
 
 
 def share(room: int, sizes: Sequence[int]) -> list[int]:
