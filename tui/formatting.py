@@ -12,12 +12,14 @@ from ftsweep.tui.widgets.canvas import Span
 
 
 def number(value: float | None) -> str:
+    """Four significant digits, or a whole number from 1,000 to a billion."""
     if value is None:
         return ""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:#.4g}"
 
 
 def duration(seconds: float | None) -> str:
+    """The two largest units, such as `3h05m`."""
     if seconds is None:
         return ""
     minutes, second = divmod(max(0, int(seconds)), 60)
@@ -31,7 +33,7 @@ def duration(seconds: float | None) -> str:
 
 
 def ago(moment: float, now: float) -> str:
-    """Coarse on purpose: a label that changes every second is resent every second."""
+    """How long ago, coarsely: a label that changes every second is resent every second."""
     seconds = now - moment
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
         if seconds >= size:
@@ -56,7 +58,7 @@ def bar(fraction: float, width: int, tone: str) -> list[Span]:
 
 
 def error_line(row: TrialStatus) -> str:
-    """Why a trial stands as it does, in one line."""
+    """The last line of a failed trial's error, or else its attempt's note."""
     if row.state == "failed" and row.summary.evidence:
         return row.summary.evidence[-1].strip()
     return row.attempt.note

@@ -27,8 +27,9 @@ T = TypeVar("T")
 
 
 class BaseScreen(Screen[None]):
-    """Yield the widgets from `body`. `title` shows at the top left, `sub_title` at the top right.
+    """A full screen with a title bar and a footer. Subclasses yield their widgets from `body`.
 
+    `title` shows at the top left, and `sub_title` at the top right.
     The footer shows the bindings with `show=True` in their order, as far as they fit. The help
     screen shows all that have an id, by their tooltip if they have one, and then `ABOUT`.
     """

@@ -27,7 +27,7 @@ Press n to compose one, or o to start from a preset.
 To watch a small real sweep first, quit and run: ftsweep demo"""
 
 
-def _is_open(summary: SweepSummary) -> bool:
+def _is_unfinished(summary: SweepSummary) -> bool:
     return not ENDED.issuperset(summary.counts)
 
 
@@ -35,15 +35,24 @@ def _progress(summary: SweepSummary) -> list[Span]:
     total = sum(summary.counts.values())
     ended = sum(count for state, count in summary.counts.items() if state in ENDED)
     tone = "primary" if ended < total else "muted"
-    return (
-        [*formatting.bar(ended / total, 10, tone), (f" {ended:,}/{total:,}", "")] if total else []
-    )
+    if not total:
+        return []
+    return [*formatting.bar(ended / total, 10, tone), (f" {ended:,}/{total:,}", "")]
 
 
 def _states(summary: SweepSummary) -> list[Span]:
-    return (
-        [(summary.damage, "error")] if summary.damage else formatting.state_counts(summary.counts)
-    )
+    if summary.damage:
+        return [(summary.damage, "error")]
+    return formatting.state_counts(summary.counts)
+
+
+def _age(summary: SweepSummary) -> str:
+    return formatting.ago(summary.created, time.time()) if summary.created else ""
+
+
+def _matches(summary: SweepSummary, terms: list[str]) -> bool:
+    text = " ".join([summary.name, summary.backend, summary.workdir, *summary.counts]).lower()
+    return all(term in text for term in terms)
 
 
 def _folder(summary: SweepSummary) -> str:
@@ -53,21 +62,18 @@ def _folder(summary: SweepSummary) -> str:
 
 
 _COLUMNS: list[Column[SweepSummary]] = [
-    Column("sweep", lambda s: s.name, 100, "bold", squeeze=20, middle=True),
-    Column("ended", _progress, 60),
-    Column("trials", _states, 90, squeeze=36),
-    Column("backend", lambda s: s.backend, 70, squeeze=10),
-    Column(
-        "created",
-        lambda s: formatting.ago(s.created, time.time()) if s.created else "",
-        80,
-        "muted",
-    ),
-    Column("folder", _folder, 10, "muted", middle=True),
+    Column("sweep", lambda s: s.name, importance=100, tone="bold", squeeze=20, middle=True),
+    Column("ended", _progress, importance=60),
+    Column("trials", _states, importance=90, squeeze=36),
+    Column("backend", lambda s: s.backend, importance=70, squeeze=10),
+    Column("created", _age, importance=80, tone="muted"),
+    Column("folder", _folder, importance=10, tone="muted", middle=True),
 ]
 
 
 class SweepsScreen(BaseScreen):
+    """Lists the sweeps, and has the refresher follow each unfinished one."""
+
     TITLE = "Sweeps"
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
@@ -88,7 +94,7 @@ class SweepsScreen(BaseScreen):
         self._filter = FilterBar("Part of a name, backend, folder or state")
         self._summaries: list[SweepSummary] = []
         self._loading = False
-        self._resumed = True
+        self._load_on_resume = True
         self._left = ""  # the sweep that the user came back from, which may not be listed yet
 
     def body(self) -> ComposeResult:
@@ -101,15 +107,15 @@ class SweepsScreen(BaseScreen):
         self.shell.refresher.removed.subscribe(self, self._removed)
         start = self.shell.start
         if start.sweep or start.preset:  # what the user asked for gets the processor first
-            self._resumed = False
+            self._load_on_resume = False
             self.set_timer(3, self._load)
 
     def on_screen_resume(self) -> None:
-        if self.is_active and self._resumed:
+        if self.is_active and self._load_on_resume:
             self._left, self.shell.refresher.in_view = self.shell.refresher.in_view, ""
             self.table.go_to(self._left)
             self._load()
-        self._resumed = True
+        self._load_on_resume = True
 
     def _removed(self, name: str) -> None:
         if name == self.shell.refresher.in_view:
@@ -150,21 +156,17 @@ class SweepsScreen(BaseScreen):
             self.table.go_to(self._left)
         refresher = self.shell.refresher
         for summary in summaries:
-            if _is_open(summary) and not refresher.sweep(summary.name):
+            if _is_unfinished(summary) and not refresher.sweep(summary.name):
                 self.call(partial(open_sweep, self.ws, summary.name), refresher.follow)
 
     def _show(self) -> None:
         terms = self._filter.text.lower().split()
         had_rows = bool(self.table.rows)
-        rows = [
-            s
-            for s in self._summaries
-            if all(t in " ".join([s.name, s.backend, s.workdir, *s.counts]).lower() for t in terms)
-        ]
+        rows = [summary for summary in self._summaries if _matches(summary, terms)]
         self.table.empty = "No sweep matches. Press esc to clear the filter." if terms else _WELCOME
         self.table.set_rows(rows)
         self._filter.remark(f"{len(rows)} of {len(self._summaries)}")
-        active = sum(map(_is_open, self._summaries))
+        active = sum(map(_is_unfinished, self._summaries))
         total = counted(len(self._summaries), "sweep")
         self.sub_title = f"{total}, {active} unfinished" if active else total
         if had_rows != bool(rows):
@@ -198,7 +200,7 @@ class SweepsScreen(BaseScreen):
         if summary := self.table.current:
             name = summary.name
             self.call(
-                lambda: open_sweep(self.ws, name).preset(), self.shell.show_compose, group="e"
+                lambda: open_sweep(self.ws, name).preset(), self.shell.show_compose, group="extend"
             )
 
     def action_forget(self) -> None:

@@ -35,6 +35,7 @@ _Section = tuple[str, str, Mapping[str, str]]  # a heading, its tone, and labell
 
 
 def offer_copy(screen: Screen[Any], row: TrialStatus) -> None:
+    """Let the user choose one of a trial's paths, ids or its command, and copy it."""
     offers = {
         "Command": shell_command(row.trial) if row.trial.argv else "",
         "Output folder": row.trial.dir,
@@ -52,7 +53,10 @@ def offer_copy(screen: Screen[Any], row: TrialStatus) -> None:
     screen.app.push_screen(Choose("Copy", titles, row.trial.name), chosen)
 
 
-def _attempt(attempt: Attempt, why: str) -> _Section:
+def _attempt_section(attempt: Attempt, why: str) -> _Section:
+    started = formatting.clock(attempt.started)
+    if attempt.fresh:
+        started += ", in a fresh folder"
     ended = formatting.clock(attempt.finished)
     if ended and (elapsed := attempt.elapsed(time.time())) is not None:
         ended += f", after {formatting.duration(elapsed)}"
@@ -61,26 +65,26 @@ def _attempt(attempt: Attempt, why: str) -> _Section:
         "job": " on ".join(filter(None, (attempt.job_id, attempt.node))),
         "exit status": "" if attempt.exit_code is None else str(attempt.exit_code),
         "submitted": formatting.clock(attempt.created),
-        "started": formatting.clock(attempt.started)
-        + (", in a fresh folder" if attempt.fresh else ""),
+        "started": started,
         "ended": ended,
         "link": attempt.link,
         "log": attempt.log,
     }
-    heading = f"Attempt {attempt.number}: {attempt.state}{f', {why}' if why else ''}"
+    heading = f"Attempt {attempt.number}: {attempt.state}"
+    if why:
+        heading += f", {why}"
     return heading, STATE_TONES[attempt.state], facts
 
 
 def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     trial, summary = row.trial, row.summary
     linked = (row.replaces, row.replaced_by)
-    names = (
-        {r.trial.id: r.trial.name for r in status.rows if r.trial.id in linked}
-        if any(linked)
-        else {}
-    )
+    names: dict[str, str] = {}
+    if any(linked):
+        names = {each.trial.id: each.trial.name for each in status.rows if each.trial.id in linked}
+    diverged = "diverged" if summary.diverged else ""
     about = {
-        "state": ", ".join(filter(None, (row.state, cause(row), "diverged" * summary.diverged))),
+        "state": ", ".join(filter(None, (row.state, cause(row), diverged))),
         "error": "\n".join(summary.evidence),
         "id": trial.id,
         "replaces": names.get(row.replaces or "", ""),
@@ -93,7 +97,7 @@ def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     yield trial.name, "primary", about
     for attempt in reversed(row.attempts):
         known = CAUSES.get(attempt.cause or "", attempt.cause or "")
-        yield _attempt(attempt, cause(row) if attempt is row.attempt else known)
+        yield _attempt_section(attempt, cause(row) if attempt is row.attempt else known)
     yield "Metrics", "primary", {k: formatting.number(v) for k, v in summary.metrics.items()}
     fixed = {k: spell(v) for k, v in trial.params.items() if k not in trial.varying}
     yield "Values that vary", "primary", trial.varying

@@ -16,17 +16,20 @@ Sort = tuple[str, bool] | None  # a column's id, and whether descending
 
 @dataclass(frozen=True)
 class Listing:
+    """The table's rows, and what the lines above the table say of them."""
+
     rows: list[TrialStatus] | None  # filtered and sorted; None if the filter is wrong
-    refusal: str
+    refusal: str  # what is wrong with the filter
     done: bool
     shape: columns.Shape
     counts: list[Span]
-    figures: list[Span]
-    stuck: list[TrialStatus]
+    figures: list[Span]  # the best score and the GPU hours
+    stuck: list[TrialStatus]  # other than those that the canary holds
     last_failure: TrialStatus | None
 
 
 def arrange(status: SweepStatus, text: str, sort: Sort) -> Listing:
+    """Filter a sweep's rows by `text`, sort them, and sum them up."""
     shape = columns.shape(status)
     rows: list[TrialStatus] | None = None
     refusal = ""
@@ -34,9 +37,9 @@ def arrange(status: SweepStatus, text: str, sort: Sort) -> Listing:
         rows = _filtered(status, text)
     except InputError as error:
         refusal = error.problems[0].message + f" {error.problems[0].remedy}".rstrip()
-    for field in columns.fields(shape):
-        if rows and sort and field.column.id == sort[0]:
-            rows = columns.ordered(rows, field, sort[1])
+    for sortable in columns.sortable_columns(shape):
+        if rows and sort and sortable.column.id == sort[0]:
+            rows = columns.ordered(rows, sortable, sort[1])
     held = _held(status)
     failures = [row for row in status.rows if row.state in ("failed", "lost")]
     return Listing(
@@ -78,5 +81,6 @@ def _figures(status: SweepStatus, shape: columns.Shape) -> list[Span]:
     hours = sum(a.gpu_hours(now) for row in status.rows for a in row.attempts if a.gpus)
     cap = status.policy.max_gpu_hours
     if hours or cap:
-        spans.append((f" {hours:,.1f}{f' of {cap:g}' if cap else ''} GPU hours ", "muted"))
+        of_cap = f" of {cap:g}" if cap else ""
+        spans.append((f" {hours:,.1f}{of_cap} GPU hours ", "muted"))
     return spans

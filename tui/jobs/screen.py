@@ -32,6 +32,8 @@ _FEW = 1000  # rows that are arranged faster than a key repeats
 
 
 class JobsScreen(SweepScreen):
+    """Lists a sweep's trials, and starts the actions on them."""
+
     DEFAULT_CSS = "JobsScreen > VirtualTable { height: 3; min-height: 3; max-height: 55%; }"
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
@@ -81,9 +83,10 @@ class JobsScreen(SweepScreen):
         self._summary, self._banner, self._caption = Line(), Banner(), Rule()
         self._filter = FilterBar('Text, or an expression such as state == "failed"')
         self._listing: Listing | None = None
-        self._fields: list[columns.Field] = []
+        self._sortable: list[columns.SortableColumn] = []
         self._sort: Sort = None
-        self._arranging = self._stale = False
+        self._arranging = False  # a thread is making a listing
+        self._stale = False  # and something has changed since it began
         self._clocks_shown = 0.0
 
     def body(self) -> ComposeResult:
@@ -91,7 +94,7 @@ class JobsScreen(SweepScreen):
         yield from (self._caption, self.log_view)
 
     def on_resize(self) -> None:
-        self._show_state()
+        self._show_header()
 
     def show_status(self, status: SweepStatus) -> None:
         old, self.status = self.status, status
@@ -99,18 +102,19 @@ class JobsScreen(SweepScreen):
             self._arrange()
         else:
             self._advance_clocks()
-            self._show_state()
+            self._show_header()
         if old is None or bool(old.held) != bool(status.held):
             self.refresh_bindings()
 
     def _advance_clocks(self) -> None:
-        """A row is resent whole, so while only elapsed times change, show them seldom."""
+        """Redraw the elapsed times now and then: the more jobs run, the more a redraw sends."""
         running = (self.shell.refresher.counts(self.sweep.name) or {}).get("running", 0)
         if time.monotonic() - self._clocks_shown >= min(max(5, 2 * running), 60):
             self._clocks_shown = time.monotonic()
             self.table.update()
 
     def _arrange(self) -> None:
+        """Filter and sort the rows: at once if they are few, or else in a thread."""
         if not self.status:
             return
         work = partial(arrange, self.status, self._filter.text, self._sort)
@@ -128,8 +132,8 @@ class JobsScreen(SweepScreen):
         total, table = len(self.status.rows), self.table
         table.sorted_by = self._sort
         if not before or before.shape != listing.shape:
-            self._fields = columns.fields(listing.shape)
-            table.set_columns([field.column for field in self._fields])
+            self._sortable = columns.sortable_columns(listing.shape)
+            table.set_columns([each.column for each in self._sortable])
         table.styles.height = total + 2
         table.empty = "No trial matches. Press esc to clear the filter." if total else "No trials."
         if listing.rows is None:  # keep the same trials in view while an expression is half typed
@@ -140,14 +144,15 @@ class JobsScreen(SweepScreen):
         self._filter.remark(
             listing.refusal or f"{len(table.rows):,} of {total:,}", bool(listing.refusal)
         )
-        self._show_state()
+        self._show_header()
         if not table.moving:
             self._show_cursor()
         if self._stale:
             self._stale = False
             self._arrange()
 
-    def _show_state(self) -> None:
+    def _show_header(self) -> None:
+        """Update the subtitle, the summary line and the banner."""
         status, listing, now = self.status, self._listing, time.time()
         if not status or not listing:
             return
@@ -172,6 +177,7 @@ class JobsScreen(SweepScreen):
         self._show_cursor()
 
     def _show_cursor(self) -> None:
+        """Show the name and the log of the cursor's trial."""
         row, view = self.table.current, self.log_view
         if not row:
             self._caption.show(())
@@ -199,8 +205,8 @@ class JobsScreen(SweepScreen):
         return action not in ("release", "cancel_held") or bool(self.status and self.status.held)
 
     def action_sort(self, step: int) -> None:
-        shown = [field for field in self._fields if field.column.id in self.table.shown]
-        orders: list[Sort] = [None, *((field.column.id, field.descending) for field in shown)]
+        shown = [each for each in self._sortable if each.column.id in self.table.shown]
+        orders: list[Sort] = [None, *((each.column.id, each.descending) for each in shown)]
         ids = [order and order[0] for order in orders]
         here = ids.index(self._sort[0]) if self._sort and self._sort[0] in ids else 0
         self._sort = orders[(here + step) % len(orders)]
@@ -213,15 +219,15 @@ class JobsScreen(SweepScreen):
 
     def action_mark(self) -> None:
         self.table.toggle_mark()
-        self._show_state()
+        self._show_header()
 
     def action_mark_all(self) -> None:
         self.table.toggle_all()
-        self._show_state()
+        self._show_header()
 
     def _unmark(self) -> None:
         self.table.set_marks(())
-        self._show_state()
+        self._show_header()
 
     def _marked(self) -> list[TrialStatus]:
         rows = self.status.rows if self.status and self.table.marks else ()

@@ -25,38 +25,40 @@ _LEADERS = 4  # whose curves are drawn when nothing is marked
 _TWO_PLOTS = 150  # columns
 
 
-class Order(NamedTuple):
+class TableChoices(NamedTuple):
     """What the user chose for the table. None leaves it to the sweep."""
 
-    name: str | None = None
-    best: bool = False
+    name: str | None = None  # the metric to rank by
+    best: bool = False  # rank by its best value, not its last
     goal: ranking.Goal | None = None
     filter: str = ""
 
 
-class Focus(NamedTuple):
+class PaneChoices(NamedTuple):
     """What the user chose for the lower half."""
 
     view: str
     options: PlotOptions
     cursor: str | None
     marks: frozenset[str]
-    plotted: str | None = None
-    across: str | None = None
-    down: str | None = None
+    plotted: str | None = None  # the metric of the curves
+    across: str | None = None  # the key of the heat map's columns
+    down: str | None = None  # and of its rows
 
 
 @dataclass(frozen=True)
 class Board:
+    """A sweep's trials, ranked and filtered as the user chose."""
+
     status: SweepStatus
-    order: Order
+    order: TableChoices
     by: ranking.Ranking
     ranked: list[TrialStatus]
     rows: list[TrialStatus]  # those that pass the filter
-    places: dict[str, int | None]
-    names: list[str]
-    keys: list[str]
-    refusal: str
+    places: dict[str, int | None]  # by trial id
+    names: list[str]  # of the metrics
+    keys: list[str]  # the parameters that vary
+    refusal: str  # what is wrong with the filter
 
     @cached_property
     def analysis(self) -> Analysis:
@@ -66,18 +68,19 @@ class Board:
     def row(self, trial_id: str | None) -> TrialStatus | None:
         return next((row for row in self.ranked if row.trial.id == trial_id), None)
 
-    def axes(self, focus: Focus) -> tuple[str, str] | None:
+    def axes(self, pane: PaneChoices) -> tuple[str, str] | None:
         """The heat map's keys: those chosen, or else the first that vary."""
         keys = self.analysis.keys
-        down = focus.down if focus.down in keys else None
-        spare = [key for key in keys if key not in (focus.across, down)]
+        down = pane.down if pane.down in keys else None
+        spare = [key for key in keys if key not in (pane.across, down)]
         if len(keys) < 2:
             return None
-        across = focus.across if focus.across and focus.across in keys else spare.pop(0)
+        across = pane.across if pane.across and pane.across in keys else spare.pop(0)
         return across, down if down and down != across else spare[0]
 
 
-def arrange(status: SweepStatus, order: Order, before: Board | None) -> Board:
+def arrange(status: SweepStatus, order: TableChoices, before: Board | None) -> Board:
+    """Rank and filter. While the filter is wrong, the trials of `before` stay in view."""
     by = ranking.ranking(status, order.name, order.best, order.goal)
     rows = ranked = by.sort(status.rows)
     refusal = ""
@@ -86,7 +89,7 @@ def arrange(status: SweepStatus, order: Order, before: Board | None) -> Board:
 
         try:
             rows = list(filter(row_filter(order.filter, status.rows), ranked))
-        except InputError as error:  # keep the same trials while an expression is half typed
+        except InputError as error:
             refusal = error.problems[0].message
             shown = {row.trial.id for row in (before.rows if before else ranked)}
             rows = [row for row in ranked if row.trial.id in shown]
@@ -95,22 +98,23 @@ def arrange(status: SweepStatus, order: Order, before: Board | None) -> Board:
     return Board(status, order, by, ranked, rows, numbered, names, keys, refusal)
 
 
-def lay_out(sweep: OpenSweep, board: Board, focus: Focus) -> Lines:
-    width, cursor = focus.options.width, board.row(focus.cursor)
-    marked = [row for row in board.status.rows if row.trial.id in focus.marks]
+def lay_out(sweep: OpenSweep, board: Board, pane: PaneChoices) -> Lines:
+    """The lines of the chosen view."""
+    width, cursor = pane.options.width, board.row(pane.cursor)
+    marked = [row for row in board.status.rows if row.trial.id in pane.marks]
     if cursor is None:
         return []
-    if focus.view == "curves":
-        return _curves(sweep, board, focus, marked or [*board.rows[:_LEADERS], cursor])
-    if focus.view == "heat map":
-        if axes := board.axes(focus):
-            return comparisons.heat_map(board.analysis, *axes, board.by, width, focus.options.ascii)
+    if pane.view == "curves":
+        return _curves(sweep, board, pane, marked or [*board.rows[:_LEADERS], cursor])
+    if pane.view == "heat map":
+        if axes := board.axes(pane):
+            return comparisons.heat_map(board.analysis, *axes, board.by, width, pane.options.ascii)
         return comparisons.note("A heat map needs two parameters that vary.", width)
-    if focus.view == "effects":
+    if pane.view == "effects":
         lines = comparisons.effects(board.analysis, board.by, width)
         return lines or comparisons.note("No parameter varies among these trials.", width)
-    if focus.view == "difference":
-        pair = list({row.trial.id: row for row in _pair(board, marked, cursor)}.values())[:2]
+    if pane.view == "difference":
+        pair = list({row.trial.id: row for row in _candidates(board, marked, cursor)}.values())[:2]
         if len(pair) < 2:
             return comparisons.note("A difference needs two trials.", width)
         return comparisons.two_trials(pair[0], pair[1], board.names, board.by, width)
@@ -119,14 +123,14 @@ def lay_out(sweep: OpenSweep, board: Board, focus: Focus) -> Lines:
     )
 
 
-def _pair(board: Board, marked: list[TrialStatus], cursor: TrialStatus) -> list[TrialStatus]:
-    """Two marked trials; or the marked one, or else the best, against the cursor's."""
+def _candidates(board: Board, marked: list[TrialStatus], cursor: TrialStatus) -> list[TrialStatus]:
+    """The trials to compare, in order of preference: marked or best, the cursor's, the top."""
     return [*(marked or board.rows[:1]), cursor, *board.rows[:2]]
 
 
-def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[TrialStatus]) -> Lines:
+def _curves(sweep: OpenSweep, board: Board, pane: PaneChoices, rows: list[TrialStatus]) -> Lines:
     rows = list({row.trial.id: row for row in rows}.values())
-    room = min(len(LETTERS), focus.options.height - 2)
+    room = min(len(LETTERS), pane.options.height - 2)
     best = {row.trial.id for row in board.by.sort(rows)[: max(1, room)]}
     trials = [
         TrialCurves(
@@ -136,16 +140,17 @@ def _curves(sweep: OpenSweep, board: Board, focus: Focus, rows: list[TrialStatus
         if row.trial.id in best
     ]
     loss = next((name for name in TRAINING_LOSSES if name in board.names), None)
-    wanted = list(dict.fromkeys(filter(None, (focus.plotted, board.by.name, loss))))
+    wanted = list(dict.fromkeys(filter(None, (pane.plotted, board.by.name, loss))))
     # A metric that was evaluated only once makes no curve.
     names = [
         name
         for name in wanted
-        if name == focus.plotted or any(len(t.curves.get(name, ())) > 1 for t in trials)
-    ] or [name for name in wanted if any(name in t.curves for t in trials)]
-    lines = overlay(
-        trials, names[: 1 + (focus.options.width >= _TWO_PLOTS)] or wanted[:1], focus.options
-    )
+        if name == pane.plotted or any(len(trial.curves.get(name, ())) > 1 for trial in trials)
+    ]
+    if not names:
+        names = [name for name in wanted if any(name in trial.curves for trial in trials)]
+    plots = 2 if pane.options.width >= _TWO_PLOTS else 1
+    lines = overlay(trials, names[:plots] or wanted[:1], pane.options)
     if (more := len(rows) - len(trials)) and lines:
         lines[0].append((f" {more:,} not drawn", "muted"))
     return lines

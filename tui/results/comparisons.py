@@ -37,24 +37,25 @@ class _Scale:
 def heat_map(
     analysis: Analysis, across: str, down: str, by: Ranking, width: int, ascii: bool
 ) -> Lines:
+    """The mean score for each pair of values of two keys, shaded from best to worst."""
     found = analysis.heat_map(across, down)
     scale = _Scale(found.cells.values(), by)
     shades = [(_ASCII_SHADES[n] if ascii else s, tone) for n, (s, tone) in enumerate(_SHADES)]
     values = [formatting.number(mean.value) for mean in found.cells.values()]
     digits = max(map(len, values))
-    stub = min(24, max(map(len, (down, *found.rows)))) + 2
-    shade_width = max(1, min(8, (width - stub) // len(found.columns) - digits - 4))
-    fitting = max(1, (width - stub) // (digits + shade_width + 4))
+    label_width = min(24, max(map(len, (down, *found.rows)))) + 2
+    shade_width = max(1, min(8, (width - label_width) // len(found.columns) - digits - 4))
+    fitting = max(1, (width - label_width) // (digits + shade_width + 4))
 
     def cell(mean: Mean | None) -> Span:
-        if mean is None or mean.value is None:
-            return ("" if mean is None else " " * shade_width + " none", "muted")
+        if mean is None:
+            return "", "muted"
+        if mean.value is None:
+            return " " * shade_width + " none", "muted"
         place = scale(mean.value)
         shade, tone = shades[min(3, int(place * 4))]
-        return (
-            f"{shade * shade_width} {formatting.number(mean.value)}{'' if place else '*'}",
-            tone,
-        )
+        star = "*" if place == 0 else ""
+        return f"{shade * shade_width} {formatting.number(mean.value)}{star}", tone
 
     lines: Lines = [[("  mean ", "muted"), (by.name, "bold"), (" by ", "muted"), (across, "bold")]]
     for start in range(0, len(found.columns), fitting):  # what does not fit continues below
@@ -67,6 +68,7 @@ def heat_map(
 
 
 def effects(analysis: Analysis, by: Ranking, width: int) -> Lines:
+    """The mean score for each value of each key, and then for each set of repeats."""
     found = analysis.effects()
     scale = _Scale((mean for effect in found for mean in effect.levels.values()), by)
     spread = "± seeds" if analysis.repeated else ""
@@ -104,6 +106,7 @@ def _figures(mean: Mean) -> list[Span]:
 def two_trials(
     first: TrialStatus, second: TrialStatus, names: Sequence[str], by: Ranking, width: int
 ) -> Lines:
+    """Two trials side by side: the settings that differ, and every metric."""
     heads = tell_apart([first.trial.name, second.trial.name], (width - 14) // 3)
     grid: list[list[Span]] = [[_BLANK, *((head, "bold") for head in heads), ("change", "muted")]]
     changed = difference(first.trial, second.trial)
@@ -127,7 +130,7 @@ def two_trials(
 
 
 def timeline(accounts: Sequence[Account], width: int) -> Lines:
-    """Each attempt, the newest first."""
+    """Where each attempt's time went, the newest attempt first."""
     lines: Lines = []
     for account in reversed(accounts):
         facts = [
@@ -138,7 +141,8 @@ def timeline(accounts: Sequence[Account], width: int) -> Lines:
             )
             if rate is not None
         ]
-        facts += [f"{account.gpu_hours:,.3g} GPU hours"] if account.attempt.gpus else []
+        if account.attempt.gpus:
+            facts.append(f"{account.gpu_hours:,.3g} GPU hours")
         title = f"  attempt {account.attempt.number}, {account.attempt.state}"
         lines.append([(title, "bold"), ("".join(f"   {fact}" for fact in facts), "")])
         phases = account.phases
@@ -152,7 +156,7 @@ def timeline(accounts: Sequence[Account], width: int) -> Lines:
             grid.append(
                 [
                     (name, "muted"),
-                    (when and f"{when} UTC", ""),
+                    (f"{when} UTC" if when else "", ""),
                     (phase, "muted"),
                     (formatting.duration(seconds), ""),
                     (bar, "primary"),
@@ -163,4 +167,5 @@ def timeline(accounts: Sequence[Account], width: int) -> Lines:
 
 
 def note(text: str, width: int) -> Lines:
+    """A sentence in place of a view that cannot be drawn."""
     return [[], *paragraph(text, width)]

@@ -54,15 +54,23 @@ def _last_line(entry: Entry) -> str:
 
 
 _COLUMNS: list[Column[Entry]] = [
-    Column("cause and trial", _label, 100, squeeze=30, middle=True),
-    Column("exit", _exit_code, 60, right=True),
-    Column("step", _step, 50, right=True),
-    Column("node", lambda e: e.row.attempt.node if e.row else "", 10, "muted", squeeze=60),
-    Column("error", _last_line, 90, "muted", squeeze=34),
+    Column("cause and trial", _label, importance=100, squeeze=30, middle=True),
+    Column("exit", _exit_code, importance=60, right=True),
+    Column("step", _step, importance=50, right=True),
+    Column(
+        "node",
+        lambda e: e.row.attempt.node if e.row else "",
+        importance=10,
+        tone="muted",
+        squeeze=60,
+    ),
+    Column("error", _last_line, importance=90, tone="muted", squeeze=34),
 ]
 
 
 class FailuresScreen(SweepScreen):
+    """Lists failed trials under their causes, and resubmits one trial or a whole cause."""
+
     DEFAULT_CSS = "FailuresScreen > VirtualTable { height: 5; min-height: 3; max-height: 40%; }"
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
@@ -110,6 +118,7 @@ class FailuresScreen(SweepScreen):
         return failures.group_of(entry.group.cause, entry.rows) if entry.row else entry.group
 
     def _explain(self) -> None:
+        """Show the evidence and the advice for the cursor's entry."""
         if (entry := self.table.current) is None:
             self._caption.show(())
             self.pane.show([])

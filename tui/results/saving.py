@@ -17,13 +17,14 @@ if TYPE_CHECKING:
 
 
 def offer_export(screen: BaseScreen, sweep: OpenSweep, board: Board) -> None:
+    """Ask for a file's name, and write the trials that pass the filter to it."""
     trials = counted(len(board.rows), "trial")
 
     def named(text: str | None) -> None:
         if text:
-            screen.call(partial(destination, text), looked)
+            screen.call(partial(destination, text), confirm)
 
-    def looked(found: tuple[Path, bool]) -> None:
+    def confirm(found: tuple[Path, bool]) -> None:
         path, taken = found
         if taken:
             question = Confirm(f"Replace {path}?", title="Export")

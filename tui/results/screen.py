@@ -13,7 +13,7 @@ from ftsweep.errors import FtsweepError
 from ftsweep.results.checkpoints import best_checkpoint
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.tui.keys import key_for
-from ftsweep.tui.results.board import VIEWS, Board, Focus, Order, arrange, lay_out
+from ftsweep.tui.results.board import VIEWS, Board, PaneChoices, TableChoices, arrange, lay_out
 from ftsweep.tui.results.columns import ranking_columns
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness
 from ftsweep.tui.results.plot import PlotOptions
@@ -31,6 +31,8 @@ _VIEW_OF_ACTION = {"log_scale": "curves", "plot": "curves", "axis": "heat map"}
 
 
 class ResultsScreen(SweepScreen):
+    """Ranks a sweep's trials, above one of several views that compare them."""
+
     DEFAULT_CSS = """
     ResultsScreen > VirtualTable { height: 3; min-height: 3; max-height: 34%; }
     ResultsScreen.-zoomed > VirtualTable { max-height: 3; }
@@ -47,7 +49,9 @@ class ResultsScreen(SweepScreen):
             "shift+tab", "next_view(-1)", "The view before", show=False, id="results.back_view"
         ),
         *(
-            Binding(f"{n}", f"view('{view}')", view.capitalize(), False, id=f"results.view_{n}")
+            Binding(
+                f"{n}", f"view('{view}')", view.capitalize(), show=False, id=f"results.view_{n}"
+            )
             for n, view in enumerate(VIEWS, 1)
         ),
         Binding("space", "mark", "Mark", id="results.mark"),
@@ -78,10 +82,10 @@ class ResultsScreen(SweepScreen):
         self._tabs, self._path, self._staleness = Rule(), Line(), Staleness()
         self._filter = FilterBar("Text, or an expression such as lora_r == 8")
         self._status: SweepStatus | None = None
-        self._order = Order()
-        self._chosen = Focus(VIEWS[0], PlotOptions(0, 0), None, frozenset())
+        self._order = TableChoices()
+        self._chosen = PaneChoices(VIEWS[0], PlotOptions(0, 0), cursor=None, marks=frozenset())
         self._board: Board | None = None
-        self._drawn: Focus | None = None
+        self._drawn: PaneChoices | None = None
         self._working = False
 
     def body(self) -> ComposeResult:
@@ -99,21 +103,21 @@ class ResultsScreen(SweepScreen):
         if self._working or not status:
             return
         size, row = self.pane.size, self.table.current
-        focus = self._chosen._replace(
+        choices = self._chosen._replace(
             options=PlotOptions(
-                size.width, size.height, self._chosen.options.log, self.shell.ascii
+                size.width, size.height, log=self._chosen.options.log, ascii=self.shell.ascii
             ),
             cursor=row.trial.id if row else None,
             marks=frozenset(self.table.marks),
         )
         if not board or board.status is not status or board.order != order:
             self._start(partial(arrange, status, order, board), self._arranged)
-        elif focus != self._drawn and size.width:
-            self._drawn = focus
+        elif choices != self._drawn and size.width:
+            self._drawn = choices
 
             def work() -> tuple[Lines, str | None]:
                 path = best_checkpoint(self.sweep.metric_cache, row, board.by) if row else None
-                return lay_out(self.sweep, board, focus), path
+                return lay_out(self.sweep, board, choices), path
 
             self._start(work, self._laid_out)
 
@@ -166,13 +170,13 @@ class ResultsScreen(SweepScreen):
         self._update()
 
     def on_filter_bar_changed(self) -> None:
-        self._reorder(filter=self._filter.text)
+        self._change_table(filter=self._filter.text)
 
-    def _reorder(self, **changes: Any) -> None:
+    def _change_table(self, **changes: Any) -> None:
         self._order = self._order._replace(**changes)
         self._update()
 
-    def _refocus(self, **changes: Any) -> None:
+    def _change_pane(self, **changes: Any) -> None:
         self._chosen = self._chosen._replace(**changes)
         self._update()
 
@@ -187,7 +191,7 @@ class ResultsScreen(SweepScreen):
 
     def action_view(self, view: str) -> None:
         self.pane.top = 0
-        self._refocus(view=view)
+        self._change_pane(view=view)
         self.refresh_bindings()
 
     def action_next_view(self, step: int) -> None:
@@ -210,23 +214,28 @@ class ResultsScreen(SweepScreen):
     def action_metric(self) -> None:
         if board := self._board:
             self._choose(
-                "Rank by", board.names, board.by.name, lambda n: self._reorder(name=n, goal=None)
+                "Rank by",
+                board.names,
+                board.by.name,
+                lambda n: self._change_table(name=n, goal=None),
             )
 
     def action_best(self) -> None:
-        self._reorder(best=not self._order.best)
+        self._change_table(best=not self._order.best)
 
     def action_invert(self) -> None:
         if board := self._board:
-            self._reorder(goal="max" if (self._order.goal or board.by.goal) == "min" else "min")
+            self._change_table(
+                goal="max" if (self._order.goal or board.by.goal) == "min" else "min"
+            )
 
     def action_plot(self) -> None:
         if board := self._board:
             now = self._chosen.plotted
-            self._choose("Plot", board.names, now, lambda name: self._refocus(plotted=name))
+            self._choose("Plot", board.names, now, lambda name: self._change_pane(plotted=name))
 
     def action_log_scale(self) -> None:
-        self._refocus(options=self._chosen.options._replace(log=not self._chosen.options.log))
+        self._change_pane(options=self._chosen.options._replace(log=not self._chosen.options.log))
 
     def action_axis(self, axis: str) -> None:
         if not self._board or not (axes := self._board.axes(self._chosen)):
@@ -235,7 +244,7 @@ class ResultsScreen(SweepScreen):
         this, that = axes if axis == "across" else axes[::-1]
 
         def chosen(key: str) -> None:
-            self._refocus(**{axis: key, other: this if key == that else that})
+            self._change_pane(**{axis: key, other: this if key == that else that})
 
         self._choose(axis.capitalize(), self._board.analysis.keys, this, chosen)
 
