@@ -10,70 +10,80 @@ from ftsweep.importers.shell.command import read_command
 from ftsweep.importers.shell.script import read_script
 from ftsweep.language.files import read_text
 from ftsweep.language.yaml_io import load_yaml
+from ftsweep.nested import flatten
 
 
-def read_axolotl(draft: PresetBuilder, sweep: dict[str, Any]) -> None:
-    pairs = [draft.mapping(item, "_") for item in draft.items(sweep.get("_", [{}]), "_")]
-    axes = {key: draft.items(values, key) for key, values in sweep.items() if key != "_"}
-    if not draft.given.base:
+def read_axolotl(builder: PresetBuilder, sweep: dict[str, Any]) -> None:
+    pairs = [builder.mapping(item, "_") for item in builder.items(sweep.get("_", [{}]), "_")]
+    axes = {key: builder.items(values, key) for key, values in sweep.items() if key != "_"}
+    if not builder.options.base:
         message = "an axolotl sweep only lists changes to a base config"
-        draft.fail(message, "Name that file with --base.", code="needs_base")
-    base = load_yaml(read_text(Path(draft.given.base)), draft.given.base)
+        builder.fail(message, "Name that file with --base.", code="needs_base")
+    base = load_yaml(read_text(Path(builder.options.base)), builder.options.base)
     if not isinstance(base, dict):
-        draft.fail(f"{draft.given.base} is not an axolotl config", "Give --base a YAML mapping.")
+        builder.fail(
+            f"{builder.options.base} is not an axolotl config", "Give --base a YAML mapping."
+        )
 
-    words = read_script(draft, draft.given.command or "axolotl train")
-    read_command(draft, words, arguments=False)
-    draft.command.append("${{ trial.config }}")
-    draft.put("run", "config", literal(draft.given.base))
+    words = read_script(builder, builder.options.command or "axolotl train")
+    read_command(builder, words, arguments=False)
+    builder.command.append("${{ trial.config }}")
+    builder.put("run", "config", literal(builder.options.base))
     for key, values in axes.items():
         if all(key in pair for pair in pairs):
-            draft.drop(key, "every item of `_` replaces it")
+            builder.drop(key, "every item of `_` replaces it")
         elif any(isinstance(value, dict) for value in values) or "." in key:
             for at, value in enumerate(values, 1):
-                draft.put(
-                    "variants", f"{key}_choice", f"n{at}", _changes(draft, base, {key: value})
+                builder.put(
+                    "variants", f"{key}_choice", f"n{at}", _changes(builder, base, {key: value})
                 )
         else:
-            draft.put("grid", axis_key(key), literal(values))
-    _pairs(draft, base, pairs)
+            builder.put("grid", axis_key(key), literal(values))
+    _pairs(builder, base, pairs)
     if "output_dir" not in axes and not any("output_dir" in pair for pair in pairs):
-        draft.put("params", "output_dir", "${{ trial.dir }}")
-        draft.note(
+        builder.put("params", "output_dir", "${{ trial.dir }}")
+        builder.note(
             "output_dir is each trial's own folder, in place of axolotl's sweep0001 and so on."
         )
-    draft.note("Trials run in written order, not shuffled.")
+    builder.note("Trials run in written order, not shuffled.")
 
 
-def _pairs(draft: PresetBuilder, base: dict[str, Any], pairs: list[dict[str, Any]]) -> None:
-    """A zip where the items have the same keys. Otherwise rules, which also beat the grid."""
-    changes = [_changes(draft, base, pair) for pair in pairs]
+def _pairs(builder: PresetBuilder, base: dict[str, Any], pairs: list[dict[str, Any]]) -> None:
+    """Import the items of `_`: as a zip if they have the same keys, or else as rules."""
+    changes = [_changes(builder, base, pair) for pair in pairs]
     if all(change.keys() == changes[0].keys() for change in changes):
         if changes[0]:
-            draft.put("zip", [{key: [change[key] for change in changes] for key in changes[0]}])
+            builder.put("zip", [{key: [change[key] for change in changes] for key in changes[0]}])
         return
-    draft.put("grid", "vars.pair", list(range(1, len(pairs) + 1)))
-    rules = [{"when": {"vars.pair": at}, "set": x} for at, x in enumerate(changes, 1) if x]
-    draft.put("rules", rules)
+    builder.put("grid", "vars.pair", list(range(1, len(pairs) + 1)))
+    rules = [
+        {"when": {"vars.pair": number}, "set": change}
+        for number, change in enumerate(changes, 1)
+        if change
+    ]
+    builder.put("rules", rules)
 
 
 def _changes(
-    draft: PresetBuilder, base: dict[str, Any], settings: dict[str, Any]
+    builder: PresetBuilder, base: dict[str, Any], settings: dict[str, Any]
 ) -> dict[str, Any]:
-    """axolotl replaces a top-level mapping whole, where a preset would merge into it."""
+    """The preset's settings that change the base config as axolotl would.
+
+    axolotl replaces a top-level mapping whole, where a preset would merge into it. So the keys
+    that the base has there are set to null first.
+    """
     changes: dict[str, Any] = {}
     for key, value in settings.items():
         if "." in key:
             message = "axolotl has no dotted paths in a sweep"
-            draft.fail(message, f"Give {key.split('.')[0]} whole mappings as its values.", key)
+            builder.fail(message, f"Give {key.split('.')[0]} whole mappings as its values.", key)
         if isinstance(value, dict):
-            changes |= dict.fromkeys(_flat(key, base[key]) if key in base else ())
+            changes |= dict.fromkeys(_dotted(key, base[key]) if key in base else ())
             changes.pop(key, None)
-        changes |= _flat(key, value)
+        changes |= _dotted(key, value)
     return {axis_key(key): literal(value) for key, value in changes.items()}
 
 
-def _flat(key: str, value: Any) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        return {key: value}
-    return {k: v for name, item in value.items() for k, v in _flat(f"{key}.{name}", item).items()}
+def _dotted(key: str, value: Any) -> dict[str, Any]:
+    """The settings under one key, by dotted name. An empty mapping sets nothing."""
+    return {name: leaf for name, leaf in flatten({key: value}) if leaf != {}}

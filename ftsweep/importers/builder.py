@@ -24,7 +24,7 @@ _ORDER = (
 )
 
 
-class Given(Struct, frozen=True):
+class ImportOptions(Struct, frozen=True):
     """What the user supplied besides the text."""
 
     file: str = ""
@@ -47,13 +47,13 @@ def literal(value: Any) -> Any:
 
 
 def number(text: str) -> Any:
-    """A number if it would be spelt this way again, or else the text."""
+    """The number that a text spells, or else the text. `007` stays text, to keep its zeros."""
     value = read_scalar(text)
     return value if is_number(value) and str(value) == text and math.isfinite(value) else text
 
 
 def as_command(words: list[str]) -> str | list[str]:
-    """One line where no word needs quotes, since that reads best."""
+    """A command as one line if no word needs quotes, or else as its list of words."""
     simple = all(re.fullmatch(r"[\w@%+=:,./~-]+", EXPRESSION.sub("x", word)) for word in words)
     return " ".join(words) if simple else words
 
@@ -64,27 +64,33 @@ def axis_key(name: str) -> str:
 
 
 class PresetBuilder:
-    def __init__(self, given: Given) -> None:
-        self.given, self.file = given, given.file
+    """Collects a preset's settings as an importer reads them, and the notes for the user."""
+
+    def __init__(self, options: ImportOptions) -> None:
+        self.options = options
+        self.file = options.file
         self.notes: list[str] = []
         self.command: list[str] = []  # the words of `run.command`
         self.variables: set[str] = set()  # the names taken in `vars`
-        self.counted = False  # whether --trials had a use
+        self.used_trial_count = False  # whether --trials had a use
         self._data: dict[str, Any] = {}
-        self._about: dict[str, str] = {}
+        self._subjects: dict[str, str] = {}  # for each note, the text that it holds for
 
     def finish(self) -> dict[str, Any]:
-        """The preset's data."""
+        """The preset's data, in the usual order. Drops the notes about text that it lacks."""
         if self.get("backend", "kind") in (None, "local") and self.get("resources", "gpus") is None:
             self.put("resources", "gpus", "all")
             self.note("A trial takes all the GPUs here, if any. To share them, set resources.gpus.")
         run = {"launcher": None, "command": as_command(self.command), **self._data.get("run", {})}
         self.put("run", {key: value for key, value in run.items() if value is not None})
         passed = json.dumps([self._data | {"run": run | {"setup": None}}])
-        self.notes = [x for x in self.notes if json.dumps(self._about[x])[1:-1] in passed]
+        self.notes = [
+            note for note in self.notes if json.dumps(self._subjects[note])[1:-1] in passed
+        ]
         return {key: self._data[key] for key in _ORDER if self._data.get(key)}
 
     def put(self, *path_and_value: Any) -> None:
+        """Set one value: `put("run", "flags", "bare")`."""
         *sections, key, value = path_and_value
         place = self._data
         for section in sections:
@@ -94,12 +100,13 @@ class PresetBuilder:
     def get(self, section: str, key: str) -> Any:
         return self._data.get(section, {}).get(key)
 
-    def name(self, text: str) -> None:
+    def set_name(self, text: str) -> None:
         self.put("name", legal(text))
 
-    def variable(self, name: str, value: str) -> None:
+    def put_variable(self, name: str, value: str) -> None:
+        """Set an environment variable, unless it is a secret or chooses GPUs."""
         if is_secret(name, value):
-            self.secret(name)
+            self.drop_secret(name)
         elif name == "CUDA_VISIBLE_DEVICES":
             self._devices(value)
         else:
@@ -117,16 +124,20 @@ class PresetBuilder:
         else:
             self.drop(f"CUDA_VISIBLE_DEVICES={value}", "list the GPUs in backend.devices")
 
-    def secret(self, name: str, line: int = 0) -> None:
+    def drop_secret(self, name: str, line: int = 0) -> None:
         self.drop(name, "a preset should hold no secret, so export it before you submit", line)
 
     def note(self, text: str, line: int = 0, while_kept: str = "") -> None:
-        """`while_kept` is an argument's text: the note holds only if that ends up being passed."""
+        """Tell the user of a difference from the original.
+
+        With `while_kept`, an argument's text, the note holds only if the preset passes that
+        text.
+        """
         text = f"Line {line}: {text}" if line and self.file else text
         text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
         if text not in self.notes:
             self.notes.append(text)
-            self._about[text] = while_kept
+            self._subjects[text] = while_kept
 
     def drop(self, what: str, why: str = "", line: int = 0) -> None:
         """Say that something is not honoured."""
@@ -134,6 +145,7 @@ class PresetBuilder:
         self.note(f"Not honoured: {what}{f' ({why})' if why else ''}.", line)
 
     def drop_others(self, found: Mapping[Any, Any], read: Collection[str], under: str = "") -> None:
+        """Say that each key of `found` that is not in `read` is not honoured."""
         for key, value in found.items():
             if key not in read and value is not None:
                 self.drop(f"{under}.{key}".lstrip("."))
@@ -141,23 +153,26 @@ class PresetBuilder:
     def fail(
         self, message: str, remedy: str = "", field: str = "", line: int = 0, code: str = ""
     ) -> NoReturn:
-        raise InputError(Problem(message, remedy, field, self.file, line, code))
+        raise InputError(
+            Problem(message, remedy, field=field, file=self.file, line=line, code=code)
+        )
 
     def mapping(self, value: Any, field: str) -> dict[str, Any]:
-        """An optional section of the other tool's file."""
+        """An optional section of the other tool's file. Refuses anything but a mapping."""
         if not isinstance(value, dict | None):
             self.fail("must be a mapping", "Write `key: value` lines under it.", field)
         return {str(key): item for key, item in (value or {}).items()}
 
     def items(self, value: Any, field: str) -> list[Any]:
+        """A list in the other tool's file. Refuses anything else, and an empty list."""
         if not isinstance(value, list) or not value:
             self.fail("must be a list with at least one item", "Write it as [a, b].", field)
         return value
 
-    def trials(self, own: Any, field: str) -> int:
+    def trial_count(self, own: Any, field: str) -> int:
         """How many draws a search makes: the user's count, or else the file's."""
-        self.counted = True
-        count = own if self.given.trials is None else self.given.trials
+        self.used_trial_count = True
+        count = own if self.options.trials is None else self.options.trials
         if count is None:
             message = "a search has no fixed number of trials, and this one names none"
             self.fail(message, "Say how many with --trials.", field, code="needs_trials")

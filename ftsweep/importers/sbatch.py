@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from ftsweep.importers.builder import PresetBuilder, literal
+from ftsweep.language.detect_format import SBATCH_DIRECTIVE
 
-DIRECTIVE = re.compile(r"^[ \t]*#SBATCH[ \t\xa0]+(.*)", re.M)
 _SHORT = {
     "A": "account",
     "a": "array",
@@ -45,26 +46,27 @@ _NOT_HONOURED = {
 }
 
 
-def read_directives(draft: PresetBuilder, script: str) -> None:
-    """Like sbatch, heed only the #SBATCH lines that come before the first command."""
+def read_directives(builder: PresetBuilder, script: str) -> None:
+    """Import a script's #SBATCH lines. Like sbatch, heed only those before the first command."""
     script = script.replace("\xa0", " ")  # as copied from a web page
     first = re.search(r"^[ \t]*[^#\s]", script, re.M)
     options: dict[str, Any] = {}
-    for found in DIRECTIVE.finditer(script):
+    for found in SBATCH_DIRECTIVE.finditer(script):
         line = script.count("\n", 0, found.start()) + 1
         if first and found.start() > first.start():
-            draft.drop(found[0].strip(), "sbatch ignores it too, after a command", line)
+            builder.drop(found[0].strip(), "sbatch ignores it too, after a command", line)
             continue
         try:
             words = shlex.split(re.sub(r"\s#[^'\"]*$", "", found[1]), comments=False)
         except ValueError:
             words = shlex.split(re.sub(r"\s#.*|['\"]", "", found[1]).rstrip("\\"))
-        options |= read_options(draft, words, line)
+        options |= read_options(builder, words, line)
     if options:
-        apply_options(draft, options)
+        apply_options(builder, options)
 
 
-def read_options(draft: PresetBuilder, words: list[str], line: int) -> dict[str, Any]:
+def read_options(builder: PresetBuilder, words: list[str], line: int) -> dict[str, Any]:
+    """sbatch's options by their long names. One with no value is True. Empties `words`."""
     options: dict[str, Any] = {}
     while words:
         word = words.pop(0)
@@ -73,7 +75,7 @@ def read_options(draft: PresetBuilder, words: list[str], line: int) -> dict[str,
         elif word.startswith("-") and word[1:2] in _SHORT:
             name, value = _SHORT[word[1]], word[2:].removeprefix("=")
         else:
-            draft.drop(word, "add it to backend.extra by its long name", line)
+            builder.drop(word, "add it to backend.extra by its long name", line)
             continue
         if not value and words and not words[0].startswith("-"):
             value = words.pop(0)
@@ -81,65 +83,71 @@ def read_options(draft: PresetBuilder, words: list[str], line: int) -> dict[str,
     return options
 
 
-def apply_options(draft: PresetBuilder, given: Mapping[str, Any]) -> None:
-    """`given` has sbatch's long names. What has no key of its own goes to `backend.extra`."""
+def apply_options(builder: PresetBuilder, given: Mapping[str, Any]) -> None:
+    """Put options, by their long names, into the preset. The unknown go to `backend.extra`."""
     options = {name: value if value is True else str(value) for name, value in given.items()}
-    if draft.get("backend", "devices"):
-        draft.drop("CUDA_VISIBLE_DEVICES", "the scheduler chooses the GPUs")
-    draft.put("backend", {"kind": "slurm"})
+    if builder.get("backend", "devices"):
+        builder.drop("CUDA_VISIBLE_DEVICES", "the scheduler chooses the GPUs")
+    builder.put("backend", {"kind": "slurm"})
     for name in _SETTINGS:
         if name in options:
-            draft.put("backend", name, literal(options.pop(name)))
+            builder.put("backend", name, literal(options.pop(name)))
     if "exclude" in options:
         nodes = re.findall(r"(?:\[[^]]*]|[^,])+", str(options.pop("exclude")))
-        draft.put("backend", "exclude", literal(nodes))
+        builder.put("backend", "exclude", literal(nodes))
     if "job-name" in options:
-        draft.name(str(options.pop("job-name")))
+        builder.set_name(str(options.pop("job-name")))
     if "chdir" in options:
-        draft.put("run", "workdir", literal(options.pop("chdir")))
-    for name in filter(options.__contains__, _NOT_HONOURED):
-        draft.drop(f"--{name}", _NOT_HONOURED[name])
-    _resources(draft, options)
+        builder.put("run", "workdir", literal(options.pop("chdir")))
+    for name, reason in _NOT_HONOURED.items():
+        if name in options:
+            builder.drop(f"--{name}", reason)
+    _resources(builder, options)
     for name, value in options.items():
         if name not in _NOT_HONOURED:
-            draft.put("backend", "extra", name, literal(value))
+            builder.put("backend", "extra", name, literal(value))
 
 
-def _count(draft: PresetBuilder, options: dict[str, Any], name: str) -> int:
+def _count(builder: PresetBuilder, options: dict[str, Any], name: str) -> int:
+    """Take a whole number out of `options`, or 0 if it is not there."""
     text = str(options.pop(name, 0))
     found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
     if not found:
-        draft.fail(f"--{name} is {text!r}", "Write a whole number.")
+        builder.fail(f"--{name} is {text!r}", "Write a whole number.")
     if found[2] not in (None, found[1]):
-        draft.note(f"--{name} {text} became {found[1]}: a trial asks for one exact number.")
+        builder.note(f"--{name} {text} became {found[1]}: a trial asks for one exact number.")
     return int(found[1])
 
 
-def _resources(draft: PresetBuilder, options: dict[str, Any]) -> None:
-    nodes = _count(draft, options, "nodes") or 1
-    total = _count(draft, options, "ntasks")
-    tasks = _count(draft, options, "ntasks-per-node") or _count(draft, options, "tasks-per-node")
-    tasks = tasks or -(-total // nodes) or 1
+def _resources(builder: PresetBuilder, options: dict[str, Any]) -> None:
+    nodes = _count(builder, options, "nodes") or 1
+    total = _count(builder, options, "ntasks")
+    tasks = _count(builder, options, "ntasks-per-node") or _count(
+        builder, options, "tasks-per-node"
+    )
+    tasks = tasks or math.ceil(total / nodes) or 1
     if tasks > 1:
-        draft.note(
+        builder.note(
             f"{tasks} tasks per node became one task with all their CPUs and GPUs. "
             "If the script expects srun to start each process, set run.launcher."
         )
-    gpus = _gpus(draft, options, nodes, tasks)
-    cpus = _count(draft, options, "cpus-per-task") * tasks
+    gpus = _gpus(builder, options, nodes, tasks)
+    cpus = _count(builder, options, "cpus-per-task") * tasks
     if gpus and "cpus-per-gpu" in options:
-        cpus = _count(draft, options, "cpus-per-gpu") * gpus
-    for key, count in (("nodes", nodes * (nodes > 1)), ("cpus", cpus or tasks * (tasks > 1))):
-        if count:
-            draft.put("resources", key, count)
+        cpus = _count(builder, options, "cpus-per-gpu") * gpus
+    if nodes > 1:
+        builder.put("resources", "nodes", nodes)
+    if cpus or tasks > 1:
+        builder.put("resources", "cpus", cpus or tasks)
     if size := re.fullmatch(r"([1-9]\d*)([MGT]?)B?", str(options.get("mem")), re.I):
         del options["mem"]
-        draft.put("resources", "mem", size[1] + (size[2].upper() or "M"))
+        builder.put("resources", "mem", size[1] + (size[2].upper() or "M"))
     if "time" in options:
-        _time(draft, str(options.pop("time")))
+        _time(builder, str(options.pop("time")))
 
 
-def _gpus(draft: PresetBuilder, options: dict[str, Any], nodes: int, tasks: int) -> int:
+def _gpus(builder: PresetBuilder, options: dict[str, Any], nodes: int, tasks: int) -> int:
+    """Take the GPU request out of `options`, and return the count for each node."""
     resources = str(options.pop("gres", "")).split(",")
     wanted = next((item for item in resources if re.match("gpu(:|$)", item)), "")
     if others := [item for item in resources if item not in (wanted, "")]:
@@ -150,30 +158,30 @@ def _gpus(draft: PresetBuilder, options: dict[str, Any], nodes: int, tasks: int)
         return 0
     parts = wanted.split(":")[1:] if wanted else str(options.pop(name)).split(":")
     asked = int(parts.pop()) if parts and parts[-1].isdigit() else 1
-    count = asked if wanted else -int(-round(asked * shares[name], 6) // 1)
+    count = asked if wanted else math.ceil(round(asked * shares[name], 6))
     if parts:
-        draft.put("resources", "gpu", literal(parts[0]))
-    draft.put("resources", "gpus", count)
+        builder.put("resources", "gpu", literal(parts[0]))
+    builder.put("resources", "gpus", count)
     if not wanted:
-        draft.put("backend", "gpu_syntax", "gpus-per-node-typed" if parts else "gpus-per-node")
+        builder.put("backend", "gpu_syntax", "gpus-per-node-typed" if parts else "gpus-per-node")
         if name != "gpus-per-node":
-            draft.note(f"--{name} {asked} became {count} GPU(s) on each node.")
+            builder.note(f"--{name} {asked} became {count} GPU(s) on each node.")
     return count
 
 
-def _time(draft: PresetBuilder, text: str) -> None:
-    """Slurm reads `a:b` as minutes and seconds, but after days as hours and minutes."""
+def _time(builder: PresetBuilder, text: str) -> None:
+    """Import `--time`. `a:b` is minutes and seconds, but after days it is hours and minutes."""
     found = re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", text)
     if not found or not text.strip("0:-"):
-        draft.drop(f"--time {text}", "give resources.time a limit, or take the partition's")
+        builder.drop(f"--time {text}", "give resources.time a limit, or take the partition's")
         return
     parts = found[2].split(":")
     if not found[1] and len(parts) == 1:
-        draft.put("resources", "time", int(text))
+        builder.put("resources", "time", int(text))
         return
     if not found[1] and len(parts) == 2:
         parts.insert(0, "0")
     hours, minutes, seconds = map(int, [*parts, "0", "0"][:3])
     total = ((int(found[1] or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
     clock = f"{total // 3600 % 24:02}:{total // 60 % 60:02}:{total % 60:02}"
-    draft.put("resources", "time", f"{total // 86400}-{clock}" if total >= 86400 else clock)
+    builder.put("resources", "time", f"{total // 86400}-{clock}" if total >= 86400 else clock)

@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from ftsweep.errors import InputError, Problem
 from ftsweep.importers import dispatch
-from ftsweep.importers.builder import Given, PresetBuilder
+from ftsweep.importers.builder import ImportOptions, PresetBuilder
 from ftsweep.language.decoding import decode
+from ftsweep.language.detect_format import TITLES
 from ftsweep.language.files import read_text
 from ftsweep.language.preset import Preset, dump_preset, from_mapping, parse_preset
 from ftsweep.language.scalars import MAX_BYTES
@@ -84,18 +85,20 @@ def _import(
 ) -> Imported:
     text, command = _tidy(text), _tidy(command or "")
     absolute = os.path.abspath(os.path.expanduser(base)) if base else None
-    draft = PresetBuilder(Given(file, path, command or None, absolute, trials, dict(os.environ)))
+    builder = PresetBuilder(
+        ImportOptions(file, path, command or None, absolute, trials, dict(os.environ))
+    )
     if command and not file and not text.strip():
-        found = dispatch.read_shell(draft, command)
+        found = dispatch.read_shell(builder, command)
     else:
-        found = dispatch.read(draft, text)
+        found = dispatch.read(builder, text)
     if base and found != "axolotl":
-        draft.drop("--base", "only an axolotl sweep has a base config")
-    if trials is not None and not draft.counted:
-        draft.drop("--trials", "there is no search to count")
-    body = dump_preset(from_mapping(draft.finish()))
-    written = _comments(found, tuple(draft.notes)) + body
-    return Imported(parse_preset(written), written, tuple(draft.notes), found)
+        builder.drop("--base", "only an axolotl sweep has a base config")
+    if trials is not None and not builder.used_trial_count:
+        builder.drop("--trials", "there is no search to count")
+    body = dump_preset(from_mapping(builder.finish()))
+    written = _comments(found, tuple(builder.notes)) + body
+    return Imported(parse_preset(written), written, tuple(builder.notes), found)
 
 
 def _tidy(text: str) -> str:
@@ -105,7 +108,7 @@ def _tidy(text: str) -> str:
 
 
 def _comments(format: str, notes: tuple[str, ...]) -> str:
-    lines = [f"Imported from {dispatch.TITLES[format]}."]
+    lines = [f"Imported from {TITLES[format]}."]
     for note in notes:
         lines += textwrap.wrap(
             f"- {note}", 116, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False

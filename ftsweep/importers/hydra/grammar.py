@@ -34,7 +34,7 @@ class Range(Struct, frozen=True):
     step: float
 
     def items(self) -> tuple[float, ...]:
-        """As the basic sweeper counts: binary values are summed, so `stop` can slip in."""
+        """The values that Hydra's basic sweeper gives. Its rounding can let `stop` slip in."""
         if abs((self.stop - self.start) / self.step) > _MOST:
             raise ValueError(f"the range has over {_MOST:,} values")
         kind = float if any(isinstance(x, float) for x in structs.astuple(self)) else int
@@ -77,7 +77,9 @@ def spell_override(value: Any) -> str:
     if isinstance(value, str):
         if _UNQUOTED.fullmatch(value) and isinstance(parse_override(value), str):
             return value
-        return "'" + re.sub(r"(\\*)('|\Z)", lambda m: m[1] * 2 + (m[2] and "\\'"), value) + "'"
+        # Backslashes are doubled only before a quote, the closing one included.
+        doubled = re.sub(r"\\+(?='|\Z)", lambda slashes: slashes[0] * 2, value)
+        return "'" + doubled.replace("'", "\\'") + "'"
     return json.dumps(value) if value is None or isinstance(value, bool) else str(value)
 
 
@@ -95,6 +97,7 @@ class _Parser:
         return bool(self.take(re.escape(mark)))
 
     def until(self, closer: str, item: Callable[[], Any]) -> list[Any]:
+        """Read items, divided by commas, up to a closing bracket."""
         items: list[Any] = []
         blanks = self.blanks
         while not self.skip(closer):
@@ -106,6 +109,7 @@ class _Parser:
         return items
 
     def element(self, stops: str = "") -> Any:
+        """Read one value or sweep. An unquoted text also ends at any character of `stops`."""
         if quoted := self.take(_QUOTED):
             return re.sub(rf"(\\+)(?={quoted[1]}|\Z)", lambda m: m[1][: len(m[1]) // 2], quoted[2])
         if self.skip("["):
@@ -116,7 +120,8 @@ class _Parser:
             return self.call(call[1])
         found = self.take(_BARE % stops)
         text = found[0].rstrip() if found else ""
-        self.blanks += not text
+        if not text:
+            self.blanks += 1
         if text.lower() in ("null", "true", "false"):
             return json.loads(text.lower())
         if _NUMBER.fullmatch(text):
@@ -158,6 +163,7 @@ def _choice(*items: Any) -> Choice:
 def _range(start: float, stop: float | None = None, step: float = 1) -> Range:
     if not step:
         raise ValueError("a range's step cannot be 0")
+    # Adding 0 raises TypeError for anything but a number.
     return Range(0, start + 0, step + 0) if stop is None else Range(start + 0, stop + 0, step + 0)
 
 
@@ -185,6 +191,8 @@ def _sort(*items: Any, reverse: bool = False, **named: Any) -> Any:
 
 
 def _cast(kind: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Hydra's `int()`, `float()`, `str()` or `bool()`, from its conversion of one value."""
+
     def cast(*items: Any, **named: Any) -> Any:
         only = (*items, *named.values())
         if len(only) == 1 and isinstance(only[0], Range) and kind in (int, float):

@@ -14,18 +14,18 @@ _SBATCH = (
 _RENAMED = {"timeout_min": "time", "tasks_per_node": "ntasks-per-node", "name": "job-name"}
 
 
-def read_launcher(draft: PresetBuilder, name: str, given: dict[str, Any]) -> None:
-    """`name` is the plug-in's, where the file or the command chose one."""
+def read_launcher(builder: PresetBuilder, name: str, given: dict[str, Any]) -> None:
+    """Import `hydra.launcher`. `name` is the plug-in's, if the file or the command chose one."""
     settings = {key: value for key, value in given.items() if value is not None}
     name = str(settings.pop("_target_", name)).lower()
     known = (*_SBATCH, *_RENAMED, "mem_gb")
     if "submitit" not in name and (name or not settings.keys() & known):
         if name and "basic" not in name:
-            draft.drop(f"the launcher {name}", "ftsweep starts the trials")
-        draft.drop_others(settings, (), "hydra.launcher")
+            builder.drop(f"the launcher {name}", "ftsweep starts the trials")
+        builder.drop_others(settings, (), "hydra.launcher")
         return
     for key in [key for key in settings if key != "setup" and "${" in str(settings[key])]:
-        draft.drop(f"hydra.launcher.{key}: {settings.pop(key)}", "only Hydra can resolve it")
+        builder.drop(f"hydra.launcher.{key}: {settings.pop(key)}", "only Hydra can resolve it")
 
     options: dict[str, Any] = {"time": 60}  # the launcher's default
     for key in (*_SBATCH, *_RENAMED):
@@ -34,16 +34,19 @@ def read_launcher(draft: PresetBuilder, name: str, given: dict[str, Any]) -> Non
     if isinstance(gigabytes := number(str(settings.get("mem_gb"))), int | float):
         del settings["mem_gb"]
         options["mem"] = f"{gigabytes:.0f}G" if gigabytes % 1 == 0 else f"{gigabytes * 1024:.0f}M"
-    extra = draft.mapping(settings.pop("additional_parameters", None), "additional_parameters")
+    extra = builder.mapping(settings.pop("additional_parameters", None), "additional_parameters")
     options |= {key.replace("_", "-"): value for key, value in extra.items() if value is not None}
-    apply_options(draft, options)
+    apply_options(builder, options)
     if "local" in name:
-        draft.put("backend", {"kind": "local"})
+        builder.put("backend", {"kind": "local"})
     if limit := settings.pop("array_parallelism", None):
-        draft.put("policy", "max_parallel", draft.get("policy", "max_parallel") or limit)
+        builder.put("policy", "max_parallel", builder.get("policy", "max_parallel") or limit)
     if times := settings.pop("max_num_timeout", None):
-        draft.put("policy", "retry", [{"cause": "timeout", "times": times}])
+        builder.put("policy", "retry", [{"cause": "timeout", "times": times}])
     if setup := settings.pop("setup", None):
-        lines = [draft.get("run", "setup"), *literal(draft.items(setup, "hydra.launcher.setup"))]
-        draft.put("run", "setup", "\n".join(str(line) for line in lines if line))
-    draft.drop_others(settings, (), "hydra.launcher")
+        lines = [
+            builder.get("run", "setup"),
+            *literal(builder.items(setup, "hydra.launcher.setup")),
+        ]
+        builder.put("run", "setup", "\n".join(str(line) for line in lines if line))
+    builder.drop_others(settings, (), "hydra.launcher")

@@ -1,4 +1,4 @@
-"""A script's arguments as rows that can be swept, and that give the same arguments back."""
+"""A script's arguments as parameters that can be swept, and that give the same arguments back."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ftsweep.language.scalars import is_number
 
 _LONG = re.compile(r"--([A-Za-z_][\w.-]*)(?:=(.*))?", re.S)
 PAIR = re.compile(rf"({KEY})=(.*)", re.S)
-_RECOGNISED = {"model": MODEL_FLAGS, "dataset": DATASET_FLAGS}
+_RENAMED = {"model": MODEL_FLAGS, "dataset": DATASET_FLAGS}
 
 
 class Parameter(Struct, frozen=True):
@@ -35,30 +35,36 @@ class Parameter(Struct, frozen=True):
         """As an axis spells it."""
         return keys.short(f"{self.section}.{self.name}")
 
-    def fix(self, draft: PresetBuilder) -> None:
-        draft.put(self.section, self.name, self.values[0])
+    def put_fixed(self, builder: PresetBuilder) -> None:
+        builder.put(self.section, self.name, self.values[0])
 
 
-def variable_row(draft: PresetBuilder, name: str, values: list[Any]) -> Parameter:
-    """A row that is passed on only where an expression names it."""
+def variable_parameter(builder: PresetBuilder, name: str, values: list[Any]) -> Parameter:
+    """A new key of `vars`, which reaches the script only where an expression names it."""
     name = re.sub(r"\W+", "_", name, flags=re.A).strip("_")
-    while name in draft.variables or not name.isidentifier() or keyword.iskeyword(name):
+    while name in builder.variables or not name.isidentifier() or keyword.iskeyword(name):
         name = f"{name}_" if name[:1].isalpha() else f"v{name}"
-    draft.variables.add(name)
+    builder.variables.add(name)
     return Parameter(name, values, "vars")
 
 
-def bare_row(draft: PresetBuilder, name: str, texts: list[str], hydra: bool = False) -> Parameter:
-    """A row that gives `name=text` for each text. For Hydra, quotes may differ."""
+def bare_parameter(
+    builder: PresetBuilder, name: str, texts: list[str], hydra: bool = False
+) -> Parameter:
+    """A parameter that gives the argument `name=text` for each text.
+
+    With `hydra`, any spelling that Hydra reads the same will do, so quotes may differ.
+    """
     values = [_bare_value(name, text, hydra) for text in texts]
     if None not in values:
         return Parameter(name, literal(values))
-    row = variable_row(draft, name, [literal(number(text)) for text in texts])
-    draft.command.append(f"{name}=${{{{ {row.key} }}}}")
-    return row
+    parameter = variable_parameter(builder, name, [literal(number(text)) for text in texts])
+    builder.command.append(f"{name}=${{{{ {parameter.key} }}}}")
+    return parameter
 
 
 def _bare_value(name: str, text: str, hydra: bool) -> Any:
+    """The value that a preset would pass as `name=text`, or None if there is none."""
     with suppress(ValueError, RecursionError):
         value = parse_override(text)
         if isinstance(value, Sweep | dict):
@@ -71,15 +77,20 @@ def _bare_value(name: str, text: str, hydra: bool) -> Any:
 
 
 def is_option(word: str) -> bool:
-    """As argparse sees it: not a negative number, and not a text with spaces."""
+    """Whether argparse takes a word for an option: not a negative number, nor a text with
+    spaces.
+    """
     return bool(re.match(r"-[^\s=]+(=|\Z)", word)) and not is_number(number(word))
 
 
-def read_arguments(draft: PresetBuilder, words: list[str]) -> None:
-    """Long flags or `k=v` pairs become rows, whichever are more. The rest stays in the command."""
+def read_arguments(builder: PresetBuilder, words: list[str]) -> None:
+    """Make parameters of the long flags or of the `k=v` pairs, whichever are more.
+
+    The other words stay in the command.
+    """
     if "--" in words:  # nothing can be added in front of it
         cut = len(words) - words[::-1].index("--")
-        draft.command += literal(words[:cut])
+        builder.command += literal(words[:cut])
         words = words[cut:]
     pairs = [
         at
@@ -87,41 +98,45 @@ def read_arguments(draft: PresetBuilder, words: list[str]) -> None:
         if PAIR.fullmatch(word) and not (at and re.fullmatch(r"-[\w.-]+", words[at - 1]))
     ]
     if pairs and len(pairs) >= sum(word.startswith("--") for word in words):
-        _pairs(draft, words, pairs)
+        _pairs(builder, words, pairs)
     else:
-        _flags(draft, words)
+        _flags(builder, words)
 
 
-def _pairs(draft: PresetBuilder, words: list[str], pairs: list[int]) -> None:
-    draft.put("run", "flags", "bare")
+def _pairs(builder: PresetBuilder, words: list[str], pairs: list[int]) -> None:
+    builder.put("run", "flags", "bare")
     counts = Counter(word.partition("=")[0].lstrip("+") for word in words if "=" in word)
-    rows = [at for at in pairs if counts[words[at].partition("=")[0].lstrip("+")] == 1]
-    draft.command += literal([word for at, word in enumerate(words) if at not in rows])
-    _note_repeats(draft, counts)
-    found = [words[at].partition("=") for at in rows]
-    fix_rows(draft, [bare_row(draft, name, [text]) for name, _, text in found])
+    unique = [at for at in pairs if counts[words[at].partition("=")[0].lstrip("+")] == 1]
+    builder.command += literal([word for at, word in enumerate(words) if at not in unique])
+    _note_repeats(builder, counts)
+    found = [words[at].partition("=") for at in unique]
+    put_fixed_parameters(
+        builder, [bare_parameter(builder, name, [text]) for name, _, text in found]
+    )
 
 
-def _flags(draft: PresetBuilder, words: list[str]) -> None:
+def _flags(builder: PresetBuilder, words: list[str]) -> None:
     groups: list[list[str]] = [[]]
     for word in words:
         if is_option(word):
-            groups += [[word], []] if "=" in word else [[word]]
+            groups.append([word])
+            if "=" in word:  # it has its value, so what follows is not its own
+                groups.append([])
         else:
             groups[-1].append(word)
     flags = [(_LONG.fullmatch(group[0]), group) for group in groups if group]
     counts = Counter(flag[1] for flag, _ in flags if flag)
-    _note_repeats(draft, counts)
-    rows, switches, styles = [], [], set()
+    _note_repeats(builder, counts)
+    parameters, switches, styles = [], [], set()
     for flag, group in flags:
         if not flag or counts[flag[1]] > 1:
-            draft.command += literal(group)
+            builder.command += literal(group)
             continue
         texts = group[1:] if flag[2] is None else [flag[2]]
         own = _own_values(flag[1], texts)
-        if len(own) < len(texts):  # the row replaces only its own values, in their place
-            draft.command += literal(group)
-            draft.note(f"{' '.join(texts[len(own) :])} stays in run.command, after {group[0]}.")
+        if len(own) < len(texts):  # the parameter replaces only its own values, in their place
+            builder.command += literal(group)
+            builder.note(f"{' '.join(texts[len(own) :])} stays in run.command, after {group[0]}.")
             texts = own
         values = [{"True": True, "False": False}.get(x, literal(number(x))) for x in texts]
         if len(values) > 1:
@@ -130,37 +145,51 @@ def _flags(draft: PresetBuilder, words: list[str]) -> None:
             switches.append(flag[1])
         elif not is_option(texts[0]):
             styles.add("space" if flag[2] is None else "equals")
-        rows.append(Parameter(flag[1], values or [True]))
+        parameters.append(Parameter(flag[1], values or [True]))
     if styles == {"equals"}:
-        draft.put("run", "flags", "equals")
+        builder.put("run", "flags", "equals")
     elif len(styles) > 1:
-        draft.note("The command has both --k v and --k=v. The preset passes --k v.")
+        builder.note("The command has both --k v and --k=v. The preset passes --k v.")
     if switches:
-        draft.put("run", "switches", switches)
-    fix_rows(draft, rows, never=switches)
+        builder.put("run", "switches", switches)
+    put_fixed_parameters(builder, parameters, switches=switches)
 
 
 def _own_values(name: str, words: list[str]) -> list[str]:
-    """Words after a flag's numbers are positional, unless the numbers weigh data sets."""
+    """The words after a flag that are its values.
+
+    Words that follow its numbers are positional, unless the numbers weigh data sets.
+    """
     numbers = list(takewhile(lambda word: is_number(number(word)), words))
     mixed = any(is_number(number(word)) for word in words[len(numbers) :])
     return numbers if numbers and not mixed and "data" not in name else words
 
 
-def _note_repeats(draft: PresetBuilder, counts: Counter[str]) -> None:
-    for name in (name for name, count in counts.items() if count > 1):
-        draft.note(f"{name} is given more than once, so it stays in run.command.")
+def _note_repeats(builder: PresetBuilder, counts: Counter[str]) -> None:
+    for name, count in counts.items():
+        if count > 1:
+            builder.note(f"{name} is given more than once, so it stays in run.command.")
 
 
-def fix_rows(draft: PresetBuilder, rows: list[Parameter], never: list[str] | None = None) -> None:
-    """Put rows in as fixed values, calling the model's `model` and the dataset's `dataset`."""
-    named = {row.name.replace("-", "_"): row for row in rows if row.section == "params"}
+def put_fixed_parameters(
+    builder: PresetBuilder, parameters: list[Parameter], switches: list[str] | None = None
+) -> None:
+    """Put parameters in as fixed values. The model's and the dataset's get our names."""
+    named = {
+        parameter.name.replace("-", "_"): parameter
+        for parameter in parameters
+        if parameter.section == "params"
+    }
     ours = {}
-    for name, usual in _RECOGNISED.items():
-        row = next((named[theirs] for theirs in usual if theirs in named), None)
-        if row and row.name != name and row.name not in (never or ()):
-            ours[row.name] = name
-            draft.put("run", "rename", name, row.name)
-    for row in rows:
-        name = ours.get(row.name, row.name) if row.section == "params" else row.name
-        Parameter(name, row.values, row.section).fix(draft)
+    for name, usual in _RENAMED.items():
+        parameter = next((named[theirs] for theirs in usual if theirs in named), None)
+        if parameter and parameter.name != name and parameter.name not in (switches or ()):
+            ours[parameter.name] = name
+            builder.put("run", "rename", name, parameter.name)
+    for parameter in parameters:
+        name = (
+            ours.get(parameter.name, parameter.name)
+            if parameter.section == "params"
+            else parameter.name
+        )
+        Parameter(name, parameter.values, parameter.section).put_fixed(builder)

@@ -23,34 +23,34 @@ def split_command(words: list[str]) -> tuple[list[str], list[str]]:
     return words[:1], words[1:]
 
 
-def read_command(draft: PresetBuilder, words: list[str], arguments: bool = True) -> None:
-    """With `arguments` false, the flags stay in the command instead of becoming parameters."""
-    words = read_launcher(draft, _unwrap(draft, words))
+def read_command(builder: PresetBuilder, words: list[str], arguments: bool = True) -> None:
+    """Import a command. With `arguments` false, its flags stay in it and are not parameters."""
+    words = read_launcher(builder, _unwrap(builder, words))
     if not words:
-        draft.fail("the command names nothing to run", "Expected one such as `python train.py`.")
-    if draft.get("run", "launcher"):
-        cut = 1 + bool(words[0] == "-m" or PYTHON.fullmatch(words[0]))
+        builder.fail("the command names nothing to run", "Expected one such as `python train.py`.")
+    if builder.get("run", "launcher"):
+        cut = 2 if words[0] == "-m" or PYTHON.fullmatch(words[0]) else 1
         start, rest = words[:cut], words[cut:]
     else:
         start, rest = split_command(words)
-    draft.command += literal(start)
+    builder.command += literal(start)
     if arguments:
-        read_arguments(draft, rest)
+        read_arguments(builder, rest)
     else:
-        draft.command += literal(rest)
+        builder.command += literal(rest)
 
 
-def _unwrap(draft: PresetBuilder, words: list[str]) -> list[str]:
+def _unwrap(builder: PresetBuilder, words: list[str]) -> list[str]:
     """Take leading variables, and the wrappers whose job ftsweep does itself."""
     while words:
         first, *rest = words
         name, following = posixpath.basename(first), "".join(rest[:1])
         if assignment := ASSIGNMENT.fullmatch(first):
-            draft.variable(assignment[1], assignment[2])
+            builder.put_variable(assignment[1], assignment[2])
         elif name == "srun":
-            rest = read_srun(draft, rest)
+            rest = read_srun(builder, rest)
         elif first in ("nohup", "time", "exec") and not following.startswith("-"):
-            draft.drop(first, "a trial is detached and timed anyway")
+            builder.drop(first, "a trial is detached and timed anyway")
         elif name != "env" or following.startswith("-"):
             break
         words = rest

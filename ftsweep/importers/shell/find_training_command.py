@@ -25,6 +25,7 @@ _BLOCKS = {"if": "an `if`", "case": "a `case`", "{": "a function or group", "(":
 
 
 def starts_training(statement: Statement) -> bool:
+    """Whether a statement runs Python, a launcher or a known trainer."""
     words = [written(word) for word in statement.words]
     while words and ASSIGNMENT.fullmatch(words[0]):
         del words[0]
@@ -42,7 +43,7 @@ def _likeness(statement: Statement) -> tuple[int, int]:
     return 2 * any(map(_TRAINING_FLAG.match, words)) + named, len(words)
 
 
-def training_command(draft: PresetBuilder, found: list[Statement]) -> Statement:
+def training_command(builder: PresetBuilder, found: list[Statement]) -> Statement:
     """The command that looks most like training."""
     possible = list(filter(starts_training, found)) or [
         statement
@@ -51,19 +52,21 @@ def training_command(draft: PresetBuilder, found: list[Statement]) -> Statement:
         and not _HOUSEKEEPING.fullmatch(written(statement.words[0]))
     ]
     if not possible:
-        draft.fail("there is no training command", "Expected one such as `python train.py --lr 1`.")
+        builder.fail(
+            "there is no training command", "Expected one such as `python train.py --lr 1`."
+        )
     training = max(reversed(possible), key=_likeness)
     if len(possible) > 1:
         start = " ".join(written(word) for word in training.words[:3])
-        draft.note(
+        builder.note(
             f"Of {len(possible)} commands, `{start} ...` is the one to sweep.", training.line
         )
     if training.ending == "(":
         message = "a shell would not accept the `(` in this command"
-        draft.fail(message, "Put quotes around that argument.", line=training.line)
+        builder.fail(message, "Put quotes around that argument.", line=training.line)
     if training.inside:
         block = _BLOCKS.get(training.inside, f"a `{training.inside}` loop")
-        draft.fail(
+        builder.fail(
             f"the training command is inside {block}, which cannot be read without running it",
             "Import the command alone, with one set of values, then list the others under `grid`.",
             line=training.line,

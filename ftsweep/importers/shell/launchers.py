@@ -18,33 +18,34 @@ _NO_VALUE = re.compile(
 )
 _PROCESSES = ("nproc_per_node", "num_gpus", "num_accelerators", "num_processes")
 _NODES = ("nnodes", "num_nodes", "num_machines")
-_MEETING = re.compile(
+_READ = (*_PROCESSES, *_NODES, "m", "module", "multi_gpu", "no_python")
+_RENDEZVOUS = re.compile(
     r"standalone|rdzv_(backend|endpoint|id)|master_(addr|port)|(node|machine)_rank|"
     r"main_process_(ip|port)"
 )
 Option = tuple[str, str, list[str]]  # its name with underscores, its value, and its words
 
 
-def read_launcher(draft: PresetBuilder, words: list[str]) -> list[str]:
+def read_launcher(builder: PresetBuilder, words: list[str]) -> list[str]:
     """Take a launcher off the front, if there is one, and return the script and its arguments."""
     launcher, python, rest = _recognise(words)
     if not launcher:
         return words
     options, script = _options(rest)
     values = {name: value for name, value, _ in options}
-    draft.put("run", "launcher", launcher)
+    builder.put("run", "launcher", launcher)
     if python not in ("", "python3"):
-        draft.put("run", "python", literal(python))
-    kept = _size(draft, launcher, values)
-    if meeting := [" ".join(typed) for name, _, typed in options if _MEETING.fullmatch(name)]:
-        draft.drop(", ".join(meeting), "each trial gets an address and a port of its own")
+        builder.put("run", "python", literal(python))
+    kept = _size(builder, launcher, values)
+    if rendezvous := [" ".join(typed) for name, _, typed in options if _RENDEZVOUS.fullmatch(name)]:
+        builder.drop(", ".join(rendezvous), "each trial gets an address and a port of its own")
     for name, value, typed in options:
         if name == "include" and (local := re.fullmatch(r"localhost:([\d,]+)", value)):
-            draft.variable("CUDA_VISIBLE_DEVICES", local[1])
-        elif name not in (*_PROCESSES, *_NODES, "m", "module", "multi_gpu", "no_python"):
-            kept += [] if _MEETING.fullmatch(name) else typed
+            builder.put_variable("CUDA_VISIBLE_DEVICES", local[1])
+        elif name not in _READ and not _RENDEZVOUS.fullmatch(name):
+            kept += typed
     if kept:
-        draft.put("run", "launcher_args", as_command(literal(kept)))
+        builder.put("run", "launcher_args", as_command(literal(kept)))
     if values.keys() & {"m", "module"}:
         return ["-m", *script]
     if script and not script[0].endswith(".py") and "no_python" not in values:
@@ -62,13 +63,14 @@ def _recognise(words: list[str]) -> tuple[str, str, list[str]]:
         return name, beside, words[1:]
     if name == "accelerate" and words[1:2] == ["launch"]:
         return name, beside, words[2:]
-    rest = words[1 + (words[1:2] == ["-u"]) :]
+    rest = words[2:] if words[1:2] == ["-u"] else words[1:]
     if PYTHON.fullmatch(words[0]) and rest[:1] == ["-m"] and "".join(rest[1:2]) in _BY_MODULE:
         return _BY_MODULE[rest[1]], words[0], rest[2:]
     return "", "", []
 
 
 def _options(words: list[str]) -> tuple[list[Option], list[str]]:
+    """A launcher's own options, and the words that follow them."""
     options, at = [], 0
     while at < len(words) and words[at].startswith("-"):
         flag, equals, value = words[at].partition("=")
@@ -81,43 +83,48 @@ def _options(words: list[str]) -> tuple[list[Option], list[str]]:
     return options, words[at:]
 
 
-def _size(draft: PresetBuilder, launcher: str, values: dict[str, str]) -> list[str]:
+def _size(builder: PresetBuilder, launcher: str, values: dict[str, str]) -> list[str]:
     """Set the resources that the launcher implies. Return what it must still be told."""
     counts = {}
-    for name in (name for name in (*_NODES, *_PROCESSES) if name in values):
+    for name in (*_NODES, *_PROCESSES):
+        if name not in values:
+            continue
         if values[name].isdigit() and int(values[name]):
             counts["nodes" if name in _NODES else "processes"] = int(values[name])
         else:
-            draft.drop(f"--{name} {values[name]}", "the launcher follows `resources`")
-    nodes = counts.get("nodes", draft.get("resources", "nodes") or 1)
+            builder.drop(f"--{name} {values[name]}", "the launcher follows `resources`")
+    nodes = counts.get("nodes", builder.get("resources", "nodes") or 1)
     if nodes > 1:
-        draft.put("resources", "nodes", nodes)
-    elif draft.get("resources", "nodes"):
-        draft.drop("a launch on one node", "the launcher uses all of resources.nodes")
+        builder.put("resources", "nodes", nodes)
+    elif builder.get("resources", "nodes"):
+        builder.drop("a launch on one node", "the launcher uses all of resources.nodes")
     processes = counts.get("processes")
     if processes is None and launcher.startswith("torch") and "nproc_per_node" not in values:
         processes = 1
     if processes is None:
         if launcher == "accelerate":
-            draft.note("accelerate starts a process for each GPU, whatever its config file says.")
+            builder.note("accelerate starts a process for each GPU, whatever its config file says.")
         return []
     each = max(1, processes // nodes) if launcher == "accelerate" else processes
-    if draft.get("resources", "gpus") in (None, each) or launcher == "deepspeed":
-        draft.put("resources", "gpus", each)
+    if builder.get("resources", "gpus") in (None, each) or launcher == "deepspeed":
+        builder.put("resources", "gpus", each)
         return []
     return ["--num_processes" if launcher == "accelerate" else "--nproc_per_node", str(processes)]
 
 
-def read_srun(draft: PresetBuilder, words: list[str]) -> list[str]:
-    """Alone, srun says what to ask Slurm for. In a batch script it only starts the tasks."""
+def read_srun(builder: PresetBuilder, words: list[str]) -> list[str]:
+    """Take srun's options off the front, and return the command that it starts.
+
+    Alone, srun says what to ask Slurm for. In a batch script it only starts the tasks.
+    """
     options, rest = _options(words)
     typed = [word for _, _, option in options for word in option]
-    if draft.get("backend", "kind") == "slurm":
-        draft.drop(" ".join(["srun", *typed]), "ftsweep starts the command once on each node")
+    if builder.get("backend", "kind") == "slurm":
+        builder.drop(" ".join(["srun", *typed]), "ftsweep starts the command once on each node")
         return rest
-    asked = read_options(draft, typed, 0)
+    asked = read_options(builder, typed, 0)
     for name in ("pty", "label", "unbuffered", "mpi", "kill-on-bad-exit", "cpu-bind"):
         if asked.pop(name, None):
-            draft.drop(f"srun --{name}", "a trial is a batch job")
-    apply_options(draft, asked)
+            builder.drop(f"srun --{name}", "a trial is a batch job")
+    apply_options(builder, asked)
     return rest

@@ -18,6 +18,7 @@ _C_STRING = re.compile(r"\$'((?:[^'\\]|\\.)*)'", re.S)
 _PLAIN = re.compile(r"[^ \t\xa0\n;&|()<>'\"\\$`]+|\$")
 _QUOTED = re.compile(r'[^"\\$`]+|\\[\\"$`\n]?|\$')
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.S)
+_ESCAPES = dict(zip("abefnrtv\\'\"", "\a\b\x1b\f\n\r\t\v\\'\"", strict=True))
 _OPENERS = {"for", "while", "until", "if", "case", "select", "{"}
 _CLOSERS = {"done", "fi", "esac", "}"}
 _LEADERS = {"do", "then", "else", "elif", "if", "while", "until", "!", "{"}
@@ -50,11 +51,12 @@ class Statement(Struct, frozen=True):
 
 
 def written(word: Word) -> str:
+    """A word without its quotes, and with its variables unexpanded."""
     return "".join(piece.text for piece in word)
 
 
 def statements(text: str, file: str) -> Iterator[Statement]:
-    """Raises InputError for an unclosed quote or substitution."""
+    """The text's simple commands. Raises InputError for an unclosed quote or substitution."""
     return _Scanner(text, file).statements()
 
 
@@ -74,7 +76,9 @@ class _Scanner:
 
     def unclosed(self, what: str, at: int) -> NoReturn:
         remedy = "Close it, or put a backslash before it."
-        raise InputError(Problem(f"{what} is never closed", remedy, "", self.file, self.line(at)))
+        raise InputError(
+            Problem(f"{what} is never closed", remedy, file=self.file, line=self.line(at))
+        )
 
     def statements(self) -> Iterator[Statement]:
         while self.at < len(self.text):
@@ -104,9 +108,15 @@ class _Scanner:
             inside = self.follow_blocks(words, ending)
             if words or redirects or inside:
                 end = self.at if ending in "()" else end
-                place = self.line(start), start, end
                 yield Statement(
-                    tuple(words), tuple(redirects), ending, *place, inside, not self.blocks
+                    words=tuple(words),
+                    redirects=tuple(redirects),
+                    ending=ending,
+                    line=self.line(start),
+                    start=start,
+                    end=end,
+                    inside=inside,
+                    closed=not self.blocks,
                 )
 
     def follow_blocks(self, words: list[Word], ending: str) -> str:
@@ -196,23 +206,26 @@ class _Scanner:
         start, depth = self.at, 0
         token = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|.""", re.S)
         while found := self.take(token):
-            depth += (found[0] == pair[0]) - (found[0] == pair[1])
-            if found[0] == pair[1] and not depth:
-                break
+            if found[0] == pair[0]:
+                depth += 1
+            elif found[0] == pair[1]:
+                depth -= 1
+                if not depth:
+                    break
         else:
             self.unclosed(self.text[start : start + 2], start)
         return self.text[start : self.at]
 
 
 def _unescape(body: str) -> str:
+    """The text that the inside of `$'...'` stands for."""
+
     def one(escape: re.Match[str]) -> str:
         code = escape[1]
         if len(code) > 1 and code[0] in "xu":
             return chr(int(code[1:], 16))
         if code[0] in "01234567":
             return chr(int(code, 8))
-        return dict(zip("abefnrtv\\'\"", "\a\b\x1b\f\n\r\t\v\\'\"", strict=True)).get(
-            code, escape[0]
-        )
+        return _ESCAPES.get(code, escape[0])
 
     return re.sub(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[0-7]{1,3}|.)", one, body, flags=re.S)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ftsweep.conventions.secrets import is_secret
 from ftsweep.importers.builder import PresetBuilder, literal, number
-from ftsweep.importers.shell.arguments import Parameter, bare_row, variable_row
+from ftsweep.importers.shell.arguments import Parameter, bare_parameter, variable_parameter
 from ftsweep.importers.shell.command import read_command
 from ftsweep.importers.shell.script import read_script
 from ftsweep.importers.wandb.space import Leaf, leaves
@@ -26,116 +26,123 @@ _ARGUMENTS = (*_FLAGS, *_BARE, "args_json", "args_json_file")
 _JSON_FILE = "${{ trial.dir }}/arguments.json"
 
 
-def read_wandb(draft: PresetBuilder, sweep: dict[str, Any]) -> None:
+def read_wandb(builder: PresetBuilder, sweep: dict[str, Any]) -> None:
     method = sweep.get("method")
     if method not in ("grid", "random", "bayes"):
-        draft.fail(f"{method!r} cannot be imported", "Expected grid, random or bayes.", "method")
-    space = list(leaves(draft, sweep.get("parameters"), method == "grid"))
-    macro = _command(draft, sweep)
-    axes = _Parameters(draft, macro).place(space)
+        builder.fail(f"{method!r} cannot be imported", "Expected grid, random or bayes.", "method")
+    space = list(leaves(builder, sweep.get("parameters"), method == "grid"))
+    macro = _command(builder, sweep)
+    axes = _ArgumentWriter(builder, macro).place(space)
     if method == "grid":
-        _grid(draft, axes, sweep.get("run_cap"))
+        _grid(builder, axes, sweep.get("run_cap"))
     else:
-        _search(draft, axes, method, sweep.get("run_cap"))
-    _metric(draft, draft.mapping(sweep.get("metric"), "metric"))
-    if stopping := draft.mapping(sweep.get("early_terminate"), "early_terminate"):
-        _hyperband(draft, stopping)
+        _search(builder, axes, method, sweep.get("run_cap"))
+    _metric(builder, builder.mapping(sweep.get("metric"), "metric"))
+    if stopping := builder.mapping(sweep.get("early_terminate"), "early_terminate"):
+        _hyperband(builder, stopping)
     if sweep.get("name"):
-        draft.name(str(sweep["name"]))
-    draft.put("description", literal(str(sweep.get("description") or "")))
+        builder.set_name(str(sweep["name"]))
+    builder.put("description", literal(str(sweep.get("description") or "")))
     for key in ("project", "entity"):
         if sweep.get(key):
-            draft.variable(f"WANDB_{key.upper()}", str(sweep[key]))
-    draft.drop_others(sweep, _READ)
-    draft.note(
+            builder.put_variable(f"WANDB_{key.upper()}", str(sweep[key]))
+    builder.drop_others(sweep, _READ)
+    builder.note(
         "The script must read its arguments. If it takes its values from wandb.config, every "
         "trial will train with its defaults."
     )
 
 
-def _command(draft: PresetBuilder, sweep: dict[str, Any]) -> str:
-    """Put the command into `draft`, and return the name of its arguments macro, if any."""
+def _command(builder: PresetBuilder, sweep: dict[str, Any]) -> str:
+    """Put the command into `builder`, and return the name of its arguments macro, if any."""
     items = sweep.get("command") or ["${env}", "${interpreter}", "${program}", "${args}"]
-    items = [str(item) for item in draft.items(items, "command")]
+    items = [str(item) for item in builder.items(items, "command")]
     macros = [item for item in items if item.startswith("${") and item[2:-1] in _ARGUMENTS]
     for macro in macros[1:]:
-        draft.drop(macro, f"the parameters are passed once, as {macros[0]}")
-    if draft.given.command:
+        builder.drop(macro, f"the parameters are passed once, as {macros[0]}")
+    if builder.options.command:
         if sweep.get("command") or sweep.get("program"):
-            draft.drop("the file's program and command", "--command replaces them")
-        words = read_script(draft, draft.given.command)
+            builder.drop("the file's program and command", "--command replaces them")
+        words = read_script(builder, builder.options.command)
     else:
-        words = [_word(draft, item, sweep.get("program")) for item in items if item not in macros]
+        words = [_word(builder, item, sweep.get("program")) for item in items if item not in macros]
         if macros and items[-1] not in macros:
-            draft.note(f"The parameters come last, after what followed {macros[0]}.")
-    read_command(draft, words, arguments=False)
+            builder.note(f"The parameters come last, after what followed {macros[0]}.")
+    read_command(builder, words, arguments=False)
     if not macros:
-        draft.note("The command has no ${args}, so it is given none. To pass them, set run.flags.")
+        builder.note(
+            "The command has no ${args}, so it is given none. To pass them, set run.flags."
+        )
     return macros[0][2:-1] if macros else ""
 
 
-def _word(draft: PresetBuilder, item: str, program: Any) -> str:
+def _word(builder: PresetBuilder, item: str, program: Any) -> str:
+    """One item of `command`, with its macros replaced."""
+
     def variable(found: re.Match[str]) -> str:
-        value = draft.given.environ.get(found[1])
+        value = builder.options.environ.get(found[1])
         if value is None or is_secret(found[1], value):
             why = "it is not set" if value is None else "it is a secret"
-            draft.drop(found[0], f"{why}, so only its name is passed")
+            builder.drop(found[0], f"{why}, so only its name is passed")
             return found[1]
-        draft.note(f"{found[0]} became {value!r}, its value in this shell.")
+        builder.note(f"{found[0]} became {value!r}, its value in this shell.")
         return value
 
     if item == "${program}" and not program:
         message = "the sweep names no program"
-        draft.fail(message, "Say what to run with --command.", "program", code="needs_command")
+        builder.fail(message, "Say what to run with --command.", "program", code="needs_command")
     known = {"${env}": "/usr/bin/env", "${interpreter}": "python", "${program}": str(program)}
     if item not in known and re.fullmatch(r"\$\{\w+\}", item):
         names = ", ".join([*known, *(f"${{{name}}}" for name in _ARGUMENTS), "${envvar:NAME}"])
-        draft.fail(f"{item} is not a W&B macro", f"Expected one of {names}.", "command")
+        builder.fail(f"{item} is not a W&B macro", f"Expected one of {names}.", "command")
     return known.get(item) or re.sub(r"\$\{envvar:([A-Z0-9_]*)\}", variable, item)
 
 
-class _Parameters:
-    """Makes each leaf a row whose values reach the script in Python's spelling, as W&B's do."""
+class _ArgumentWriter:
+    """Makes parameters whose values reach the script in Python's spelling, as W&B's do."""
 
-    def __init__(self, draft: PresetBuilder, macro: str) -> None:
-        self.draft, self.macro = draft, macro
+    def __init__(self, builder: PresetBuilder, macro: str) -> None:
+        self.builder, self.macro = builder, macro
         self.axes: list[tuple[Parameter, Leaf]] = []
 
     def place(self, space: list[Leaf]) -> list[tuple[Parameter, Leaf]]:
-        """Put the constants into the draft, and return the rows that vary."""
-        draft, macro = self.draft, self.macro
-        draft.put("run", "flags", _FLAGS.get(macro, "bare" if macro in _BARE else "none"))
+        """Put the constants into the preset, and return the parameters that vary."""
+        builder, macro = self.builder, self.macro
+        builder.put("run", "flags", _FLAGS.get(macro, "bare" if macro in _BARE else "none"))
         if macro == "args_no_boolean_flags":
-            draft.put("run", "switches", "all")
+            builder.put("run", "switches", "all")
         if macro == "args_json":
-            draft.command.append(self.template(space, 0, json.dumps))
+            builder.command.append(self.template(space, 0, json.dumps))
         elif macro == "args_json_file":
-            draft.put("vars", "json", self.template(space, 0, json.dumps))
+            builder.put("vars", "json", self.template(space, 0, json.dumps))
             write = f"printf %s ${{{{ vars.json }}}} > {_JSON_FILE}"
-            draft.put("run", "setup", f"{draft.get('run', 'setup') or ''}\n{write}".lstrip())
-            draft.command.append(_JSON_FILE)
+            builder.put("run", "setup", f"{builder.get('run', 'setup') or ''}\n{write}".lstrip())
+            builder.command.append(_JSON_FILE)
         else:
             for name, group in itertools.groupby(space, key=lambda leaf: leaf.path[0]):
                 self.argument(_BARE.get(macro, "") + name, list(group))
         return self.axes
 
     def argument(self, name: str, group: list[Leaf]) -> None:
+        """Pass one top-level parameter, whose leaves are `group`."""
         leaf = group[0]
         if len(leaf.path) > 1:
             text = self.template(group, 1, repr)
-            self.draft.note(f"{name} is nested, so it is passed as one Python dict, as W&B does.")
+            self.builder.note(f"{name} is nested, so it is passed as one Python dict, as W&B does.")
         elif leaf.q and _needs_rounding(leaf):
             text = self.inner(leaf, str)
         elif self.macro in _BARE and leaf.values:
-            self.add(bare_row(self.draft, name, [str(value) for value in leaf.values]), leaf)
+            self.add(
+                bare_parameter(self.builder, name, [str(value) for value in leaf.values]), leaf
+            )
             return
         else:
             self.add(Parameter(name, [_typed(value, str) for value in leaf.values]), leaf)
             return
         if self.macro in _BARE:
-            self.draft.command.append(f"{name}={text}")
+            self.builder.command.append(f"{name}={text}")
         else:
-            self.draft.put("params", name, text)
+            self.builder.put("params", name, text)
 
     def template(self, group: list[Leaf], depth: int, spell: Callable[[Any], str]) -> str:
         """A Python or JSON mapping's text, with an expression for each value that varies."""
@@ -148,59 +155,75 @@ class _Parameters:
         return "{" + ", ".join(entries) + "}"
 
     def inner(self, leaf: Leaf, spell: Callable[[Any], str]) -> str:
+        """A leaf inside a longer text: its value if that is fixed, or else an expression."""
         if leaf.fixed:
             return str(literal(spell(leaf.values[0])))
-        row = variable_row(self.draft, leaf.name, [_typed(value, spell) for value in leaf.values])
-        self.add(row, leaf)
+        parameter = variable_parameter(
+            self.builder, leaf.name, [_typed(value, spell) for value in leaf.values]
+        )
+        self.add(parameter, leaf)
         if leaf.q and _needs_rounding(leaf):
-            return f"${{{{ round({row.key} / {leaf.q}) * {leaf.q} }}}}"
-        return f"${{{{ {row.key} }}}}"
+            return f"${{{{ round({parameter.key} / {leaf.q}) * {leaf.q} }}}}"
+        return f"${{{{ {parameter.key} }}}}"
 
-    def add(self, row: Parameter, leaf: Leaf) -> None:
+    def add(self, parameter: Parameter, leaf: Leaf) -> None:
         if leaf.fixed:
-            row.fix(self.draft)
+            parameter.put_fixed(self.builder)
         else:
-            self.axes.append((row, leaf))
+            self.axes.append((parameter, leaf))
 
 
 def _typed(value: Any, spell: Callable[[Any], str]) -> Any:
+    """A value that a preset passes as `spell` would write it."""
     return value if isinstance(value, bool) and spell is str else literal(number(spell(value)))
 
 
 def _needs_rounding(leaf: Leaf) -> bool:
-    """A dimension's own `step` does it only for a linear range."""
+    """Whether an expression must round to `q`. A dimension's `step` serves only a linear range."""
     return "log" in leaf.range
 
 
-def _grid(draft: PresetBuilder, axes: list[tuple[Parameter, Leaf]], run_cap: Any) -> None:
-    size = math.prod(len(row.values) for row, _ in axes)
+def _grid(builder: PresetBuilder, axes: list[tuple[Parameter, Leaf]], run_cap: Any) -> None:
+    size = math.prod(len(parameter.values) for parameter, _ in axes)
     cap = (
-        size if run_cap is None and draft.given.trials is None else draft.trials(run_cap, "run_cap")
+        size
+        if run_cap is None and builder.options.trials is None
+        else builder.trial_count(run_cap, "run_cap")
     )
     if cap >= size:
-        for row, _ in axes:
-            draft.put("grid", row.key, row.values)
+        for parameter, _ in axes:
+            builder.put("grid", parameter.key, parameter.values)
         return
     if cap * len(axes) > 100_000:
-        draft.fail(f"{cap:,} combinations are too many to list", "Remove or lower it.", "run_cap")
-    first = list(itertools.islice(itertools.product(*(row.values for row, _ in axes)), cap))
-    draft.put("zip", [{row.key: [x[at] for x in first] for at, (row, _) in enumerate(axes)}])
-    draft.note(f"The cap keeps the first {cap} of {size} combinations, which `zip` lists.")
+        builder.fail(f"{cap:,} combinations are too many to list", "Remove or lower it.", "run_cap")
+    first = list(
+        itertools.islice(itertools.product(*(parameter.values for parameter, _ in axes)), cap)
+    )
+    builder.put(
+        "zip",
+        [
+            {
+                parameter.key: [values[at] for values in first]
+                for at, (parameter, _) in enumerate(axes)
+            }
+        ],
+    )
+    builder.note(f"The cap keeps the first {cap} of {size} combinations, which `zip` lists.")
 
 
 def _search(
-    draft: PresetBuilder, axes: list[tuple[Parameter, Leaf]], method: str, run_cap: Any
+    builder: PresetBuilder, axes: list[tuple[Parameter, Leaf]], method: str, run_cap: Any
 ) -> None:
     if not axes:
-        draft.note(f"Every parameter is constant, so the {method} search is one trial.")
+        builder.note(f"Every parameter is constant, so the {method} search is one trial.")
         return
     if method == "bayes":
-        draft.note("bayes became tpe: Optuna's TPE sampler, not W&B's Gaussian process.")
-    draft.put("search", "method", "tpe" if method == "bayes" else "random")
-    draft.put("search", "trials", draft.trials(run_cap, "run_cap"))
-    draft.put("search", "seed", 0)
-    for row, leaf in axes:
-        dimension = dict(leaf.range) or {"values": row.values}
+        builder.note("bayes became tpe: Optuna's TPE sampler, not W&B's Gaussian process.")
+    builder.put("search", "method", "tpe" if method == "bayes" else "random")
+    builder.put("search", "trials", builder.trial_count(run_cap, "run_cap"))
+    builder.put("search", "seed", 0)
+    for parameter, leaf in axes:
+        dimension = dict(leaf.range) or {"values": parameter.values}
         if leaf.weights:
             dimension["weights"] = leaf.weights
         if leaf.q and not _needs_rounding(leaf):
@@ -208,38 +231,38 @@ def _search(
             dimension = (
                 {"min": low, "max": high, "step": leaf.q} if low < high else {"values": [low]}
             )
-            draft.note(f"{leaf.name}: every step from {low} to {high} is equally likely.")
-        draft.put("search", "space", row.key, dimension)
+            builder.note(f"{leaf.name}: every step from {low} to {high} is equally likely.")
+        builder.put("search", "space", parameter.key, dimension)
 
 
-def _metric(draft: PresetBuilder, metric: dict[str, Any]) -> None:
+def _metric(builder: PresetBuilder, metric: dict[str, Any]) -> None:
     if not metric:
         return
     goal = str(metric.get("goal", "minimize"))
     if not metric.get("name") or goal not in ("minimize", "maximize"):
-        draft.fail("needs a `name`, and a `goal` of minimize or maximize", "", "metric")
-    draft.put("metric", {"name": literal(str(metric["name"])), "goal": goal[:3]})
-    draft.drop_others(metric, ("name", "goal"), "metric")
-    draft.note(
+        builder.fail("needs a `name`, and a `goal` of minimize or maximize", "", "metric")
+    builder.put("metric", {"name": literal(str(metric["name"])), "goal": goal[:3]})
+    builder.drop_others(metric, ("name", "goal"), "metric")
+    builder.note(
         f"{metric['name']} is read from a trial's output, not from wandb.log. Print it, and add "
         "metric.patterns if its line is not recognised."
     )
 
 
-def _hyperband(draft: PresetBuilder, stopping: dict[str, Any]) -> None:
+def _hyperband(builder: PresetBuilder, stopping: dict[str, Any]) -> None:
     eta, first, last, s = (stopping.get(x) for x in ("eta", "min_iter", "max_iter", "s"))
     eta = 3 if eta is None else eta
     numbers = all(isinstance(x, int | float | None) for x in (eta, first, last, s))
     if stopping.get("type") != "hyperband":
-        draft.drop("early_terminate", "only hyperband is read, so every trial runs to its end")
+        builder.drop("early_terminate", "only hyperband is read, so every trial runs to its end")
         return
     if not numbers or eta <= 1 or not (first or (last and s)):
         remedy = "Give `min_iter`, or `max_iter` and `s`, and an `eta` above 1."
-        draft.fail("is not a hyperband that W&B accepts", remedy, "early_terminate")
+        builder.fail("is not a hyperband that W&B accepts", remedy, "early_terminate")
     steps = max(1, int(first or stopping["max_iter"] / eta ** stopping["s"] + 1e-9))
-    draft.put("policy", "stop", "asha", {"min_steps": steps, "eta": eta})
-    draft.drop_others(stopping, ("type", "eta", "min_iter", "max_iter", "s"), "early_terminate")
-    draft.note(
+    builder.put("policy", "stop", "asha", {"min_steps": steps, "eta": eta})
+    builder.drop_others(stopping, ("type", "eta", "min_iter", "max_iter", "s"), "early_terminate")
+    builder.note(
         f"hyperband became successive halving (policy.stop.asha) from step {steps} on, with no "
         "last rung. W&B counts logged values, so multiply min_steps by the steps between them."
     )
