@@ -17,6 +17,8 @@ from rich.segment import Segment
 from textual.color import Color
 from textual.filter import LineFilter
 
+from ftsweep.logs.terminal_text import UNSAFE, printable
+
 _STAND_INS = {
     "-": "─━═╌╍┄┅╴╶╸╺–—−▔▁",
     "|": "│┃║╎╏┆┇▏▎▕▌▐▊▋▍",
@@ -37,9 +39,6 @@ _STAND_INS = {
     "/": "🔎",
 }
 _ASCII = {glyph: plain for plain, glyphs in _STAND_INS.items() for glyph in glyphs}
-# Controls, the characters that reorder or break a line, and the surrogates of undecodable names.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNSAFE_IN_TEXT = re.compile(f"(?!\n){_UNSAFE.pattern}")
 _WIDE = re.compile("[^\x00-\x7f]")
 
 
@@ -60,9 +59,7 @@ def no_colour() -> bool:
 
 def literal(text: str, lines: bool = False) -> str:
     """A user's text with its control characters spelt out. With `lines`, newlines are kept."""
-    if text.isprintable():
-        return text
-    return (_UNSAFE_IN_TEXT if lines else _UNSAFE).sub(lambda m: repr(m[0])[1:-1], text)
+    return printable(text, keep="\n" if lines else "")
 
 
 @lru_cache(4096)
@@ -99,7 +96,7 @@ class Printable(LineFilter):
 
     def _clean(self, text: str) -> str:
         if not text.isprintable():
-            text = _UNSAFE.sub(lambda match: "?" * cell_len(match[0]), text)
+            text = UNSAFE.sub(lambda match: "?" * cell_len(match[0]), text)
         if self.ascii and not text.isascii():
             text = _WIDE.sub(lambda match: _stand_in(match[0]), text)
         return text

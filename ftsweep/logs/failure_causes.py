@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ftsweep.logs.plain_text import clean, split_rank
+from ftsweep.logs.line_prefix import split_rank
+from ftsweep.logs.terminal_text import words
 
 _SIGNATURES: dict[str, tuple[bytes, ...]] = {
     "gpu_oom": (
@@ -148,7 +149,7 @@ def _outlived(failure: Failure) -> Failure:
 
 
 def _weigh(data: bytes, start: int, line: bytes, cause: str) -> Failure | None:
-    shown = clean(line)
+    shown = words(line)
     text = split_rank(shown)[1]
     raised = _EXCEPTION.match(text)
     if cause in _DECISIVE:
@@ -188,7 +189,7 @@ def _last_frame(before: bytes, error: str) -> list[str]:
 def _lines(data: bytes) -> list[str]:
     """What a terminal would have left of each line, without the empty ones."""
     last = (line.rstrip(b"\r").rpartition(b"\r")[2] for line in data.split(b"\n"))
-    return [text[:600] for line in last if (text := clean(line[:4000]).rstrip())]
+    return [text[:600] for line in last if (text := words(line[:4000]).rstrip())]
 
 
 def _line_start(data: bytes, at: int) -> int:

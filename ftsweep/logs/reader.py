@@ -19,8 +19,8 @@ from ftsweep.logs import terminal_text
 _CHUNK = 1 << 20
 _LONG = 16 << 10  # a longer line is shown by its ends
 _SPARE_BYTES = 2 << 20  # the most that is read for lines that are not in view yet
-_COLOURS = rb"(?:\x1b\[[0-9;]{0,64}m)*"
-_ANY_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,64}m")
+_ANY_COLOUR = re.compile(terminal_text.COLOUR.pattern.encode())
+_COLOURS = b"(?:%b)*" % _ANY_COLOUR.pattern
 
 
 class LogLine(Struct, frozen=True):

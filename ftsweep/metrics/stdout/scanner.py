@@ -9,7 +9,8 @@ from functools import lru_cache
 from msgspec import Struct, field
 
 from ftsweep.conventions.metrics import is_evaluation, meaning
-from ftsweep.logs.plain_text import clean, split_rank
+from ftsweep.logs.line_prefix import split_rank
+from ftsweep.logs.terminal_text import words
 from ftsweep.metrics.stdout import dict_lines, prose_lines
 from ftsweep.metrics.stdout.dict_lines import Record, record_of
 from ftsweep.metrics.stdout.fast_path import read_stretch
@@ -118,7 +119,7 @@ class Scanner(Struct):
             start = data.find(b"\n", text.start())
             if start - text.start() <= LONGEST_LINE:
                 line = data[text.start() : start]
-                if (bar := training_bar(line)) or split_rank(clean(line))[1].strip():
+                if (bar := training_bar(line)) or split_rank(words(line))[1].strip():
                     self.run.redrawn(bar)
                     return
 
@@ -139,7 +140,7 @@ class Scanner(Struct):
 
     def _line(self, line: bytes, offset: int) -> None:
         run = self.run
-        rank, text = split_rank(clean(line))
+        rank, text = split_rank(words(line))
         if not text.strip() or (self.block and self._block_row(text, offset)):
             return
         if rank and run.now.rank not in (None, rank):

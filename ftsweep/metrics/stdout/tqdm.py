@@ -7,7 +7,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from ftsweep.logs.plain_text import clean, split_rank
+from ftsweep.logs.line_prefix import split_rank
+from ftsweep.logs.terminal_text import words
 
 MARK = b"%|"
 QUICK_RATE = rb"\?|(?:[89]|\d\d+)\.\d+it/s"
@@ -57,7 +58,7 @@ def training_bar(line: bytes) -> Bar | None:
 @lru_cache(512)
 def _epochs(head: bytes) -> tuple[int, int] | None:
     """Epochs done and planned, from what precedes a bar. None if it is not a training bar."""
-    label = split_rank(clean(head))[1].rstrip("0123456789").strip()
+    label = split_rank(words(head))[1].rstrip("0123456789").strip()
     if not label:
         return 0, 0
     if found := _TORCHTUNE.match(label):
