@@ -1,8 +1,13 @@
-"""What metrics are called, and which names mean the same."""
+"""The names that trainers give to metrics: what each means, and which way it is better.
+
+To teach ftsweep another trainer's name, add it to its row, the most telling first. A change here
+alters what a log is read as, so also raise `_FORMAT` in `metrics/cache.py`.
+"""
 
 from __future__ import annotations
 
 import re
+from typing import Literal
 
 TRAINING_LOSSES = ("loss", "train_loss", "train/loss", "train_loss_step", "training_loss")
 EVALUATION_LOSSES = (
@@ -14,12 +19,25 @@ EVALUATION_LOSSES = (
     "val/loss",
 )
 TEST_LOSSES = ("test_loss", "test/loss")
-METRIC_NAME = re.compile(r"loss|acc(?!um)|score|f1|reward|ppl|perplexity|bleu|rouge|runtime|^eval")
+GRADIENT_NORMS = ("grad_norm", "train/grad_norm")
+SAMPLES_PER_SECOND = ("train_samples_per_second",)
+STEPS_PER_SECOND = ("train_steps_per_second",)
+STEPS = ("global_step", "step", "current_steps", "_step", "iteration", "iter")
+TOTAL_STEPS = ("total_steps", "max_steps")
+NOT_METRICS = frozenset(
+    (*STEPS, *TOTAL_STEPS, "v_num", "percentage", "timestamp", "_timestamp", "cuda")
+)
+TIMING_ENDINGS = ("_runtime", "_per_second")
+HELD_OUT_SPLITS = ("val", "valid", "validation", "eval", "test", "dev")
 
-_EVALUATION_NAME = re.compile(r"(?:val|valid|validation|eval|test|dev)[_/]")
-# Not in a path, and `test` not in a run's name either
-_SPLIT = re.compile(
-    r"(?<!\S)/\S+|\b(val|valid|validate|validation|eval|evaluation|dev|test(?![-.]\w))\b", re.I
+# Parts of names, as patterns.
+METRIC_NAME = re.compile(r"loss|acc(?!um)|score|f1|reward|ppl|perplexity|bleu|rouge|runtime|^eval")
+_MORE_IS_BETTER = re.compile(
+    r"(?<![a-z])(acc|accuracy|f1|bleu|rouge\w*|score|rewards?|precision|recall|auc|match"
+    r"|mfu|tps|wps|tflops|per_sec\w*)(?![a-z])"
+)
+_LESS_IS_BETTER = re.compile(
+    r"loss|error|(?<![a-z])(fid|kid|brier|[wc]er|r?mse|mae|nll|ppl|perplexity|distance)(?![a-z])"
 )
 _SYNONYMS = (
     (re.compile(r"[/ -]"), "_"),
@@ -28,19 +46,40 @@ _SYNONYMS = (
     (re.compile(r"accuracy"), "acc"),
 )
 
+_EVALUATION_NAME = re.compile(rf"(?:{'|'.join(HELD_OUT_SPLITS)})[_/]")
+# A split's word in a sentence. It does not count in a path, nor `test` in a run's name.
+_SPLIT_WORD = re.compile(
+    r"(?<!\S)/\S+|\b(val|valid|validate|validation|eval|evaluation|dev|test(?![-.]\w))\b", re.I
+)
+
+
+def usual_goal(name: str) -> Literal["min", "max"]:
+    """Which way a metric is better, judging by its name."""
+    name = name.lower()
+    return "max" if _MORE_IS_BETTER.search(name) and not _LESS_IS_BETTER.search(name) else "min"
+
 
 def is_evaluation(name: str) -> bool:
+    """Whether the name starts with a held-out split, as `val_acc` and `test/loss` do."""
     return _EVALUATION_NAME.match(name) is not None
 
 
 def split_in(text: str) -> str:
-    """`eval` or `test` if the text speaks of one, and otherwise nothing."""
-    found = list(filter(None, _SPLIT.findall(text)))
-    return "" if not found else "test" if found[-1].lower() == "test" else "eval"
+    """The last held-out split that the text speaks of: `eval`, `test`, or an empty string."""
+    found = [word.lower() for word in _SPLIT_WORD.findall(text) if word]
+    if not found:
+        return ""
+    return "test" if found[-1] == "test" else "eval"
+
+
+def in_split(split: str, name: str) -> str:
+    """A metric's full name, where its line says that it is of the `eval` or `test` split."""
+    unchanged = name in NOT_METRICS or name == "epoch" or is_evaluation(name)
+    return name if unchanged else f"{split}_{name}"
 
 
 def meaning(name: str) -> str:
-    """The same text for `val_acc`, `eval/accuracy` and `Validation Accuracy`."""
+    """One spelling for synonyms, such as `val_acc`, `eval/accuracy` and `Validation Accuracy`."""
     name = name.lower()
     for pattern, text in _SYNONYMS:
         name = pattern.sub(text, name)

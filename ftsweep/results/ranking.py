@@ -11,14 +11,16 @@ from msgspec import Struct
 from ftsweep.conventions.metrics import (
     EVALUATION_LOSSES,
     TEST_LOSSES,
+    TIMING_ENDINGS,
     TRAINING_LOSSES,
     is_evaluation,
     meaning,
     stand_ins,
+    usual_goal,
 )
 from ftsweep.errors import InputError, Problem
 from ftsweep.results.status import SweepStatus, TrialStatus
-from ftsweep.sweep.recipe import Metric, usual_goal
+from ftsweep.sweep.recipe import Metric
 
 Goal = Literal["min", "max"]
 
@@ -67,7 +69,7 @@ def metric_names(status: SweepStatus) -> list[str]:
     names = dict.fromkeys(name for row in status.rows for name in row.summary.metrics)
 
     def order(name: str) -> tuple[bool, ...]:
-        timing = name.endswith(("_runtime", "_per_second"))
+        timing = name.endswith(TIMING_ENDINGS)
         return name != main, timing, not is_evaluation(name), name not in TRAINING_LOSSES
 
     return sorted(names | {main: None}, key=order)

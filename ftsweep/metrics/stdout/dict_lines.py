@@ -10,12 +10,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from ftsweep.conventions.metrics import METRIC_NAME, TRAINING_LOSSES, is_evaluation, split_in
+from ftsweep.conventions.metrics import (
+    GRADIENT_NORMS,
+    METRIC_NAME,
+    NOT_METRICS,
+    STEPS,
+    TOTAL_STEPS,
+    TRAINING_LOSSES,
+    in_split,
+    split_in,
+)
 from ftsweep.metrics.stdout.tqdm import clock_seconds
 
-_STEPS = ("global_step", "step", "current_steps", "_step", "iteration", "iter")
-_TOTALS = ("total_steps", "max_steps")
-_NOT_METRICS = {*_STEPS, *_TOTALS, "v_num", "percentage", "timestamp", "_timestamp", "cuda"}
 _LONGEST_NAME = 80
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)"
@@ -50,7 +56,7 @@ def shape_of(names: tuple[str, ...]) -> Shape:
 
     summary = "train_runtime" in names
     loss = -1 if summary else place(*TRAINING_LOSSES)
-    return Shape(names, loss, place("grad_norm", "train/grad_norm"), place("epoch"), summary)
+    return Shape(names, loss, place(*GRADIENT_NORMS), place("epoch"), summary)
 
 
 def record_of(numbers: Mapping[str, float]) -> Record | None:
@@ -62,11 +68,11 @@ def record_of(numbers: Mapping[str, float]) -> Record | None:
     names = tuple(
         name
         for name in numbers
-        if name not in _NOT_METRICS and 0 < len(name) <= _LONGEST_NAME and name.isprintable()
+        if name not in NOT_METRICS and 0 < len(name) <= _LONGEST_NAME and name.isprintable()
     )
     if not names:
         return None
-    return Record(shape_of(names), [numbers[n] for n in names], whole(_STEPS), whole(_TOTALS))
+    return Record(shape_of(names), [numbers[n] for n in names], whole(STEPS), whole(TOTAL_STEPS))
 
 
 def dictionary(text: bytes, wanted: str | None) -> Record | None:
@@ -132,17 +138,11 @@ def as_number(value: object) -> float | None:
 
 
 def _unless_settings(numbers: dict[str, float], only: bool, wanted: str | None) -> Record | None:
-    if any(key in numbers for key in (*_STEPS, "epoch", "loss", wanted)) or (
+    if any(key in numbers for key in (*STEPS, "epoch", "loss", wanted)) or (
         only and any(map(METRIC_NAME.search, numbers))
     ):
         return record_of(numbers)
     return None
-
-
-def in_split(split: str, name: str) -> str:
-    """A metric's name, where a line says that it is of the `eval` or `test` split."""
-    kept = name in _NOT_METRICS or name == "epoch" or is_evaluation(name)
-    return name if kept else f"{split}_{name}"
 
 
 def wandb_row(text: str) -> dict[str, float] | None:

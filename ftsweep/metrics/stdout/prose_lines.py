@@ -9,11 +9,12 @@ from ftsweep.conventions.metrics import (
     METRIC_NAME,
     TEST_LOSSES,
     TRAINING_LOSSES,
+    in_split,
     meaning,
     split_in,
     stand_ins,
 )
-from ftsweep.metrics.stdout.dict_lines import NUMBER, in_split
+from ftsweep.metrics.stdout.dict_lines import NUMBER
 
 _PAIR = re.compile(
     rf"(?<![\w/@.-])([a-z_][\w/@.-]{{0,79}}+) ?[:=] *+(?:tensor\(|np\.\w+\()?"
