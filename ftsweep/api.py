@@ -4,27 +4,30 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ftsweep.engine import open_sweep as sweeps
-from ftsweep.engine.protocols.hosted import fetch_log
-from ftsweep.engine.tick import tick
 from ftsweep.errors import InputError, Problem
 from ftsweep.expansion.resolve import Choices
-from ftsweep.expansion.shell_script import shell_command, shell_script
+from ftsweep.expansion.shell_script import shell_command
 from ftsweep.language.preset import Preset, from_mapping
 from ftsweep.language.values import set_text
 from ftsweep.logs.stream import Stream
-from ftsweep.results.filter import select
 from ftsweep.results.ranking import check_logged, ranking
-from ftsweep.results.status import TrialStatus
-from ftsweep.service import actions, export, waiting
-from ftsweep.service import submit as submitting
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service import sweeps
+from ftsweep.service.outcomes import Refusal
 from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
-from ftsweep.wording.previews import planned_json
+from ftsweep.service.selection import Query
+from ftsweep.service.session import Session
+from ftsweep.service.submit import prepare
+from ftsweep.service.submit import submit as submit_proposal
+from ftsweep.wording.json_output import planned_json, trial_json, warnings_json
+from ftsweep.wording.outcomes import describe_refusal
+from ftsweep.wording.results import records
 from ftsweep.workspace import Workspace
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Preset
@@ -67,35 +70,47 @@ class Trial:
     checkpoints: list[str]
 
 
-def _only(kind: type[PlannedTrial | Trial], values: dict[str, Any]) -> dict[str, Any]:
+def _fields_of(kind: type[PlannedTrial | Trial], values: dict[str, Any]) -> dict[str, Any]:
+    """The values that are fields of `kind`: the JSON has more."""
     return {field.name: values[field.name] for field in fields(kind)}
 
 
 def _texts(changes: Changes) -> tuple[str, ...]:
+    """The changes as `K=V` texts."""
     if isinstance(changes, Mapping):
         return tuple(set_text(key, value) for key, value in changes.items())
     return (changes,) if isinstance(changes, str) else tuple(changes)
 
 
+def _names(trials: Sequence[str | Trial]) -> tuple[str, ...]:
+    if not all(isinstance(trial, str | Trial) for trial in trials):
+        remedy = "Pass each name or Trial as an argument of its own, as in cancel(*trials)."
+        raise InputError(Problem("this is not a trial", remedy))
+    return tuple(trial if isinstance(trial, str) else trial.id for trial in trials)
+
+
+def _warn_of(refusals: Iterable[Refusal]) -> None:
+    """Report refusals without raising: the other trials were sent, and the program goes on."""
+    for refusal in refusals:
+        warnings.warn(describe_refusal(refusal), RuntimeWarning, stacklevel=3)
+
+
 class Sweep:
     """A submitted sweep. Trials are chosen by name, id or object, or by a `where` expression."""
 
-    def __init__(self, opened: sweeps.OpenSweep) -> None:
-        self._opened = opened
+    def __init__(self, opened: Session) -> None:
+        self._session = opened
         self.name = opened.name
 
-    def _rows(self, trials: Sequence[str | Trial], where: str | None = None) -> list[TrialStatus]:
-        if not all(isinstance(trial, str | Trial) for trial in trials):
-            remedy = "Pass each name or Trial as an argument of its own, as in cancel(*trials)."
-            raise InputError(Problem("this is not a trial", remedy))
-        names = [trial if isinstance(trial, str) else trial.id for trial in trials]
-        return select(tick(self._opened), names, where)
-
     def trials(self, where: str | None = None) -> list[Trial]:
-        return [
-            Trial(**_only(Trial, export.trial_json(row) | {"metrics": dict(row.reading.metrics)}))
-            for row in self._rows((), where)
-        ]
+        """How the trials stand now, in the order of submission."""
+        page = self._session.trials(Query(where=where), status=self._session.tick())
+        return [self._trial(row) for row in page.rows]
+
+    def _trial(self, row: TrialStatus) -> Trial:
+        values = trial_json(row, self._session.checkpoints(row))
+        values["metrics"] = dict(row.summary.metrics)  # a NaN stays a float here
+        return Trial(**_fields_of(Trial, values))
 
     def wait(self, timeout: float | None = None, output: bool = False) -> list[Trial]:
         """Wait until the sweep is done or needs you. With `output`, print the jobs' logs.
@@ -103,33 +118,37 @@ class Sweep:
         Raises TimeoutError after `timeout` seconds, and the jobs go on.
         """
         streams: dict[str, Stream] = {}
-        for status in waiting.follow(self._opened, timeout):
-            for row in status.rows if output else ():
-                attempt = row.attempt
-                fetch_log(self._opened, attempt)
-                stream = streams.setdefault(attempt.log, Stream(attempt.log, clean=True))
-                label = f"[{row.trial.name}] " if len(status.rows) > 1 else ""
-                text = b"".join(stream.read(last=attempt.finished is not None)).decode()
-                sys.stdout.writelines(f"{label}{line}\n" for line in text.split("\n")[:-1])
-            sys.stdout.flush()
+        for status in self._session.follow(timeout):
+            if output:
+                self._print_new_lines(status, streams)
         if not (status.done or status.needs_user):
             raise TimeoutError(f"{self.name} is not done after {timeout:g} s")
         return self.trials()
 
+    def _print_new_lines(self, status: SweepStatus, streams: dict[str, Stream]) -> None:
+        for row in status.rows:
+            attempt = row.attempt
+            self._session.fetch_log(attempt)
+            if attempt.log not in streams:
+                streams[attempt.log] = self._session.log_stream(attempt, clean=True)
+            label = f"[{row.trial.name}] " if len(status.rows) > 1 else ""
+            text = b"".join(streams[attempt.log].read(last=attempt.finished is not None)).decode()
+            sys.stdout.writelines(f"{label}{line}\n" for line in text.split("\n")[:-1])
+        sys.stdout.flush()
+
     def log(self, trial: str | Trial, attempt: int | None = None) -> str:
         """The whole log of the newest attempt, or of the one with that number."""
-        (row,) = self._rows([trial])
-        if attempt is not None and not 1 <= attempt <= len(row.attempts):
-            raise InputError(f"{row.trial.name} has no attempt {attempt}.")
-        shown = row.attempts[(attempt or 0) - 1]
-        fetch_log(self._opened, shown)
-        return b"".join(Stream(shown.log).read()).decode(errors="replace")
+        (name,) = _names([trial])
+        self._session.tick(logs=False)
+        shown = self._session.attempt(name, attempt)
+        self._session.fetch_log(shown)
+        return b"".join(self._session.log_stream(shown).read()).decode(errors="replace")
 
     def cancel(self, *trials: str | Trial, where: str | None = None) -> None:
         """Cancel these trials, or all, and give their jobs a few seconds to end."""
-        rows = self._rows(trials, where)
-        actions.cancel(self._opened, rows if trials or where else None)
-        waiting.until_stopped(self._opened, rows)
+        selection = self._session.to_cancel(Query(names=_names(trials), where=where))
+        self._session.cancel(selection)
+        self._session.wait_until_stopped(selection)
 
     def resubmit(
         self,
@@ -139,27 +158,24 @@ class Sweep:
         fresh: bool = False,
         current_code: bool = False,
     ) -> None:
+        """Run these trials again. A job that the backend then refuses gives a RuntimeWarning."""
         if not trials and where is None:
             raise InputError(Problem("no trial was chosen", "Name some, or pass `where`."))
         seen = {trial.id: trial.attempt for trial in trials if isinstance(trial, Trial)}
-        rows = [
-            row
-            for row in self._rows(trials, where)
-            if seen.get(row.trial.id, row.attempt.number) == row.attempt.number
-            and (trials or not row.replaced_by)
-        ]
-        actions.resubmit(self._opened, rows, _texts(set), fresh, current_code)
+        selection = self._session.to_resubmit(Query(names=_names(trials), where=where, seen=seen))
+        _warn_of(self._session.resubmit(selection, _texts(set), fresh, current_code).refusals)
 
     def release(self) -> None:
         """Let the trials go that wait for a canary."""
-        actions.release(self._opened)
+        self._session.release()
 
     def results(self, metric: str | None = None, best: bool = False) -> list[dict[str, Any]]:
         """The rows of `results --format csv`, best first."""
-        status = tick(self._opened)
+        status = self._session.tick()
         check_logged(status, metric, "metric")
         by = ranking(status, metric, best)
-        return export.records(self._opened, status, by.sort(status.rows), by)[1]
+        _, rows = records(self._session.results(status, by.sort(status.rows), by, "csv"))
+        return rows
 
 
 class Plan:
@@ -168,26 +184,25 @@ class Plan:
     def __init__(self, ws: Workspace, preview: Preview) -> None:
         self._ws, self._preview = ws, preview
         self.name = preview.name
-        self.trials = [
-            PlannedTrial(
-                **_only(PlannedTrial, planned_json(preview, t) | {"command": shell_command(t)})
-            )
-            for t in preview.trials()
-        ]
-        self.warnings = [{"code": w.code, "message": str(w)} for w in preview.warnings()]
+        self.trials: list[PlannedTrial] = []
+        for trial in preview.trials():
+            values = planned_json(preview, trial) | {"command": shell_command(trial)}
+            self.trials.append(PlannedTrial(**_fields_of(PlannedTrial, values)))
+        self.warnings = warnings_json(preview.warnings())
 
     def script(self) -> str:
-        """A shell script that runs the trials one after another."""
-        return shell_script(self._preview.trials())
+        """A shell script that runs the trials in turn. Raises InputError for a hosted backend."""
+        return self._preview.script()
 
     def submit(self, login_node: bool = False) -> Sweep:
-        """Send the new trials. Training locally on a Slurm login node needs `login_node`."""
-        proposal = submitting.prepare(self._ws, self._preview)
-        for caution in proposal.cautions:
-            if caution.code == "login-node" and not login_node:
-                remedy = "Choose the slurm backend, or pass login_node=True."
-                raise InputError(Problem(caution.message, remedy, caution.field))
-        return Sweep(submitting.submit(self._ws, proposal).sweep)
+        """Send the new trials. Training locally on a Slurm login node needs `login_node`.
+
+        A job that the backend refuses after it was approved gives a RuntimeWarning.
+        """
+        proposal = prepare(self._ws, self._preview)
+        submitted = submit_proposal(self._ws, proposal, login_node=login_node)
+        _warn_of(submitted.refusals)
+        return Sweep(submitted.session)
 
 
 def load(preset: Source) -> Preset:
@@ -226,4 +241,5 @@ def submit(
 
 
 def open_sweep(name: str) -> Sweep:
+    """A sweep that was submitted before, from any face."""
     return Sweep(sweeps.open_sweep(Workspace.current(), name))

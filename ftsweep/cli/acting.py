@@ -126,10 +126,9 @@ def release(sweep: str) -> None:
 def adopt(backend: str, prefix: str, name: str | None) -> None:
     """Make a sweep from jobs that already exist on Tune Studio."""
     from ftsweep.service.adopt import adopt
-    from ftsweep.sweep.phrases import counted
+    from ftsweep.wording.outcomes import describe_outcome
 
-    sweep, added = adopt(options.workspace(), backend, prefix, name)
-    say(f"Adopted {counted(added, 'new job')}. See them with `ftsweep open {sweep.name}`.")
+    say(describe_outcome(adopt(options.workspace(), backend, prefix, name)))
 
 
 @click.command()

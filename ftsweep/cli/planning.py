@@ -67,7 +67,8 @@ def presets(as_json: bool) -> None:
 )
 def preview(preset: str, format_: str, as_json: bool, explain: str | None, **choices: Any) -> None:
     """Show a preset's trials, their exact commands and any warnings."""
-    from ftsweep.wording.previews import explanation, overview, preview_json
+    from ftsweep.wording.json_output import preview_json
+    from ftsweep.wording.previews import explanation, overview
 
     plan = _preview(options.workspace(), preset, choices)
     if as_json or format_ == "json":
@@ -134,7 +135,9 @@ def submit(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
     elif plan.reconfigures:
         confirm(f"Give {plan.name} these policies and this search? That can start jobs.", yes)
     with Meter(quiet=not plan.adapter.traits.hosted) as meter:
-        submitted = service.submit(ws, proposal, lambda done, n: meter.show(done, n, "submitting"))
+        submitted = service.submit(
+            ws, proposal, lambda done, n: meter.show(done, n, "submitting"), login_node=True
+        )
     say(submitted.summary)
     for refusal in submitted.rejected:
         say(f"error: {plan.backend} refused: {refusal}")

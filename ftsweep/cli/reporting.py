@@ -28,7 +28,7 @@ def _fresh(sweep: OpenSweep) -> SweepStatus:
     from ftsweep.engine.tick import tick
 
     status = tick(sweep, fresh=True)
-    sweep.readings.save()
+    sweep.metric_cache.save()
     if status.unreachable:
         age = f", from {time.time() - status.polled:,.0f} s ago" if status.polled else ""
         say(f"warning: these are the last known states{age}. {status.unreachable}")
@@ -77,15 +77,17 @@ def ls(as_json: bool) -> None:
 @options.as_json
 def status(sweep: str, trials: tuple[str, ...], where: str | None, as_json: bool) -> None:
     """Show a sweep's trials, freshly polled."""
+    from ftsweep.results.checkpoints import checkpoints, metric_name
     from ftsweep.results.filter import select
-    from ftsweep.results.ranking import metric_name
-    from ftsweep.service.export import trial_json
     from ftsweep.wording import sweeps as words
+    from ftsweep.wording.json_output import trial_json
 
     now = _fresh(options.opened(sweep))
     rows = select(now, trials, where)
     if as_json:
-        show_json({"sweep": now.name, "trials": [trial_json(row) for row in rows]})
+        show_json(
+            {"sweep": now.name, "trials": [trial_json(row, checkpoints(row)) for row in rows]}
+        )
         return
     metrics = list(dict.fromkeys(("loss", metric_name(now))))
     header = ("trial", "state", "attempt", "job", "elapsed", "step", *metrics, "note")
@@ -98,14 +100,14 @@ def _cells(row: TrialStatus, metrics: list[str]) -> list[str]:
 
     from ftsweep.sweep.states import CAUSES
 
-    attempt, reading = row.attempt, row.reading
+    attempt, summary = row.attempt, row.summary
     elapsed = attempt.elapsed(time.time())
-    step = "" if reading.step is None else str(reading.step)
+    step = "" if summary.step is None else str(summary.step)
     notes = (
-        "diverged" if reading.diverged else "",
+        "diverged" if summary.diverged else "",
         "" if row.cause in (None, "error") else CAUSES.get(row.cause or "", ""),
         attempt.note,
-        reading.evidence[-1].strip()[:200] if row.cause and reading.evidence else "",
+        summary.evidence[-1].strip()[:200] if row.cause and summary.evidence else "",
         f"on {attempt.node}" if row.state == "running" and attempt.node else "",
         "replaced" if row.replaced_by else "",
     )
@@ -115,8 +117,8 @@ def _cells(row: TrialStatus, metrics: list[str]) -> list[str]:
         str(attempt.number),
         attempt.job_id or "",
         "" if elapsed is None else str(timedelta(seconds=round(elapsed))),
-        f"{step}/{reading.total_steps}" if step and reading.total_steps else step,
-        *(f"{reading.metrics[name]:.4g}" if name in reading.metrics else "" for name in metrics),
+        f"{step}/{summary.total_steps}" if step and summary.total_steps else step,
+        *(f"{summary.metrics[name]:.4g}" if name in summary.metrics else "" for name in metrics),
         "; ".join(filter(None, notes)),
     ]
 
@@ -156,7 +158,8 @@ def results(
     """Show one row per trial, best first."""
     from ftsweep.results.filter import select
     from ftsweep.results.ranking import check_logged, ranking
-    from ftsweep.service import export
+    from ftsweep.service.session import Session
+    from ftsweep.wording.results import render, table
 
     opened = options.opened(sweep)
     now = _fresh(opened)
@@ -164,7 +167,8 @@ def results(
     by = ranking(now, metric, best, goal)
     rows = by.sort(select(now, (), where))
     if format_ == "table" and not as_json:
-        show_table(*export.table(opened, now, rows, by))
+        show_table(*table(now, rows, by))
     else:
-        click.echo(export.render(opened, now, rows, "json" if as_json else format_, by), nl=False)
-    opened.readings.save()
+        kind = "json" if as_json else format_
+        click.echo(render(Session(opened).results(now, rows, by, kind), kind), nl=False)
+    opened.metric_cache.save()

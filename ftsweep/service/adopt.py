@@ -11,6 +11,7 @@ from ftsweep.engine.environment import current_shell
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.errors import InputError, Problem
 from ftsweep.language.yaml_io import dump_yaml
+from ftsweep.service.outcomes import Adopted
 from ftsweep.store import decisions as d
 from ftsweep.sweep.names import legal
 from ftsweep.sweep.phrases import counted
@@ -18,10 +19,8 @@ from ftsweep.sweep.recipe import Recipe
 from ftsweep.workspace import Workspace
 
 
-def adopt(
-    ws: Workspace, backend: str, prefix: str, name: str | None = None
-) -> tuple[OpenSweep, int]:
-    """The sweep, and how many jobs are new to it. Adopting again adds only those."""
+def adopt(ws: Workspace, backend: str, prefix: str, name: str | None = None) -> Adopted:
+    """Make a sweep of the jobs whose names start with `prefix`. Adopting again adds new ones."""
     kind, settings = ws.settings(backend)
     jobs = ws.backend(kind).existing(settings, prefix)
     if not jobs:
@@ -64,4 +63,4 @@ def adopt(
         ]
 
     sweep.decide(choose)
-    return sweep, added
+    return Adopted(sweep=sweep.name, count=added)

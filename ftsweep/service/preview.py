@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
+
+from msgspec import Struct
 
 from ftsweep.backends.contract import Job, Request
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
@@ -13,13 +15,22 @@ from ftsweep.engine.revisions import grid_of
 from ftsweep.errors import InputError, Problem
 from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.resolve import Choices, resolve
+from ftsweep.expansion.shell_script import shell_script
 from ftsweep.language.preset import Preset
+from ftsweep.sweep.policy_text import describe_policies
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
-from ftsweep.wording import sweeps as words
 from ftsweep.workspace import Workspace
 
 _NO_CHOICES = Choices()
+
+
+class Cost(Struct, frozen=True, kw_only=True):
+    """What submitting would send, and the most that it could use."""
+
+    new: int
+    later: int  # more trials, which a search will choose
+    gpu_hours: float | None  # of both together; None if one with GPUs has no time limit
 
 
 class Preview:
@@ -83,6 +94,33 @@ class Preview:
         hours = self.grid.gpu_hours()
         return hours and hours * (1 + self.later / self.grid.count)
 
+    def cost(self, leave_out: Collection[Trial] = ()) -> Cost:
+        """The cost of the new trials, less those in `leave_out`, and of a search's later ones."""
+        if not (self.known or leave_out):  # counted without making every trial
+            return Cost(new=self.grid.count, later=self.later, gpu_hours=self.gpu_hours())
+        ids = {trial.id for trial in leave_out}
+        trials = self._trials or self.grid
+        return self.cost_of(t for t in trials if self.is_new(t) and t.id not in ids)
+
+    def cost_of(self, trials: Iterable[Trial]) -> Cost:
+        """The cost of sending exactly these trials, and a search's later ones."""
+        wanted = [trial.resources for trial in trials]
+        hours: float | None = None
+        if all(resources.seconds for resources in wanted if resources.gpus):
+            hours = sum(resources.gpu_hours for resources in wanted)
+        if hours is not None and self.later:
+            so_far = self.grid.gpu_hours()
+            hours = None if so_far is None else hours + so_far * self.later / self.grid.count
+        return Cost(new=len(wanted), later=self.later, gpu_hours=hours)
+
+    def script(self) -> str:
+        """A script that runs the trials in turn. Raises InputError if they cannot run here."""
+        if self.adapter.traits.sends_requests:
+            message = f"jobs on {self.adapter.traits.title} are requests, not local commands"
+            remedy = "Each trial's request is in `ftsweep preview --format json`."
+            raise InputError(Problem(message, remedy))
+        return shell_script(self._trials or self.grid)
+
     def is_new(self, trial: Trial) -> bool:
         """Whether submitting would send it."""
         if trial.id in self._unsent:
@@ -132,12 +170,12 @@ class Preview:
 
     def verify(self, trials: Iterable[Trial]) -> list[Problem]:
         """The backend's own warnings, without asking it anything. Raises as `warnings` does."""
-        if not self.adapter.traits.hosted:  # a runner takes any command
+        if not self.adapter.traits.sends_requests:  # a runner takes any command
             trials = {(t.resources, repr(t.settings), *t.env): t for t in trials}.values()
         return [warning for trial in trials for warning in self.plan(trial).warnings]
 
     def policies(self) -> list[str]:
-        return words.policies(self.recipe)
+        return describe_policies(self.recipe)
 
 
 def _asks(trial: Trial) -> object:

@@ -19,30 +19,48 @@ from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.policy.tpe import draws_left, search_key
 from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
-from ftsweep.service.preview import Preview, name_clash
+from ftsweep.service.outcomes import Refusal, refusals_of
+from ftsweep.service.preview import Cost, Preview, name_clash
+from ftsweep.service.session import Session
 from ftsweep.store import decisions as d
 from ftsweep.sweep.phrases import counted, some
-from ftsweep.sweep.states import ENDED
+from ftsweep.sweep.policy_text import describe_policies
+from ftsweep.sweep.states import ENDED, State
 from ftsweep.sweep.trial import Trial
 from ftsweep.wording import sweeps as words
 from ftsweep.workspace import Workspace
 
 
-class Proposal(Struct, frozen=True):
+class Proposal(Struct, frozen=True, kw_only=True):
     """What the user is asked to confirm."""
 
     preview: Preview
     trials: tuple[Trial, ...]  # those that would be sent
+    cost: Cost
+    known: dict[State, int]  # how the preset's other trials stand, which the sweep already has
+    left_out: int
     refusals: tuple[Problem, ...]
     cautions: tuple[Problem, ...]
+    warnings: tuple[Problem, ...]  # the preview's, for these trials
     summary: str
-    warnings: tuple[Problem, ...] = ()  # the preview's, for these trials
+
+    @property
+    def login_node(self) -> Problem | None:
+        """The caution that the jobs would train on a login node, which needs the user's consent."""
+        return next((caution for caution in self.cautions if caution.code == "login-node"), None)
 
 
-class Submitted(Struct, frozen=True):
-    sweep: OpenSweep
+class Submitted(Struct, frozen=True, kw_only=True):
+    """The outcome of `submit`, with the session in which to follow the sweep."""
+
+    session: Session
     count: int
-    rejected: tuple[str, ...]  # what the backend said, once for each different refusal
+    states: dict[str, int]  # of the trials that were sent; "rejected" counts as a state
+    refusals: tuple[Refusal, ...]
+    reconfigured: bool  # the sweep took new policies, or a new search
+    keeps_old_limit: bool  # arrays that were sent before keep their limit on jobs at once
+    sweep: OpenSweep
+    rejected: tuple[str, ...]
     summary: str
 
 
@@ -60,8 +78,18 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
     _require_extras(preview, new)
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
     cautions = (*check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
-    summary = _summary(preview, new)
-    return Proposal(preview, tuple(new), check.refusals, cautions, summary, warnings)
+    known = Counter(preview.known[trial.id] for trial in trials if not preview.is_new(trial))
+    return Proposal(
+        preview=preview,
+        trials=tuple(new),
+        cost=preview.cost_of(new),
+        known=dict(known),
+        left_out=len(trials) - len(new) - known.total(),
+        refusals=check.refusals,
+        cautions=cautions,
+        warnings=warnings,
+        summary=_summary(preview, new),
+    )
 
 
 def _require_extras(preview: Preview, trials: Sequence[Trial]) -> None:
@@ -77,7 +105,11 @@ def _require_extras(preview: Preview, trials: Sequence[Trial]) -> None:
 
 
 def _used_folders(preview: Preview, trials: Sequence[Trial]) -> list[Problem]:
-    if not trials or preview.adapter.traits.hosted or not os.path.isdir(Path(trials[0].dir).parent):
+    if (
+        not trials
+        or not preview.adapter.traits.shares_files
+        or not os.path.isdir(Path(trials[0].dir).parent)
+    ):
         return []
     used = [t.dir for t in trials if t.id not in preview.known and os.path.isdir(t.dir)]
     if not used:
@@ -115,9 +147,19 @@ def _summary(preview: Preview, new: Sequence[Trial]) -> str:
 
 
 def submit(
-    ws: Workspace, proposal: Proposal, progress: Callable[[int, int], None] | None = None
+    ws: Workspace,
+    proposal: Proposal,
+    progress: Callable[[int, int], None] | None = None,
+    *,
+    login_node: bool = False,
 ) -> Submitted:
-    """Approve the proposal's trials, except those that someone else has approved meanwhile."""
+    """Approve the proposal's trials, except those that someone else has approved meanwhile.
+
+    `login_node` says that the user has agreed to `proposal.login_node`; without it that is refused.
+    """
+    if (caution := proposal.login_node) and not login_node:
+        remedy = "Choose the slurm backend, or pass login_node=True."
+        raise InputError(Problem(caution.message, remedy, caution.field))
     if proposal.refusals:
         raise BackendError(*proposal.refusals)
     if not proposal.trials and not proposal.preview.known:
@@ -145,7 +187,18 @@ def submit(
     if approved:
         tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
         summary = f"Submitted {counted(len(approved))} to {sweep.name}: {tally}."
-    return Submitted(sweep, len(approved), tuple(dict.fromkeys(refused)), summary)
+    throttled = any(record.call and record.call.intent.throttle for record in sweep.open.values())
+    return Submitted(
+        session=Session(sweep),
+        count=len(approved),
+        states=dict(states),
+        refusals=refusals_of(attempts),
+        reconfigured=proposal.preview.reconfigures,
+        keeps_old_limit=throttled,
+        sweep=sweep,
+        rejected=tuple(dict.fromkeys(refused)),
+        summary=summary,
+    )
 
 
 def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
@@ -156,7 +209,7 @@ def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
     @functools.cache
     def code() -> d.Code:
         found = current_code(trials[0].workdir if trials else recipe.workdir)
-        if recipe.snapshot and preview.trials() and not preview.adapter.traits.hosted:
+        if recipe.snapshot and preview.trials() and preview.adapter.traits.shares_files:
             return freeze(found, Path(preview.trials()[0].dir).parent, sweep.ws.home)
         return found
 
@@ -183,7 +236,7 @@ def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
         if search and search.method == "tpe" and search_key(search) not in ledger.draws:
             changes.append(d.Drawn(search_key(search), tuple(preview.grid.draws)))
         what = f"Submitted {counted(len(entries))}" if entries else "Took new settings"
-        notes = [f"{what} from {shell.host}. Code: {describe(code())}.", *words.policies(recipe)]
+        notes = [f"{what} from {shell.host}. Code: {describe(code())}.", *describe_policies(recipe)]
         return [*changes, *map(d.Noted, notes)]
 
     sweep.decide(choose)

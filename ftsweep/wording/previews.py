@@ -1,68 +1,58 @@
-"""A preview in words and as JSON."""
+"""A preview, and a proposal to submit it, in words."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections import Counter
 
 from ftsweep.expansion.shell_script import shell_command
-from ftsweep.language.units import format_memory, format_time
-from ftsweep.service.export import finite
-from ftsweep.service.preview import Preview
+from ftsweep.service.preview import Cost, Preview
+from ftsweep.service.submit import Proposal
 from ftsweep.sweep.phrases import counted
-from ftsweep.sweep.trial import Resources, Trial
-from ftsweep.wording import sweeps as words
-
-
-def resources_json(resources: Resources) -> dict[str, Any]:
-    return {
-        "gpu": resources.gpu,
-        "gpus": resources.gpus,
-        "nodes": resources.nodes,
-        "cpus": resources.cpus,
-        "mem": format_memory(resources.mem_mib) if resources.mem_mib else None,
-        "time": format_time(resources.seconds) if resources.seconds else None,
-    }
-
-
-def planned_json(preview: Preview, trial: Trial) -> dict[str, Any]:
-    return {
-        "id": trial.id,
-        "name": trial.name,
-        "params": finite(trial.params),
-        "labels": trial.labels,
-        "resources": resources_json(trial.resources),
-        "argv": list(trial.argv),
-        "env": trial.env,
-        "config": trial.config,
-        "request": finite(preview.plan(trial).document) if preview.adapter.traits.hosted else None,
-        "dir": trial.dir,
-        "setup": trial.setup or None,
-        "state": preview.known.get(trial.id),
-    }
-
-
-def preview_json(preview: Preview) -> dict[str, Any]:
-    trials = preview.trials()
-    return {
-        "sweep": preview.name,
-        "count": len(trials) + preview.later,
-        "later": preview.later,
-        "new": sum(map(preview.is_new, trials)) + preview.later,
-        "gpu_hours": preview.gpu_hours(),
-        "warnings": [{"code": w.code, "message": str(w)} for w in preview.warnings()],
-        "trials": [planned_json(preview, trial) for trial in trials],
-    }
+from ftsweep.sweep.states import ENDED
+from ftsweep.sweep.trial import Trial
+from ftsweep.wording.json_output import resources_json
 
 
 def overview(preview: Preview) -> str:
-    count, hours = preview.grid.count, preview.gpu_hours()
-    new = sum(map(preview.is_new, preview.grid)) if preview.known else count
-    old = f" ({new:,} new, {count - new:,} already submitted)" if new < count else ""
-    cost = f" At most {round(hours, 2):,g} GPU hours." if hours else ""
-    if hours is None:
-        cost = " With no resources.time, their GPU hours have no bound."
-    trials = f"{counted(count)}{old}{words.later(preview.later)}"
-    return f"{preview.name} on {preview.backend}: {trials}.{cost}"
+    """How many trials a preset has, and the most that all of them can use."""
+    count, cost, hours = preview.grid.count, preview.cost(), preview.gpu_hours()
+    trials = counted(count)
+    if cost.new < count:
+        trials += f" ({cost.new:,} new, {count - cost.new:,} already submitted)"
+    text = f"{preview.name} on {preview.backend}: {trials}{_later(cost)}."
+    return text if hours == 0 else f"{text} {_bound(hours)}"
+
+
+def describe_proposal(proposal: Proposal) -> str:
+    """What would be sent, what would not, and the most that it can use."""
+    others: Counter[str] = Counter()
+    for state, number in proposal.known.items():
+        if state == "succeeded":
+            others["done"] += number
+        else:
+            others[state if state in ENDED else "under way"] += number
+    others["left out"] = proposal.left_out
+    cost, preview = proposal.cost, proposal.preview
+    counts = [f"{cost.new:,} new", *(f"{n:,} {what}" for what, n in others.items() if n)]
+    text = f"{preview.name} on {preview.backend}: {', '.join(counts)}{_later(cost)}."
+    return f"{text} {_bound(cost.gpu_hours)}" if cost.new else text
+
+
+def submit_question(proposal: Proposal, noun: str = "trial") -> str:
+    """The question to confirm. Where it names a login node, a yes is the consent to train there."""
+    trials, backend = counted(len(proposal.trials), noun), proposal.preview.backend
+    place = ", to train on this login node" if proposal.login_node else ""
+    return f"Submit {trials} to {backend}{place}?"
+
+
+def _later(cost: Cost) -> str:
+    return f", and {cost.later:,} more that the search will choose" if cost.later else ""
+
+
+def _bound(gpu_hours: float | None) -> str:
+    if gpu_hours is None:
+        return "With no resources.time, their GPU hours have no bound."
+    return f"At most {round(gpu_hours, 2):,g} GPU hours." if gpu_hours else "No GPU hours."
 
 
 def explanation(preview: Preview, trial: Trial) -> str:

@@ -1,12 +1,11 @@
-"""Phrases that messages and a sweep's history share."""
+"""Sweeps in words."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ftsweep.sweep.phrases import counted
-from ftsweep.sweep.recipe import Recipe
-from ftsweep.sweep.states import CAUSES, State
+from ftsweep.results.status import SweepStatus
+from ftsweep.sweep.states import State
 
 
 def later(trials: int) -> str:
@@ -17,38 +16,6 @@ def tally(counts: Mapping[State, int]) -> str:
     return ", ".join(f"{number:,} {state}" for state, number in counts.items()) or "no trials"
 
 
-def policies(recipe: Recipe) -> list[str]:
-    policy, lines = recipe.policy, []
-    if policy.canary:
-        lines.append(
-            "One trial goes first; the rest follow once it logs a finite loss or succeeds."
-        )
-    if policy.max_parallel:
-        lines.append(f"At most {counted(policy.max_parallel, 'job')} at once.")
-    if policy.max_gpu_hours:
-        lines.append(f"Nothing new starts after {policy.max_gpu_hours:g} GPU hours.")
-    if policy.stop_diverged:
-        lines.append("Runs that diverge are stopped.")
-    if halving := policy.halving:
-        steps = ", ".join(f"{halving.min_steps * halving.eta**rung:g}" for rung in range(3))
-        lines.append(f"At steps {steps} and so on, only the best 1 in {halving.eta:g} go on.")
-    for retry in policy.retry:
-        causes = " or ".join(CAUSES.get(cause, cause) for cause in retry.causes) or "any failure"
-        changes = f", with {'; '.join(retry.changes)}" if retry.changes else ""
-        fresh = "" if retry.resume else ", from the start"
-        lines.append(
-            f"After {causes}: up to {counted(retry.times, 'more attempt')}{changes}{fresh}."
-        )
-    if search := recipe.search:
-        rounds = ", the later ones chosen from earlier results" if search.method == "tpe" else ""
-        lines.append(
-            f"{search.method} search: {counted(search.trials, 'draw')}, seed {search.seed}{rounds}."
-        )
-    if policy.halving or (search and search.method == "tpe"):
-        better = "higher" if recipe.metric.goal == "max" else "lower"
-        lines.append(
-            f"Trials are judged by {recipe.metric.name or 'their loss'}; {better} is better."
-        )
-    if recipe.snapshot:
-        lines.append("Jobs run a copy of the code taken at submission.")
-    return lines
+def unattended(status: SweepStatus) -> str:
+    """What will wait for the next tick if the user leaves now. Empty if nothing will."""
+    return status.unattended

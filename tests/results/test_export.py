@@ -13,17 +13,28 @@ from msgspec.structs import replace
 from ftsweep.errors import InputError
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results.ranking import ranking
 from ftsweep.results.timeline import MOMENTS
-from ftsweep.service import export
+from ftsweep.service.session import Session
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Resources
+from ftsweep.wording.results import records, render, table
 from tests.support.waiting import until
 
 
 @pytest.fixture
 def sweep(tmp_path):
     """All that an export needs of a sweep whose rows were made in memory."""
-    return SimpleNamespace(metric_cache=MetricCache(tmp_path / "cache", Metric()))
+    metric_cache = MetricCache(tmp_path / "cache", Metric())
+    return Session(SimpleNamespace(name="made", metric_cache=metric_cache))
+
+
+def results(sweep, status, format="csv"):
+    return sweep.results(status, status.rows, ranking(status), format)
+
+
+def rendered(sweep, status, format):
+    return render(results(sweep, status, format), format)
 
 
 def parsed(text):
@@ -68,10 +79,10 @@ def test_every_format_of_a_real_sweep(sweep_of, cli):
 
 
 def test_an_empty_sweep_gives_a_header(sweep, status):
-    header, *rest = export.render(sweep, status(), [], "csv").splitlines()
+    header, *rest = rendered(sweep, status(), "csv").splitlines()
     assert not rest and {"job_id", "gpu", "gpus", "wandb_run_id", *MOMENTS} < {*header.split(",")}
-    assert len(export.render(sweep, status(), [], "md").splitlines()) == 2
-    assert json.loads(export.render(sweep, status(), [], "json"))["trials"] == []
+    assert len(rendered(sweep, status(), "md").splitlines()) == 2
+    assert json.loads(rendered(sweep, status(), "json"))["trials"] == []
 
 
 @pytest.mark.parametrize(
@@ -91,16 +102,16 @@ def test_an_empty_sweep_gives_a_header(sweep, status):
 )
 def test_a_csv_cell_is_never_a_formula(sweep, status, row, value, cell):
     made = status(row("a", -0.5, params={"=key": value}))
-    (line,) = parsed(export.render(sweep, made, made.rows, "csv"))
+    (line,) = parsed(rendered(sweep, made, "csv"))
     assert (line["'=key"], line["eval_loss"]) == (cell, "-0.5")
 
 
 def test_markdown_and_the_terminal_show_text_as_it_is(sweep, status, row):
     made = status(row("a_b", 1.0, params={"text": "x|*y*\n<b>\x1b[2J"}))
-    lines = export.render(sweep, made, made.rows, "md").splitlines()
+    lines = rendered(sweep, made, "md").splitlines()
     assert len(lines) == 3 and "| a_b |" in lines[2]
     assert lines[2].endswith(r"| x\|\*y\*<br>\<b\>\x1b\[2J |")
-    assert r"x|*y*\n<b>\x1b[2J" in export.table(sweep, made, made.rows)[1][0]
+    assert r"x|*y*\n<b>\x1b[2J" in table(made, made.rows, ranking(made))[1][0]
 
 
 def test_names_that_clash_each_keep_a_column(sweep, status, row):
@@ -114,7 +125,7 @@ def test_names_that_clash_each_keep_a_column(sweep, status, row):
             resources=Resources(gpu="h100", gpus=2),
         )
     )
-    _, (record,) = export.records(sweep, made, made.rows)
+    _, (record,) = records(results(sweep, made))
     expected = {"name": "a", "params.name": "mine", "learning_rate": 0.1}
     expected |= {"metrics.learning_rate": 0, "model": "m", "micro_batch_size": 2}
     assert (expected | {"wandb_run_id": "w", "gpu": "h100", "gpus": 2}).items() <= record.items()
@@ -125,8 +136,8 @@ def test_a_hosted_trial_has_the_services_names_and_no_folder_here(sweep, status,
     local = replace(row("a"), trial=replace(row("a").trial, dir=str(tmp_path)))
     names = {"job_name": "team/a/1", "wandb_run_id": "team_a_1"}
     hosted = replace(local, attempts=(replace(local.attempt, names=names, link="a link"),))
-    assert names.items() <= export.records(sweep, status(hosted), [hosted])[1][0].items()
-    assert [len(export.trial_json(r)["checkpoints"]) for r in (local, hosted)] == [1, 0]
+    assert names.items() <= records(results(sweep, status(hosted)))[1][0].items()
+    assert [len(sweep.checkpoints(r)) for r in (local, hosted)] == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -134,5 +145,5 @@ def test_a_hosted_trial_has_the_services_names_and_no_folder_here(sweep, status,
 )
 def test_a_bad_export_path_is_refused_and_leaves_nothing(sweep, status, path, words):
     with pytest.raises(InputError, match=words):
-        export.export(sweep, status(), path)
+        sweep.export(path, render, status(), [], ranking(status()))
     assert not list(Path().iterdir())

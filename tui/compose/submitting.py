@@ -16,11 +16,11 @@ from ftsweep.errors import FtsweepError, Problem
 from ftsweep.form.suggestions import remember
 from ftsweep.service.preview import Preview
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
-from ftsweep.sweep.phrases import counted
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Dialog, Scroller, plain
+from ftsweep.wording.previews import submit_question
 from ftsweep.workspace import Workspace
 
 Outcome = Submitted | tuple[Problem, ...]  # or what stood in the way
@@ -72,7 +72,7 @@ class SubmitDialog(Dialog[Outcome]):
         if not proposal.trials and not preview.known:
             self._finish((Problem("there is no trial to submit", "Put one back."),))
             return
-        question = f"Submit {counted(len(proposal.trials), 'job')} to {preview.backend}?"
+        question = submit_question(proposal, "job")
         if not proposal.trials:
             question = "Nothing is new. Keep these settings and go to the jobs?"
         lines = [plain(question).stylize("bold"), plain(f"\n{proposal.summary}")]
@@ -101,7 +101,7 @@ class SubmitDialog(Dialog[Outcome]):
                 loop.call_soon_threadsafe(self._show_progress, done, total)
 
         def send() -> Submitted:
-            submitted = submit(self._ws, proposal, progress)
+            submitted = submit(self._ws, proposal, progress, login_node=True)
             remember(self._ws, proposal.trials)
             return submitted
 

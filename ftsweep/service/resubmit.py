@@ -1,0 +1,159 @@
+"""Running trials again, as they were or with changes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ftsweep.conventions.parameters import flag_values
+from ftsweep.conventions.secrets import holds_secret
+from ftsweep.engine import code_snapshot as codes
+from ftsweep.engine.approval import Origins
+from ftsweep.engine.environment import current_shell
+from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.revisions import Revisions
+from ftsweep.engine.sending import look_up
+from ftsweep.engine.tick import advance
+from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.results.status import TrialStatus
+from ftsweep.service.cancel import end_jobs, is_live, trial_names
+from ftsweep.service.outcomes import Resubmitted, refusals_of
+from ftsweep.store import decisions as d
+from ftsweep.store.ledger import AttemptRecord
+from ftsweep.sweep.phrases import some
+from ftsweep.sweep.states import ENDED
+from ftsweep.sweep.trial import Trial
+
+
+def resubmit(
+    sweep: OpenSweep,
+    rows: Sequence[TrialStatus],
+    changes: Sequence[str] = (),
+    fresh: bool = False,
+    current_code: bool = False,
+) -> Resubmitted:
+    """Approve a new attempt for each row, or a linked new trial where `changes` alter its id.
+
+    A row that someone else has resubmitted since it was read, or that has since succeeded, is
+    left alone. Raises InputError or BackendError before anything is cancelled.
+    """
+    ledger, shell = sweep.ledger, current_shell(sweep.ws, [row.trial for row in rows])
+    for key, _, value in (change.partition("=") for change in changes):
+        if holds_secret(key.strip(), value):
+            remedy = "Export it in this shell and resubmit without it; jobs get it from there."
+            raise InputError(Problem("this secret would be written down", remedy, key))
+    with sweep.lock:
+        sweep.refresh()
+        records = [ledger.record((row.trial.id, row.attempt.number)) for row in rows]
+        revisions = Revisions(sweep)
+        revised = [revisions.revise(record, changes) for record in records]
+    # A local job gets this shell's devices, which may be fewer.
+    ask = changes or any(sweep.backend(record).direct for record in records)
+    trials = _checked(sweep, records, revised) if ask else revised
+    for record in records:
+        if record.call and record.call.outcome == "abandoned" and not record.job_id:
+            look_up(sweep, record.call)  # a last look, since a hosted job has no start claim
+    code_for = functools.cache(lambda key, outputs: _code(sweep, key, outputs, current_code))
+    again: list[AttemptRecord] = []
+    live: list[AttemptRecord] = []
+    approved: set[str] = set()  # the ids of the trials that get a new attempt
+
+    def choose() -> list[d.Change]:
+        origins, revisions = Origins(ledger, shell), Revisions(sweep)
+        origin_of = functools.cache(lambda recipe, code: origins.of(ledger.recipes[recipe], code))
+        again.clear()
+        approved.clear()
+        for row, record, trial in zip(rows, records, trials, strict=True):
+            if record is not ledger.trials[record.trial.id][-1]:
+                continue
+            finished = sweep.standings[record.key].state == "succeeded"
+            if finished and row.state not in ENDED and trial.id == record.trial.id:
+                continue
+            code = code_for(record.origin.code, Path(record.trial.dir).parent)
+            spared = record.entry.spared or sweep.standings[record.key].state == "stopped"
+            entry = d.Entry("", fresh=fresh, spared=spared)
+            if revisions.add(record, trial, origin_of(record.origin.recipe, code), entry):
+                again.append(record)
+                approved.add(trial.id)
+        live[:] = [record for record in again if is_live(sweep, record)]
+        if not again:
+            return revisions.changes()
+        how = (f" with {'; '.join(changes)}" if changes else "") + (", fresh" if fresh else "")
+        return [
+            origins.defined,
+            d.Cancelled(tuple(record.key for record in live)),
+            *revisions.changes(),
+            d.Noted(f"You resubmitted {trial_names(again)}{how}."),
+        ]
+
+    sweep.decide(choose)
+    unreachable = end_jobs(sweep, live)
+    advance(sweep, now=True)
+    status = sweep.status(logs=False)
+    new = (row.attempt for row in status.rows if row.trial.id in approved)
+    return Resubmitted(
+        count=len(again),
+        skipped=len(rows) - len(again),
+        refusals=refusals_of(new),
+        unreachable=unreachable,
+    )
+
+
+def resubmit_warnings(
+    sweep: OpenSweep, rows: Sequence[TrialStatus], changes: Sequence[str]
+) -> list[str]:
+    """What the user should hear before `resubmit` with these changes. Raises InputError."""
+    if not changes:
+        return []
+    # Imported late: every command that opens a sweep loads this module.
+    from ftsweep.checks.keys import new_parameter
+
+    with sweep.lock:
+        revisions = Revisions(sweep)
+        records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
+        pairs = [(r.trial, revisions.revise(r, changes)) for r in records]
+        changed = {new.id: new for old, new in pairs if new.id != old.id}
+        known = [new.name for new in changed.values() if new.id in sweep.attempts]
+    keys = {k for old, _ in pairs for k in (*old.params, *old.labels, *flag_values(old.argv))}
+    names = (change.partition("=")[0].strip() for change in changes)
+    found = [f"{n}: {p.message}. {p.remedy}" for n in names for p in new_parameter(n, keys)]
+    if len(changed) < (count := sum(old.id != new.id for old, new in pairs)):
+        found.append(f"With these values {count:,} trials become {len(changed):,}.")
+    if known:
+        found.append(
+            f"The sweep already has these values in {some(known)}, which will not run again"
+            " if it has succeeded or is under way."
+        )
+    return found
+
+
+def _checked(
+    sweep: OpenSweep, records: Sequence[AttemptRecord], trials: Sequence[Trial]
+) -> list[Trial]:
+    """The changed trials, completed by their backends, which have agreed to take them."""
+    checked = list(trials)
+    for kind in {trial.kind for trial in trials}:
+        backend = sweep.ws.backend(kind)
+        places = [index for index, trial in enumerate(trials) if trial.kind == kind]
+        jobs = []
+        for index, trial in zip(places, backend.complete([trials[i] for i in places]), strict=True):
+            checked[index] = trial
+            jobs.append(replace(sweep.job(records[index]), trial=trial))
+            backend.plan(jobs[-1])
+        if refusals := backend.check(jobs).refusals:
+            raise BackendError(*refusals)
+    return checked
+
+
+def _code(sweep: OpenSweep, key: str, outputs: Path, current: bool) -> d.Code:
+    old = sweep.ledger.codes[key]
+    if old.snapshot and not current:
+        if not Path(old.snapshot).is_dir():
+            remedy = "Resubmit with the current code (--current-code)."
+            raise InputError(Problem("the frozen code is gone", remedy, file=old.snapshot))
+        return old
+    code = codes.current_code(old.root)
+    return codes.freeze(code, outputs, sweep.ws.home) if old.snapshot else code

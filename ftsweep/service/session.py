@@ -1,0 +1,238 @@
+"""The one object through which the commands, the API and the app reach a sweep."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ftsweep import debug
+from ftsweep.engine.open_sweep import OpenSweep, find_sweep
+from ftsweep.engine.protocols.hosted import fetch_log
+from ftsweep.engine.tick import tick
+from ftsweep.errors import FtsweepError, InputError, Problem
+from ftsweep.language.write_file import write_whole
+from ftsweep.logs.reader import LogFile, Page
+from ftsweep.logs.stream import Stream
+from ftsweep.metrics.curves import Point
+from ftsweep.results.checkpoints import best_checkpoint, checkpoints
+from ftsweep.results.ranking import Ranking
+from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
+from ftsweep.results.timeline import Account, account
+from ftsweep.service import waiting
+from ftsweep.service.cancel import cancel
+from ftsweep.service.export import FORMATS, Results, destination
+from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
+from ftsweep.service.release import release
+from ftsweep.service.resubmit import resubmit, resubmit_warnings
+from ftsweep.service.selection import Query, Selection, TrialPage, matching, to_cancel, to_resubmit
+from ftsweep.sweep.attempt import Attempt
+
+if TYPE_CHECKING:
+    from ftsweep.language.preset import Preset
+
+_LOG_FILES = 8  # how many logs' readers are kept; each remembers where its long lines are
+
+
+class Session:
+    """An open sweep; `service.sweeps` makes them.
+
+    Arguments and results are frozen values. Any thread may call any method, and every method may
+    block on files or a backend, and may raise FtsweepError.
+    """
+
+    def __init__(self, sweep: OpenSweep) -> None:
+        self.name = sweep.name
+        self._sweep = sweep
+        self._log_file = functools.lru_cache(_LOG_FILES)(LogFile)
+
+    # How it stands
+
+    def status(self, logs: bool = True) -> SweepStatus:
+        """How the sweep stands by its files. Without `logs`, metrics may be missing or old."""
+        return self._sweep.status(logs)
+
+    def tick(self, fresh: bool = False, logs: bool = True) -> SweepStatus:
+        """Poll the backends if that is due or must be `fresh`, run the policies, and report."""
+        return tick(self._sweep, fresh, logs)
+
+    def follow(self, timeout: float | None = None) -> Iterator[SweepStatus]:
+        """Tick until the sweep is done, needs the user, or `timeout` seconds have passed."""
+        return waiting.follow(self._sweep, timeout)
+
+    def summary(self) -> SweepSummary:
+        """The sweep's line in the list of sweeps."""
+        status = self.status(logs=False)
+        return SweepSummary(
+            name=status.name,
+            created=status.created,
+            workdir=status.workdir,
+            backend=status.backend,
+            counts=status.counts,
+        )
+
+    def trials(
+        self,
+        query: Query,
+        start: int = 0,
+        limit: int | None = None,
+        status: SweepStatus | None = None,
+    ) -> TrialPage:
+        """A page of the trials that match, in the present status or in the given one."""
+        rows = matching(status or self.status(), query)
+        return TrialPage(rows[start:][:limit], matches=len(rows))
+
+    def trial(self, name: str, logs: bool = True) -> TrialStatus:
+        """One trial, by its name, its id, or a unique start of either."""
+        return self.trials(Query(names=(name,)), status=self.status(logs)).rows[0]
+
+    def attempt(self, name: str, number: int | None = None) -> Attempt:
+        """A trial's newest attempt, or the one with that number."""
+        row = self.trial(name, logs=False)
+        if number is None:
+            return row.attempt
+        if not 1 <= number <= len(row.attempts):
+            message = f"{row.trial.name} has no attempt {number}"
+            raise InputError(Problem(message, f"Its newest is {len(row.attempts)}."))
+        return row.attempts[number - 1]
+
+    def preset(self) -> Preset:
+        """The newest submission's preset, under this sweep's name."""
+        return self._sweep.preset()
+
+    def is_removed(self) -> bool:
+        """Whether the sweep was removed elsewhere. Its name may belong to a new one by now."""
+        with debug.ignoring(FtsweepError, OSError):
+            found = find_sweep(self._sweep.ws, self.name)
+            return found is None or found.opened != self._sweep.opened
+        return False
+
+    def save_metrics(self) -> None:
+        """Cache what was read from the logs, so that the next process need not read it again."""
+        self._sweep.metric_cache.save()
+
+    # Results
+
+    def curves(self, row: TrialStatus) -> dict[str, list[Point]]:
+        """Each of a trial's metrics, as (step, value)."""
+        return self._sweep.metric_cache.curves(row.trial, row.attempts)
+
+    def timeline(self, row: TrialStatus) -> tuple[Account, ...]:
+        """Where the time of each of a trial's attempts went."""
+        return tuple(account(self._sweep.metric_cache, row, attempt) for attempt in row.attempts)
+
+    def checkpoints(self, row: TrialStatus) -> list[str]:
+        """A trial's complete checkpoints, oldest first."""
+        return checkpoints(row)
+
+    def best_checkpoint(self, row: TrialStatus, by: Ranking) -> str | None:
+        """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
+        return best_checkpoint(self._sweep.metric_cache, row, by)
+
+    def results(
+        self, status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking, format: str
+    ) -> Results:
+        """What a report in `format` says of these rows. Only JSON needs their folders read."""
+        listed = rows if format == "json" else ()
+        return Results(
+            status=status,
+            rows=tuple(rows),
+            by=by,
+            timelines={row.trial.id: self.timeline(row) for row in rows},
+            checkpoints={row.trial.id: self.checkpoints(row) for row in listed},
+        )
+
+    def export(
+        self,
+        path: str | Path,
+        render: Callable[[Results, str], str],
+        status: SweepStatus,
+        rows: Sequence[TrialStatus],
+        by: Ranking,
+    ) -> Path:
+        """Write results in the format that `path` ends in. A failure leaves an old file whole."""
+        target, _ = destination(path)
+        format = FORMATS[target.suffix.lower()]
+        write_whole(target, render(self.results(status, rows, by, format), format))
+        return target
+
+    # Logs. Places are byte offsets, and a file that cannot be read raises OSError.
+
+    @property
+    def has_logs_to_fetch(self) -> bool:
+        """Whether a backend still has log lines that are not here. This never blocks."""
+        return bool(self._sweep.unfetched)
+
+    def fetch_log(self, attempt: Attempt) -> str:
+        """Bring a log up to date from its backend. Return what went wrong, if anything."""
+        fetch_log(self._sweep, attempt)
+        return self._sweep.notices.get("logs", "")
+
+    def log_page(
+        self,
+        attempt: Attempt,
+        place: int | None,
+        rows: int,
+        spare: int = 0,
+        known: Page | None = None,
+    ) -> Page:
+        """The lines around `place`, or the last ones for None. See `LogFile.page`."""
+        return self._log_file(attempt.log).page(place, rows, spare, known)
+
+    def search_log(
+        self,
+        attempt: Attempt,
+        text: str,
+        place: int,
+        backwards: bool = False,
+        stop: threading.Event | None = None,
+    ) -> int | None:
+        """The place of the nearest match from `place` on, or before it."""
+        return self._log_file(attempt.log).search(text, place, backwards, stop)
+
+    def first_error(self, attempt: Attempt, stop: threading.Event | None = None) -> int | None:
+        """The place of the log's first real error."""
+        return self._log_file(attempt.log).first_error(stop)
+
+    def log_stream(self, attempt: Attempt, tail: int | None = None, clean: bool = False) -> Stream:
+        """A reader of the log's new output, from its start or its last `tail` lines."""
+        return Stream(attempt.log, tail, clean)
+
+    # Actions. Each takes the trials as the user saw them, and returns an outcome.
+
+    def to_cancel(self, query: Query) -> Selection:
+        """The trials that cancelling by this query takes. Names alone wait for no backend."""
+        by_name = query == Query(names=query.names)
+        return to_cancel(self.status(logs=False) if by_name else self.tick(fresh=True), query)
+
+    def cancel(self, selection: Selection) -> Cancelled:
+        """Cancel these trials and their retries. Leaving none open also ends a search."""
+        return cancel(self._sweep, selection)
+
+    def wait_until_stopped(self, selection: Selection) -> list[TrialStatus]:
+        """Give cancelled jobs their time to end. Return the rows whose jobs have not."""
+        return waiting.until_stopped(self._sweep, selection.live)
+
+    def to_resubmit(self, query: Query) -> Selection:
+        """The trials that resubmitting by this query takes, freshly polled."""
+        return to_resubmit(self.tick(fresh=True), query)
+
+    def resubmit_warnings(self, selection: Selection, changes: Sequence[str]) -> list[str]:
+        """What the user should hear before resubmitting with these `K=V` changes."""
+        return resubmit_warnings(self._sweep, selection.rows, changes)
+
+    def resubmit(
+        self,
+        selection: Selection,
+        changes: Sequence[str] = (),
+        fresh: bool = False,
+        current_code: bool = False,
+    ) -> Resubmitted:
+        """Run these trials again. An error is raised before any job is cancelled."""
+        return resubmit(self._sweep, selection.rows, changes, fresh, current_code)
+
+    def release(self) -> Released:
+        """Let the trials go that wait for a canary."""
+        return release(self._sweep)

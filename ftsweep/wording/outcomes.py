@@ -1,0 +1,79 @@
+"""What an action did, in a sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ftsweep.service.outcomes import Adopted, Cancelled, Refusal, Released, Resubmitted
+from ftsweep.sweep.phrases import counted, some
+
+if TYPE_CHECKING:
+    from ftsweep.results.status import TrialStatus
+    from ftsweep.service.submit import Submitted
+
+
+def describe_outcome(outcome: Cancelled | Resubmitted | Released | Adopted | Submitted) -> str:
+    """What happened. An outcome's refusals are errors, and each gets `describe_refusal`."""
+    match outcome:
+        case Cancelled():
+            return _cancelled(outcome)
+        case Resubmitted():
+            return _resubmitted(outcome)
+        case Released(count=0):
+            return "No trial waits for a canary."
+        case Released():
+            return f"Released {counted(outcome.count)}."
+        case Adopted():
+            jobs = counted(outcome.count, "new job")
+            return f"Adopted {jobs}. See them with `ftsweep open {outcome.sweep}`."
+        case _:
+            return _submitted(outcome)
+
+
+def describe_refusal(refusal: Refusal) -> str:
+    return f"{refusal.backend} refused: {refusal.message}"
+
+
+def describe_trials(rows: Sequence[TrialStatus]) -> str:
+    """How many trials there are, and the first few names."""
+    return f"{counted(len(rows))} ({some([row.trial.name for row in rows])})"
+
+
+def _cancelled(outcome: Cancelled) -> str:
+    sentences = []
+    if outcome.count:
+        sentences.append(f"Cancelled {counted(outcome.count)}.")
+    if outcome.ended_search:
+        sentences.append("The search has ended; submitting again resumes it.")
+    if outcome.unreachable:
+        sentences.append(_not_told(outcome.unreachable))
+    return " ".join(sentences) or "Nothing to cancel: already ended or stopping."
+
+
+def _resubmitted(outcome: Resubmitted) -> str:
+    sentences = [f"Resubmitted {counted(outcome.count)}."]
+    if outcome.unreachable:
+        sentences.append(_not_told(outcome.unreachable))
+    if outcome.skipped:
+        sentences.append(
+            f"{outcome.skipped:,} had already been resubmitted, or had run with those values."
+        )
+    return " ".join(sentences)
+
+
+def _submitted(outcome: Submitted) -> str:
+    name = outcome.session.name
+    if outcome.count:
+        states = ", ".join(f"{number:,} {state}" for state, number in outcome.states.items())
+        return f"Submitted {counted(outcome.count)} to {name}: {states}."
+    if not outcome.reconfigured:
+        return f"Nothing new to submit to {name}."
+    text = f"{name} now follows these policies and this search."
+    if outcome.keeps_old_limit:
+        text += " Arrays that were sent before keep their limit on jobs at once."
+    return text
+
+
+def _not_told(reason: str) -> str:
+    return f"The backend could not be told, and will be on a later tick: {reason}"
