@@ -77,8 +77,9 @@ def ls(as_json: bool) -> None:
 @options.as_json
 def status(sweep: str, trials: tuple[str, ...], where: str | None, as_json: bool) -> None:
     """Show a sweep's trials, freshly polled."""
-    from ftsweep.results.checkpoints import checkpoints, metric_name
+    from ftsweep.results.checkpoints import checkpoints
     from ftsweep.results.filter import select
+    from ftsweep.results.ranking import metric_name
     from ftsweep.wording import sweeps as words
     from ftsweep.wording.json_output import trial_json
 
