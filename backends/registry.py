@@ -11,11 +11,12 @@ from ftsweep.errors import InputError, Problem
 
 @functools.cache
 def registered() -> dict[str, EntryPoint]:
-    """By kind. Listing them imports none."""
+    """The adapters' entry points, by kind. Listing them imports none."""
     return {point.name: point for point in entry_points(group="ftsweep.backends")}
 
 
 def adapter(kind: str) -> type[Backend]:
+    """Import a kind's adapter. Raises InputError if it is not installed or cannot be loaded."""
     point = registered().get(kind)
     if point is None:
         remedy = f"Install its plug-in, or choose from {', '.join(sorted(registered()))}."

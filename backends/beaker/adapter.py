@@ -9,6 +9,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ftsweep import debug
 from ftsweep.backends.beaker.base_spec import base, base_spec
 from ftsweep.backends.beaker.client import Beaker, CommandError
 from ftsweep.backends.beaker.log import read_log
@@ -66,7 +67,7 @@ class BeakerBackend(Backend):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._recent: dict[str, tuple[float, dict[str, Any]]] = {}  # saves a call for each log
-        self._troublesome: set[str] = set()  # ids that spoil a shared call
+        self._missing: set[str] = set()  # asked for alone, since each fails a shared call
 
     def plan(self, job: Job) -> Request:
         spec, warnings = build(job)
@@ -100,13 +101,14 @@ class BeakerBackend(Backend):
         return Answer("unknown", message="`beaker experiment create` printed no id.")
 
     def _after_failure(self, batch: Batch, error: CommandError) -> Answer:
-        """An error's words are weak evidence, so a refusal stands only if the name is free."""
-        if error.fault in ("doubt", "taken"):
+        """The answer after a failed create. It is a refusal only if no experiment has the name."""
+        if error.fault in ("uncertain", "taken"):
             return Answer("unknown", message=str(error))
         try:
             if ids := self.find(batch):
                 return Answer("accepted", ids)
-        except BackendError:
+        except BackendError as lookup_error:
+            debug.swallowed(lookup_error)
             if error.fault not in ("offline", "login", "busy"):
                 return Answer("unknown", message=str(error))
         return Answer("deferred" if error.fault == "busy" else "rejected", message=str(error))
@@ -140,7 +142,9 @@ class BeakerBackend(Backend):
         said = ""
         for start in range(0, len(ids), _IDS_PER_CALL):
             try:
-                _, words = self._beaker().run("experiment", "stop", *ids[start:][:_IDS_PER_CALL])
+                _, words = self._beaker().run(
+                    "experiment", "stop", *ids[start : start + _IDS_PER_CALL]
+                )
             except CommandError as error:
                 if error.fault not in ("missing", "refused"):
                     raise
@@ -150,7 +154,9 @@ class BeakerBackend(Backend):
         reports = self.poll(jobs, 0).reports
         going = [id for id, one in reports.items() if one.state in (None, "queued", "running")]
         if going:
-            message = f"Beaker has not stopped {', '.join(going[:5])}{'...' * (len(going) > 5)}"
+            message = f"Beaker has not stopped {', '.join(going[:5])}"
+            if len(going) > 5:
+                message += "..."
             raise BackendError(f"{message}: {said}" if said else message)
 
     def read_log(self, job: Job, cursor: str) -> LogChunk:
@@ -164,7 +170,8 @@ class BeakerBackend(Backend):
         by_gpu = gpu_clusters(settings)
         offered = {cluster: gpu for gpu, clusters in by_gpu.items() for cluster in clusters}
         organization, slash, _ = str(settings.get("workspace") or "").partition("/")
-        for cluster in self._beaker().objects("cluster", "list", organization) if slash else ():
+        clusters = self._beaker().objects("cluster", "list", organization) if slash else []
+        for cluster in clusters:
             shape = table(cluster, "nodeShape")
             words = " x ".join(str(shape[key]) for key in ("gpuCount", "gpuType") if key in shape)
             if name := cluster.get("fullName"):
@@ -198,10 +205,10 @@ class BeakerBackend(Backend):
         )
 
     def _experiments(self, ids: Sequence[str]) -> Found:
-        """An id that Beaker does not know is left out."""
+        """Fetch experiments in as few calls as possible. An unknown id is left out."""
         beaker, found = self._beaker(), Found()
-        calls = [[id] for id in ids if id in self._troublesome]
-        usual = [id for id in ids if id not in self._troublesome]
+        calls = [[id] for id in ids if id in self._missing]
+        usual = [id for id in ids if id not in self._missing]
         calls += [usual[at : at + _IDS_PER_CALL] for at in range(0, len(usual), _IDS_PER_CALL)]
         while calls:
             some = calls.pop()
@@ -216,9 +223,9 @@ class BeakerBackend(Backend):
                 if error.fault == "refused":
                     found[some[0]] = error
                 else:
-                    self._troublesome.add(some[0])
+                    self._missing.add(some[0])
                 continue
-            self._troublesome.difference_update(some)
+            self._missing.difference_update(some)
             for one in answer:
                 found[str(one.get("id"))] = one
                 self._recent[str(one.get("id"))] = (time.monotonic(), one)
@@ -237,16 +244,17 @@ def _create(job: Job, path: str) -> tuple[str, ...]:
 def _user(beaker: Beaker) -> str:
     accounts = beaker.objects("account", "whoami")
     if not accounts or not accounts[0].get("name"):
-        raise CommandError("doubt", "`beaker account whoami` printed no name.")
+        raise CommandError("uncertain", "`beaker account whoami` printed no name.")
     return str(accounts[0]["name"])
 
 
 def _new_workspace(beaker: Beaker, workspace: str) -> list[Problem]:
-    """`experiment create` makes a workspace that does not exist, so a typo would succeed."""
+    """Warn of a workspace that does not exist: Beaker would create it, so a typo would succeed."""
     try:
         beaker.objects("workspace", "get", workspace)
     except CommandError as error:
         if error.fault == "missing":
             message = f"The workspace {workspace} does not exist, and Beaker will create it."
-            return [Problem(message, "Check its spelling.", "backend.workspace")]
+            return [Problem(message, "Check its spelling.", field="backend.workspace")]
+        debug.swallowed(error)
     return []

@@ -20,6 +20,7 @@ _SHAPES: dict[str, type] = {
 
 
 def base(settings: Mapping[str, Any], files: Mapping[str, str]) -> Base:
+    """The command and result folder that the base spec supplies to a preset."""
     (task,) = base_spec(settings, files)["tasks"]
     return Base(base_command(task), task.get("result", {}).get("path") or RESULT_PATH)
 
@@ -37,10 +38,10 @@ def base_spec(settings: Mapping[str, Any], files: Mapping[str, str]) -> dict[str
 
 @functools.lru_cache(maxsize=16)
 def _read(text: str, path: str) -> str:
-    """As JSON text, from which each trial gets a copy of its own."""
+    """Read and check a spec. The result is JSON text, so that each trial parses its own copy."""
 
     def refuse(message: str, remedy: str = "") -> InputError:
-        return InputError(Problem(message, remedy, "backend.spec", path))
+        return InputError(Problem(message, remedy, field="backend.spec", file=path))
 
     spec = load_yaml(text, path)
     tasks = spec.get("tasks") if isinstance(spec, dict) else None
@@ -76,13 +77,14 @@ def _read(text: str, path: str) -> str:
 
 
 def _text(value: Any) -> str:
-    """Beaker wants strings. A number keeps its spelling."""
+    """A YAML value as the string that Beaker wants. A number keeps its spelling."""
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
 
 
 def _update_context(task: dict[str, Any]) -> None:
+    """Rewrite a task's outdated `context` fields as their successors."""
     context = task.get("context", {})
     if cluster := context.pop("cluster", None):
         task.setdefault("constraints", {}).setdefault("cluster", cluster)

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from ftsweep import processes
+from ftsweep import debug, processes
 from ftsweep.backends.hosted.json_fields import brief, tables
 from ftsweep.errors import BackendError, Problem
 
-# offline: no request went out. doubt: one may have been carried out. refused: anything else.
-Fault = Literal["offline", "login", "busy", "taken", "missing", "doubt", "refused"]
+Fault = Literal[
+    "offline",  # no request went out
+    "login",
+    "busy",
+    "taken",  # the name is in use
+    "missing",
+    "uncertain",  # the request may have been carried out
+    "refused",  # anything else
+]
 
 
 def _status(code: str) -> str:
@@ -26,7 +33,7 @@ _FAULTS: tuple[tuple[Fault, str], ...] = (
     ("login", _status("401") + r"|unauthori[sz]ed|unauthenticated|not logged in|invalid token"),
     ("busy", _status("429") + r"|too many requests|rate limit|retryable database conflict"),
     (
-        "doubt",
+        "uncertain",
         _status("50[0-4]") + r"|internal (server )?error|unavailable|gateway|\bEOF\b|timed out"
         r"|i/o timeout|client\.timeout|deadline ?exceeded|connection reset|broken pipe|<html"
         r"|context canceled|invalid character|^panic",
@@ -43,6 +50,15 @@ class CommandError(BackendError):
         self.fault = fault
 
 
+def _fault(message: str, status: int | None, names: Sequence[str]) -> Fault:
+    """The kind of a failure, from Beaker's message and exit status."""
+    fallback: Fault = "refused" if message and status == 1 else "uncertain"
+    for name in names:  # a word inside the user's names says nothing about the failure
+        if len(name) > 8:
+            message = message.replace(name, "")
+    return next((fault for fault, words in _FAULTS if re.search(words, message, re.I)), fallback)
+
+
 class Beaker:
     """The `beaker` command in one environment. Every failure is a CommandError."""
 
@@ -50,12 +66,12 @@ class Beaker:
         self.env, self._deadline = env, deadline
 
     def run(self, *args: str) -> tuple[bytes, str]:
-        """Its output, and what it said on stderr."""
+        """Run `beaker` with these arguments, and return its output and its stderr as one line."""
         what = " ".join(("beaker", *args[:2]))
         # A 401 starts an interactive login, so it gets neither stdin nor our terminal.
         result = processes.run(("beaker", *args), self._deadline, env=self.env, kill_group=True)
         if result.outcome == "timed_out":
-            raise CommandError("doubt", f"`{what}` did not finish in {self._deadline:g} s.")
+            raise CommandError("uncertain", f"`{what}` did not finish in {self._deadline:g} s.")
         if result.outcome != "exited":
             message = f"The beaker command cannot be run: {result.reason}."
             raise CommandError("offline", message, "Install it, and put it on PATH.")
@@ -65,12 +81,9 @@ class Beaker:
         said = brief(said[max(0, said.find("Error:")) :].removeprefix("Error:"))
         if result.ok:
             return result.stdout, said
-        fault: Fault = "refused" if said and result.status == 1 else "doubt"
-        own = said
-        for name in args[2:]:  # a word inside the user's names says nothing about the failure
-            own = own.replace(name, "") if len(name) > 8 else own
-        fault = next((kind for kind, words in _FAULTS if re.search(words, own, re.I)), fault)
+        fault = _fault(said, result.status, names=args[2:])
         reason = said or f"exit status {result.status}"
+        debug.log("`%s` failed (%s): %s", what, fault, reason)
         raise CommandError(fault, f"`{what}` failed: {reason}")
 
     def objects(self, *args: str) -> list[dict[str, Any]]:
@@ -80,5 +93,5 @@ class Beaker:
             answer = json.loads(output)
         except ValueError:
             message = f"`beaker {' '.join(args[:2])}` printed something other than JSON."
-            raise CommandError("doubt", message, "Check that `beaker` is up to date.") from None
+            raise CommandError("uncertain", message, "Check that `beaker` is up to date.") from None
         return tables([answer] if isinstance(answer, dict) else answer)

@@ -17,7 +17,7 @@ TAILS = (200, 4000)  # lines to try before asking for the whole log
 
 
 def read_log(beaker: Beaker, experiment: Mapping[str, Any], cursor: str) -> LogChunk:
-    """The cursor maps each job to its mark, or to null once it has been read to its end."""
+    """The new lines. The cursor maps each job to its mark, or to null once it is read in full."""
     marks = msgspec.json.decode(cursor or "{}", type=dict[str, Mark | None])
     lines: list[Entry] = []
     for job in sorted(jobs_of(experiment), key=lambda job: rank(job) > 0):
@@ -35,6 +35,7 @@ def read_log(beaker: Beaker, experiment: Mapping[str, Any], cursor: str) -> LogC
 
 
 def _wanted(job: Mapping[str, Any]) -> bool:
+    """Whether this job's output belongs in the log."""
     if rank(job) == 0:
         return bool(moment(job, "started") or moment(job, "exited") or moment(job, "failed"))
     # The others would repeat every metric, but the one that failed first holds the reason.
@@ -42,7 +43,10 @@ def _wanted(job: Mapping[str, Any]) -> bool:
 
 
 def _fetch(beaker: Beaker, job_id: str, mark: Mark) -> list[Entry]:
-    for tail in TAILS if mark.floor else ():
+    """Enough of the end of a job's log to reach back to the mark."""
+    if not mark.floor:
+        return _lines(beaker, job_id)
+    for tail in TAILS:
         entries = _lines(beaker, job_id, "--tail", str(tail))
         if len(entries) < tail or mark.reached(entries):
             return entries
@@ -56,8 +60,10 @@ def _lines(beaker: Beaker, job_id: str, *options: str) -> list[Entry]:
         if error.fault == "missing":  # the container never wrote anything
             return []
         raise
+    if not output:
+        return []
     lines = []
-    for line in output.removesuffix(b"\n").split(b"\n") if output else ():
+    for line in output.removesuffix(b"\n").split(b"\n"):
         stamp, _, rest = line.partition(b" ")
         time = nanoseconds(stamp[:40].decode("ascii", "replace"))
         lines.append((time, (rest if time else line) + b"\n"))

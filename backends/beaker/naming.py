@@ -25,13 +25,16 @@ def title(job: Job) -> str:
 
 
 def experiment_name(job: Job) -> str:
-    """Readable, legal, and unique among the author's experiments, even when it is cut short."""
+    """The experiment's name: legal, and unique among the author's even when it is cut short."""
     suffix = f"-{_digest(job.sweep, float(job.created), job.trial.id)[:8]}-a{job.attempt}"
     return legal(title(job))[: MAX_NAME - len(suffix)] + suffix
 
 
 def port(job: Job) -> int:
-    """Counted along the grid from a hashed start: hashing each trial would repeat ports sooner."""
+    """The value of `attempt.port`.
+
+    It is counted along the grid from a hashed start: hashing each trial would repeat ports sooner.
+    """
     point, recipe = job.trial.point, job.recipe
     start = int(_digest(job.sweep, recipe.text, recipe.sets, point.changes, job.attempt), 16)
     index = point.draw or 0

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ftsweep.backends.beaker.base_spec import base_command, base_spec
+from ftsweep.backends.beaker.container import launch
 from ftsweep.backends.beaker.naming import title
 from ftsweep.backends.contract import Job
-from ftsweep.backends.hosted.container import launch
 from ftsweep.errors import InputError, Problem, closest
 from ftsweep.sweep.trial import Resources, Trial
 
@@ -31,7 +31,7 @@ def build(job: Job) -> tuple[dict[str, Any], list[Problem]]:
         task["image"] = _image(settings["image"])
     if not task.get("image"):
         remedy = "Set it, such as someone/trainer, or give a backend.spec that has one."
-        raise InputError(Problem("Beaker needs an image.", remedy, "backend.image"))
+        raise InputError(Problem("Beaker needs an image.", remedy, field="backend.image"))
     _set_command(task, job)
     if mounts := _mounts(task.pop("datasets", ()), settings.get("datasets") or ()):
         task["datasets"] = mounts
@@ -55,7 +55,7 @@ def serialize(spec: Mapping[str, Any]) -> str:
 
 
 def _image(name: str) -> dict[str, str]:
-    """A Beaker image is `owner/name` or an id. A tag, a digest or a registry means Docker."""
+    """The spec's `image`: Docker's if the name has a tag, digest or registry, else Beaker's."""
     if explicit := re.fullmatch(r"(beaker|docker)://(.+)", name):
         return {explicit[1]: explicit[2]}
     return {"docker" if re.search(r"[:@]|/.*/", name) else "beaker": name}
@@ -70,7 +70,7 @@ def _set_command(task: dict[str, Any], job: Job) -> None:
     if arguments and not task.get("command") and trial.argv[0] == arguments[0]:
         if start.wrapped:
             message = "This trial needs a shell around the command, which is hidden in the image."
-            raise InputError(Problem(message, "Give the task a command.", "backend.spec"))
+            raise InputError(Problem(message, "Give the task a command.", field="backend.spec"))
         task["arguments"] = start.command  # for the image's entry point
     else:
         task["command"] = start.command
@@ -81,7 +81,7 @@ def _set_command(task: dict[str, Any], job: Job) -> None:
     for name, secret in (trial.settings.get("secrets") or {}).items():
         if isinstance(secret, list | dict):
             message = "This must be the name of one Beaker secret."
-            raise InputError(Problem(message, "", f"backend.secrets.{name}"))
+            raise InputError(Problem(message, field=f"backend.secrets.{name}"))
         if secret is not None:
             variables[name] = {"name": name, "secret": str(secret)}
     task["envVars"] = [item for name, item in variables.items() if name not in trial.unset]
@@ -97,7 +97,7 @@ def _refuse_new_flags(argv: Sequence[str], base: Sequence[str]) -> None:
             guess = f"Did you mean {match}? " if (match := closest(flag, known)) else ""
             remedy = f"{guess}To add it, put it in the spec or turn backend.strict_flags off."
             message = f"The base spec's command has no --{flag}."
-            raise InputError(Problem(message, remedy, f"params.{flag}"))
+            raise InputError(Problem(message, remedy, field=f"params.{flag}"))
 
 
 def _mounts(base: Sequence[dict[str, Any]], added: Sequence[Mapping[str, Any]]) -> list[Any]:
@@ -108,11 +108,11 @@ def _mounts(base: Sequence[dict[str, Any]], added: Sequence[Mapping[str, Any]]) 
         if not isinstance(path, str) or not path.startswith("/"):
             remedy = "Write {mountPath: /data, source: {beaker: someone/corpus}}."
             message = "Each mount needs an absolute mountPath."
-            raise InputError(Problem(message, remedy, "backend.datasets"))
+            raise InputError(Problem(message, remedy, field="backend.datasets"))
         if not isinstance(source, dict) or len(source) != 1 or not all(source.values()):
             remedy = f"Write source: {{KIND: NAME}}, where KIND is one of {', '.join(_SOURCES)}."
             message = f"The mount at {path} needs exactly one source."
-            raise InputError(Problem(message, remedy, "backend.datasets"))
+            raise InputError(Problem(message, remedy, field="backend.datasets"))
         mount["source"] = {kind: str(name) for kind, name in source.items()}
         if "subPath" in mount:
             mount["subPath"] = str(mount["subPath"])
@@ -135,17 +135,18 @@ def _set_resources(task: dict[str, Any], asked: Resources) -> None:
 
 
 def _idle_gpus(task: Mapping[str, Any], argv: Sequence[str]) -> list[Problem]:
-    """The GPU count and the launcher's can part when only one of them is the base spec's."""
+    """Warn if the launcher starts another number of processes than the spec has GPUs."""
     gpus = task.get("resources", {}).get("gpuCount")
     started = re.search(r"\0--(?:nproc[_-]per[_-]node|num_gpus)[=\0](\d+)\0", "\0".join(argv))
     if not gpus or not started or started[1] == str(gpus):
         return []
     message = f"The spec asks for {gpus} GPU(s), and the launcher is told {started[1]}."
     remedy = "Set both this and run.launcher, which keeps the two equal."
-    return [Problem(message, remedy, "resources.gpus", code="gpu-mismatch")]
+    return [Problem(message, remedy, field="resources.gpus", code="gpu-mismatch")]
 
 
 def _in_units(amount: int, units: Mapping[str, int]) -> str:
+    """The amount in the first unit that divides it, such as `2h`."""
     return next(f"{amount // size}{unit}" for unit, size in units.items() if amount % size == 0)
 
 
@@ -159,7 +160,7 @@ def gpu_clusters(settings: Mapping[str, Any]) -> dict[str, list[str]]:
 
 
 def _set_clusters(task: dict[str, Any], trial: Trial) -> list[Problem]:
-    """A spec has no field for the GPU type: only its clusters can choose one."""
+    """Set the task's clusters, and return any warnings. They are how a spec chooses a GPU type."""
     chosen = list(trial.settings.get("cluster") or ())
     by_gpu, gpu = gpu_clusters(trial.settings), trial.resources.gpu
     warnings = []
@@ -171,9 +172,9 @@ def _set_clusters(task: dict[str, Any], trial: Trial) -> list[Problem]:
         if by_gpu or not (chosen or task.get("constraints")):
             listed = f" Known: {', '.join(by_gpu)}." if by_gpu else ""
             message = f"No Beaker cluster is known to have {gpu}.{listed}"
-            raise InputError(Problem(message, remedy, "resources.gpu"))
+            raise InputError(Problem(message, remedy, field="resources.gpu"))
         message = f"The cluster decides the GPU type, so a job may not get {gpu}."
-        warnings.append(Problem(message, remedy, "resources.gpu", code="gpu-not-mapped"))
+        warnings.append(Problem(message, remedy, field="resources.gpu", code="gpu-not-mapped"))
     if chosen:
         task.setdefault("constraints", {})["cluster"] = chosen
     return warnings

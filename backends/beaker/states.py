@@ -1,4 +1,4 @@
-"""How an experiment stands. Beaker has no status word: it follows from its jobs' times."""
+"""An experiment's state. Beaker has no status word: it follows from its jobs' times."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from msgspec.structs import replace
 from ftsweep.backends.hosted.json_fields import brief, seconds, table, tables, whole
 from ftsweep.sweep.report import Report
 
+# A job's `canceledCode`.
+_BY_THE_USER = (0, 4)
 _PREEMPTED = (1, 2, 9)
+_SIBLING_FAILED = 8
 _SIBLING_RETRY = 11
 _FAILURES: dict[int, tuple[str | None, str]] = {
     3: (None, "it was idle"),
@@ -22,7 +25,6 @@ _FAILURES: dict[int, tuple[str | None, str]] = {
     10: ("node_failure", "a health check failed"),
     12: ("node_failure", "its node is unhealthy"),
 }
-_SIBLING_FAILED = 8
 
 
 class Restarts(Struct, frozen=True):
@@ -34,11 +36,12 @@ class Restarts(Struct, frozen=True):
 
 
 def jobs_of(experiment: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Oldest first."""
+    """An experiment's jobs, oldest first."""
     return sorted(tables(experiment.get("jobs")), key=lambda job: moment(job, "created") or 0)
 
 
 def moment(job: Mapping[str, Any], name: str) -> float | None:
+    """When the job reached that status, such as `started`, or None if it has not."""
     return seconds(table(job, "status").get(name))
 
 
@@ -46,13 +49,13 @@ def rank(job: Mapping[str, Any]) -> int:
     return whole(table(job, "execution").get("replicaRank")) or 0
 
 
-def _code(job: Mapping[str, Any]) -> int | None:
+def _cancel_code(job: Mapping[str, Any]) -> int | None:
     return whole(table(job, "status").get("canceledCode")) if moment(job, "canceled") else None
 
 
 def job_report(job: Mapping[str, Any]) -> Report:
-    """One job. One that Beaker will replace counts as queued, and has a `finished` time."""
-    status, code = table(job, "status"), _code(job)
+    """The report for one job. If Beaker will replace it, it is queued with a `finished` time."""
+    status, code = table(job, "status"), _cancel_code(job)
     reason = brief(str(status.get("canceledFor") or status.get("message") or ""))
     finalized = moment(job, "finalized")
     common = Report(
@@ -66,7 +69,7 @@ def job_report(job: Mapping[str, Any]) -> Report:
         return replace(common, state="queued", cause="preempted", note="preempted")
     if code == _SIBLING_RETRY:
         return replace(common, state="queued", note="stopped for another replica's retry")
-    if (moment(job, "canceled") and not status.get("canceledCode")) or code in (0, 4):
+    if (moment(job, "canceled") and not status.get("canceledCode")) or code in _BY_THE_USER:
         return replace(common, state="cancelled", note="" if finalized else "stopping")
     if moment(job, "canceled"):
         cause, words = _FAILURES.get(code or 0, (None, f"cancel code {status['canceledCode']}"))
@@ -86,12 +89,15 @@ def job_report(job: Mapping[str, Any]) -> Report:
 
 
 def report(experiment: Mapping[str, Any], restarts: Restarts, now: float) -> Report:
-    """The whole experiment, from the newest job of each task and replica."""
+    """The report for a whole experiment, from the newest job of each task and replica."""
     jobs = jobs_of(experiment)
     newest = {(str(table(job, "execution").get("task")), rank(job)): job for job in jobs}
     # A replica that only followed another's failure explains nothing, so it goes last.
-    current = sorted(newest.values(), key=lambda job: (_code(job) == _SIBLING_FAILED, rank(job)))
+    current = sorted(
+        newest.values(), key=lambda job: (_cancel_code(job) == _SIBLING_FAILED, rank(job))
+    )
     reports = [job_report(job) for job in current] or [Report("queued")]
+    # The replica whose state comes first here speaks for the experiment.
     order = ("failed", "cancelled", "running", "queued", "succeeded")
     lead = min(reports, key=lambda one: order.index(str(one.state)))
     finished = max((one.finished or 0 for one in reports), default=0) or None

@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-_TIME = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:\.(\d+))?(Z|[+-]\d\d:\d\d)", re.I)
+from ftsweep.logs.terminal_text import UNSAFE
 
 
 def table(value: Any, *path: str) -> dict[str, Any]:
@@ -27,15 +27,21 @@ def whole(value: Any) -> int | None:
 
 
 def nanoseconds(value: Any) -> int | None:
-    """An RFC 3339 time, exactly. Go writes an unset time as year 1, and protobuf as 1970."""
-    match = _TIME.fullmatch(value) if isinstance(value, str) else None
-    if not match:
+    """An RFC 3339 time as Unix nanoseconds, or None for anything else and for an unset time."""
+    if not isinstance(value, str):
         return None
     try:
-        second = int(datetime.fromisoformat((match[1] + match[3]).upper()).timestamp())
-    except (ValueError, OverflowError):
+        moment = datetime.fromisoformat(value.upper())
+    except ValueError:
         return None
-    return second * 10**9 + int((match[2] or "").ljust(9, "0")[:9]) if second > 0 else None
+    if moment.tzinfo is None:  # a bare date, or a number that looks like one
+        return None
+    second = int(moment.replace(microsecond=0).timestamp())
+    if second <= 0:  # Go writes an unset time as year 1, and protobuf as 1970
+        return None
+    # datetime stops at microseconds, but stored log cursors hold all nine digits.
+    fraction = re.search(r"\.(\d{1,9})", value)
+    return second * 10**9 + (int(fraction[1].ljust(9, "0")) if fraction else 0)
 
 
 def seconds(value: Any) -> float | None:
@@ -46,5 +52,5 @@ def seconds(value: Any) -> float | None:
 
 def brief(text: str, limit: int = 400) -> str:
     """A service's words as one printable line."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: limit * 20]).split())
+    line = " ".join(UNSAFE.sub(" ", text[: limit * 20]).split())
     return line if len(line) <= limit else line[:limit] + "..."

@@ -1,4 +1,4 @@
-"""Following a log that can only be read from its end, by overlapping what is already held."""
+"""Following a log that can only be read from its end, by overlapping what was already read."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ _WINDOW = 16
 
 
 class Mark(Struct, frozen=True, omit_defaults=True):
-    """What is held: every line before the time `floor`, and the lines `seen` from then on."""
+    """How far a log has been read: all lines before the time `floor`, and those `seen` since."""
 
     floor: int = 0
     seen: tuple[int, ...] = ()
 
     def reached(self, entries: Iterable[Entry]) -> bool:
-        """Whether these entries go back into what is held, so that nothing older is needed."""
+        """Whether these entries go back to what was read, so that nothing older is needed."""
         return any(0 < time < self.floor for time, _ in entries)
 
     def advance(self, entries: Sequence[Entry]) -> tuple[list[Entry], Mark]:
@@ -60,4 +60,5 @@ def dated(lines: Sequence[tuple[int | None, bytes]]) -> list[Entry]:
 
 
 def chunk(entries: Iterable[Entry], cursor: str) -> LogChunk:
+    """The entries as the contract wants them, with times in seconds."""
     return LogChunk(tuple((time / 1e9 or None, line) for time, line in entries), cursor)

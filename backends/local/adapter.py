@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ftsweep import processes
+from ftsweep import debug, processes
 from ftsweep.backends.contract import (
     Answer,
     Backend,
@@ -25,6 +25,7 @@ from ftsweep.backends.contract import (
 )
 from ftsweep.backends.local import devices, locks
 from ftsweep.backends.local.dispatcher import Dispatcher, device_lock
+from ftsweep.backends.slurm.settings import USUAL_CONFIGS
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.runner import records
 from ftsweep.sweep.report import Report
@@ -49,11 +50,13 @@ class LocalBackend(Backend):
     def plan(self, job: Job) -> Request:
         if job.trial.resources.nodes > 1:
             message = f"a local job has one node, not {job.trial.resources.nodes}"
-            raise InputError(Problem(message, "Use 1, or another backend.", "resources.nodes"))
+            raise InputError(
+                Problem(message, "Use 1, or another backend.", field="resources.nodes")
+            )
         if "CUDA_VISIBLE_DEVICES" in job.trial.env:
             message = "the queue sets this for each job, so the preset's value would be ignored"
             remedy = "List the GPUs in backend.devices and their number in resources.gpus."
-            raise InputError(Problem(message, remedy, "env.CUDA_VISIBLE_DEVICES"))
+            raise InputError(Problem(message, remedy, field="env.CUDA_VISIBLE_DEVICES"))
         return Request()
 
     def check(self, jobs: Sequence[Job]) -> Check:
@@ -63,11 +66,11 @@ class LocalBackend(Backend):
         if _is_login_node():
             message = "this machine looks like a Slurm login node, and the jobs would train on it"
             remedy = "To use the cluster, choose the slurm backend."
-            cautions.append(Problem(message, remedy, "backend", code="login-node"))
+            cautions.append(Problem(message, remedy, field="backend", code="login-node"))
         if not any(t.resources.gpus for t in shapes.values()) and devices.pool({}):
             message = "no trial asks for a GPU, so none will see one"
             cautions.append(
-                Problem(message, "Set it to 1 or more.", "resources.gpus", code="no-gpu")
+                Problem(message, "Set it to 1 or more.", field="resources.gpus", code="no-gpu")
             )
         return Check(tuple(dict.fromkeys(refusals)), tuple(cautions))
 
@@ -160,6 +163,7 @@ def _dispatcher_lock(batch: Batch) -> str:
 
 
 def _is_alive(pid: int, claimed: float) -> bool:
+    """Whether the runner that claimed a job at that time still runs. If in doubt, it does."""
     import psutil
 
     try:
@@ -168,15 +172,15 @@ def _is_alive(pid: int, claimed: float) -> bool:
         return not reused and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
-    except psutil.Error:
+    except psutil.Error as error:
+        debug.swallowed(error)
         return True
 
 
 def _is_login_node() -> bool:
     if "SLURM_JOB_ID" in os.environ or not shutil.which("sbatch"):
         return False
-    configs = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
-    if os.environ.get("SLURM_CONF") or any(map(os.path.exists, configs)):
+    if os.environ.get("SLURM_CONF") or any(map(os.path.exists, USUAL_CONFIGS)):
         return True
     # Slurm's commands can be installed with no cluster behind them.
     return processes.run(["scontrol", "ping"], deadline=3).ok

@@ -10,8 +10,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep import debug
 from ftsweep.errors import Problem
 from ftsweep.sweep.trial import Trial
+
+_BRANDS = ("nvidia", "geforce", "tesla")
 
 
 class Device(Struct, frozen=True):
@@ -25,6 +28,7 @@ def installed() -> tuple[Device, ...]:
     """The GPUs that the driver reports; none without a driver."""
     import pynvml
 
+    debug.log("NVML: listing the GPUs")
     try:
         pynvml.nvmlInit()
         handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
@@ -33,7 +37,8 @@ def installed() -> tuple[Device, ...]:
             for index, handle in enumerate(handles)
         )
         pynvml.nvmlShutdown()
-    except pynvml.NVMLError:
+    except pynvml.NVMLError as error:
+        debug.swallowed(error)
         return ()
     return devices
 
@@ -47,7 +52,7 @@ def lookup(device: str) -> Device | None:
 def pool(
     settings: Mapping[str, Any], gpu: str | None = None, env: Mapping[str, str] = os.environ
 ) -> list[str]:
-    """The listed devices, as given; or else those of that type that `env` leaves visible."""
+    """The GPUs that jobs may use: `devices` if it is set, else the visible ones of type `gpu`."""
     if listed := settings.get("devices"):
         return list(dict.fromkeys(map(str, listed)))
     visible = env.get("CUDA_VISIBLE_DEVICES")
@@ -62,9 +67,8 @@ def pool(
 def type_of(device: str) -> str:
     """A short name such as `h100` or `rtx-4090`; empty if the driver does not know the device."""
     found = lookup(device)
-    words = [
-        w for w in _words(found.name if found else "") if w not in ("nvidia", "geforce", "tesla")
-    ]
+    words = [word for word in _words(found.name if found else "") if word not in _BRANDS]
+    # The name ends with its first word that has a digit: "h100 80gb hbm3" is "h100".
     last = next((i for i, word in enumerate(words) if re.search(r"\d", word)), len(words))
     return "-".join(words[: last + 1])
 
@@ -87,6 +91,7 @@ def cores(settings: Mapping[str, Any]) -> int:
 
 
 def cannot_fit(trial: Trial, env: Mapping[str, str] = os.environ) -> list[Problem]:
+    """Why the trial could never start on this machine, or nothing if it could."""
     resources = trial.resources
     gpus = pool(trial.settings, resources.gpu, env) if resources.gpus else []
     if resources.gpus > len(gpus):
@@ -94,9 +99,9 @@ def cannot_fit(trial: Trial, env: Mapping[str, str] = os.environ) -> list[Proble
         usable = f"only {len(gpus)} ({', '.join(gpus)})" if gpus else "none"
         message = f"a job needs {resources.gpus} GPU(s){kind}, and {usable} can be used here"
         remedy = "Ask for fewer, list more in backend.devices, or use another backend."
-        return [Problem(message, remedy, "resources.gpus")]
+        return [Problem(message, remedy, field="resources.gpus")]
     usable_cores = cores(trial.settings)
     if not resources.gpus and (resources.cpus or 1) > usable_cores:
         message = f"a job needs {resources.cpus} cores, and this machine has {usable_cores}"
-        return [Problem(message, "Ask for fewer, or use another backend.", "resources.cpus")]
+        return [Problem(message, "Ask for fewer, or use another backend.", field="resources.cpus")]
     return []

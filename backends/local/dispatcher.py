@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ftsweep import debug
 from ftsweep.backends.contract import Batch, Job, Timing
 from ftsweep.backends.local import devices, locks
 from ftsweep.backends.runner_spec import runner_spec
@@ -25,11 +26,14 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 def device_lock(device: str) -> str:
+    """The name of a GPU's lock, which is the same for its index and its UUID."""
     found = None if device.isdigit() else devices.lookup(device)
     return f"gpu-{found.index if found else device}"
 
 
 class Dispatcher:
+    """Takes the locks that a job needs, and hands both to the starter, which forks its runner."""
+
     def __init__(self, timing: Timing) -> None:
         self.timing = timing
         self.queues: dict[object, deque[tuple[Batch, Job]]] = {}  # by what their jobs need
@@ -41,11 +45,15 @@ class Dispatcher:
         while batches := tick():
             self._enqueue(batches)
             # A budget is checked by the tick, so with one, every start follows a tick.
-            careful = any(b.jobs[0].recipe.policy.max_gpu_hours for b in batches if b.jobs)
+            has_budget = any(
+                batch.jobs[0].recipe.policy.max_gpu_hours for batch in batches if batch.jobs
+            )
             next_tick = time.monotonic() + _TICK_SECONDS
             while time.monotonic() < next_tick:
                 self._start_what_fits()
-                if self._wait() and (careful or not (self.running or any(self.queues.values()))):
+                runner_ended = self._wait()
+                idle = not self.running and not any(self.queues.values())
+                if runner_ended and (has_budget or idle):
                     break
 
     def _enqueue(self, batches: Sequence[Batch]) -> None:
@@ -59,7 +67,7 @@ class Dispatcher:
                     self.queues.setdefault(need, deque()).append((batch, job))
 
     def _wait(self) -> bool:
-        """True if a runner ended."""
+        """Wait a moment for a runner to end, and return whether one did."""
         poller = select.poll()
         for pipe in self.running:
             poller.register(pipe, select.POLLIN)
@@ -78,14 +86,16 @@ class Dispatcher:
         assert turn is not None
         try:
             for queue in self.queues.values():
-                while queue and (
-                    os.path.exists(queue[0][1].records + CLAIM) or self._start(*queue[0])
-                ):
+                while queue:
+                    batch, job = queue[0]
+                    if not os.path.exists(job.records + CLAIM) and not self._start(batch, job):
+                        break
                     queue.popleft()
         finally:
             os.close(turn)
 
     def _start(self, batch: Batch, job: Job) -> bool:
+        """Start the job if all that it needs is free, and return whether it was started."""
         resources, settings = job.trial.resources, job.trial.settings
         usable = devices.pool(settings, resources.gpu, batch.env) if resources.gpus else []
         pool = {device_lock(device): device for device in usable}
@@ -107,8 +117,10 @@ class Dispatcher:
             for lock in held.values():
                 locks.sign(lock, job.records)
             given = [pool[name] for name in held if name in pool]
+            debug.log("starting job %s, holding %s", job.id, list(held))
             self._send(batch, job, given, list(held.values()), refusal)
-        except OSError:  # the starter died, or the host is out of something: try again later
+        except OSError as error:  # the starter died, or the host is out of something: try later
+            debug.swallowed(error)
             self._drop_starter()
             return False
         finally:
@@ -142,8 +154,10 @@ class Dispatcher:
             os.close(ended)
 
     def _channel(self, batch: Batch) -> socket.socket:
+        """The connection to the starter, which is started on first use."""
         if self.channel is None:
             ours, theirs = socket.socketpair()
+            debug.log("start: %s --serve", " ".join(batch.runner))
             with theirs:
                 self.starter = subprocess.Popen([*batch.runner, "--serve"], stdin=theirs.fileno())
             self.channel = ours
@@ -163,4 +177,5 @@ def _thread_limits(job: Job) -> dict[str, Any]:
         return {}
     match = re.search(r"--nproc[-_]per[-_]node[= ]([1-9]\d*)", " ".join(job.trial.argv))
     cpus = min(resources.cpus or 1, devices.cores(job.trial.settings))
-    return dict.fromkeys(_THREAD_LIMITS, str(max(1, cpus // (int(match[1]) if match else 1))))
+    processes = int(match[1]) if match else 1
+    return dict.fromkeys(_THREAD_LIMITS, str(max(1, cpus // processes)))

@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from ftsweep import debug
 from ftsweep.errors import BackendError, Problem
 from ftsweep.runner.records import MARKER, open_private
 
@@ -29,6 +30,7 @@ def _folder() -> Path:
 
 
 def name_for(*parts: object) -> str:
+    """A short file name that stands for these values."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -70,6 +72,7 @@ def take_some(names: Iterable[str], count: int) -> dict[str, int] | None:
 
 
 def sign(lock: int, holder: str) -> None:
+    """Write into a lock's file which attempt holds it."""
     os.ftruncate(lock, 0)
     os.pwrite(lock, os.fsencode(holder), 0)
 
@@ -87,10 +90,11 @@ def end_leftovers(records: str) -> bool:
     while time.monotonic() < deadline:
         found = False
         for pid in psutil.pids():
-            with contextlib.suppress(psutil.Error, OSError):
+            with contextlib.suppress(psutil.Error, OSError):  # another user's, or just ended
                 process = psutil.Process(pid)
                 if pid != os.getpid() and process.environ().get(MARKER) == records:
                     found = True
+                    debug.log("killing process %s, left behind by %s", pid, records)
                     process.kill()
         if not found:
             return True

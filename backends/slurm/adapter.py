@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.backends.contract import (
     Answer,
     Backend,
@@ -20,10 +20,19 @@ from ftsweep.backends.contract import (
     Probe,
     Request,
 )
-from ftsweep.backends.slurm import background_job, cluster, polling, queries, sbatch_errors, script
+from ftsweep.backends.slurm import (
+    background_job,
+    checks,
+    cluster,
+    doctor,
+    polling,
+    queries,
+    sbatch_errors,
+    script,
+)
 from ftsweep.backends.slurm.commands import failure, run
 from ftsweep.backends.slurm.options import by_shape, extra_options, job_name, partition_of, shape
-from ftsweep.backends.slurm.query_cache import Shared
+from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.backends.slurm.settings import TRAITS
 from ftsweep.errors import FtsweepError
 from ftsweep.sweep.trial import Trial
@@ -35,8 +44,8 @@ class SlurmBackend(Backend):
     traits = TRAITS
 
     @property
-    def _shared(self) -> Shared:
-        return Shared(self.host)
+    def _cache(self) -> QueryCache:
+        return QueryCache(self.host)
 
     def plan(self, job: Job) -> Request:
         extra_options(job.trial.settings, "watcher_extra", allow="time")
@@ -47,24 +56,22 @@ class SlurmBackend(Backend):
         if not any(trial.resources.gpus for trial in trials):
             return trials
         try:
-            among = cluster.partitions(self._shared, self.host.timing.poll)
-            changes = {
-                key: _completion(t, among) for key, t in {shape(t): t for t in trials}.items()
-            }
-        except FtsweepError:
-            return trials  # `check` says what is wrong
+            partitions = cluster.list_partitions(self._cache, self.host.timing.poll)
+            samples = {shape(trial): trial for trial in trials}
+            changes = {key: _completion(trial, partitions) for key, trial in samples.items()}
+        except FtsweepError as error:
+            debug.swallowed(error)  # `check` will say what is wrong
+            return trials
         return [replace(trial, **changes[shape(trial)]) for trial in trials]
 
     def check(self, jobs: Sequence[Job]) -> Check:
-        from ftsweep.backends.slurm.checks import check
-
-        return check(jobs, self._shared)
+        return checks.check(jobs, self._cache)
 
     def group(self, jobs: Sequence[Job]) -> list[list[Job]]:
         groups = by_shape(jobs)
         if len(groups) == len(jobs):
             return groups
-        size = cluster.config(self._shared).max_array
+        size = cluster.config(self._cache).max_array
         return [group[at : at + size] for group in groups for at in range(0, len(group), size)]
 
     def submit(self, batch: Batch) -> Answer:
@@ -73,33 +80,37 @@ class SlurmBackend(Backend):
         except FtsweepError as error:
             return Answer("rejected", message=str(error))
         file = script.files(batch.folder) / f"{batch.token}.sh"
-        done = executor.send(file, batch, self.host.timing.call)
-        if job_id := executor.job_id(done):
+        reply = executor.send(file, batch, self.host.timing.call)
+        if job_id := executor.job_id(reply):
             return Answer("accepted", _ids(job_id, batch))
-        verdict = sbatch_errors.verdict(done)
+        verdict = sbatch_errors.verdict(reply)
         if verdict == "unknown":
-            return Answer("unknown", message=done.words)
+            return Answer("unknown", message=reply.complaint)
         if verdict == "refused":
-            return Answer("rejected", message=done.words)
-        with contextlib.suppress(OSError):
+            return Answer("rejected", message=reply.complaint)
+        with debug.ignoring(OSError):
             file.unlink()
         if verdict == "unreachable":
-            return Answer("deferred", message=done.words, retry_size=0)
-        limit = sbatch_errors.submit_limit(done, len(batch.jobs), self.host.timing.call)
-        return Answer("deferred", message=done.words, retry_size=limit[1] if limit else None)
+            return Answer("deferred", message=reply.complaint, retry_size=0)
+        limit = sbatch_errors.submit_limit(reply, len(batch.jobs), self.host.timing.call)
+        return Answer("deferred", message=reply.complaint, retry_size=limit.room if limit else None)
 
     def find(self, batch: Batch) -> tuple[str, ...] | None:
         first, deadline = batch.jobs[0], self.host.timing.call
         named = f"--name={job_name(first.sweep, batch.token)}"
         seconds = int(time.time() - (first.sent or first.created)) + _CLOCK_SLACK
         rows = queries.squeue(deadline, named) or queries.sacct(deadline, named, f"-Snow-{seconds}")
-        return _ids(min(map(queries.array_of, rows), key=int), batch) if rows else None
+        if not rows:
+            return None
+        oldest = min(map(queries.array_of, rows), key=int)
+        return _ids(oldest, batch)
 
     def poll(self, jobs: Sequence[Job], max_age: float) -> Poll:
-        return polling.poll(jobs, max_age, self._shared) if jobs else Poll(time.time())
+        return polling.poll(jobs, max_age, self._cache) if jobs else Poll(time.time())
 
     def cancel(self, jobs: Sequence[Job]) -> None:
-        _, queue = self._shared.last(polling.QUEUE, queries.Rows) or (0, {})
+        _, queue = self._cache.last(polling.QUEUE, queries.Rows) or (0, {})
+        # An id that the queue shows under another name now belongs to another job.
         ids = [
             job.id
             for job in jobs
@@ -107,40 +118,41 @@ class SlurmBackend(Backend):
         ]
         if not ids:
             return
-        done = run(["scancel", "--quiet", *queries.compress(ids)], self.host.timing.call)
-        if done.status != 0:
-            raise failure(done)
+        reply = run(["scancel", "--quiet", *queries.compress(ids)], self.host.timing.call)
+        if reply.status != 0:
+            raise failure(reply)
 
     def probe(self, settings: Mapping[str, Any]) -> Probe:
-        return cluster.probe(cluster.partitions(self._shared, self.host.timing.poll))
+        return cluster.probe(cluster.list_partitions(self._cache, self.host.timing.poll))
 
     def doctor(self, settings: Mapping[str, Any]) -> list[Finding]:
-        from ftsweep.backends.slurm.doctor import examine
-
-        return list(examine(settings, self._shared))
+        return list(doctor.examine(settings, self._cache))
 
     def keeps(self, job: Job) -> bool:
         return bool(job.trial.settings.get("watcher"))
 
     def keep(self, batch: Batch, command: Sequence[str]) -> None:
-        background_job.ensure(batch, command, self._shared)
+        background_job.ensure(batch, command, self._cache)
 
     def kept(self, batch: Batch) -> bool:
-        shared = self._shared
-        return background_job.is_known(batch, shared, shared.last(polling.QUEUE, queries.Rows))
+        cache = self._cache
+        queue = cache.last(polling.QUEUE, queries.Rows)
+        return background_job.is_known(batch, cache, queue)
 
 
 def _ids(job_id: str, batch: Batch) -> tuple[str, ...]:
+    """The id of each job in a batch, from the one that sbatch gave."""
     count = len(batch.jobs)
     return (job_id,) if count == 1 else tuple(f"{job_id}_{index}" for index in range(count))
 
 
-def _completion(trial: Trial, among: list[cluster.Partition]) -> dict[str, Any]:
-    """The fields of a trial to replace."""
+def _completion(trial: Trial, partitions: list[cluster.Partition]) -> dict[str, Any]:
+    """A trial's `resources` and `settings`, with the site's GPU name and a partition filled in."""
     asked, settings = trial.resources, trial.settings
     if asked.gpus and asked.gpu:
-        asked = replace(asked, gpu=cluster.site_spelling(asked.gpu, among))
+        asked = replace(asked, gpu=cluster.site_spelling(asked.gpu, partitions))
     if asked.gpus and not partition_of(trial):
-        partition = cluster.choose_partition(asked, among)
-        settings = settings | {"partition": partition} if partition else settings
+        partition = cluster.choose_partition(asked, partitions)
+        if partition:
+            settings = settings | {"partition": partition}
     return {"resources": asked, "settings": settings}

@@ -1,4 +1,4 @@
-"""The small CPU job that runs a sweep's policies while nobody is logged in."""
+"""The watcher: a small CPU job that runs a sweep's policies while nobody is logged in."""
 
 from __future__ import annotations
 
@@ -10,53 +10,66 @@ from typing import TYPE_CHECKING
 from ftsweep.backends.contract import Batch, Job
 from ftsweep.backends.slurm import cluster, queries, script, states
 from ftsweep.backends.slurm.cluster import Partition
-from ftsweep.backends.slurm.options import Options, clock, extra_options, job_name, named_options
-from ftsweep.backends.slurm.query_cache import Shared
+from ftsweep.backends.slurm.options import (
+    Options,
+    extra_options,
+    format_duration,
+    job_name,
+    named_options,
+)
+from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.errors import BackendError, InputError
 
 if TYPE_CHECKING:
     from ftsweep.backends.slurm.executor import Executor
 
 PREFIX = "watch-"  # of its job's name
-_TERM = 12 * 3600  # how long it runs before it goes back into the queue
-_LOOK_EVERY = 10  # polls
+_TERM_SECONDS = 12 * 3600  # how long it runs before it goes back into the queue
+_POLLS_BETWEEN_LOOKS = 10
 
 
-def ensure(batch: Batch, command: Sequence[str], shared: Shared) -> None:
+def ensure(batch: Batch, command: Sequence[str], cache: QueryCache) -> None:
     """Submit the watcher unless it is in the queue. Asks rarely, and again after new attempts."""
-    deadline = shared.timing.call
+    deadline = cache.timing.call
 
-    def look() -> str:
+    def find_or_submit() -> str:
         rows = queries.squeue(deadline, f"--name={_name(batch)}")
         for job_id, row in rows.items():
             if _is_alive(row):
                 return job_id
         try:
-            executor = _executor(batch, command, cluster.partitions(shared, shared.timing.poll))
+            executor = _executor(batch, command, cluster.list_partitions(cache, cache.timing.poll))
         except InputError as error:
             raise BackendError(*error.problems) from None
-        done = executor.send(script.files(batch.folder) / "watcher.sh", batch, deadline)
-        if submitted := executor.job_id(done):
+        reply = executor.send(script.files(batch.folder) / "watcher.sh", batch, deadline)
+        if submitted := executor.job_id(reply):
             return submitted
-        raise BackendError(f"The watcher's job was not submitted: {done.words}")
+        raise BackendError(f"The watcher's job was not submitted: {reply.complaint}")
 
+    # The question changes with each new attempt, which makes the cached answer stale.
     newest = max(job.sent for job in batch.jobs)
-    question = f"{newest} {sum(not job.token for job in batch.jobs)}"
-    shared.get(f"watcher-{batch.token}", str, _LOOK_EVERY * shared.timing.poll, look, question)
+    unsent = sum(not job.token for job in batch.jobs)
+    max_age = _POLLS_BETWEEN_LOOKS * cache.timing.poll
+    cache.get(f"watcher-{batch.token}", str, max_age, find_or_submit, question=f"{newest} {unsent}")
 
 
-def is_known(batch: Batch, shared: Shared, queue: tuple[float, queries.Rows] | None) -> bool:
-    """Whether the latest answers, this module's and the shared queue's, show it there."""
-    looked = shared.last(f"watcher-{batch.token}", str)
-    if looked is None or queue is None or queue[0] < looked[0] + shared.timing.call:
-        return looked is not None
-    row = queue[1].get(looked[1])
+def is_known(batch: Batch, cache: QueryCache, queue: tuple[float, queries.Rows] | None) -> bool:
+    """Whether the watcher is in the queue, going by cached answers alone."""
+    seen = cache.last(f"watcher-{batch.token}", str)
+    if seen is None:
+        return False
+    seen_at, job_id = seen
+    listed_at, rows = queue or (0, {})
+    if listed_at < seen_at + cache.timing.call:  # that listing may be older than the watcher
+        return True
+    row = rows.get(job_id)
     return row is not None and _is_alive(row)
 
 
-def for_preview(job: Job, among: list[Partition]) -> Executor:
+def for_preview(job: Job, partitions: list[Partition]) -> Executor:
+    """The watcher's script, with capitals for what exists only after approval."""
     batch = Batch(token="TOKEN", jobs=(job,), folder=Path("SWEEP_FOLDER"))
-    return _executor(batch, ("COMMAND",), among)
+    return _executor(batch, ("COMMAND",), partitions)
 
 
 def _is_alive(row: queries.JobRow) -> bool:
@@ -68,17 +81,17 @@ def _name(batch: Batch) -> str:
     return job_name(PREFIX + batch.jobs[0].sweep, batch.token)
 
 
-def _executor(batch: Batch, command: Sequence[str], among: list[Partition]) -> Executor:
-    from ftsweep.backends.slurm.executor import Executor
+def _executor(batch: Batch, command: Sequence[str], partitions: list[Partition]) -> Executor:
+    from ftsweep.backends.slurm.executor import Executor  # late: submitit is slow to import
 
     settings = batch.jobs[0].trial.settings
     extra = extra_options(settings, "watcher_extra", allow="time")
-    names = str(extra.get("partition", "")).split(",")
-    chosen = [p for p in among if (p.name in names if "partition" in extra else p.default)]
+    targets = cluster.select_partitions(str(extra.get("partition", "")), partitions)
+    limits = [partition.seconds for partition in targets if partition.seconds]
     options: Options = {
         "cpus-per-task": "1",
         "mem": "1G",
-        "time": clock(min([_TERM, *(p.seconds for p in chosen if p.seconds)])),
+        "time": format_duration(min([_TERM_SECONDS, *limits])),
         "signal": "B:USR1@60",
         **named_options(settings, "account"),
         **extra,

@@ -7,10 +7,11 @@ from collections import Counter
 
 from msgspec import Struct
 
+from ftsweep import debug
 from ftsweep.backends.contract import Gpu, Probe
 from ftsweep.backends.slurm.commands import ask
-from ftsweep.backends.slurm.options import clock
-from ftsweep.backends.slurm.query_cache import Shared
+from ftsweep.backends.slurm.options import format_duration
+from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.errors import BackendError
 from ftsweep.sweep.trial import Resources
 
@@ -56,6 +57,8 @@ class Partition(Struct, frozen=True):
         return self.seconds is None or (asked.seconds or 0) <= self.seconds
 
     def has_room_for(self, asked: Resources) -> bool:
+        """Whether enough of its nodes are large enough, busy or not."""
+
         def fits(node: Node) -> bool:
             gpus = node.gpus.get(asked.gpu, 0) if asked.gpu else sum(node.gpus.values())
             big = node.cpus >= (asked.cpus or 0) and node.mem_mib >= (asked.mem_mib or 0)
@@ -64,25 +67,33 @@ class Partition(Struct, frozen=True):
         return sum(map(fits, self.nodes)) >= asked.nodes
 
 
-def config(shared: Shared) -> Config:
-    """Never raises: while Slurm cannot be asked, the last answer or Slurm's defaults serve."""
+def config(cache: QueryCache) -> Config:
+    """The cluster's configuration. While Slurm cannot be asked, the last answer or its defaults."""
 
     def query() -> Config:
-        return parse_config(ask(["scontrol", "show", "config"], shared.timing.call))
+        return parse_config(ask(["scontrol", "show", "config"], cache.timing.call))
 
     try:
-        return shared.get("config", Config, _CONFIG_AGE * shared.timing.poll, query)[1]
-    except BackendError:
-        last = shared.last("config", Config)
+        return cache.get("config", Config, _CONFIG_AGE * cache.timing.poll, query)[1]
+    except BackendError as error:
+        debug.swallowed(error)
+        last = cache.last("config", Config)
         return last[1] if last else Config()
 
 
-def partitions(shared: Shared, max_age: float) -> list[Partition]:
+def list_partitions(cache: QueryCache, max_age: float) -> list[Partition]:
     def query() -> list[Partition]:
         columns = ",".join(f"{column}:|" for column in _COLUMNS)
-        return parse_partitions(ask(["sinfo", "-hN", "-O", columns], shared.timing.call))
+        return parse_partitions(ask(["sinfo", "-hN", "-O", columns], cache.timing.call))
 
-    return shared.get("partitions", list[Partition], max_age, query)[1]
+    return cache.get("partitions", list[Partition], max_age, query)[1]
+
+
+def select_partitions(names: str, partitions: list[Partition]) -> list[Partition]:
+    """The partitions in a comma-separated list of names, or the default one for an empty list."""
+    if not names:
+        return [partition for partition in partitions if partition.default]
+    return [partition for partition in partitions if partition.name in names.split(",")]
 
 
 def parse_config(text: str) -> Config:
@@ -106,10 +117,23 @@ def parse_partitions(text: str) -> list[Partition]:
             continue
         host, marked, available, limit, state, gpus, used, cpus, mem = cells[: len(_COLUMNS)]
         name = marked.removesuffix("*")
-        new = Partition(name, marked != name, available == "up", parse_duration(limit), [])
-        usable = bool(_TAKES_JOBS.fullmatch(state))
-        node = Node(host, usable, _gpus(gpus), _gpus(used), _count(cpus), _count(mem))
-        found.setdefault(name, new).nodes.append(node)
+        if name not in found:
+            found[name] = Partition(
+                name,
+                default=marked.endswith("*"),
+                up=available == "up",
+                seconds=parse_duration(limit),
+                nodes=[],
+            )
+        node = Node(
+            host,
+            usable=bool(_TAKES_JOBS.fullmatch(state)),
+            gpus=_gpus(gpus),
+            used=_gpus(used),
+            cpus=_count(cpus),
+            mem_mib=_count(mem),
+        )
+        found[name].nodes.append(node)
     return [found[name] for name in sorted(found)]  # sinfo's order changes from call to call
 
 
@@ -127,20 +151,21 @@ def _count(text: str) -> int:
 
 
 def _gpus(gres: str) -> dict[str, int]:
+    """The GPUs of each type in a GRES list such as `gpu:h100:8(S:0-1),tmp:100`."""
     counts: Counter[str] = Counter()
     for item in re.sub(r"\([^)]*\)", "", gres).split(","):  # "(IDX:0,3)" has commas of its own
         if found := _GPU.fullmatch(item.replace("::", ":")):
             counts[found[1] or UNTYPED] += int(found[2])
-    return dict(+counts)
+    return {kind: count for kind, count in counts.items() if count}
 
 
-def site_spelling(gpu: str, among: list[Partition]) -> str:
-    """Slurm compares GPU types with their letter case."""
-    types = sorted({kind for partition in among for kind in partition.gpu_types})
+def site_spelling(gpu: str, partitions: list[Partition]) -> str:
+    """A GPU type as this site writes it, since Slurm tells `H100` from `h100`."""
+    types = sorted({kind for partition in partitions for kind in partition.gpu_types})
     return gpu if gpu in types else next((t for t in types if t.lower() == gpu.lower()), gpu)
 
 
-def choose_partition(asked: Resources, among: list[Partition]) -> str | None:
+def choose_partition(asked: Resources, partitions: list[Partition]) -> str | None:
     """The best partition for a job with GPUs, or None if none has them.
 
     One that is too small or too short is still chosen, so that the refusal names the real limit.
@@ -158,13 +183,13 @@ def choose_partition(asked: Resources, among: list[Partition]) -> str | None:
             partition.seconds or float("inf"),
         )
 
-    having = [p for p in among if (asked.gpu in p.gpu_types if asked.gpu else p.gpu_types)]
+    having = [p for p in partitions if (asked.gpu in p.gpu_types if asked.gpu else p.gpu_types)]
     return max(having, key=merit).name if having else None
 
 
-def gpus(among: list[Partition]) -> tuple[Gpu, ...]:
-    """By type. A node that is in several partitions counts once."""
-    nodes = {node.name: node for partition in among for node in partition.nodes}.values()
+def gpus(partitions: list[Partition]) -> tuple[Gpu, ...]:
+    """The cluster's GPUs by type. A node that is in several partitions counts once."""
+    nodes = {node.name: node for partition in partitions for node in partition.nodes}.values()
     found = []
     for kind in sorted({kind for node in nodes for kind in node.gpus}):
         having = [node for node in nodes if kind in node.gpus]
@@ -178,21 +203,21 @@ def gpus(among: list[Partition]) -> tuple[Gpu, ...]:
     return tuple(found)
 
 
-def describe_gpus(among: list[Partition]) -> str:
-    return ", ".join(f"{g.type or 'GPUs'}: {g.free} of {g.total} free" for g in gpus(among))
+def describe_gpus(partitions: list[Partition]) -> str:
+    return ", ".join(f"{g.type or 'GPUs'}: {g.free} of {g.total} free" for g in gpus(partitions))
 
 
-def probe(among: list[Partition]) -> Probe:
+def probe(partitions: list[Partition]) -> Probe:
     def describe(partition: Partition) -> str:
         parts = (
             "" if partition.up else "not taking jobs",
             "default" if partition.default else "",
-            f"up to {clock(partition.seconds)}" if partition.seconds else "no time limit",
+            f"up to {format_duration(partition.seconds)}" if partition.seconds else "no time limit",
             describe_gpus([partition]),
         )
         return ", ".join(filter(None, parts))
 
     return Probe(
-        gpus=tuple(gpu for gpu in gpus(among) if gpu.type != UNTYPED),
-        choices={"partition": tuple((p.name, describe(p)) for p in among)},
+        gpus=tuple(gpu for gpu in gpus(partitions) if gpu.type != UNTYPED),
+        choices={"partition": tuple((p.name, describe(p)) for p in partitions)},
     )

@@ -23,23 +23,26 @@ _FORMATS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 NO_SLURM = "Run ftsweep on a login node, load the site's Slurm module, or choose another backend."
 
 
-class Done(Struct, frozen=True):
-    """How a command ended. A `status` of None means that it was killed at the deadline."""
+class Reply(Struct, frozen=True):
+    """How a Slurm command ended. `stdout` and `stderr` hold Slurm's words only."""
 
-    status: int | None
-    out: str = ""
-    err: str = ""
+    status: int | None  # None if it never started, or was killed at the deadline
+    stdout: str = ""
+    stderr: str = ""
     started: bool = True
+    fault: str = ""  # in our words, why there is no status
 
     @property
-    def words(self) -> str:
-        """What it complained of, on one line."""
-        lines = dict.fromkeys(line.strip() for line in self.err.splitlines())
-        return "; ".join(filter(None, lines)) or f"exit status {self.status}"
+    def complaint(self) -> str:
+        """What went wrong, on one line."""
+        lines = dict.fromkeys(line.strip() for line in self.stderr.splitlines())
+        return self.fault or "; ".join(filter(None, lines)) or f"exit status {self.status}"
 
 
-def clean(env: Mapping[str, str]) -> dict[str, str]:
-    return {k: v for k, v in env.items() if k in _KEPT or not k.startswith(_LEAKS)}
+def _without_leaks(env: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value for name, value in env.items() if name in _KEPT or not name.startswith(_LEAKS)
+    }
 
 
 def run(
@@ -50,35 +53,36 @@ def run(
     cwd: str | None = None,
     stdin: str = "",
     umask: int = -1,
-) -> Done:
-    """Never raises. Without `env` it is a query, in this process's environment."""
+) -> Reply:
+    """Run a Slurm command. Never raises. Without `env` it is a query, in our own environment."""
     result = processes.run(
         argv,
         deadline,
-        env=clean(os.environ) | _FORMATS if env is None else clean(env),
+        env=_without_leaks(os.environ) | _FORMATS if env is None else _without_leaks(env),
         cwd=cwd,
         umask=umask,
         stdin=stdin.encode(errors="surrogateescape"),
     )
     if result.outcome == "timed_out":
-        return Done(None, err=f"{argv[0]} did not answer within {deadline:g} s")
+        return Reply(None, fault=f"{argv[0]} did not answer within {deadline:g} s")
     if result.outcome == "not_found":
-        return Done(127, err=f"Slurm's {argv[0]} command was not found", started=False)
+        return Reply(None, fault=f"Slurm's {argv[0]} command was not found", started=False)
     if result.outcome == "not_started":
-        return Done(126, err=f"{argv[0]} could not be started: {result.reason}", started=False)
+        return Reply(None, fault=f"{argv[0]} could not be started: {result.reason}", started=False)
     out, err = result.stdout.decode(errors="replace"), result.stderr.decode(errors="replace")
-    return Done(result.status, out, err)
+    return Reply(result.status, out, err)
 
 
-def failure(done: Done) -> BackendError:
-    if not done.started:
-        return BackendError(Problem(done.words, NO_SLURM))
-    return BackendError(f"Slurm could not be asked: {done.words}")
+def failure(reply: Reply) -> BackendError:
+    """The error to raise for a command that failed."""
+    if not reply.started:
+        return BackendError(Problem(reply.complaint, NO_SLURM))
+    return BackendError(f"Slurm could not be asked: {reply.complaint}")
 
 
 def ask(argv: Sequence[str], deadline: float) -> str:
     """A query's output. A failed one prints nothing, like an empty queue, so this raises."""
-    done = run(argv, deadline)
-    if done.status != 0:
-        raise failure(done)
-    return done.out
+    reply = run(argv, deadline)
+    if reply.status != 0:
+        raise failure(reply)
+    return reply.stdout

@@ -10,33 +10,34 @@ from ftsweep.backends.contract import Finding
 from ftsweep.backends.slurm import cluster, sbatch_errors
 from ftsweep.backends.slurm.commands import NO_SLURM, run
 from ftsweep.backends.slurm.options import trial_options
-from ftsweep.backends.slurm.query_cache import Shared
+from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.errors import FtsweepError
 from ftsweep.sweep.trial import Trial
 
 _COMMANDS = ("sbatch", "squeue", "scancel", "sinfo", "scontrol", "sacct", "srun")
 
 
-def examine(settings: Mapping[str, Any], shared: Shared) -> Iterator[Finding]:
-    """Stops at the first fault that would make the later questions fail too."""
+def examine(settings: Mapping[str, Any], cache: QueryCache) -> Iterator[Finding]:
+    """Check Slurm and a profile's settings, up to a fault that would fail all later checks."""
     if missing := [command for command in _COMMANDS if not shutil.which(command)]:
         yield Finding("error", f"Slurm's commands were not found: {', '.join(missing)}", NO_SLURM)
         return
-    deadline = shared.timing.call
-    done = run(["scontrol", "ping"], deadline)
-    if " is UP" not in done.out:
-        words = done.words if done.err else done.out.strip().partition("\n")[0]
+    deadline = cache.timing.call
+    reply = run(["scontrol", "ping"], deadline)
+    if " is UP" not in reply.stdout:
+        first_line = reply.stdout.strip().partition("\n")[0]
+        words = reply.complaint if reply.stderr or reply.fault else first_line
         remedy = "Use a login node of the cluster, check SLURM_CONF, or ask the administrators."
         yield Finding("error", f"Slurm's controller does not answer: {words}", remedy)
         return
     try:
-        config = cluster.parse_config(run(["scontrol", "show", "config"], deadline).out)
-        among = cluster.partitions(shared, 0)
-        names = ", ".join(partition.name for partition in among)
+        config = cluster.parse_config(run(["scontrol", "show", "config"], deadline).stdout)
+        partitions = cluster.list_partitions(cache, 0)
+        names = ", ".join(partition.name for partition in partitions)
         yield Finding("ok", f"Slurm {config.version} answers, with partitions {names}")
-        yield Finding("ok", cluster.describe_gpus(among) or "The cluster lists no GPUs")
+        yield Finding("ok", cluster.describe_gpus(partitions) or "The cluster lists no GPUs")
         yield _accounting(config, deadline)
-        known = {partition.name for partition in among}
+        known = {partition.name for partition in partitions}
         for gpu, chosen in (settings.get("partitions") or {}).items():
             listed = chosen if isinstance(chosen, list) else str(chosen).split(",")
             if unknown := sorted(set(listed) - known):
@@ -51,24 +52,26 @@ def _accounting(config: cluster.Config, deadline: float) -> Finding:
     effect = "Jobs still run, and their states come from squeue and their own records."
     if not config.accounting:
         return Finding("warning", "Accounting is off", effect)
-    done = run(["sacct", "-XnP", "-o", "JobID", "-S", "now"], deadline)
-    if done.status != 0:
-        return Finding("warning", f"Accounting does not answer: {done.words}", effect)
+    reply = run(["sacct", "-XnP", "-o", "JobID", "-S", "now"], deadline)
+    if reply.status != 0:
+        return Finding("warning", f"Accounting does not answer: {reply.complaint}", effect)
     return Finding("ok", "Accounting answers")
 
 
 def _test_job(settings: Mapping[str, Any], deadline: float) -> Finding:
-    from ftsweep.backends.slurm.executor import Executor
+    from ftsweep.backends.slurm.executor import Executor  # late: submitit is slow to import
 
     trial = Trial(id="", name="", dir="", workdir="", kind="slurm", settings=dict(settings))
     text = Executor(trial_options(trial), "true").script
-    done = run(["sbatch", "--test-only"], deadline, stdin=text)
-    if done.status == 0:
+    reply = run(["sbatch", "--test-only"], deadline, stdin=text)
+    if reply.status == 0:
         return Finding("ok", "sbatch would take a job with these settings")
-    field = sbatch_errors.field_of(done.words)
-    if sbatch_errors.verdict(done) == "full":
-        return Finding("warning", done.words, "New jobs wait until some of yours have ended.")
+    field = sbatch_errors.field_of(reply.stderr)
+    if sbatch_errors.verdict(reply) == "full":
+        return Finding("warning", reply.complaint, "New jobs wait until some of yours have ended.")
     if field.startswith("backend.") and field != "backend.gpu_syntax":
-        return Finding("error", done.words, f"Correct `{field.partition('.')[2]}` in the profile.")
+        return Finding(
+            "error", reply.complaint, f"Correct `{field.partition('.')[2]}` in the profile."
+        )
     remedy = "The test job asked for no GPUs, memory or time: this site may require them."
-    return Finding("warning", done.words, remedy)
+    return Finding("warning", reply.complaint, remedy)

@@ -9,8 +9,9 @@ from pathlib import Path
 import submitit
 from submitit.core.utils import FailedSubmissionError
 
+from ftsweep import debug
 from ftsweep.backends.contract import Batch
-from ftsweep.backends.slurm.commands import Done, run
+from ftsweep.backends.slurm.commands import Reply, run
 from ftsweep.backends.slurm.options import Options
 
 
@@ -25,7 +26,10 @@ class Executor(submitit.SlurmExecutor):
     def __init__(self, options: Options, command: str, setup: Sequence[str] = ()) -> None:
         super().__init__("/")
         # sbatch reads a backslash as an escape even inside the quotes that submitit adds.
-        escaped = {k: v if v is True else v.replace("\\", "\\\\") for k, v in options.items()}
+        escaped = {
+            name: value if value is True else value.replace("\\", "\\\\")
+            for name, value in options.items()
+        }
         self.update_parameters(
             additional_parameters=escaped,
             setup=list(setup) or None,
@@ -37,21 +41,23 @@ class Executor(submitit.SlurmExecutor):
             job_name=None,
         )
         lines = self._make_submission_file_text(command, "").splitlines(keepends=True)
-        # Its warning signal would kill a multi-node job before the time limit, as a failure.
-        unwanted = ("export SUBMITIT_", *(() if "signal" in options else ("#SBATCH --signal=",)))
+        unwanted: tuple[str, ...] = ("export SUBMITIT_",)
+        if "signal" not in options:
+            # submitit's own signal would kill a multi-node job before its limit, as a failure.
+            unwanted += ("#SBATCH --signal=",)
         self.script = "".join(line for line in lines if not line.startswith(unwanted))
 
     @classmethod
     def affinity(cls) -> int:
         return 2  # a preview needs the script on machines that have no Slurm
 
-    def send(self, file: Path, batch: Batch, deadline: float) -> Done:
+    def send(self, file: Path, batch: Batch, deadline: float) -> Reply:
         """Write the script to `file` and call sbatch once, as the approving shell would."""
         try:
             file.parent.mkdir(mode=0o700, exist_ok=True)
             file.write_text(self.script, encoding="utf-8", errors="surrogateescape")
         except OSError as error:
-            return Done(1, err=f"{file} cannot be written: {error.strerror}", started=False)
+            return Reply(None, fault=f"{file} cannot be written: {error.strerror}", started=False)
         workdir = batch.jobs[0].trial.workdir
         return run(
             self._make_submission_command(file),
@@ -61,12 +67,12 @@ class Executor(submitit.SlurmExecutor):
             umask=batch.umask,
         )
 
-    def job_id(self, done: Done) -> str | None:
+    def job_id(self, reply: Reply) -> str | None:
         """The id in sbatch's reply, which a site's wrapper may have put among other lines."""
-        for line in done.out.splitlines():
+        for line in reply.stdout.splitlines():
             if line.startswith("Submitted"):
                 try:
                     return self._get_job_id_from_submission_command(line)
-                except FailedSubmissionError:
-                    continue
+                except FailedSubmissionError as error:
+                    debug.swallowed(error)
         return None

@@ -28,12 +28,12 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def job_name(sweep: str, token: str) -> str:
-    """Without commas, which separate names in a query."""
+    """A batch's name in Slurm. It has no commas, which separate names in a query."""
     return f"{re.sub(r'[^A-Za-z0-9_.-]', '_', sweep)[:80]}.{token}"
 
 
 def shape(trial: Trial) -> object:
-    """Equal for trials that can share an array. Quicker than comparing their options."""
+    """A key that is equal for trials that can share an array. Cheaper than their options."""
     return trial.resources, repr(trial.settings)
 
 
@@ -62,7 +62,7 @@ def names_gpu_type(trial: Trial) -> bool:
 
 
 def trial_options(trial: Trial) -> Options:
-    """Raises InputError for a setting that cannot go into a batch script."""
+    """A trial's sbatch options. Raises InputError for a setting that cannot go into a script."""
     asked, settings = trial.resources, trial.settings
     options: Options = {"nodes": str(asked.nodes), "ntasks-per-node": "1"}
     if asked.gpus:
@@ -79,7 +79,7 @@ def trial_options(trial: Trial) -> Options:
         gib, rest = divmod(asked.mem_mib, 1024)
         options["mem"] = f"{asked.mem_mib}M" if rest else f"{gib}G"
     if asked.seconds:
-        options["time"] = clock(asked.seconds)
+        options["time"] = format_duration(asked.seconds)
     if partition := partition_of(trial):
         options["partition"] = partition
     options |= named_options(settings, "account", "qos", "constraint", "exclude")
@@ -90,6 +90,7 @@ def trial_options(trial: Trial) -> Options:
 
 
 def named_options(settings: Mapping[str, Any], *names: str) -> Options:
+    """Those of the named settings that are set, each as the sbatch option of the same name."""
     return {name: _text(settings[name], f"backend.{name}") for name in names if settings.get(name)}
 
 
@@ -100,17 +101,17 @@ def extra_options(settings: Mapping[str, Any], setting: str, allow: str = "") ->
         name, field = key.lstrip("-").replace("_", "-"), f"backend.{setting}.{key}"
         if not _LONG_NAME.fullmatch(name):
             remedy = "Use the long name and a value, as in `mail-type: END`."
-            raise InputError(Problem("this is not an sbatch option's name", remedy, field))
+            raise InputError(Problem("this is not an sbatch option's name", remedy, field=field))
         for reserved, reason in _RESERVED.items():
             if name != allow and reserved.startswith(name):  # sbatch takes abbreviations
                 message = f"--{reserved} cannot be set here"
-                raise InputError(Problem(message, f"Remove it: {reason}.", field))
+                raise InputError(Problem(message, f"Remove it: {reason}.", field=field))
         if value is not None and value is not False:
             options[name] = True if value is True else _text(value, field)
     return options
 
 
-def clock(seconds: int) -> str:
+def format_duration(seconds: int) -> str:
     """A duration as Slurm writes it."""
     days, rest = divmod(seconds, 86400)
     text = f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
@@ -121,5 +122,5 @@ def _text(value: Any, field: str) -> str:
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     if _CONTROL.search(text):  # a line break would end the option and start a shell command
         message = f"{text!r} has a line break or a control character"
-        raise InputError(Problem(message, "Write it on one line.", field))
+        raise InputError(Problem(message, "Write it on one line.", field=field))
     return text

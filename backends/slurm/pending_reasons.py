@@ -32,6 +32,9 @@ _CLEARS = (
     (r"ReqNodeNotAvail|NodeDown|Nodes required", "its nodes are down, drained or reserved"),
     (r"Partition(Down|Inactive)", "the partition is not starting jobs"),
     (r"Prolog|Cleaning", "its node is being prepared"),
+)
+# These clear too. Slurm's reason is shown with them, since it names the limit.
+_AT_A_LIMIT = (
     (r"(QOS|Assoc)\w*(MaxJobs|GrpJobs|JobLimit)", "at the limit on running jobs"),
     (r"(QOS|Assoc|Max)\w*PerUser", "at your limit on resources in use"),
     (r"QOS|Assoc|Max\w+PerAccount", "at a limit of the account or QOS"),
@@ -48,5 +51,8 @@ def explain(reason: str, alone: bool) -> tuple[str, bool]:
             return f"will never start: {words} ({reason})", True
     for pattern, words in _CLEARS:
         if re.match(pattern, reason):
-            return (f"{words} ({reason})" if "limit" in words else words), False
+            return words, False
+    for pattern, words in _AT_A_LIMIT:
+        if re.match(pattern, reason):
+            return f"{words} ({reason})", False
     return reason, False

@@ -5,10 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from ftsweep import debug
 from ftsweep.backends.contract import Job, Poll
 from ftsweep.backends.slurm import background_job, cluster, queries, script, states
 from ftsweep.backends.slurm.queries import Rows, array_of
-from ftsweep.backends.slurm.query_cache import Shared
+from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.errors import BackendError
 from ftsweep.sweep.report import Report
 
@@ -17,9 +18,10 @@ NO_ACCOUNTING = "Slurm's accounting is off: states come from squeue and the jobs
 _NO_NEWS = Report(None)
 
 
-def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
-    began, timing = time.time(), shared.timing
-    asked, queue = shared.get(QUEUE, Rows, max_age, lambda: queries.squeue(timing.call))
+def poll(jobs: Sequence[Job], max_age: float, cache: QueryCache) -> Poll:
+    """Report on the jobs. One that neither Slurm nor its output file knows is left out."""
+    began, timing = time.time(), cache.timing
+    asked, queue = cache.get(QUEUE, Rows, max_age, lambda: queries.squeue(timing.call))
     # A pending reason is stale for a moment after a job ends, so recent ends count as running.
     alone = not any(
         row.node
@@ -42,13 +44,14 @@ def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
         else:  # someone else may have asked between the job's intent and its sbatch
             found[job.id] = _NO_NEWS
 
-    accounting = cluster.config(shared).accounting
+    accounting = cluster.config(cache).accounting
     notices = [] if accounting else [NO_ACCOUNTING]
     past: Rows | None = {}
     if gone and accounting:
         try:
-            past = _accounts(gone, max_age, shared)
+            past = _accounts(gone, max_age, cache)
         except BackendError as error:
+            debug.swallowed(error)
             past = None
             notices.append(f"Slurm's accounting is not answering. {error}")
     arrays |= _arrays(past or {})
@@ -59,31 +62,33 @@ def poll(jobs: Sequence[Job], max_age: float, shared: Shared) -> Poll:
 
 
 def is_row_of(job: Job, row: queries.JobRow) -> bool:
-    """Ids start again after a reset, and another cluster has its own, so the name counts too."""
+    """Whether a row with the job's id is about it. Ids repeat after a reset, or across clusters."""
     return job.token in row.name or not row.name
 
 
 def _arrays(rows: Rows) -> dict[str, queries.JobRow]:
+    """One row of each array, by the array's id."""
     return {array_of(job_id): row for job_id, row in rows.items()}
 
 
 def _has_array(job: Job, arrays: dict[str, queries.JobRow]) -> bool:
+    """Whether Slurm lists any task of the job's array."""
     sibling = arrays.get(array_of(job.id))
     return sibling is not None and is_row_of(job, sibling)
 
 
-def _accounts(jobs: list[Job], max_age: float, shared: Shared) -> Rows:
-    # By array: a task that never started has no record of its own.
+def _accounts(jobs: list[Job], max_age: float, cache: QueryCache) -> Rows:
+    """Accounting's rows, asked for by array: a task that never started has none of its own."""
     arrays = ",".join(sorted({array_of(job.id) for job in jobs}))
 
     def query() -> Rows:
-        return queries.sacct(shared.timing.call, "-j", arrays)
+        return queries.sacct(cache.timing.call, "-j", arrays)
 
-    return shared.get("accounts", Rows, max_age, query, question=arrays)[1]
+    return cache.get("accounts", Rows, max_age, query, question=arrays)[1]
 
 
 def _after_queue(job: Job, past: Rows | None, arrays: dict[str, queries.JobRow]) -> Report | None:
-    """For a job that is certainly not in the queue. `past` is None while accounting is down."""
+    """Report on a job that has left the queue. `past` is None while accounting is down."""
     output = script.output_of(job)
     row = (past or {}).get(job.id)
     if row and is_row_of(job, row) and (report := states.from_row(row, output)).left:
@@ -91,4 +96,6 @@ def _after_queue(job: Job, past: Rows | None, arrays: dict[str, queries.JobRow])
     messages = states.read_tail(output)
     if messages is None and _has_array(job, arrays):
         return states.CANCELLED  # a pending task that is cancelled leaves no row anywhere
-    return states.from_messages(messages or "") or (_NO_NEWS if past is None else None)
+    if ending := states.from_messages(messages or ""):
+        return ending
+    return _NO_NEWS if past is None else None

@@ -43,31 +43,38 @@ def array_of(job_id: str) -> str:
 
 
 def squeue(deadline: float, *filters: str) -> Rows:
-    """The user's jobs, ended ones too for a few minutes. By id, an unknown one would fail it."""
+    """All of the user's jobs, with those that ended in the last few minutes.
+
+    It does not ask by id, because one unknown id would fail the whole query.
+    """
     columns = ",".join(f"{column}:{_SEPARATOR}" for column in _SQUEUE)
     argv = ["squeue", "--me", "-ahr", "-t", "all", "-O", columns, *filters]
     return parse_squeue(ask(argv, deadline))
 
 
 def sacct(deadline: float, *filters: str) -> Rows:
-    """Nothing where accounting is off."""
+    """The jobs that accounting has, which are none where it is off."""
     argv = ["sacct", "-XnP", f"--delimiter={_SEPARATOR}", "-o", ",".join(_SACCT), *filters]
-    done = run(argv, deadline)
-    if done.status != 0 and "accounting storage is disabled" not in done.err:
-        raise failure(done)
-    return parse_sacct(done.out)
+    reply = run(argv, deadline)
+    if reply.status != 0 and "accounting storage is disabled" not in reply.stderr:
+        raise failure(reply)
+    return parse_sacct(reply.stdout)
 
 
 def parse_squeue(text: str) -> Rows:
     rows: Rows = {}
     for cells in _lines(text, len(_SQUEUE)):
         ids, state, node, submitted, started, ended, code, restarts, preempted, reason, name = cells
+        status, signal = _exit(code)
         row = JobRow(
             name,
             state,
             _node(node),
-            *(_time(submitted), _time(started), _time(ended)),
-            *_exit(code),
+            submitted=_time(submitted),
+            started=_time(started),
+            ended=_time(ended),
+            status=status,
+            signal=signal,
             restarts=int(restarts) if restarts.isdigit() else 0,
             preempted=_time(preempted) is not None,
             reason="" if reason == "None" else reason,
@@ -79,10 +86,19 @@ def parse_squeue(text: str) -> Rows:
 def parse_sacct(text: str) -> Rows:
     rows: Rows = {}
     for ids, state, node, submitted, started, ended, code, name in _lines(text, len(_SACCT)):
-        times = _time(submitted), _time(started), _time(ended)
+        status, signal = _exit(code)
         if name == "allocation":  # cancelled before accounting had heard its name
             name = ""
-        row = JobRow(name, state.partition(" ")[0], _node(node), *times, *_exit(code))
+        row = JobRow(
+            name,
+            state.partition(" ")[0],
+            _node(node),
+            submitted=_time(submitted),
+            started=_time(started),
+            ended=_time(ended),
+            status=status,
+            signal=signal,
+        )
         for job_id in expand(ids):
             if "[" not in ids or job_id not in rows:  # a range goes stale; a task's row does not
                 rows[job_id] = row
@@ -102,8 +118,9 @@ def expand(ids: str) -> list[str]:
 
 
 def compress(ids: Sequence[str]) -> list[str]:
-    """The reverse: one word per array, which costs the controller one request."""
-    words, arrays = [], dict[str, set[int]]()
+    """Write ids as one word per array, such as `7_[1,4-10]`. Each word costs Slurm one request."""
+    words: list[str] = []
+    arrays: dict[str, set[int]] = {}
     for job_id in ids:
         array, _, index = job_id.partition("_")
         if index:

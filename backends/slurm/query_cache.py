@@ -14,13 +14,14 @@ from typing import TypeVar
 
 import msgspec
 
+from ftsweep import debug
 from ftsweep.backends.contract import Host
+from ftsweep.backends.slurm.settings import USUAL_CONFIGS
 from ftsweep.errors import BackendError
 from ftsweep.runner import records
 
 T = TypeVar("T")
 
-_CONFIGS = ("/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf")
 _CLOCK_SKEW = 5  # between login nodes
 _MOST_DOUBLINGS = 2
 
@@ -34,8 +35,8 @@ class _Entry(msgspec.Struct, frozen=True):
     error: str = ""
 
 
-class Shared:
-    """Every file here can be deleted or damaged, and failing to write one is no error."""
+class QueryCache:
+    """Slurm's latest answers, one file each. A file may be lost or damaged without harm."""
 
     def __init__(self, host: Host) -> None:
         self.timing = host.timing
@@ -44,10 +45,10 @@ class Shared:
     def get(
         self, name: str, kind: type[T], max_age: float, ask: Callable[[], T], question: str = ""
     ) -> tuple[float, T]:
-        """When `ask` was last called, at most `max_age` ago, and its answer.
+        """An answer that is at most `max_age` old, after the time at which it was asked for.
 
-        An answer serves only for the same `question`. After a failure the error is repeated
-        without asking, for one, then two, then four polls, or times `max_age` if that is less.
+        `ask` is called if the cache has none for the same `question`. After a failure, the error
+        is repeated without asking for one, then two, then four polls (or `max_age`s, if shorter).
         """
         now = time.time()
 
@@ -55,8 +56,8 @@ class Shared:
             fresh = entry.question == question and _within(entry.asked, max_age, now)
             if fresh and (found := _answer(entry, kind)):
                 return found
-            rest = min(max_age, self.timing.poll) * 2 ** min(entry.failures - 1, _MOST_DOUBLINGS)
-            if entry.failures and _within(entry.failed, rest, now):
+            pause = min(max_age, self.timing.poll) * 2 ** min(entry.failures - 1, _MOST_DOUBLINGS)
+            if entry.failures and _within(entry.failed, pause, now):
                 raise BackendError(entry.error)
             return None
 
@@ -70,9 +71,12 @@ class Shared:
             try:
                 answer = ask()
             except BackendError as error:
-                if not error.problems[0].remedy:  # a fault of this shell is not everyone's
-                    news = {"failed": time.time(), "failures": entry.failures + 1}
-                    self._write(name, msgspec.structs.replace(entry, error=str(error), **news))
+                # An error with a remedy is this shell's own, such as its PATH, and is not shared.
+                if not error.problems[0].remedy:
+                    failed = msgspec.structs.replace(
+                        entry, error=str(error), failed=time.time(), failures=entry.failures + 1
+                    )
+                    self._write(name, failed)
                 raise
             self._write(name, _Entry(question, asked, msgspec.Raw(msgspec.json.encode(answer))))
             return asked, answer
@@ -84,18 +88,21 @@ class Shared:
     def _read(self, name: str) -> _Entry:
         try:
             return msgspec.json.decode((self.folder / f"{name}.json").read_bytes(), type=_Entry)
-        except (OSError, ValueError, msgspec.MsgspecError):
+        except FileNotFoundError:
+            return _Entry()
+        except (OSError, ValueError, msgspec.MsgspecError) as error:
+            debug.swallowed(error)
             return _Entry()
 
     def _write(self, name: str, entry: _Entry) -> None:
-        with contextlib.suppress(OSError):
+        with debug.ignoring(OSError):
             records.replace(str(self.folder / f"{name}.json"), msgspec.json.encode(entry))
 
     @contextlib.contextmanager
     def _turn(self, name: str) -> Iterator[None]:
-        """Wait for whoever is asking the same. Only politeness rests on this lock."""
+        """Wait while another process asks the same. The lock only spares Slurm, so it may fail."""
         with contextlib.ExitStack() as stack:
-            with contextlib.suppress(OSError):
+            with debug.ignoring(OSError):
                 for folder in reversed((self.folder, *self.folder.parents[:3])):
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 lock = records.open_private(str(self.folder / f"{name}.lock"), os.O_RDWR)
@@ -119,18 +126,22 @@ def _within(moment: float, age: float, now: float) -> bool:
 
 
 def _answer(entry: _Entry, kind: type[T]) -> tuple[float, T] | None:
+    if not entry.asked:
+        return None
     try:
-        return (entry.asked, msgspec.json.decode(entry.answer, type=kind)) if entry.asked else None
-    except (ValueError, msgspec.MsgspecError):
+        return entry.asked, msgspec.json.decode(entry.answer, type=kind)
+    except (ValueError, msgspec.MsgspecError) as error:
+        debug.swallowed(error)
         return None
 
 
 def _cluster_key() -> str:
-    """Tells apart clusters that share a home directory, without asking Slurm."""
+    """A name for this cluster, found without asking Slurm. Several may share a home directory."""
     chosen = os.environ.get("SLURM_CONF")
     name = os.uname().nodename
-    for path in (chosen,) if chosen else _CONFIGS:
-        with contextlib.suppress(OSError):
+    paths = [chosen] if chosen else filter(os.path.exists, USUAL_CONFIGS)
+    for path in paths:
+        with debug.ignoring(OSError):
             if found := re.search(rb"(?im)^\s*ClusterName\s*=\s*(\S+)", Path(path).read_bytes()):
                 name = found[1].decode(errors="replace")
                 break

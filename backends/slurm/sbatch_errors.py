@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+import pwd
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from ftsweep.backends.slurm.commands import Done, run
+from ftsweep.backends.slurm.commands import Reply, run
 
 Verdict = Literal["refused", "full", "unreachable", "unknown"]
 
 # The request may have arrived although no answer did.
-_DOUBT = re.compile(
+_UNCERTAIN = re.compile(
     r"timed out|zero bytes|send failure|receive failure|shutdown failure|unexpected message"
     r"|connection reset|broken pipe|protocol authentication|header lengths|insane message"
     r"|transport endpoint|communication",
@@ -47,17 +48,22 @@ _LIMIT_KEYS = {
 }
 
 
-def verdict(done: Done) -> Verdict:
-    """Only "unknown" leaves it open whether a job was made."""
-    if not done.started:
+class SubmitLimit(NamedTuple):
+    most: int  # jobs that may be in the queue at once
+    room: int  # how many more would be taken now
+
+
+def verdict(reply: Reply) -> Verdict:
+    """What an sbatch that gave no job id means. Only "unknown" may have made a job."""
+    if not reply.started:
         return "unreachable"
-    if done.status is None or done.status <= 0 or 128 < done.status < 255:
+    if reply.status is None or reply.status <= 0 or 128 < reply.status < 255:
         return "unknown"
-    if _DOUBT.search(done.err) or not done.err.strip():
+    if _UNCERTAIN.search(reply.stderr) or not reply.stderr.strip():
         return "unknown"
-    if _UNREACHABLE.search(done.err):
+    if _UNREACHABLE.search(reply.stderr):
         return "unreachable"
-    return "full" if _FULL.search(done.err) else "refused"
+    return "full" if _FULL.search(reply.stderr) else "refused"
 
 
 def field_of(words: str) -> str:
@@ -65,30 +71,29 @@ def field_of(words: str) -> str:
     return next((field for pattern, field in _FIELDS if re.search(pattern, words, re.I)), "")
 
 
-def submit_limit(done: Done, count: int, deadline: float) -> tuple[int, int] | None:
+def submit_limit(reply: Reply, count: int, deadline: float) -> SubmitLimit | None:
     """The limit on submitted jobs that `count` more ran into, and the room under it, if known."""
-    if not any(name in done.err for name in _LIMIT_KEYS):
+    if not any(name in reply.stderr for name in _LIMIT_KEYS):
         return None
     argv = ["scontrol", "show", "assoc_mgr", f"users={_user()}", "flags=assoc,qos"]
-    return parse_submit_limit(done.err, run(argv, deadline).out, count)
+    return parse_submit_limit(reply.stderr, run(argv, deadline).stdout, count)
 
 
-def parse_submit_limit(refusal: str, limits: str, count: int) -> tuple[int, int] | None:
-    pairs = [
-        (int(limit), max(0, int(limit) - int(used)))
+def parse_submit_limit(refusal: str, limits: str, count: int) -> SubmitLimit | None:
+    found = [
+        SubmitLimit(most=int(limit), room=max(0, int(limit) - int(used)))
         for name, key in _LIMIT_KEYS.items()
         if name in refusal
         for limit, used in re.findall(rf"{key}=(\d+)\((\d+)\)", limits)
     ]
     # Which of the user's accounts and QOS applied is not said. A guess that is too high costs one
     # more refusal, while one that is too low would hold jobs back for ever.
-    return max((p for p in pairs if p[1] < count), key=lambda p: (p[1], p[0]), default=None)
+    reached = [limit for limit in found if limit.room < count]
+    return max(reached, key=lambda limit: (limit.room, limit.most), default=None)
 
 
 def _user() -> str:
-    import pwd
-
     try:
         return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:
+    except KeyError:  # a user without a name, as in a container
         return str(os.getuid())

@@ -33,7 +33,7 @@ def output_pattern(folder: Path, name: str) -> str:
 
 
 def for_batch(batch: Batch) -> Executor:
-    from ftsweep.backends.slurm.executor import Executor
+    from ftsweep.backends.slurm.executor import Executor  # late: submitit is slow to import
 
     first, count = batch.jobs[0], len(batch.jobs)
     options = trial_options(first.trial)

@@ -1,8 +1,14 @@
-"""The Slurm backend's settings."""
+"""The Slurm backend's settings, and where Slurm keeps its own."""
 
 from __future__ import annotations
 
 from ftsweep.sweep.traits import Setting, Traits
+
+USUAL_CONFIGS = (
+    "/etc/slurm/slurm.conf",
+    "/etc/slurm-llnl/slurm.conf",
+    "/run/slurm/conf/slurm.conf",
+)
 
 TRAITS = Traits(
     kind="slurm",

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.backends.slurm.pending_reasons import explain
 from ftsweep.backends.slurm.queries import JobRow
 from ftsweep.sweep.report import Report
@@ -54,7 +55,11 @@ _TAIL_BYTES = 4096
 
 
 def from_row(row: JobRow, output: Path, alone: bool = False) -> Report:
-    """`output` is read only where it can add something. `alone`: the user has no job running."""
+    """The report for a row of squeue or sacct.
+
+    The job's `output` file is read only where it can add something. `alone` means that the user
+    has no job running.
+    """
     report = STATES.get(row.state) or Report(None, note=f"Slurm says {row.state}")
     if row.state == "PENDING":
         note, stuck = explain(row.reason, alone)
@@ -95,7 +100,8 @@ def _explain_end(report: Report, row: JobRow, messages: str) -> Report:
 
 def from_messages(messages: str) -> Report | None:
     """How Slurm last said that it ended the job, if it did. Works without accounting."""
-    node, why = (_SIGNALLED.findall(messages) or [("", "")])[-1]
+    signals = _SIGNALLED.findall(messages)
+    node, why = signals[-1] if signals else ("", "")
     if report := _SIGNAL_CAUSES.get(why.strip()):
         return replace(report, node=node)
     if _OOM.search(messages):  # without cgroups, Slurm cancels a job that uses too much
@@ -104,12 +110,13 @@ def from_messages(messages: str) -> Report | None:
 
 
 def read_tail(output: Path) -> str | None:
-    """None if there is no such file."""
+    """The end of a job's output file, or None if there is no such file."""
     try:
         with output.open("rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _TAIL_BYTES))
             return file.read().decode(errors="replace")
     except FileNotFoundError:
         return None
-    except OSError:
+    except OSError as error:
+        debug.swallowed(error)
         return ""

@@ -10,6 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.backends.contract import (
     Answer,
     Backend,
@@ -43,7 +44,7 @@ from ftsweep.sweep.traits import Setting, Traits
 from ftsweep.sweep.trial import Trial
 
 # After these, as after a 5xx, the job may exist all the same.
-_DOUBTFUL = (303, 408, 409, 499)
+_UNCERTAIN = (303, 408, 409, 499)
 
 
 class TuneBackend(Backend):
@@ -74,7 +75,7 @@ class TuneBackend(Backend):
         return [replace(trial, settings=_pinned(trial.settings)) for trial in trials]
 
     def check(self, jobs: Sequence[Job]) -> Check:
-        """Calls nothing: the key must not go to a preset's URL before the user has seen it."""
+        """Check accounts without a call: no key may go to a URL that the user has yet to see."""
         refusals: list[Problem] = []
         cautions = []
         for account, group in _by_account(jobs).items():
@@ -89,7 +90,7 @@ class TuneBackend(Backend):
                     f"The key in {account.token_env} will be sent to {account.url}. "
                     "That choice is the preset's, not your profile's."
                 )
-                cautions.append(Problem(message, "Go on only if you trust it.", field))
+                cautions.append(Problem(message, "Go on only if you trust it.", field=field))
         return Check(tuple(dict.fromkeys(refusals)), tuple(dict.fromkeys(cautions)))
 
     def submit(self, batch: Batch) -> Answer:
@@ -101,7 +102,7 @@ class TuneBackend(Backend):
             status = error.status or 0
             if status == 429:
                 return Answer("deferred", message=str(error))
-            refused = not error.sent or (300 <= status < 500 and status not in _DOUBTFUL)
+            refused = not error.sent or (300 <= status < 500 and status not in _UNCERTAIN)
             return Answer("rejected" if refused else "unknown", message=str(error))
         except FtsweepError as error:
             return Answer("rejected", message=str(error))
@@ -141,6 +142,8 @@ class TuneBackend(Backend):
                 # What the service says to terminating a job that has ended is unknown.
                 if not error.not_found and (error.transient or _is_open(client, job.id)):
                     problems += error.problems
+                else:
+                    debug.swallowed(error)
         if problems:
             raise BackendError(*dict.fromkeys(problems))
 
@@ -151,7 +154,7 @@ class TuneBackend(Backend):
         return read_back(_list(self._client(Account.of(settings))), prefix, _pinned(settings))
 
     def probe(self, settings: Mapping[str, Any]) -> Probe:
-        """No method lists GPU types, so these are the two that the vendor's scripts use."""
+        """The two GPU types that the vendor's scripts use. The API has no method to list them."""
         return Probe(gpus=(Gpu("nvidia-l4"), Gpu("nvidia-a100-80g")))
 
     def doctor(self, settings: Mapping[str, Any]) -> list[Finding]:
@@ -177,7 +180,7 @@ class TuneBackend(Backend):
 
 
 def _pinned(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With the organization written in, so that another shell asks about the same one."""
+    """The settings with the organization written in, so that any shell asks about the same one."""
     return {**settings, "organization": Account.of(settings).organization}
 
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from ftsweep import threads
+from ftsweep import debug, threads
 from ftsweep.backends.hosted.json_fields import brief
 from ftsweep.errors import BackendError, InputError, Problem
 
@@ -26,10 +26,11 @@ ORGANIZATION_ENV = "TUNEORG_ID"
 
 _TRIES = 4
 _FIRST_WAIT = 0.5
+_LONGEST_PAUSE = 3600  # in case a clock is wrong
 
 
 class Account(Struct, frozen=True):
-    """Whom to ask, and where the key is. It never holds the key."""
+    """The service's URL, the organization, and the variable that has the key. Never the key."""
 
     url: str
     organization: str
@@ -56,7 +57,7 @@ class Account(Struct, frozen=True):
         if not re.fullmatch(r"[A-Za-z_]\w*", self.token_env, re.ASCII):
             remedy = f"Write a name such as {DEFAULT_TOKEN_ENV}, and export the key under it."
             message = "This is not the name of an environment variable."
-            raise InputError(Problem(message, remedy, "backend.token_env"))
+            raise InputError(Problem(message, remedy, field="backend.token_env"))
         # URL parsers disagree about which part is the host when there is an `@` or a backslash.
         plain = r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./~%-]*)?"
         try:
@@ -65,11 +66,11 @@ class Account(Struct, frozen=True):
             valid = False
         if not valid:
             remedy = f"Write it like {DEFAULT_URL}, with no user name, password or query."
-            raise InputError(Problem("This is not a plain https URL.", remedy, "backend.url"))
+            raise InputError(Problem("This is not a plain https URL.", remedy, field="backend.url"))
         if urlsplit(self.url).scheme == "http" and not self.loopback:
             message = f"{self.url} would carry the API key unencrypted."
             remedy = "Use https. Plain http is for loopback addresses only."
-            raise InputError(Problem(message, remedy, "backend.url"))
+            raise InputError(Problem(message, remedy, field="backend.url"))
 
 
 class CallError(BackendError):
@@ -115,11 +116,13 @@ class Client:
             fault = "holds characters that no API key has" if self._key else "is not set"
             remedy = "Export your Tune Studio API key under that name."
             raise BackendError(
-                Problem(f"{account.token_env} {fault}.", remedy, "backend.token_env")
+                Problem(f"{account.token_env} {fault}.", remedy, field="backend.token_env")
             )
         if not account.organization:
             remedy = f"Set it in your profile, or export {ORGANIZATION_ENV}."
-            raise BackendError(Problem("No organization is given.", remedy, "backend.organization"))
+            raise BackendError(
+                Problem("No organization is given.", remedy, field="backend.organization")
+            )
 
     def redact(self, text: str) -> str:
         """`text` without the key, which a service or a job may echo."""
@@ -138,24 +141,28 @@ class Client:
                 tries += 1
                 if not error.transient or tries == _TRIES or time.monotonic() + wait >= end:
                     raise
+                debug.swallowed(error)
                 time.sleep(wait)
 
     def call(
         self, method: str, fields: Mapping[str, Any], limit: float | None = None
     ) -> dict[str, Any]:
-        """Exactly one request, or none while a `Retry-After` lasts."""
+        """Send one request, and never repeat it. While a `Retry-After` lasts, none is sent."""
         pause = self._pauses.get(self.account.url, 0) - time.monotonic()
         if pause > 0:
             message = f"Tune Studio asked for a pause, of which {pause:.0f} s remain."
             raise CallError(message, status=429, sent=False, wait=pause)
         body = {"auth": {"organization": self.account.organization}, **fields}
         limit = max(0.01, self._deadline if limit is None else limit)
+        debug.log("POST %s/%s", self.account.url, method)
         # requests times each socket read alone, so a trickling answer would never time out.
         future = threads.start(lambda: self._post(method, body, limit))
         try:
             response = future.result(limit + 0.5)
         except TimeoutError:
+            debug.log("%s: no answer in %.0f s", method, limit)
             raise CallError(f"Tune Studio did not answer {method} in {limit:.0f} s.") from None
+        debug.log("%s: HTTP %s in %s", method, response.status_code, response.elapsed)
         return self._decode(method, response)
 
     def _post(self, method: str, body: Any, limit: float) -> requests.Response:
@@ -175,6 +182,7 @@ class Client:
             raise self._unanswered(method, error, limit) from None
 
     def _unanswered(self, method: str, error: Exception, limit: float) -> CallError:
+        """The error for a request with no answer, which says whether it can have gone out."""
         from ssl import SSLCertVerificationError
 
         from requests import ReadTimeout
@@ -184,6 +192,7 @@ class Client:
         while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
             chain.append(cause)
         reason = brief(self.redact(str(chain[-1])))
+        debug.log("%s: no answer: %s", method, reason)
         before_sending = (ConnectTimeoutError, ProxyError, SSLCertVerificationError)
         if any(isinstance(link, before_sending) for link in chain):
             message = f"Cannot reach Tune Studio at {self.account.url}: {reason}"
@@ -193,6 +202,7 @@ class Client:
         return CallError(f"Tune Studio's answer to {method} was lost: {reason}")
 
     def _decode(self, method: str, response: requests.Response) -> dict[str, Any]:
+        """The JSON of a good answer. Any other raises CallError."""
         status = response.status_code
         text = self.redact(response.content.decode("utf-8-sig", "replace"))
         try:
@@ -218,17 +228,17 @@ class Client:
         elif status == 403:
             remedy = "Check backend.organization, and that the key belongs to it."
         message = brief(f"Tune Studio answered {method} with HTTP {status}: {words or 'no reason'}")
-        own = isinstance(body, dict)
-        raise CallError(message, remedy, status=status, from_service=own, wait=wait)
+        raise CallError(
+            message, remedy, status=status, from_service=isinstance(body, dict), wait=wait
+        )
 
 
 def _retry_after(header: str) -> float:
-    """Seconds, from a count or an HTTP date. An hour at most, in case a clock is wrong."""
-    from email.utils import parsedate_to_datetime
+    """The seconds of quiet that a `Retry-After` header asks for; 0 if it is absent or invalid."""
+    from urllib3 import Retry
+    from urllib3.exceptions import InvalidHeader
 
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header.strip()):
-        return min(float(header), 3600)
-    try:
-        return min(max(0, parsedate_to_datetime(header).timestamp() - time.time()), 3600)
-    except ValueError:
-        return 0
+    if header:
+        with debug.ignoring(InvalidHeader, ValueError, OverflowError):
+            return min(Retry().parse_retry_after(header), _LONGEST_PAUSE)
+    return 0

@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from ftsweep.backends.contract import Existing
 from ftsweep.backends.hosted.json_fields import brief, seconds, table, tables, whole
 from ftsweep.backends.tune.payload import ADOPTED
+from ftsweep.nested import flatten
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.trial import Resources, Trial
 
@@ -32,6 +33,7 @@ _PER_JOB = ("wandb_run_id", "hub_model_id")
 
 
 def report(job: Mapping[str, Any]) -> Report:
+    """The report for a job object. A status that we do not know is shown, not guessed at."""
     status = brief(str(job.get("status") or ""), 60)
     finished = seconds(job.get("finishedAt"))
     known = _STATES.get(status.upper())
@@ -55,7 +57,7 @@ def read_back(
 ) -> list[Existing]:
     """One trial per job under `prefix`, oldest first. Equal parameters do not merge two jobs."""
     jobs = [job for job in listed if job.get("id") and str(job.get("name", "")).startswith(prefix)]
-    # `bench` must not take in `bench2/...`. Only where it ends no part of a name is it any text.
+    # Prefer names in which the prefix is a whole part, so that `bench` leaves out `bench2/...`.
     whole_part = f"{prefix.rstrip('/')}/"
     jobs = [job for job in jobs if f"{job.get('name')}/".startswith(whole_part)] or jobs
     jobs.sort(key=lambda job: (seconds(job.get("createdAt")) or 0, str(job["id"])))
@@ -101,18 +103,20 @@ def _values(job: Mapping[str, Any]) -> dict[str, Any]:
         "dataset": datasets[0].get("path") if datasets else None,
         "resources.gpu": str(resource.get("gpu") or "") or None,
         "resources.gpus": whole(resource.get("gpuCount")),
-        **dict(_flatten(config, "")),
+        **_training_values(config),
     }
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _flatten(config: Mapping[str, Any], above: str) -> Iterator[tuple[str, Any]]:
-    for key, value in sorted(config.items()):
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{above}{key}.")
-        else:  # protobuf keeps every number of an open map as a double
-            integral = isinstance(value, float) and value.is_integer()
-            yield above + key, int(value) if integral else value
+def _training_values(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A training config by dotted key, in alphabetical order."""
+    values = {}
+    for key, value in sorted(flatten(config), key=lambda leaf: leaf[0].split(".")):
+        if isinstance(value, float) and value.is_integer():
+            values[key] = int(value)  # protobuf keeps every number of an open map as a double
+        elif value != {}:
+            values[key] = value
+    return values
 
 
 def _spell(value: Any) -> str:

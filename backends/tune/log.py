@@ -35,18 +35,27 @@ def read_log(client: Client, job_id: str, cursor: str) -> LogChunk:
             break
         pages[token] = entries
         first = next(iter(pages.values()))
-        if backward is None and (entries[0][0], entries[-1][0]) != (first[0][0], first[-1][0]):
-            backward = entries[0][0] + entries[-1][0] < first[0][0] + first[-1][0]
+        if backward is None and _span(entries) != _span(first):
+            backward = sum(_span(entries)) < sum(_span(first))
         if not following or (backward and held.mark.reached(entries)):
             break
         token = following
 
-    ordered = list(pages.values())[:: 1 if backward is False else -1]
+    ordered = list(pages.values())
+    if backward is not False:
+        ordered.reverse()
     lines = sorted((entry for page in ordered for entry in page), key=lambda entry: entry[0])
     new, mark = held.mark.advance(lines)
-    # Start two pages from the end, so that the next read covers all that the mark remembers.
-    resume = list(pages)[-2:][0] if backward is False and pages else held.token
+    resume = held.token
+    if backward is False and pages:
+        # Start two pages from the end, so that the next read covers all that the mark remembers.
+        resume = list(pages)[max(0, len(pages) - 2)]
     return chunk(new, msgspec.json.encode(_Cursor(mark, backward, resume)).decode())
+
+
+def _span(page: list[Entry]) -> tuple[int, int]:
+    """The times of a page's first and last lines."""
+    return page[0][0], page[-1][0]
 
 
 def _page(client: Client, job_id: str, token: str) -> tuple[list[Entry], str]:

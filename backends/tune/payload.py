@@ -18,7 +18,10 @@ ADOPTED = "adopted_name"  # in the settings of a trial that was read back from a
 
 
 def job_name(job: Job) -> str:
-    """`<sweep>/<trial>[/attempt-N]/<the sweep's Unix time>`. Its uniqueness is our only lookup."""
+    """The job's name: `<sweep>/<trial>[/attempt-N]/<the sweep's Unix time>`.
+
+    It must be unique, since nothing else can find a job whose id was lost.
+    """
     stamp = f"/{int(job.created)}"
     middle = job.trial.name.removeprefix(f"{job.sweep}/").removesuffix(stamp)
     again = f"/attempt-{job.attempt}" if job.attempt > 1 else ""
@@ -35,7 +38,7 @@ def names(job: Job) -> dict[str, str]:
 
 
 def base(settings: Mapping[str, Any], files: Mapping[str, str]) -> Base:
-    """A payload supplies no command, but reading it now reports a bad one early."""
+    """Check the payload early. It supplies neither a command nor a folder."""
     _base_job(settings, files)
     return Base()
 
@@ -50,15 +53,15 @@ def _base_job(settings: Mapping[str, Any], files: Mapping[str, str]) -> dict[str
     except (ValueError, RecursionError) as error:
         message = f"This is not JSON: {getattr(error, 'msg', 'it is too large or too deep')}."
         line = getattr(error, "lineno", 0)
-        raise InputError(Problem(message, "", "backend.payload", path, line)) from None
+        raise InputError(Problem(message, field="backend.payload", file=path, line=line)) from None
     job = payload.get("job", payload) if isinstance(payload, dict) else None
     if not isinstance(job, dict):
         remedy = 'Write {"job": {"baseModel": ...}}.'
-        raise InputError(Problem("This holds no job.", remedy, "backend.payload", path))
+        raise InputError(Problem("This holds no job.", remedy, field="backend.payload", file=path))
     for key, shape in (("datasets", list), ("resource", dict), ("trainingConfig", dict)):
         if not isinstance(job.get(key, shape()), shape):
             message = f"job.{key} must be {'a list' if shape is list else 'an object'}."
-            raise InputError(Problem(message, "", "backend.payload", path))
+            raise InputError(Problem(message, field="backend.payload", file=path))
     return {key: value for key, value in job.items() if key not in ("auth", "name")}
 
 
@@ -69,13 +72,13 @@ def plan(job: Job) -> Request:
     body = _body(job)
     if not body.get("baseModel"):
         remedy = "Set the parameter model, or baseModel in backend.payload."
-        raise InputError(Problem("Tune Studio needs a base model.", remedy, "params.model"))
+        raise InputError(Problem("Tune Studio needs a base model.", remedy, field="params.model"))
     document = {"auth": {"organization": account.organization}, "job": body}
     try:
         text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
     except ValueError:
         message = "JSON cannot carry an infinite or NaN value."
-        raise InputError(Problem(message, "Use a finite number.", "params")) from None
+        raise InputError(Problem(message, "Use a finite number.", field="params")) from None
     heading = f"POST {account.url}/CreateFinetuneJob"
     return Request(f"{heading}\n{text}", document, tuple(_warnings(job, body)))
 
@@ -83,15 +86,15 @@ def plan(job: Job) -> Request:
 def _refuse_the_impossible(job: Job) -> None:
     if job.trial.resources.nodes > 1:
         message = "A Tune Studio job runs on one node."
-        raise InputError(Problem(message, "Raise resources.gpus instead.", "resources.nodes"))
+        raise InputError(Problem(message, "Raise resources.gpus instead.", field="resources.nodes"))
     if job.trial.config is not None:
         remedy = "Move its keys to params, or to trainingConfig in backend.payload."
-        raise InputError(Problem("Tune Studio takes no config file.", remedy, "run.config"))
+        raise InputError(Problem("Tune Studio takes no config file.", remedy, field="run.config"))
     for key, value in job.trial.params.items():
         for late in (PORT, CHECKPOINT, HOST, NODE_RANK):
             if late in str(value):
                 message = f"{late} has no value on Tune Studio."
-                raise InputError(Problem(message, "Remove it.", f"params.{key}"))
+                raise InputError(Problem(message, "Remove it.", field=f"params.{key}"))
 
 
 def _body(job: Job) -> dict[str, Any]:
@@ -127,6 +130,7 @@ def _body(job: Job) -> dict[str, Any]:
 
 
 def _bind(value: Any, attempt: int) -> Any:
+    """The value with `attempt.number` filled in, at any depth."""
     if isinstance(value, list | tuple):
         return [_bind(item, attempt) for item in value]
     if isinstance(value, dict):
@@ -146,7 +150,7 @@ def _patch(config: dict[str, Any], key: str, value: Any) -> None:
         config = config.setdefault(parent, {})
         if not isinstance(config, dict):
             message = f"{parent} already has a value, so it cannot hold {last}."
-            raise InputError(Problem(message, "Remove one of the two.", f"params.{key}"))
+            raise InputError(Problem(message, "Remove one of the two.", field=f"params.{key}"))
     config[last] = value
 
 
@@ -161,13 +165,17 @@ def _warnings(job: Job, body: Mapping[str, Any]) -> list[Problem]:
         "resources.time": trial.resources.seconds,
     }
     message = "Tune Studio has no such setting, so it is not sent."
-    found = [Problem(message, "Remove it.", key, code="not-sent") for key in unsent if unsent[key]]
+    found = [
+        Problem(message, "Remove it.", field=key, code="not-sent") for key in unsent if unsent[key]
+    ]
     needed = {"params.dataset": body.get("datasets"), "resources.gpu": body["resource"].get("gpu")}
     message = "This is not set, and Tune Studio is likely to refuse the job."
     remedy = "Set it here or in backend.payload."
-    found += [Problem(message, remedy, key, code="not-set") for key in needed if not needed[key]]
+    found += [
+        Problem(message, remedy, field=key, code="not-set") for key in needed if not needed[key]
+    ]
     for key, value in trial.params.items():
         if trial.dir and trial.dir in str(value):
             message = "trial.dir is a folder on this machine, which a Tune Studio job cannot see."
-            found.append(Problem(message, "Remove it.", f"params.{key}", code="local-path"))
+            found.append(Problem(message, "Remove it.", field=f"params.{key}", code="local-path"))
     return found

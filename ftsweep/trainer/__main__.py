@@ -10,7 +10,10 @@ from ftsweep.trainer import data, extra
 
 
 def boolean(text: str) -> bool:
-    return bool(("false", "true").index(text.lower()))
+    """Read `true` or `false`. argparse shows this function's name for anything else."""
+    if text.lower() not in ("true", "false"):
+        raise ValueError(text)
+    return text.lower() == "true"
 
 
 def parser() -> argparse.ArgumentParser:

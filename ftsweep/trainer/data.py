@@ -51,8 +51,11 @@ def choose_columns(found: Sequence[str], named: Mapping[str, str], file: str) ->
     if not layouts:
         flags = " and ".join(f"--{role}_column" for role in named)
         raise InputError(f"{flags} do not go together. Choose one kind of row.")
-    folded = {column.lower(): column for column in found}
-    choices = [{role: named.get(role, folded.get(role, role)) for role in x} for x in layouts]
+    by_lower_case = {column.lower(): column for column in found}
+    choices = [
+        {role: named.get(role, by_lower_case.get(role, role)) for role in layout}
+        for layout in layouts
+    ]
     for choice in choices:
         if set(choice.values()) <= set(found):
             return choice
@@ -99,6 +102,7 @@ def _local(path: Path, named: Mapping[str, str]) -> Dataset:
 
 
 def _fault(role: str, value: Any, earlier: list[Any]) -> str:
+    """What is wrong with a cell, as the end of a sentence, or nothing."""
     if value is None:
         return "is missing"
     if earlier and type(value) is not type(earlier[0]):
@@ -123,7 +127,8 @@ def _hub(source: Source, named: Mapping[str, str]) -> Dataset:
         remedy = "Check --dataset, --dataset_config and --dataset_split."
         raise InputError(Problem(f"cannot be loaded: {error}", remedy, file=source.name)) from None
     if not source.split:
-        dataset = dataset[next(x for x in ("validation", "test", *dataset) if x in dataset)]
+        split = next(name for name in ("validation", "test", *dataset) if name in dataset)
+        dataset = dataset[split]
     chosen = choose_columns(dataset.column_names, named, source.name)
     renames = {column: role for role, column in chosen.items() if column != role}
     return dataset.select_columns(list(chosen.values())).rename_columns(renames)

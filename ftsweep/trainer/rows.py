@@ -13,7 +13,7 @@ from typing import Any
 from ftsweep.errors import InputError, Problem
 from ftsweep.language.decoding import decode
 
-Numbered = Iterator[tuple[int, Any]]
+NumberedRows = Iterator[tuple[int, Any]]
 
 
 def read_rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
@@ -45,24 +45,26 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
 
-def _json(text: str, file: str) -> Numbered:
-    """One list, or one object a line: either is found under either suffix."""
+def _json(text: str, file: str) -> NumberedRows:
+    """Read one JSON list, or one object a line, whatever the file's suffix."""
     if text.lstrip().startswith("["):
         return ((0, row) for row in _parsed(text, file, 1))
     return ((number, _parsed(line, file, number)) for number, line in _lines(text))
 
 
-def _text(text: str, file: str) -> Numbered:
+def _text(text: str, file: str) -> NumberedRows:
     return ((number, {"text": line}) for number, line in _lines(text))
 
 
-def _csv(text: str, file: str) -> Numbered:
+def _csv(text: str, file: str) -> NumberedRows:
     csv.field_size_limit(2**31 - 1)
     text = re.sub(r"\Asep=.$", "", text, flags=re.M)  # Excel's hint
     first = next(_lines(text), (0, ""))[1]
-    mark = max(",;\t|", key=first.count)
-    spaced = f"{mark} " in first  # otherwise a completion's leading space is part of it
-    reader = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=spaced, strict=True)
+    separator = max(",;\t|", key=first.count)
+    spaced = f"{separator} " in first  # otherwise a completion's leading space is part of it
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=spaced, strict=True
+    )
     header: list[str] = []
     try:
         for cells in reader:
@@ -79,7 +81,7 @@ def _csv(text: str, file: str) -> Numbered:
         raise InputError(Problem(str(error), remedy, file=file, line=reader.line_num)) from None
 
 
-READERS: dict[str, Callable[[str, str], Numbered]] = {
+READERS: dict[str, Callable[[str, str], NumberedRows]] = {
     ".jsonl": _json,
     ".ndjson": _json,
     ".json": _json,

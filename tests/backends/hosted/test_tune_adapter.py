@@ -107,6 +107,12 @@ def test_a_read_waits_for_retry_after(tune, tune_service, running, as_date):
     assert time.time() >= until if as_date else second - first >= 1
 
 
+@pytest.mark.parametrize("header", ["soon", "-5", "Mon, 01 Jan 99999 00:00:00 GMT"])
+def test_an_invalid_retry_after_leaves_the_usual_back_off(tune, tune_service, running, header):
+    tune_service.fail(LIST, 429, headers={"Retry-After": header})
+    assert tune.poll([running], 0).reports[running.id].state == "running"
+
+
 def test_reads_back_off_and_then_give_up(tune, tune_service, running):
     tune_service.fail(LIST, 500)
     tune_service.fail(LIST, "drop")

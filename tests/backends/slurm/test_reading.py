@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ftsweep.backends.contract import Gpu
 from ftsweep.backends.slurm import cluster, queries, sbatch_errors, states
-from ftsweep.backends.slurm.commands import Done
+from ftsweep.backends.slurm.commands import Reply
 from ftsweep.backends.slurm.pending_reasons import explain
 from ftsweep.errors import InputError
 from ftsweep.sweep.trial import Resources
@@ -133,13 +133,16 @@ def test_reasons(reason, alone, stuck):
 @pytest.mark.parametrize(
     ("done", "verdict"),
     [
-        (Done(1, err="submission failed: Socket timed out on send/recv operation"), "unknown"),
-        (Done(1, err="submission failed: Zero Bytes were transmitted or received"), "unknown"),
-        (Done(-9), "unknown"),
-        (Done(0, out="Thank you"), "unknown"),
-        (Done(1, err="sbatch: error: AssocMaxSubmitJobLimit\nJob violates"), "full"),
-        (Done(1, err="sbatch: error: QOSMaxGRESPerJob\n... (job submit limit, user's"), "refused"),
-        (Done(255, err="sbatch: error: Invalid --time specification"), "refused"),
+        (Reply(1, stderr="submission failed: Socket timed out on send/recv operation"), "unknown"),
+        (Reply(1, stderr="submission failed: Zero Bytes were transmitted or received"), "unknown"),
+        (Reply(-9), "unknown"),
+        (Reply(0, stdout="Thank you"), "unknown"),
+        (Reply(1, stderr="sbatch: error: AssocMaxSubmitJobLimit\nJob violates"), "full"),
+        (
+            Reply(1, stderr="sbatch: error: QOSMaxGRESPerJob\n... (job submit limit, user's"),
+            "refused",
+        ),
+        (Reply(255, stderr="sbatch: error: Invalid --time specification"), "refused"),
     ],
 )
 def test_sbatchs_failures(done, verdict):

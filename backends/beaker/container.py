@@ -60,7 +60,9 @@ def launch(job: Job) -> Launch:
     if len(script.encode()) > _MAX_ARGUMENT:
         message = "The config and set-up lines exceed the 128 KiB that can travel in a spec."
         remedy = "Mount the file with backend.datasets, and pass what varies as flags."
-        raise InputError(Problem(message, remedy, "run.config" if trial.config else "run.setup"))
+        raise InputError(
+            Problem(message, remedy, field="run.config" if trial.config else "run.setup")
+        )
     shell = "bash" if trial.setup else "sh"  # set-up lines tend to use `source`
     return Launch([shell, "-c", script, "ftsweep", *argv], env, wrapped=True)
 
@@ -69,7 +71,7 @@ def _refuse_the_impossible(job: Job) -> None:
     trial, recipe = job.trial, job.recipe
 
     def refuse(field: str, message: str, remedy: str) -> InputError:
-        return InputError(Problem(message, remedy, field))
+        return InputError(Problem(message, remedy, field=field))
 
     if not trial.argv:
         raise refuse("run.command", "There is no command.", "Set it here or in backend.spec.")
