@@ -5,6 +5,9 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
+import stat
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -13,7 +16,11 @@ if TYPE_CHECKING:
 
 VARIABLE = "FTSWEEP_DEBUG"
 _DEFAULT_FILE = "~/ftsweep-debug.log"
-_FORMAT = "%(asctime)s %(process)d %(module)s:%(lineno)d %(message)s"
+_FORMAT = "%(asctime)s %(process)d %(place)s %(message)s"
+# A net under the rule that no secret is passed, since an error can quote one. It is wider than
+# conventions/secrets: hiding too much of a log breaks nothing.
+_SECRET_NAME = "TOKEN|KEY|SECRET|PASS|JWT|AUTH|CREDENTIAL|COOKIE|_PAT$|_PWD$"
+_SHORTEST_SECRET = 8  # hiding a value such as "false" would garble ordinary words
 
 
 def log(message: str, *values: object) -> None:
@@ -39,22 +46,73 @@ def ignoring(*kinds: type[BaseException]) -> Iterator[None]:
 
 
 def _logger() -> logging.Logger | None:
+    path = _pin_path()
+    return _open(path) if path else None
+
+
+def _pin_path() -> str:
+    """The log's absolute path, or nothing if the log is off.
+
+    The path is written back to the variable, so that it names the same file after a change of
+    folder, and in the background processes that inherit it.
+    """
     setting = os.environ.get(VARIABLE, "")
     if setting in ("", "0"):
-        return None
-    return _open(_DEFAULT_FILE if setting == "1" else setting)
+        return ""
+    if not os.path.isabs(setting):
+        path = os.path.expanduser(_DEFAULT_FILE if setting == "1" else setting)
+        with contextlib.suppress(OSError):  # the working folder is gone, which `_open` will say
+            setting = os.environ[VARIABLE] = os.path.abspath(path)
+    return setting
 
 
 @functools.cache
 def _open(path: str) -> logging.Logger | None:
-    """None if the file cannot be opened: a debug log must never stop the work."""
-    import logging
+    """A logger for that file, or None if it cannot be opened. A log must never stop the work."""
+    import logging  # late: it is slow to import, and the log is usually off
+
+    class Handler(logging.StreamHandler):  # type: ignore[type-arg]
+        def format(self, record: logging.LogRecord) -> str:
+            folder = os.path.basename(os.path.dirname(record.pathname))
+            record.place = f"{folder}/{record.filename}:{record.lineno}"
+            return _one_line(_without_secrets(super().format(record)))
+
+        def handleError(self, record: logging.LogRecord) -> None:
+            """Drop the line. On a full disk, the default would print a traceback for each."""
 
     try:
-        handler = logging.FileHandler(os.path.expanduser(path), errors="backslashreplace")
-    except OSError:
+        file = open(path, "a", encoding="utf-8", opener=_open_private)  # noqa: SIM115
+    except OSError as error:
+        print(f"warning: {VARIABLE}: {path} cannot be written: {error.strerror}", file=sys.stderr)
         return None
+    handler = Handler(file)
     handler.setFormatter(logging.Formatter(_FORMAT))
     logger = logging.Logger("ftsweep", logging.DEBUG)
     logger.addHandler(handler)
     return logger
+
+
+def _open_private(path: str, flags: int) -> int:
+    descriptor = os.open(path, flags, 0o600)
+    if stat.S_ISREG(os.fstat(descriptor).st_mode):  # not a terminal or /dev/null
+        with contextlib.suppress(OSError):  # some mounts have no modes
+            os.fchmod(descriptor, 0o600)  # it may have been there already
+    return descriptor
+
+
+def _without_secrets(text: str) -> str:
+    secrets = [
+        (value.strip(), name)
+        for name, value in os.environ.copy().items()
+        if re.search(_SECRET_NAME, name.upper()) and len(value.strip()) >= _SHORTEST_SECRET
+    ]
+    for value, name in sorted(secrets, reverse=True):  # a value goes before any start of it
+        text = text.replace(value, f"[{name}]")
+    return re.sub(r"://[^/\s@]+@", "://[hidden]@", text)  # a password or token in a URL
+
+
+def _one_line(text: str) -> str:
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+_pin_path()  # now, before the environment is recorded or the folder changes
