@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ftsweep import debug
+from ftsweep.logs.chunks import read_chunks
 from ftsweep.logs.line_prefix import split_rank
 from ftsweep.logs.terminal_text import words
 
@@ -76,13 +79,21 @@ _KILLED = re.compile(r"(exitcode *:|return code =) -9\b|SIGKILL")
 _TRACEBACK = b"Traceback (most recent call last)"
 _LOSSES = (b"{'loss': ", b'"loss": ', b"mloss: ", b"  loss: ")
 _CONTEXT = 16_384
+_DIAGNOSED = 8 << 20  # a failure is looked for in this much of a log's end
 _MOST_HITS = 200  # of one text in one chunk: a log that is all errors needs no more
 
-# How well a line explains a failure.
-_WRAPPED, _VAGUE, _ECHOED, _OUTLIVED, _RAISED, _DECIDED = range(6)
+# A line's weight: how well it explains a failure.
+_WRAPPED = 0  # a launcher says that its child failed
+_VAGUE = 1  # it only has a word such as "error"
+_ECHOED = 2  # one rank notices that another died
+_OUTLIVED = 3  # training went on after it
+_RAISED = 4  # an exception, or a known signature
+_DECIDED = 5  # the scheduler says why it ended the job
 
 
 class Failure(Struct, frozen=True):
+    """A line of a log that may explain why its job failed."""
+
     cause: str
     evidence: tuple[str, ...]
     offset: int  # of the line that says it
@@ -99,6 +110,14 @@ def find_error(data: bytes) -> int | None:
     return found.offset if traceback < 0 else _line_start(data, traceback)
 
 
+def diagnose_file(path: str) -> Failure | None:
+    """The best explanation near the end of a log. None if it is empty or cannot be read."""
+    with debug.ignoring(OSError), open(path, "rb", buffering=0) as log:
+        size = os.fstat(log.fileno()).st_size
+        return diagnose(read_chunks(log, max(0, size - _DIAGNOSED), size))
+    return None
+
+
 def diagnose(chunks: Iterable[bytes]) -> Failure | None:
     """The best explanation in a log. With no error in it, its last lines."""
     best: Failure | None = None
@@ -111,16 +130,17 @@ def diagnose(chunks: Iterable[bytes]) -> Failure | None:
         best = _best(filter(None, (best, *_candidates(whole))))
     best = _best(filter(None, (best, *_candidates(data[-_CONTEXT:] + b"\n"))))
     if best is None and (last := _lines(data[-_CONTEXT:])[-3:]):
-        return Failure("error", tuple(last), 0, _WRAPPED)
+        return Failure(cause="error", evidence=tuple(last), offset=0, weight=_WRAPPED)
     return best
 
 
 def _best(found: Iterable[Failure]) -> Failure | None:
-    """The weightiest; then one with a name; then the first."""
+    """The failure of most weight. Ties go to one with a specific cause, then to the first."""
     return max(found, key=lambda f: (f.weight, f.cause not in ("error", "nccl")), default=None)
 
 
 def _candidates(data: bytes) -> Iterator[Failure]:
+    """Each line that has a signature or a word for an error, in order."""
     lower = b"\n" + data.lower().replace(b"\r", b"\n") + b"\n"
     lines: dict[int, str] = {}
     for cause, texts in (*_SIGNATURES.items(), ("error", (*_ERRORS, *_WRAPPERS))):
@@ -144,11 +164,12 @@ def _last_loss(data: bytes) -> int:
 
 
 def _outlived(failure: Failure) -> Failure:
-    """Training went on after it, or that was buffered output: it counts if nothing else does."""
+    """Lower the weight of an error that a loss follows. It still counts: output is buffered."""
     return replace(failure, weight=min(failure.weight, _OUTLIVED))
 
 
 def _weigh(data: bytes, start: int, line: bytes, cause: str) -> Failure | None:
+    """The line at `start` as a failure, or None if it is harmless."""
     shown = words(line)
     text = split_rank(shown)[1]
     raised = _EXCEPTION.match(text)
@@ -157,7 +178,9 @@ def _weigh(data: bytes, start: int, line: bytes, cause: str) -> Failure | None:
     elif _WRAPPER.search(text) and cause == "error":
         if "ChildFailedError" in text:
             return None
-        weight, cause = _WRAPPED, "host_oom" if _KILLED.search(text) else cause
+        weight = _WRAPPED
+        if _KILLED.search(text):
+            cause = "host_oom"
     elif _HARMLESS.search(text) and not raised:
         return None
     elif raised and _is_ignored(data[max(0, start - 3000) : start]):
@@ -167,7 +190,13 @@ def _weigh(data: bytes, start: int, line: bytes, cause: str) -> Failure | None:
     else:
         weight = _RAISED if raised or cause != "error" else _VAGUE
     frames = _last_frame(data[max(0, start - _CONTEXT) : start], shown) if raised else []
-    return Failure(cause, (*frames, shown[:600]), start, weight, _DIVERGED in line.lower())
+    return Failure(
+        cause=cause,
+        evidence=(*frames, shown[:600]),
+        offset=start,
+        weight=weight,
+        diverged=_DIVERGED in line.lower(),
+    )
 
 
 def _is_ignored(before: bytes) -> bool:

@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from msgspec import Struct
 
 from ftsweep.logs import terminal_text
+from ftsweep.logs.failure_causes import find_error
 
 _CHUNK = 1 << 20
 _LONG = 16 << 10  # a longer line is shown by its ends
@@ -37,7 +38,7 @@ class Page(Struct, frozen=True):
     stamp: tuple[int, int, int] | None = None
 
 
-class _Open:
+class _OpenLog:
     """An open log, at the size that it had when it was opened."""
 
     def __init__(self, fd: int, size: int, long: deque[tuple[int, int]]) -> None:
@@ -46,18 +47,19 @@ class _Open:
     def read(self, start: int, end: int) -> bytes:
         return os.pread(self.fd, max(0, min(end, self.size) - start), start)
 
-    def _known(self, place: int) -> tuple[int, int] | None:
+    def _long_line_at(self, place: int) -> tuple[int, int] | None:
         return next((span for span in tuple(self._long) if span[0] <= place <= span[1]), None)
 
     def _remember(self, start: int, clear_to: int) -> None:
-        if clear_to - start > 4 * _LONG and not self._known(clear_to):
+        """Note a long stretch with no line end, so that it is not searched again."""
+        if clear_to - start > 4 * _LONG and not self._long_line_at(clear_to):
             self._long.appendleft((start, clear_to))
 
     def start_of(self, place: int) -> int:
         """Where the line that holds the byte at `place` starts."""
         high, step = place, 2048
         while high > 0:
-            if span := self._known(high):
+            if span := self._long_line_at(high):
                 high = span[0]
                 break
             low = max(0, high - step)
@@ -74,8 +76,9 @@ class _Open:
         return high
 
     def end_of(self, start: int) -> int:
+        """Where the line that starts at `start` ends."""
         low, step, end = start, 2048, self.size
-        if span := self._known(start):
+        if span := self._long_line_at(start):
             low = span[1]
         while low < self.size:
             base = max(0, low - terminal_text.LOOK_BEHIND)
@@ -89,6 +92,7 @@ class _Open:
         return end
 
     def line(self, start: int, end: int, focus: int | None = None) -> LogLine:
+        """A line as it is shown. Of a long one, only its ends, or the part around `focus`."""
         if end - start <= _LONG:
             return LogLine(start, end, terminal_text.display(self.read(start, end)))
         tail = self.read(end - _LONG, end)
@@ -144,7 +148,7 @@ def _finder(text: str) -> Callable[[bytes], Iterator[int]]:
 
 
 class LogFile:
-    """Every method blocks on the file system, and raises OSError if the file cannot be read."""
+    """Pages and searches of one log. Each call blocks, and raises OSError if it cannot read."""
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -153,7 +157,7 @@ class LogFile:
         self._long: deque[tuple[int, int]] = deque(maxlen=64)
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[_Open, tuple[int, int, int]]]:
+    def _open(self) -> Iterator[tuple[_OpenLog, tuple[int, int, int]]]:
         with open(self.path, "rb", buffering=0) as file:
             stat = os.fstat(file.fileno())
             stamp = (stat.st_ino, stat.st_size, stat.st_mtime_ns)
@@ -161,7 +165,7 @@ class LogFile:
             if stamp != self._stamp and not grown:
                 self._long = deque(maxlen=64)
             self._stamp = stamp
-            yield _Open(file.fileno(), stat.st_size, self._long), stamp
+            yield _OpenLog(file.fileno(), stat.st_size, self._long), stamp
 
     def page(self, place: int | None, rows: int, spare: int = 0, known: Page | None = None) -> Page:
         """`rows` lines on each side of `place`; the last `rows` for None or a place past the end.
@@ -215,8 +219,6 @@ class LogFile:
 
     def first_error(self, stop: threading.Event | None = None) -> int | None:
         """The offset of the first real error."""
-        from ftsweep.logs.failure_causes import find_error
-
         with self._open() as (log, _):
             place = 0
             while not (stop and stop.is_set()) and (data := log.read(place, place + _CHUNK)):

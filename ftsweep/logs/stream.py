@@ -12,7 +12,10 @@ _CHUNK = 1 << 20
 
 
 class Stream:
-    """With `clean`, whole lines in which only colours survive; otherwise the bytes as they are."""
+    """Gives what a log has gained since the last read, from its start or its last `tail` lines.
+
+    With `clean`, that is whole lines in which only colours survive; otherwise the raw bytes.
+    """
 
     def __init__(self, path: str, tail: int | None = None, clean: bool = False) -> None:
         self.path = path

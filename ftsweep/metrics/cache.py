@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
 
 from msgspec import MsgspecError, Struct, msgpack
 
+from ftsweep import debug
 from ftsweep.metrics.curves import Numbers, Point
-from ftsweep.metrics.stdout.source import Follower, Moments
+from ftsweep.metrics.follower import Follower
+from ftsweep.metrics.moments import Moments
+from ftsweep.metrics.precedence import FILE_SOURCES
 from ftsweep.metrics.summary import MetricSummary, Timeline
 from ftsweep.runner import records
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
-_FORMAT = b"ftsweep readings 8"  # change it with any stored type, or with what a log is read as
+_FORMAT = b"ftsweep metrics 9"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
 _KEPT_FOR_CURVES = 64
 _NOTHING = MetricSummary()
@@ -28,29 +30,33 @@ T = TypeVar("T")
 
 
 class _Known(Struct, frozen=True, array_like=True):
-    """A reading, and the attempt and the byte that it is true of."""
+    """A summary, with the attempt and the amount read that it is true of."""
 
     number: int
     state: str
-    offset: int
-    final: bool
+    bytes_read: int
+    final: bool  # nothing more will be written
     summary: MetricSummary
     moments: dict[int, Moments]
 
 
 class MetricCache:
-    """Thread-safe. The cache is one index of finished trials, and a file for each long log."""
+    """Gives each trial's summary, curves and moments, and reads only what is new. Thread-safe.
+
+    On disk it is one index of finished trials, and a file for each long log.
+    """
 
     def __init__(self, cache: Path, metric: Metric) -> None:
         self.metric = metric
         self._cache = cache
-        self._salt = crc32(_FORMAT + msgpack.encode((metric.name, metric.patterns)))
+        sources = [source.__name__ for source in FILE_SOURCES]
+        self._salt = crc32(_FORMAT + msgpack.encode((metric.name, metric.patterns, sources)))
         self._lock = threading.RLock()
         self._known = self._load("index", dict[str, _Known]) or {}
         self._index_changed = False
         self._followers: dict[str, Follower] = {}
         self._finished: dict[str, None] = {}  # followers kept only for their curves, oldest first
-        self._saved_cost: dict[str, int] = {}
+        self._saved_bytes: dict[str, int] = {}
 
     def read(self, trial: Trial, attempts: Sequence[Attempt]) -> MetricSummary:
         """The trial's figures. While they are unchanged, the same object."""
@@ -66,14 +72,20 @@ class MetricCache:
         with self._lock:
             before = self._followers.get(trial.id)
             follower = self._follow(trial, attempts)
-            offset, final = follower.scanner.offset, follower.closed and not follower.hasty
-            if known and same and follower is before and offset == known.offset and not final:
+            bytes_read, final = follower.bytes_read, follower.closed and not follower.closed_early
+            unchanged = known and same and follower is before and bytes_read == known.bytes_read
+            if known and unchanged and not final:
                 return known.summary
             summary = follower.summary(last)
             if known and msgpack.encode(summary) == msgpack.encode(known.summary):  # NaN != NaN
                 summary = known.summary
             self._known[trial.id] = _Known(
-                last.number, last.state, offset, final, summary, follower.moments
+                number=last.number,
+                state=last.state,
+                bytes_read=bytes_read,
+                final=final,
+                summary=summary,
+                moments=follower.moments,
             )
             self._index_changed |= final
             return summary
@@ -83,7 +95,7 @@ class MetricCache:
         if not attempts:
             return {}
         with self._lock:
-            curves = self._follow(trial, attempts).scanner.run.curves
+            curves = self._follow(trial, attempts).stdout.run.curves
             curves.flush()
             return {name: series.points() for name, series in curves.series.items()}
 
@@ -99,7 +111,7 @@ class MetricCache:
             if follower is None or follower.number != attempt.number:
                 follower = Follower.start(trial, self.metric)
                 follower.catch_up(trial, [attempt])
-            return follower.date(attempt)
+            return follower.moments_so_far(attempt)
 
     def save(self) -> None:
         """Write what has changed. A cache that cannot be written only costs time later."""
@@ -114,11 +126,11 @@ class MetricCache:
         follower = self._followers.get(trial.id)
         if follower is None:
             follower = self._load(trial.id, Follower) or Follower.start(trial, self.metric)
-            self._saved_cost[trial.id] = follower.cost
+            self._saved_bytes[trial.id] = follower.bytes_read
         for _ in range(3):  # a log that is replaced while we read it is read on the next call
             if follower.catch_up(trial, attempts):
                 break
-            follower, self._saved_cost[trial.id] = follower.again(), 0
+            follower, self._saved_bytes[trial.id] = follower.afresh(), 0
         self._followers[trial.id] = follower
         self._finished.pop(trial.id, None)
         if follower.closed:
@@ -126,17 +138,17 @@ class MetricCache:
         if len(self._finished) > _KEPT_FOR_CURVES:
             oldest = next(iter(self._finished))
             self._save_follower(oldest)
-            del self._finished[oldest], self._followers[oldest], self._saved_cost[oldest]
+            del self._finished[oldest], self._followers[oldest], self._saved_bytes[oldest]
         return follower
 
     def _save_follower(self, trial_id: str) -> None:
         follower = self._followers[trial_id]
-        if follower.cost - self._saved_cost[trial_id] >= _WORTH_SAVING:
+        if follower.bytes_read - self._saved_bytes[trial_id] >= _WORTH_SAVING:
             self._store(trial_id, follower)
-            self._saved_cost[trial_id] = follower.cost
+            self._saved_bytes[trial_id] = follower.bytes_read
 
     def _load(self, name: str, kind: type[T]) -> T | None:
-        with suppress(OSError, MsgspecError, ValueError):
+        with debug.ignoring(OSError, MsgspecError, ValueError):
             data = (self._cache / f"{name}.readings").read_bytes()
             if data[:4] == self._checksum(data[4:]):
                 return msgpack.decode(data[4:], type=kind, dec_hook=_decode_numbers)
@@ -144,13 +156,13 @@ class MetricCache:
 
     def _store(self, name: str, value: object) -> None:
         data = msgpack.encode(value, enc_hook=Numbers.tobytes)
-        with suppress(OSError):
+        with debug.ignoring(OSError):
             for folder in (self._cache.parent, self._cache):  # no more: the sweep may be removed
                 folder.mkdir(mode=0o700, exist_ok=True)
             records.replace(str(self._cache / f"{name}.readings"), self._checksum(data) + data)
 
     def _checksum(self, data: bytes) -> bytes:
-        """Fails for a damaged file, another version's, and one made with other patterns."""
+        """Differs for a damaged file, another version's, and one made with other patterns."""
         return crc32(data, self._salt).to_bytes(4)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from math import isclose, isfinite
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 MOST_POINTS = 2048
 MOST_METRICS = 128
@@ -17,14 +17,18 @@ Point = tuple[float, float]
 
 
 class Numbers(array):  # type: ignore[type-arg]  # not subscriptable in Python 3.11
-    """Doubles, at a quarter of a list's size."""
+    """An array of floats, at a quarter of a list's size."""
 
     def __new__(cls, data: bytes = b"") -> Numbers:
         return super().__new__(cls, "d", data)  # type: ignore[return-value]
 
 
 class Series(Struct, array_like=True):
-    """Every `stride`-th point, the extremes, and the newest point, which may still be corrected."""
+    """One metric's curve.
+
+    It keeps every `stride`-th point, the extremes, and the newest point (`step` and `value`), which
+    may still be corrected.
+    """
 
     step: float
     value: float
@@ -34,6 +38,10 @@ class Series(Struct, array_like=True):
     stride: int = 1
     low: Point | None = None
     high: Point | None = None
+
+    def copy(self) -> Series:
+        steps, values = Numbers(self.steps.tobytes()), Numbers(self.values.tobytes())
+        return structs.replace(self, steps=steps, values=values)
 
     def extend(self, steps: Sequence[float], values: Sequence[float]) -> None:
         """Add later points. Which are kept does not depend on how they are batched."""
@@ -69,7 +77,10 @@ class Series(Struct, array_like=True):
         del self.steps[keep:], self.values[keep:]
         self.count = keep * self.stride
         if any(point and point[0] >= step for point in (self.low, self.high)):
-            self.low, self.high = (p if p and p[0] < step else None for p in (self.low, self.high))
+            if self.low and self.low[0] >= step:
+                self.low = None
+            if self.high and self.high[0] >= step:
+                self.high = None
             self._note_extremes(self.steps, self.values)
         return True
 
@@ -78,7 +89,7 @@ class Series(Struct, array_like=True):
         return [*found, self.value] if isfinite(self.value) else found
 
     def points(self) -> list[Point]:
-        """In order. Points that reached the log in one burst share out the steps before it."""
+        """The points in order. Several at one step are spread over the steps since the last."""
         points = [*zip(self.steps, self.values, strict=True), (self.step, self.value)]
         if self.stride > 1:
             kept = {step for step, _ in points}
@@ -93,7 +104,11 @@ class Series(Struct, array_like=True):
 
 
 class Curves(Struct):
-    """Runs of records with the same names wait in rows, to be added a column at a time."""
+    """The curves of all of a run's metrics.
+
+    For speed, consecutive records with the same names wait in `rows` until `flush` adds them a
+    column at a time.
+    """
 
     series: dict[str, Series] = {}
     names: tuple[str, ...] = ()
@@ -101,7 +116,7 @@ class Curves(Struct):
     rows: list[list[float]] = []
 
     def add(self, names: tuple[str, ...], step: float, row: list[float], burst: bool) -> None:
-        """A metric's second value at one step replaces the first, unless `burst`."""
+        """Add one record. A second value at one step replaces the first, unless `burst`."""
         if names == self.names and self.steps and step > self.steps[-1]:
             self.steps.append(step)
             self.rows.append(row)
@@ -165,7 +180,9 @@ class Curves(Struct):
     def prefer(self, exact: Curves, upto: float) -> None:
         """Take `exact`'s points in place of ours, as far as step `upto`."""
         self.flush()
-        for name, better in exact.series.items():
+        exact.flush()
+        for name, series in exact.series.items():
+            better = series.copy()
             if ours := self.series.get(name):
                 if later := [point for point in ours.points() if point[0] > upto]:
                     better.extend(*zip(*later, strict=True))
@@ -176,4 +193,5 @@ class Curves(Struct):
 
 
 def _differ(printed: float, exact: float) -> bool:
+    """Whether two values differ by more than rounding explains."""
     return isfinite(printed) and not isclose(printed, exact, rel_tol=1e-3, abs_tol=5e-3)

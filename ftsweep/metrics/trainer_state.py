@@ -1,63 +1,64 @@
-"""Correct a run with `trainer_state.json`, which has every step and unrounded values."""
+"""The metric source for `trainer_state.json`, which has every step and unrounded values."""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from pathlib import Path
 
-from msgspec import Struct
+from ftsweep import debug
+from ftsweep.metrics.record import as_count, numbers_in
+from ftsweep.metrics.source import FileSource, Scope
+from ftsweep.runner.checkpoints import complete
+from ftsweep.sweep.trial import Trial
 
-from ftsweep.metrics.stdout.dict_lines import as_number, record_of
-from ftsweep.metrics.training_run import Run
-
-
-class TrainerState(Struct, frozen=True):
-    history: Run
-    step: int
-    total: int | None
-    logging_steps: int | None
+_LARGEST_FILE = 64 << 20
 
 
-def parse_state(data: bytes) -> TrainerState | None:
-    """None for a file that is half written, or is something else."""
-    try:
-        state = json.loads(data)  # not msgspec, which refuses the bare NaN of a diverged run
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(state, dict) or not isinstance(state.get("log_history"), list):
-        return None
-    history = Run()
-    for entry in state["log_history"]:
-        if isinstance(entry, dict):
-            numbers = {k: n for k, v in entry.items() if (n := as_number(v)) is not None}
-            if (record := record_of(numbers)) and record.step is not None:
-                history.add(record, 0)
-    history.curves.flush()
-    step = whole_number(state.get("global_step")) or int(history.step)
-    return TrainerState(
-        history,
-        step,
-        whole_number(state.get("max_steps")),
-        whole_number(state.get("logging_steps")),
-    )
+class TrainerStateSource(FileSource):
+    """Each file holds the whole history, so the newest one replaces all that was read before."""
 
+    stamp: str = ""  # the path, time and size of the file that was read
 
-def whole_number(value: object) -> int | None:
-    number = as_number(value)
-    return int(number) if number is not None and 1 <= number < 1e15 else None
-
-
-def correct(run: Run, state: TrainerState) -> bool:
-    """Apply the state, unless it is ahead of the log's bar: then it is from before a restart."""
-    now, history = run.now, state.history
-    if now.bar and state.step > (run.summary(ended=False).step or 0):
+    def read(self, scope: Scope) -> bool:
+        for path in _newest_first(scope.trial):
+            with debug.ignoring(OSError):
+                stat = path.stat()
+                if not scope.wrote(stat) or stat.st_size > _LARGEST_FILE:
+                    continue
+                stamp = f"{path} {stat.st_mtime_ns} {stat.st_size}"
+                if stamp == self.stamp and not scope.last:
+                    return False
+                self.bytes_read += stat.st_size
+                state = _parse(path.read_bytes())
+                if state and not scope.is_ahead(state.reach):
+                    self.run, self.saved_step = state.run, state.saved_step
+                    self.logging_steps, self.stamp = state.logging_steps, stamp
+                    return True
         return False
-    run.curves.prefer(history.curves, state.step)
-    run.total = state.total or run.total
-    if history.step >= run.step:
-        run.step, run.epoch = history.step, history.epoch
-    if now.over or not now.opened:
-        run.step = max(run.step, state.step)
-    now.finite_loss = now.finite_loss or history.now.finite_loss
-    if history.now.diverged:
-        now.diverged, now.bad_from = True, history.now.bad_from
-    return True
+
+
+def _newest_first(trial: Trial) -> Iterator[Path]:
+    yield Path(trial.dir, "trainer_state.json")
+    for checkpoint in reversed(complete(trial.dir, trial.checkpoints)):
+        yield Path(checkpoint, "trainer_state.json")
+
+
+def _parse(data: bytes) -> FileSource | None:
+    """What one file says. None if it is half written, or is something else."""
+    try:
+        fields = json.loads(data)  # not msgspec, which refuses the bare NaN of a diverged run
+    except (ValueError, RecursionError) as error:
+        debug.swallowed(error)
+        return None
+    if not isinstance(fields, dict) or not isinstance(fields.get("log_history"), list):
+        return None
+    state = FileSource(
+        saved_step=as_count(fields.get("global_step")),
+        logging_steps=as_count(fields.get("logging_steps")),
+    )
+    for entry in fields["log_history"]:
+        if isinstance(entry, dict):
+            state.give(numbers_in(entry))
+    state.run.total = as_count(fields.get("max_steps"))
+    return state

@@ -7,7 +7,7 @@ import re
 from math import isfinite, nan
 
 from ftsweep.metrics.cache import MetricCache
-from ftsweep.metrics.stdout.source import is_here
+from ftsweep.metrics.source import is_here
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.runner.checkpoints import complete

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ftsweep.language.units import format_memory, format_time
 from ftsweep.language.values import spell
-from ftsweep.metrics.stdout.dict_lines import as_number
+from ftsweep.metrics.record import as_number
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.sweep.trial import Trial

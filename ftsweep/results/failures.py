@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ftsweep.conventions import parameters
 from ftsweep.language.units import format_memory, format_time
-from ftsweep.metrics.stdout.dict_lines import as_number
+from ftsweep.metrics.record import as_number
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.sweep.states import CAUSES, ENDED
 from ftsweep.sweep.trial import Trial

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,11 +10,12 @@ from hypothesis import strategies as st
 from msgspec import msgpack
 
 from ftsweep.logs.failure_causes import diagnose, find_error
+from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.curves import Numbers
 from ftsweep.metrics.stdout.scanner import LONGEST_LINE
-from ftsweep.metrics.trainer_state import correct, parse_state
-from ftsweep.metrics.training_run import Hints, Run
-from tests.support.outputs import WIPE, bar, curves, scan, trainer_log
+from ftsweep.metrics.stdout.steps import Hints, StepFinder
+from ftsweep.sweep.recipe import Metric
+from tests.support.outputs import WIPE, attempt_of, bar, curves, scan, trainer_log, trial_in
 
 NUMBERS = ["0", "1", "2", "7", "0.5", "-3", "nan", "inf", "-inf", "1e308", "1e-320", "9" * 400]
 TEMPLATES = [
@@ -51,7 +53,7 @@ def outcome(*chunks, **options):
     scanner = scan(*chunks, ended=False, **options)
     live = scanner.summary(ended=False)
     scanner.close()
-    marks = scanner.run.now.first_loss, scanner.run.now.train_end
+    marks = scanner.run.now.first_loss_offset, scanner.run.now.train_end_offset
     return repr((live, scanner.summary(ended=True), curves(scanner), marks))
 
 
@@ -86,8 +88,8 @@ def test_a_long_stretch_reads_as_it_does_line_by_line(intrusions, quoted, stride
     log = trainer_log(90, every=2, evaluate=20, loss=loss, quoted=quoted).encode()
     for at, piece in intrusions:
         log = log[:at] + piece + log[at:]
-    whole = outcome(log, run=Run(Hints(stride)))
-    assert outcome(*log.splitlines(keepends=True), run=Run(Hints(stride))) == whole
+    whole = outcome(log, steps=StepFinder(Hints(stride)))
+    assert outcome(*log.splitlines(keepends=True), steps=StepFinder(Hints(stride))) == whole
 
 
 def test_thinning_does_not_depend_on_the_cuts():
@@ -113,12 +115,14 @@ values = st.recursive(
 
 
 @given(st.lists(values, max_size=6), values, values)
-def test_any_trainer_state_leaves_curves_in_order(history, step, total):
-    scanner = scan(trainer_log(10))
+def test_any_trainer_state_leaves_curves_in_order(tmp_path_factory, history, step, total):
+    folder = tmp_path_factory.mktemp("state")
+    trial, cache = trial_in(folder), MetricCache(folder / "cache", Metric())
     text = json.dumps({"log_history": history, "global_step": step, "max_steps": total})
-    correct(scanner.run, parse_state(text.encode()))
-    assert scanner.summary(ended=True).step == 10
-    for points in curves(scanner).values():
+    Path(trial.dir, "trainer_state.json").write_text(text)
+    attempts = [attempt_of(trial, trainer_log(10))]
+    assert cache.read(trial, attempts).step == 10
+    for points in cache.curves(trial, attempts).values():
         assert [step for step, _ in points] == sorted(step for step, _ in points)
 
 

@@ -6,7 +6,7 @@ from math import isnan
 import pytest
 from tqdm import tqdm
 
-from ftsweep.metrics.training_run import Hints, Run
+from ftsweep.metrics.stdout.steps import Hints, StepFinder
 from tests.support.outputs import WIPE, bar, curves, report, scan, trainer_log
 
 
@@ -74,7 +74,7 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
         "{'eval_loss': 2.5, 'epoch': 0.5}",
         "{'loss': 1.0, 'epoch': 0.6}",
     ]
-    scanner = scan("\n".join(lines), run=Run(Hints(logging_steps=10, total_steps=60)))
+    scanner = scan("\n".join(lines), steps=StepFinder(Hints(logging_steps=10, total_steps=60)))
     assert curves(scanner)["loss"] == [(10, 3), (20, 2), (30, 1)]
     assert curves(scanner)["eval_loss"] == [(25, 2.5)]
     assert scanner.summary(ended=True).progress == 0.5
@@ -250,7 +250,7 @@ def test_lightning_counts_across_epochs_and_logs_each_validation_once():
         for step in (5, 10):
             log += bar(step, 10, f"Epoch {epoch}: ", more=f", train_loss={9 - epoch}{validated}")
         log += "\n" + bar(2, 4, "Validation DataLoader 0: ", more=", loss=5") + "\n"
-    scanner = scan(log, run=Run(Hints(epochs=6)))
+    scanner = scan(log, steps=StepFinder(Hints(epochs=6)))
     assert [step for step, _ in curves(scanner)["train_loss"]] == [5, 10, 15, 20, 25, 30]
     assert curves(scanner)["val_loss"] == [(15, 0.9), (25, 0.8)]
     assert "loss" not in curves(scanner)

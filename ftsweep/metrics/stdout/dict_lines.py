@@ -4,25 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct
-
 from ftsweep.conventions.metrics import (
-    GRADIENT_NORMS,
     METRIC_NAME,
-    NOT_METRICS,
     STEPS,
-    TOTAL_STEPS,
-    TRAINING_LOSSES,
     in_split,
     split_in,
 )
+from ftsweep.metrics.record import LONGEST_NAME, Record, Shape, numbers_in, record_of
 from ftsweep.metrics.stdout.tqdm import clock_seconds
-
-_LONGEST_NAME = 80
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)"
 _DICT_PAIR = re.compile(
@@ -30,49 +23,6 @@ _DICT_PAIR = re.compile(
 )
 _WANDB_ROW = re.compile(rf"wandb: ++(\S.{{0,79}}?) ({NUMBER}) *$", re.I)
 _BLOCK_ROW = re.compile(r" ++(\S{1,80}+) ++= ++(\S+) *$")
-
-
-class Shape(Struct, frozen=True, gc=False):
-    """Which names a record has, and where the telling ones are (-1 if absent)."""
-
-    names: tuple[str, ...]
-    loss: int
-    grad_norm: int
-    epoch: int
-    summary: bool  # the Trainer's last dictionary, whose `train_loss` is a mean
-
-
-class Record(Struct, gc=False):
-    shape: Shape
-    values: list[float]
-    step: int | None = None
-    total: int | None = None
-
-
-@lru_cache(256)
-def shape_of(names: tuple[str, ...]) -> Shape:
-    def place(*wanted: str) -> int:
-        return next((names.index(name) for name in wanted if name in names), -1)
-
-    summary = "train_runtime" in names
-    loss = -1 if summary else place(*TRAINING_LOSSES)
-    return Shape(names, loss, place(*GRADIENT_NORMS), place("epoch"), summary)
-
-
-def record_of(numbers: Mapping[str, float]) -> Record | None:
-    """A record, with the step and its total taken out of the metrics."""
-
-    def whole(keys: tuple[str, ...]) -> int | None:
-        return next((int(numbers[key]) for key in keys if 0 <= numbers.get(key, -1) < 1e15), None)
-
-    names = tuple(
-        name
-        for name in numbers
-        if name not in NOT_METRICS and 0 < len(name) <= _LONGEST_NAME and name.isprintable()
-    )
-    if not names:
-        return None
-    return Record(shape_of(names), [numbers[n] for n in names], whole(STEPS), whole(TOTAL_STEPS))
 
 
 def dictionary(text: bytes, wanted: str | None) -> Record | None:
@@ -110,7 +60,7 @@ def _json(text: bytes, wanted: str | None) -> Record | None:
         found = dict(_flatten(_DECODER.raw_decode(text.decode(errors="replace"))[0]))
     except (ValueError, RecursionError):
         return None
-    numbers = {key: number for key, v in found.items() if (number := as_number(v)) is not None}
+    numbers = numbers_in(found)
     for key in ("split", "phase", "mode", "stage", "context"):
         if isinstance(found.get(key), str) and (split := split_in(found[key])):
             numbers = {in_split(split, name): value for name, value in numbers.items()}
@@ -121,25 +71,20 @@ _DECODER = json.JSONDecoder(parse_int=float)
 
 
 def _flatten(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Metrics' names, not dotted keys: parts are joined by `/`, and `metrics` is no part."""
     for key, value in data.items():
-        if isinstance(value, dict) and len(prefix) < _LONGEST_NAME:
+        if isinstance(value, dict) and len(prefix) < LONGEST_NAME:
             yield from _flatten(value, prefix if key == "metrics" else f"{prefix}{key}/")
         else:
             yield prefix + key, value
 
 
-def as_number(value: object) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        return None
-    try:
-        return float(value)
-    except (ValueError, OverflowError):
-        return None
-
-
-def _unless_settings(numbers: dict[str, float], only: bool, wanted: str | None) -> Record | None:
+def _unless_settings(
+    numbers: dict[str, float], only_numbers: bool, wanted: str | None
+) -> Record | None:
+    """The record, if its names are a report's and not those of a dump of settings."""
     if any(key in numbers for key in (*STEPS, "epoch", "loss", wanted)) or (
-        only and any(map(METRIC_NAME.search, numbers))
+        only_numbers and any(map(METRIC_NAME.search, numbers))
     ):
         return record_of(numbers)
     return None

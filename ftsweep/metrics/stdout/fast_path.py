@@ -11,22 +11,26 @@ from functools import lru_cache
 from math import isfinite
 from operator import lt
 
-from ftsweep.metrics.stdout.dict_lines import Shape
+from ftsweep.metrics.record import Shape
+from ftsweep.metrics.stdout.steps import StepFinder
 from ftsweep.metrics.stdout.tqdm import MARK, QUICK_RATE
-from ftsweep.metrics.training_run import Run
 
 
-def read_stretch(run: Run, shape: Shape, data: bytes, start: int, end: int) -> tuple[int, int]:
+def read_stretch(
+    finder: StepFinder, shape: Shape, data: bytes, start: int, end: int
+) -> tuple[int, int]:
     """Add the records like the last one that follow `start`, but for the final one.
 
     Returns how far that read, and how far it looked. The final record is left so that the scanner
     brings the run's own state up to date.
     """
-    now = run.now
-    steady = now.finite_loss and now.bad_from is None and not (now.stated or now.lagging)
-    if not steady or now.bar is None:
+    run, clues = finder.run, finder.clues
+    steady = (
+        run.now.finite_loss and run.now.bad_from is None and not (clues.stated or clues.lagging)
+    )
+    if not steady or clues.bar is None:
         return start, start
-    match = _template(now.bar.total, shape.names).match
+    match = _template(clues.bar.total, shape.names).match
     rows, read, looked = [], start, start
     while (brace := data.find(b"{", looked, end)) >= 0:
         bar = data.rfind(MARK, looked, brace)
@@ -37,18 +41,18 @@ def read_stretch(run: Run, shape: Shape, data: bytes, start: int, end: int) -> t
     if len(rows) < 2:
         return start, looked
     counts, *texts = zip(*rows[:-1], strict=True)
-    steps = [now.earlier_steps + int(count) for count in counts]
+    steps = [clues.earlier_steps + int(count) for count in counts]
     try:
         columns = [list(map(float, column)) for column in texts]
     except ValueError:
         return start, looked
-    losses, stride = columns[shape.loss], run.hints.logging_steps
-    rising = all(map(lt, [max(run.step, now.earlier_steps + 1), *steps], steps))
+    losses, stride = columns[shape.loss], finder.hints.logging_steps
+    rising = all(map(lt, [max(run.step, clues.earlier_steps + 1), *steps], steps))
     usual = rising and all(losses) and isfinite(sum(losses)) and not any(n % stride for n in steps)
     if not usual or not run.curves.add_columns(shape.names, steps, columns):
         return start, looked
-    run.step, now.previous = steps[-1], [column[-1] for column in columns]
-    run.epoch = (now.previous[shape.epoch] if shape.epoch >= 0 else 0) or 0
+    run.step, clues.previous = steps[-1], [column[-1] for column in columns]
+    run.epoch = clues.previous[shape.epoch] if shape.epoch >= 0 else 0
     return read, looked
 
 

@@ -56,13 +56,13 @@ def position(text: str) -> dict[str, float]:
 
 
 def pairs(
-    text: str, wanted: str | None = None, counted: bool = True, opened: bool = True
+    text: str, wanted: str | None = None, has_steps: bool = True, opened: bool = True
 ) -> dict[str, float]:
     """The numbers of a line, with its step and epoch. `wanted` is the sweep's metric.
 
     Settings and prose come without a step, so there only a line that starts with its figures is
     believed, and only for the held-out losses, `wanted`, and the training loss unless other lines
-    have `counted` steps. `opened`: the job has logged something before.
+    have given steps (`has_steps`). `opened`: the job has logged something before.
     """
     if found := _TORCHTUNE.search(text):
         return {"step": float(found[2]), "loss": float(found[3])}
@@ -73,7 +73,8 @@ def pairs(
         where["epoch"] = float(epoch[1])
     if "oss_" in text or "oss " in text or "oss:" not in text:
         text = _SPLIT_LAST.sub(r"\2 \1", _LITGPT.sub(r"\1 val loss:", text))
-        text = text if _EVENT.search(text) else _SPACED.sub(r"\1=", text)
+        if not _EVENT.search(text):
+            text = _SPACED.sub(r"\1=", text)
     if where:
         return _pairs(text) | where
     first = _PAIR.search(text)
@@ -83,7 +84,7 @@ def pairs(
         return {}  # a loss's weight among the settings, such as 1.0
     numbers = _pairs(_AVERAGED.sub(r"\1", text))
     if not numbers.keys().isdisjoint(TRAINING_LOSSES):
-        if not counted:
+        if not has_steps:
             return numbers
         numbers = {name: value for name, value in numbers.items() if name not in TRAINING_LOSSES}
     held_out = not numbers.keys().isdisjoint((*EVALUATION_LOSSES, *TEST_LOSSES))
@@ -108,24 +109,28 @@ def _pairs(text: str) -> dict[str, float]:
 
 
 def _qualified_pairs(text: str) -> dict[str, float]:
-    """Where the words before a name tell it from another: `Train Loss: 1, Val Loss: 2`."""
+    """The pairs of a line in which words tell names apart: `Train Loss: 1, Val Loss: 2`."""
     named: dict[str, list[tuple[str, float]]] = {}
     split, end = "", 0
     for pair in _PAIR.finditer(text):
-        name, before, end = _name(pair[1]), text[end : pair.start()].lower(), pair.end()
+        name, before = _name(pair[1]), text[end : pair.start()].lower()
+        end = pair.end()
         word = "".join(_LAST_WORD.findall(before[-40:]))
         marked = split_in(before)
         training = word in ("train", "training") and METRIC_NAME.search(name)
         split = "" if training else marked or split
         # In a line with a training loss too, a later `lr` is not the evaluation's.
         ours = marked or METRIC_NAME.search(name) or named.keys().isdisjoint(TRAINING_LOSSES)
-        name = in_split(split, name) if split and ours else name
-        name = f"best_{name}" if METRIC_NAME.search(name) and _BEST.search(before) else name
+        if split and ours:
+            name = in_split(split, name)
+        if METRIC_NAME.search(name) and _BEST.search(before):
+            name = f"best_{name}"
         named.setdefault(name, []).append((word, _number(pair[2])))
     numbers = {}
     for name, found in named.items():
-        (_, numbers[name]), *others = sorted(found, key=lambda one: one[0] not in _MAIN_WORDS)
-        numbers |= {f"{word}_{name}": value for word, value in others if word}
+        found.sort(key=lambda one: one[0] not in _MAIN_WORDS)  # the first keeps the bare name
+        numbers[name] = found[0][1]
+        numbers |= {f"{word}_{name}": value for word, value in found[1:] if word}
     return numbers
 
 

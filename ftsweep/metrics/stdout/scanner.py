@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from functools import lru_cache
 
 from msgspec import Struct, field
 
+from ftsweep import debug
 from ftsweep.conventions.metrics import is_evaluation, meaning
 from ftsweep.logs.line_prefix import split_rank
 from ftsweep.logs.terminal_text import words
+from ftsweep.metrics.record import STEP_LIMIT, Record, as_number, record_of
 from ftsweep.metrics.stdout import dict_lines, prose_lines
-from ftsweep.metrics.stdout.dict_lines import Record, record_of
 from ftsweep.metrics.stdout.fast_path import read_stretch
+from ftsweep.metrics.stdout.steps import StepFinder
 from ftsweep.metrics.stdout.tqdm import MARK, Bar, training_bar
 from ftsweep.metrics.summary import MetricSummary
-from ftsweep.metrics.training_run import Run
+from ftsweep.metrics.training_run import TrainingRun
 
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
 _VALUE = rb"(?:[:=]| {1,9}+(?:[-\d]|nan|inf))"
 _LOSS = re.compile(rb"oss(?:[_ ](?:train|valid|val|test))?" + _VALUE)
 # Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
-_CLUES = [
+_MARKERS = [
     (b"o", _LOSS),
     (b"=", re.compile(rb"/(?:s|it), ")),
     (b"R", re.compile(rb"Run summary:")),
@@ -37,20 +38,26 @@ _TOTAL = re.compile(
 _METRICS_BLOCK = re.compile(r"\* \w+ metrics \*")
 _EXPONENT = re.compile(r"[eE][-+]?\d{1,3}(?!\w)")
 _RETRY_BYTES = 4000
+_SHORTEST_STRETCH = 500  # bytes; the fast path gains nothing on fewer
 _BRACE = ord("{")
 _NOT_BLANK = re.compile(rb"[^\n]")
 
 
 class Scanner(Struct):
-    """Both `\\r` and `\\n` end a line. The result does not depend on how the bytes are cut."""
+    """Finds the records in a log, however its bytes are cut. Both `\\r` and `\\n` end a line."""
 
-    run: Run = field(default_factory=Run)
+    steps: StepFinder = field(default_factory=StepFinder)
     wanted: str | None = None  # the sweep's metric
     patterns: dict[str, str] = {}
     offset: int = 0  # how much of this attempt's log was fed
     tail: bytes = b""  # its unfinished last line
     block: str = ""  # the closing summary that the last line was part of
     shown: dict[str, float] = {}  # what the bar last showed of the evaluation metrics
+    rank: str | None = None  # the process whose records count: the first to log a loss
+
+    @property
+    def run(self) -> TrainingRun:
+        return self.steps.run
 
     def feed(self, chunk: bytes) -> None:
         start = self.offset - len(self.tail)
@@ -69,28 +76,29 @@ class Scanner(Struct):
 
     def next_attempt(self) -> None:
         self.offset, self.tail, self.block, self.shown = 0, b"", "", {}
-        self.run.next_attempt()
+        self.rank = None
+        self.steps.next_attempt()
 
     def summary(self, ended: bool) -> MetricSummary:
-        return self.run.summary(ended, training_bar(self.tail))
+        return self.run.summary(self.steps.position(training_bar(self.tail)), ended)
 
     def _scan(self, data: bytes, end: int, base: int) -> None:
-        run, now, done, bars_done, tried = self.run, self.run.now, 0, 0, 0
-        clues = [m.start() for gate, r in _CLUES if gate in data for m in r.finditer(data, 0, end)]
-        if clue := _clue_of(self.wanted):
-            clues += [match.start() for match in clue.finditer(data.lower(), 0, end)]
-        clues = [end, *sorted(clues, reverse=True)]
+        """Read the lines of `data[:end]` that may hold a record. `data` starts at `base`."""
+        steps = self.steps
+        done = bars_done = 0  # how far lines, and bars, have been read
+        tried = 0  # how far the fast path has looked
+        marks = [end, *sorted(self._marks(data, end), reverse=True)]  # the next one is last
         while True:
-            if now.lagging:
+            if steps.clues.lagging:
                 self._look_for_redraw(data, done, end)
             every_line = self.block or self.patterns
             if every_line:
                 at = text.start() if (text := _NOT_BLANK.search(data, done, end)) else end
             else:
-                while clues[-1] < done:
-                    clues.pop()
-                if (at := data.find(b"{", done, clues[-1])) < 0:
-                    at = clues[-1]
+                while marks[-1] < done:
+                    marks.pop()
+                if (at := data.find(b"{", done, marks[-1])) < 0:
+                    at = marks[-1]
             if at == end:
                 break
             start, stop = data.rfind(b"\n", 0, at) + 1, data.find(b"\n", at)
@@ -102,9 +110,13 @@ class Scanner(Struct):
             bars_done = stop
             bare = line[0] == _BRACE and not every_line
             if bare and (record := dict_lines.dictionary(line, self.wanted)):
-                run.add(record, base + stop)
-                if done > tried and record.shape.names[0] == "loss" and clues[-1] > done + 500:
-                    read, tried = read_stretch(run, record.shape, data, done, clues[-1])
+                steps.add(record, base + stop)
+                if (
+                    done > tried
+                    and record.shape.names[0] == "loss"
+                    and marks[-1] > done + _SHORTEST_STRETCH
+                ):
+                    read, tried = read_stretch(steps, record.shape, data, done, marks[-1])
                     if read > done:
                         done = bars_done = read
                     else:  # this log may have no stretches, so do not try at every line
@@ -113,19 +125,31 @@ class Scanner(Struct):
                 self._line(line, base + stop)
         self._note_bars(data, bars_done, end)
 
+    def _marks(self, data: bytes, end: int) -> list[int]:
+        """The offsets of text that marks a line as worth decoding."""
+        marks = [
+            match.start()
+            for gate, marker in _MARKERS
+            if gate in data
+            for match in marker.finditer(data, 0, end)
+        ]
+        if wanted := _marker_of(self.wanted):
+            marks += [match.start() for match in wanted.finditer(data.lower(), 0, end)]
+        return marks
+
     def _look_for_redraw(self, data: bytes, start: int, end: int) -> None:
-        """Show the run the next line that says anything, if it has arrived."""
+        """Pass on the bar that follows the last record, once the next line has arrived."""
         while text := _NOT_BLANK.search(data, start, end):
             start = data.find(b"\n", text.start())
             if start - text.start() <= LONGEST_LINE:
                 line = data[text.start() : start]
                 if (bar := training_bar(line)) or split_rank(words(line))[1].strip():
-                    self.run.redrawn(bar)
+                    self.steps.see_redraw(bar)
                     return
 
     def _note_bars(self, data: bytes, first: int, last: int) -> None:
-        """Search backwards, since only the newest bars count."""
-        known = self.run.now.bar
+        """Pass on the newest bars between two offsets."""
+        known = self.steps.clues.bar
         newest: Bar | None = None
         while (at := data.rfind(MARK, first, last)) >= 0:
             last = data.rfind(b"\n", 0, at) + 1
@@ -133,17 +157,18 @@ class Scanner(Struct):
             if stop - last <= LONGEST_LINE and (bar := training_bar(data[last:stop])):
                 newest = newest or bar
                 if known is None or bar.total == known.total:
-                    self.run.see(newest, bar if known else None)
+                    self.steps.see_bars(newest, bar if known else None)
                     return
         if newest:
-            self.run.see(newest, None)
+            self.steps.see_bars(newest, None)
 
     def _line(self, line: bytes, offset: int) -> None:
-        run = self.run
+        """Read one line of any kind, which ends at `offset`."""
+        run, clues = self.run, self.steps.clues
         rank, text = split_rank(words(line))
         if not text.strip() or (self.block and self._block_row(text, offset)):
             return
-        if rank and run.now.rank not in (None, rank):
+        if rank and self.rank not in (None, rank):
             return
         record: Record | None = None
         numbers: dict[str, float] = {}
@@ -158,36 +183,34 @@ class Scanner(Struct):
             return
         elif "%|" in text and "|Loss: " not in text:
             from_bar = True
-            numbers = (
-                self._news(prose_lines.on_bar(text, not run.now.stated))
-                if training_bar(line)
-                else {}
-            )
+            if training_bar(line):
+                numbers = self._without_repeats(prose_lines.on_bar(text, labelled=not clues.stated))
         elif not (numbers := self._pairs(text)):
-            self._notice(text, offset)
+            self._announcement(text, offset)
         if self.patterns:  # a name that has a pattern is not also guessed at
             numbers = {n: v for n, v in numbers.items() if n == "step" or n not in self.patterns}
         if self.patterns and (matched := self._matches(text)):
             if record:
                 numbers = dict(zip(record.shape.names, record.values, strict=True))
-                numbers |= {} if record.step is None else {"step": record.step}
+                if record.step is not None:
+                    numbers["step"] = record.step
             record, numbers = None, prose_lines.position(text) | numbers | matched
-            if numbers.keys() <= {"step", "total_steps"} and 0 <= numbers["step"] < 1e15:
-                run.step, run.now.stated = int(numbers["step"]), True
+            if numbers.keys() <= {"step", "total_steps"} and 0 <= numbers["step"] < STEP_LIMIT:
+                run.step, clues.stated = int(numbers["step"]), True
         if record := record or record_of(numbers):
             if rank and record.shape.loss >= 0:
-                run.now.rank = rank
-            run.add(record, offset, from_bar, redraws=b"\x1b[A{" in line)
+                self.rank = rank
+            self.steps.add(record, offset, from_bar, redraws=b"\x1b[A{" in line)
 
     def _pairs(self, text: str) -> dict[str, float]:
-        line, clue, now = text.encode(), _clue_of(self.wanted), self.run.now
-        if not (_LOSS.search(line) or (clue and clue.search(line.lower()))):
+        line, marker, clues = text.encode(), _marker_of(self.wanted), self.steps.clues
+        if not (_LOSS.search(line) or (marker and marker.search(line.lower()))):
             return {}
-        counted = now.stated or bool(now.bar) or bool(self.run.epoch)
-        return prose_lines.pairs(text, self.wanted, counted, now.opened)
+        has_steps = clues.stated or bool(clues.bar) or bool(self.run.epoch)
+        return prose_lines.pairs(text, self.wanted, has_steps, self.run.now.opened)
 
-    def _news(self, numbers: dict[str, float]) -> dict[str, float]:
-        """A bar repeats the last evaluation at every step, until there is a new one."""
+    def _without_repeats(self, numbers: dict[str, float]) -> dict[str, float]:
+        """Drop the last evaluation's numbers, which a bar repeats until there are new ones."""
         shown, self.shown = self.shown, numbers or self.shown
         return {
             name: value
@@ -195,7 +218,8 @@ class Scanner(Struct):
             if not is_evaluation(name) or repr(shown.get(name)) != repr(value)
         }
 
-    def _notice(self, text: str, offset: int) -> None:
+    def _announcement(self, text: str, offset: int) -> None:
+        """Read a line without metrics: it may start a summary, end training or give a total."""
         if text.startswith("wandb: Run summary:"):
             self.block = "wandb"
         elif _METRICS_BLOCK.search(text):
@@ -208,41 +232,44 @@ class Scanner(Struct):
             self.run.total = int(total[1] or total[2])
 
     def _block_row(self, text: str, offset: int) -> bool:
+        """Read one row of a closing summary. False if the summary has ended."""
         wandb = self.block == "wandb"
         row = dict_lines.wandb_row(text) if wandb else dict_lines.block_row(text)
         if row is None:
             self.block = ""
             return False
-        self.run.summarise(row, fill_only=wandb)
+        self.steps.add_closing(row, fill_only=wandb)
         if "train_runtime" in row and not wandb:
             self.run.finish(offset)
         return True
 
     def _matches(self, text: str) -> dict[str, float]:
+        """The numbers that the preset's patterns find in a line."""
         numbers = {}
         for name, pattern in self.patterns.items():
             if (compiled := _compile(pattern)) and (found := compiled.search(text[:2000])):
-                value = found[group := min(compiled.groups, 1)] or ""
-                if exponent := value and _EXPONENT.match(text, found.end(group)):
+                group = 1 if compiled.groups else 0
+                value = found[group] or ""
+                if value and (exponent := _EXPONENT.match(text, found.end(group))):
                     value += exponent[0]  # which `[0-9.]+` leaves out
-                if (
-                    number := dict_lines.as_number(value.rstrip(".%").replace(",", ""))
-                ) is not None:
+                number = as_number(value.rstrip(".%").replace(",", ""))
+                if number is not None:
                     numbers[name] = number
         return numbers
 
 
 @lru_cache(16)
-def _clue_of(metric: str | None) -> re.Pattern[bytes] | None:
+def _marker_of(metric: str | None) -> re.Pattern[bytes] | None:
     """What marks, in lower case, a line with a metric that is no loss."""
     word = meaning(metric or "").rpartition("_")[2]
     if not word or word == "loss":
         return None
-    return re.compile(re.escape(word.encode()) + b"(?:uracy)?" * (word == "acc") + _VALUE)
+    spelling = b"acc(?:uracy)?" if word == "acc" else re.escape(word.encode())
+    return re.compile(spelling + _VALUE)
 
 
 @lru_cache(256)
 def _compile(pattern: str) -> re.Pattern[str] | None:
-    with suppress(re.error):  # a preset with such a pattern is refused when it is loaded
+    with debug.ignoring(re.error):  # a preset with such a pattern is refused when it is loaded
         return re.compile(pattern)
     return None

@@ -1,4 +1,4 @@
-"""Readings follow files: growing logs, attempts, `trainer_state.json` and the cache."""
+"""The metric cache follows files: growing logs, attempts and `trainer_state.json`."""
 
 import json
 import os
