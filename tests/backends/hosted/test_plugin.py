@@ -1,4 +1,4 @@
-"""The example in docs/plugins.md, registered through its entry point and run on real Screen."""
+"""docs/plugins.md: it names the whole contract, and its example runs on real Screen."""
 
 import json
 import re
@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from ftsweep.backends import contract
+from ftsweep.sweep import report, traits
 from tests.support.waiting import until
 
 PAGE = (Path(__file__).parents[3] / "docs/plugins.md").read_text()
@@ -23,6 +25,27 @@ while rate == 3 and not os.path.exists("go"):
     time.sleep(0.05)
 sys.exit(rate == 2)
 """
+
+
+def public(namespace):
+    return {name: value for name, value in vars(namespace).items() if not name.startswith("_")}
+
+
+def test_the_page_names_every_public_member_of_the_contract():
+    prose = re.sub(r"```.*?```", "", PAGE, flags=re.S)
+    members = {*public(contract.Backend), *contract.Backend.__annotations__}
+    missing = [name for name in members if not re.search(rf"`{name}(`|\(| =)", prose)]
+    types = {
+        name: value
+        for module in (contract, report, traits)
+        for name, value in public(module).items()
+        if getattr(value, "__module__", "") == module.__name__ and value is not contract.Backend
+    }
+    assert {"Job", "Report", "Traits"} <= set(types) and {"traits", "keep"} <= members
+    for name, value in types.items():
+        row = "".join(re.findall(rf"(?m)^\| `{name}` \|.*", prose))
+        missing += [f"{name}.{member}" for member in public(value) if f"`{member}`" not in row]
+    assert missing == []
 
 
 @pytest.fixture
