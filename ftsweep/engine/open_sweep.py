@@ -112,11 +112,6 @@ class OpenSweep(Tracker):
             if attempts[-1].settled:
                 metric_cache.read(trial, attempts)
 
-    @property
-    def readings(self) -> MetricCache:
-        """The former name of `metric_cache`."""
-        return self.metric_cache
-
     def _update_rows(self, metric_cache: MetricCache | None) -> bool:
         """Return whether any row changed."""
         trials, self.changed = self.changed, set()

@@ -117,9 +117,10 @@ class Follower(Struct):
 
     def _read_files(self, scope: Scope) -> None:
         steps = self.stdout.scanner.steps
-        changed = [file for file in self.files if file.read(scope)]
-        for file in changed:
-            file.has_read = True
+        changed = False
+        for file in self.files:
+            if file.read(scope):
+                file.has_read = changed = True
             stride = file.logging_steps
             if steps.clues.counted and stride not in (None, steps.hints.logging_steps):
                 steps.hints = structs.replace(steps.hints, logging_steps=stride)

@@ -74,7 +74,7 @@ class FileSource(Struct, tag=True, kw_only=True):
 
     def next_attempt(self) -> None:
         self.run.next_attempt()
-        self.has_read = False
+        self.has_read, self.saved_step, self.logging_steps = False, None, None
 
     def give(self, numbers: dict[str, float]) -> None:
         """Add numbers that were logged together. One must be the step, as in `{"step": 4}`."""

@@ -31,9 +31,11 @@ class TrainerStateSource(FileSource):
                     return False
                 self.bytes_read += stat.st_size
                 state = _parse(path.read_bytes())
-                if state and not scope.is_ahead(state.reach):
-                    self.run, self.saved_step = state.run, state.saved_step
-                    self.logging_steps, self.stamp = state.logging_steps, stamp
+                if state is None:
+                    continue
+                self.logging_steps = state.logging_steps  # true even of a run that has restarted
+                if not scope.is_ahead(state.reach):
+                    self.run, self.saved_step, self.stamp = state.run, state.saved_step, stamp
                     return True
         return False
 

@@ -22,7 +22,7 @@ _MOST_LEVELS, _BINS = 8, 5  # a number with more values, as a search draws, is p
 
 
 class Mean(Struct, frozen=True):
-    """Over the sound trials among some. Repeats that differ only in their seed count once."""
+    """The mean score of some trials. Repeats that differ only in their seed count as one."""
 
     value: float | None
     spread: float | None  # the pooled standard deviation of such repeats
@@ -37,6 +37,8 @@ class HeatMap(Struct, frozen=True):
 
 
 class Effect(Struct, frozen=True):
+    """The mean score at each value of one swept key."""
+
     key: str
     levels: dict[str, Mean]
     size: float  # between the highest mean and the lowest
@@ -53,13 +55,19 @@ def settings(trial: Trial) -> dict[str, str]:
         "mem": wanted.mem_mib and format_memory(wanted.mem_mib),
         "time": wanted.seconds and format_time(wanted.seconds),
     }
-    parts = {"": trial.params, "resources.": resources, "env.": trial.env}
-    return {
+    parts = {
+        "": trial.params,
+        "resources.": resources,
+        "env.": trial.env,
+        "backend.": trial.settings,
+    }
+    spelt = {
         prefix + key: spell(value)
-        for prefix, part in (parts | {"backend.": trial.settings}).items()
+        for prefix, part in parts.items()
         for key, value in part.items()
         if value is not None
-    } | (trial.labels | trial.varying)
+    }
+    return spelt | trial.labels | trial.varying
 
 
 def setting(trial: Trial, key: str, absent: str = ABSENT) -> str:
@@ -82,8 +90,8 @@ def is_seed(key: str) -> bool:
     return _SEED.search(key) is not None
 
 
-def _same(text: str) -> str | float:
-    """1e-4 and 0.0001 are one value."""
+def _comparable(text: str) -> str | float:
+    """The text as a number if it spells one, so that 1e-4 equals 0.0001."""
     number = as_number(text)
     return number if number is not None and isfinite(number) and abs(number) < 1e15 else text
 
@@ -98,7 +106,9 @@ class Analysis:
         for key in swept_keys(rows):
             first: dict[str | float, str] = {}
             texts = [setting(row.trial, key) for row in rows]
-            spelling = {text: first.setdefault(_same(text), text) for text in dict.fromkeys(texts)}
+            spelling = {
+                text: first.setdefault(_comparable(text), text) for text in dict.fromkeys(texts)
+            }
             if len(first) > 1:
                 self._values[key] = [spelling[text] for text in texts]
         self.keys = sorted(self._values, key=is_seed)  # those that really vary, seeds last
@@ -133,8 +143,13 @@ class Analysis:
         members = defaultdict(list)
         for index, setup in enumerate(self._setups):
             members[setup].append(index)
-        found = [(dict(zip(keys, s, strict=True)), self._mean(m)) for s, m in members.items()]
-        return sorted(found, key=lambda f: (f[1].value is None, self._by.signed(f[1].value or 0)))
+        means = {setup: self._mean(found) for setup, found in members.items()}
+
+        def place(setup: tuple[str, ...]) -> tuple[bool, float]:
+            value = means[setup].value
+            return value is None, self._by.signed(value or 0)
+
+        return [(dict(zip(keys, s, strict=True)), means[s]) for s in sorted(means, key=place)]
 
     def _mean(self, members: Sequence[int]) -> Mean:
         repeats = defaultdict(list)
@@ -143,18 +158,23 @@ class Analysis:
                 repeats[self._setups[index]].append(score)
         count = sum(map(len, repeats.values()))
         if not count:
-            return Mean(None, None, 0, len(members))
+            return Mean(value=None, spread=None, count=0, left_out=len(members))
         means = {setup: _average(scores) for setup, scores in repeats.items()}
         freedom = count - len(repeats) if self.repeated else 0
         distance = hypot(*(x - means[setup] for setup, scores in repeats.items() for x in scores))
         spread = distance / sqrt(freedom) if freedom else None
-        return Mean(_average(list(means.values())), spread, count, len(members) - count)
+        return Mean(
+            value=_average(list(means.values())),
+            spread=spread,
+            count=count,
+            left_out=len(members) - count,
+        )
 
     def _levels(self, key: str) -> tuple[list[str], list[str]]:
         """A key's levels in order, and the level of each trial."""
         values = self._values[key]
         texts = list(dict.fromkeys(values))
-        numbers = sorted((n, text) for text in texts if isinstance(n := _same(text), float))
+        numbers = sorted((n, text) for text in texts if isinstance(n := _comparable(text), float))
         level = {text: text for _, text in numbers}
         if len(numbers) > _MOST_LEVELS:
             for n in range(_BINS):
@@ -173,15 +193,15 @@ def difference(first: Trial, second: Trial) -> list[tuple[str, str, str]]:
     """The settings in which two trials differ, apart from those that only name the trial."""
     ours, theirs = settings(first), settings(second)
 
-    def own(trial: Trial, text: str) -> str | float:
+    def anonymous(trial: Trial, text: str) -> str | float:
         for private in (trial.dir, trial.name, trial.id):
             text = text.replace(private, "\0")
-        return _same(text)
+        return _comparable(text)
 
     found = []
     for key in ours | theirs:
         left, right = ours.get(key, ABSENT), theirs.get(key, ABSENT)
-        named = key not in first.varying and own(first, left) == own(second, right)
-        if _same(left) != _same(right) and not named:
+        only_named = key not in first.varying and anonymous(first, left) == anonymous(second, right)
+        if _comparable(left) != _comparable(right) and not only_named:
             found.append((key, left, right))
     return found

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -14,7 +15,7 @@ from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.sweep.states import CAUSES, ENDED
 from ftsweep.sweep.trial import Trial
 
-_Remedy = tuple[tuple[str, ...], str]
+_Remedy = tuple[tuple[str, ...], str]  # the K=V changes, and the advice
 _ADVICE = {
     "preempted": "The scheduler took the node back. Resubmit as it is.",
     "node_failure": "The node was at fault. Resubmit; if it recurs, set backend.exclude.",
@@ -29,6 +30,8 @@ _ADVICE = {
 
 
 class FailureGroup(Struct, frozen=True):
+    """The trials that failed for one cause, and what to do about them."""
+
     cause: str  # a key of CAUSES, `lost` or `diverged`
     title: str
     rows: tuple[TrialStatus, ...]
@@ -38,7 +41,7 @@ class FailureGroup(Struct, frozen=True):
 
 
 def groups(status: SweepStatus) -> list[FailureGroup]:
-    """The largest first, and diverged runs last. A trial that was replaced is in none."""
+    """The failures by cause: the largest first, diverged runs last, replaced trials in none."""
     members = defaultdict(list)
     for row in status.rows:
         if not row.replaced_by and (cause := _cause(row)):
@@ -52,11 +55,18 @@ def group_of(cause: str, rows: Sequence[TrialStatus]) -> FailureGroup:
     trials = [row.trial for row in rows]
     suggestion, advice = remedy(trials) if remedy else ((), _ADVICE.get(cause, ""))
     shown = next(filter(None, map(evidence, rows)), ())
-    return FailureGroup(cause, CAUSES.get(cause, cause), tuple(rows), shown, suggestion, advice)
+    return FailureGroup(
+        cause=cause,
+        title=CAUSES.get(cause, cause),
+        rows=tuple(rows),
+        evidence=shown,
+        suggestion=suggestion,
+        advice=advice,
+    )
 
 
 def summary(found: Sequence[FailureGroup]) -> str:
-    """Such as `4 GPU out of memory, 1 timeout`."""
+    """The groups in one line, such as `4 GPU out of memory, 1 timeout`."""
     return ", ".join(f"{len(group.rows):,} {group.title}" for group in found)
 
 
@@ -78,29 +88,36 @@ def _cause(row: TrialStatus) -> str | None:
     return row.cause or ("diverged" if row.state in ENDED and row.summary.diverged else None)
 
 
-def _knob(trials: Sequence[Trial], names: tuple[str, ...]) -> tuple[str, set[float]] | None:
-    """The key that all the trials give a number under, and those numbers."""
+class _Setting(NamedTuple):
+    """A numeric parameter, with the values that a group's trials give it."""
+
+    key: str
+    values: set[float]
+
+
+def _shared_setting(trials: Sequence[Trial], names: tuple[str, ...]) -> _Setting | None:
+    """The setting, if every trial gives it a positive number under the same key."""
     found = [parameters.find(trial, names) or ("", None) for trial in trials]
     numbers = [number for _, value in found if (number := as_number(value)) is not None]
     if len({key for key, _ in found}) > 1 or len(numbers) < len(found):
         return None
-    return (found[0][0], set(numbers)) if all(0 < n < 1e15 for n in numbers) else None
+    return _Setting(found[0][0], set(numbers)) if all(0 < n < 1e15 for n in numbers) else None
 
 
-def _change(knob: tuple[str, set[float]], plain: Callable[[float], float], formula: str) -> str:
-    """A number where the trials agree, and otherwise a formula of each one's own value."""
-    key, numbers = knob
+def _change(setting: _Setting, plain: Callable[[float], float], formula: str) -> str:
+    """A K=V change: a number if the trials agree, and otherwise a formula of each one's value."""
+    key, numbers = setting
     if len(numbers) == 1:
         return f"{key}={plain(min(numbers)):.12g}"
     return f"{key}=${{{{ {formula.format(key)} }}}}"
 
 
 def _smaller_batch(trials: Sequence[Trial]) -> _Remedy:
-    batch = _knob(trials, parameters.MICRO_BATCH)
+    batch = _shared_setting(trials, parameters.MICRO_BATCH)
     if batch is None:
         return (), "Halve the micro-batch size and double the accumulation steps."
-    from_hugging_face = batch[0] in ("per_device_train_batch_size", "micro_batch_size")
-    if max(batch[1]) <= 1:
+    from_hugging_face = batch.key in ("per_device_train_batch_size", "micro_batch_size")
+    if max(batch.values) <= 1:
         unused = not any(trial.params.get("gradient_checkpointing") for trial in trials)
         return (
             ("gradient_checkpointing=true",) if from_hugging_face and unused else (),
@@ -108,14 +125,16 @@ def _smaller_batch(trials: Sequence[Trial]) -> _Remedy:
             "or a larger GPU.",
         )
     changes = [_change(batch, lambda size: size // 2, "max(1, {} // 2)")]
-    if accumulation := _knob(trials, parameters.ACCUMULATION):
+    if accumulation := _shared_setting(trials, parameters.ACCUMULATION):
         changes.append(_change(accumulation, lambda steps: steps * 2, "{} * 2"))
-    elif from_hugging_face and not any(parameters.find(t, parameters.ACCUMULATION) for t in trials):
+    elif from_hugging_face and not any(
+        parameters.is_set(t, parameters.ACCUMULATION) for t in trials
+    ):
         changes.append("gradient_accumulation_steps=2")
     else:
         return tuple(changes), "Halve the micro-batch. Double the accumulation to make up for it."
     advice = "Half the micro-batch and twice the accumulation keep the effective batch size"
-    odd = any(size % 2 for size in batch[1])
+    odd = any(size % 2 for size in batch.values)
     return tuple(changes), advice + (", except where the micro-batch is odd." if odd else ".")
 
 
@@ -137,7 +156,7 @@ def _more_memory(trials: Sequence[Trial]) -> _Remedy:
 
 
 def _lower_rate(trials: Sequence[Trial]) -> _Remedy:
-    rate = _knob(trials, parameters.LEARNING_RATE)
+    rate = _shared_setting(trials, parameters.LEARNING_RATE)
     changes = (_change(rate, lambda value: value / 4, "{} / 4"),) if rate else ()
     return changes, "Lower the learning rate, warm up for longer, or use bf16 in place of fp16."
 

@@ -24,6 +24,8 @@ from ftsweep.sweep.recipe import Metric
 
 Goal = Literal["min", "max"]
 
+_FAILED = ("failed", "lost")
+
 
 class Ranking(Struct, frozen=True):
     """By which metric trials are compared: its last value, or the best that it reached."""
@@ -43,10 +45,10 @@ class Ranking(Struct, frozen=True):
         value = self.value(row)
         if value is None or not isfinite(value) or row.summary.diverged:
             return None
-        return None if row.state in ("failed", "lost") else value
+        return None if row.state in _FAILED else value
 
     def signed(self, value: float) -> float:
-        """Lower is better, whatever the goal."""
+        """The value with a sign that makes lower better, whatever the goal."""
         return value if self.goal == "min" else -value
 
     def sort(self, rows: Iterable[TrialStatus]) -> list[TrialStatus]:
@@ -58,7 +60,7 @@ class Ranking(Struct, frozen=True):
                 return 3, 0
             if value is None or not isfinite(value):
                 return 2, 0
-            return row.state in ("failed", "lost"), self.signed(value)
+            return (1 if row.state in _FAILED else 0), self.signed(value)
 
         return sorted(rows, key=place)
 
@@ -80,7 +82,7 @@ def metric_name(status: SweepStatus) -> str:
 
 
 def main_ranking(metric: Metric, rows: Iterable[TrialStatus]) -> Ranking:
-    """By the preset's metric, as the logs spell it; else by a loss, or a pattern's name."""
+    """The sweep's ranking: by its metric as the logs spell it, else by a loss or a pattern."""
     wanted = metric.name or "eval_loss"
     logged: dict[str, float] = {}
     for row in rows:
@@ -88,7 +90,9 @@ def main_ranking(metric: Metric, rows: Iterable[TrialStatus]) -> Ranking:
         if wanted in logged:
             break
     if metric.name:
-        spelt = {meaning(name): name for name in (*logged, *logged.keys() & {wanted})}
+        spelt = {meaning(name): name for name in logged}
+        if wanted in logged:  # the preset's own spelling beats its synonyms
+            spelt[meaning(wanted)] = wanted
         found = (spelt[other] for other in stand_ins(wanted) if other in spelt)
         return Ranking(next(found, wanted), metric.goal)
     usual = (*EVALUATION_LOSSES, *TEST_LOSSES, *TRAINING_LOSSES, *metric.patterns)
@@ -99,7 +103,7 @@ def main_ranking(metric: Metric, rows: Iterable[TrialStatus]) -> Ranking:
 def ranking(
     status: SweepStatus, name: str | None = None, best: bool = False, goal: Goal | None = None
 ) -> Ranking:
-    """The sweep's own metric has the preset's goal. Another's goal is guessed from its name."""
+    """The ranking by `name`, or by the sweep's metric. Another's goal is guessed from its name."""
     main = main_ranking(status.metric, status.rows)
     if not name or name in (main.name, status.metric.name):
         return Ranking(main.name, goal or main.goal, best)
@@ -108,9 +112,12 @@ def ranking(
 
 def check_logged(status: SweepStatus, name: str | None, field: str) -> None:
     """Raises InputError for a metric that the user asked for, and that no trial has."""
-    if name and name not in (status.metric.name, *(names := metric_names(status))):
+    if not name or name == status.metric.name:
+        return
+    names = metric_names(status)
+    if name not in names:
         remedy = f"Choose from {', '.join(names)}."
-        raise InputError(Problem(f"no trial has logged {name!r}", remedy, field))
+        raise InputError(Problem(f"no trial has logged {name!r}", remedy, field=field))
 
 
 def absence(metric: Metric, rows: Collection[TrialStatus]) -> str:
@@ -132,10 +139,3 @@ def rank(
 ) -> list[TrialStatus]:
     """Every trial, best first."""
     return ranking(status, name, best, goal).sort(status.rows)
-
-
-def checkpoints(row: TrialStatus) -> list[str]:
-    """The former home of `checkpoints.checkpoints`."""
-    from ftsweep.results.checkpoints import checkpoints
-
-    return checkpoints(row)

@@ -23,11 +23,6 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
     replaced_by: str | None = None
 
     @property
-    def reading(self) -> MetricSummary:
-        """The former name of `summary`."""
-        return self.summary
-
-    @property
     def attempt(self) -> Attempt:
         return self.attempts[-1]
 
@@ -51,6 +46,8 @@ class Event(Struct, frozen=True):
 
 
 class SweepStatus(Struct, frozen=True, kw_only=True):
+    """A sweep and all of its trials at one moment."""
+
     name: str
     created: float
     workdir: str
@@ -81,6 +78,7 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
 
     @property
     def done(self) -> bool:
+        """Every trial has ended, and no policy will add another attempt."""
         coming = self.draws_left or self.draws_held or self.retries_due
         return not coming and all(row.state in ENDED for row in self.rows)
 
@@ -88,7 +86,8 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
     def needs_user(self) -> bool:
         """Something remains, and none of it will move until the user acts."""
         remaining = [row for row in self.rows if row.state not in ENDED]
-        drawing = self.draws_left and self.held == len(remaining)  # they do not stand in its way
+        # Trials behind a failed canary do not keep a search from drawing more.
+        drawing = self.draws_left and self.held == len(remaining)
         moving = self.retries_due or drawing or not all(r.attempt.stuck for r in remaining)
         return bool(remaining or self.draws_held) and not moving
 

@@ -18,6 +18,8 @@ PHASES = ("queueing", "startup", "loading", "training", "saving", "shutdown")  #
 
 
 class Account(Struct, frozen=True):
+    """Where one attempt's time went."""
+
     attempt: Attempt
     timeline: Timeline
     samples_per_second: float | None
@@ -26,7 +28,7 @@ class Account(Struct, frozen=True):
 
     @property
     def phases(self) -> dict[str, float | None]:
-        """Seconds. Never negative, though two clocks may have set the moments."""
+        """Each phase's seconds. Never negative, though two clocks may have set the moments."""
         times = structs.astuple(self.timeline)
         return {
             name: None if start is None or end is None else round(max(0.0, end - start), 3)
@@ -43,19 +45,18 @@ class Account(Struct, frozen=True):
 
 
 def account(metric_cache: MetricCache, row: TrialStatus, attempt: Attempt) -> Account:
-    metric_cache = getattr(metric_cache, "metric_cache", metric_cache)  # or its sweep
     moments = metric_cache.moments(row.trial, attempt)
     return Account(
-        attempt,
-        moments.timeline(attempt),
-        moments.samples_per_second,
-        moments.steps_per_second,
-        round(attempt.gpu_hours(time.time()), 6),
+        attempt=attempt,
+        timeline=moments.timeline(attempt),
+        samples_per_second=moments.samples_per_second,
+        steps_per_second=moments.steps_per_second,
+        gpu_hours=round(attempt.gpu_hours(time.time()), 6),
     )
 
 
 def utc(moment: float | None) -> str | None:
-    """Always with milliseconds, so that times sort as text."""
+    """A time in RFC 3339, always with milliseconds, so that times sort as text."""
     if moment is None:
         return None
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"

@@ -21,6 +21,12 @@ BATCH, STEPS = "per_device_train_batch_size", "gradient_accumulation_steps"
             {"argv": ("t", f"--{BATCH}", "8", f"--{STEPS}=3")},
             (f"{BATCH}=4", f"{STEPS}=6"),
         ),
+        (
+            "gpu_oom",
+            {"params": {BATCH: 8, "grad_accum_steps": 2}},
+            (f"{BATCH}=4", "grad_accum_steps=4"),
+        ),
+        ("gpu_oom", {"params": {BATCH: 8, "optim.grad_accum_steps": 2}}, (f"{BATCH}=4",)),
         ("gpu_oom", {"params": {BATCH: 1}}, ("gradient_checkpointing=true",)),
         ("gpu_oom", {"params": {"batch_size": 8}}, ("batch_size=4",)),
         ("gpu_oom", {"params": {"batch_size": "auto"}}, ()),

@@ -11,6 +11,7 @@ from ftsweep.engine.policy.tpe import draws_left
 from ftsweep.engine.state import Tracker
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results import gpu_hours
 from ftsweep.results.ranking import Ranking, main_ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.store.ledger import AttemptRecord, Ledger
@@ -51,14 +52,13 @@ class Observer:
         for trial in tracker.failed - ledger.replaced_by.keys():
             records[ledger.trials[trial][-1].key] = ledger.trials[trial][-1]
         canaries = {t: _canary(ledger, rows, t) for t in set(ledger.gated.values())}
-        attempts = (a for row in rows.values() for a in row.attempts)
         return Situation(
             policy=policy,
             seats=[
                 _seat(tracker, record, rows[trial], scores.get(trial, ()), canaries)
                 for (trial, _), record in records.items()
             ],
-            gpu_hours=sum(a.gpu_hours(now) for a in attempts) if policy.max_gpu_hours else 0,
+            gpu_hours=gpu_hours.used(rows.values(), now) if policy.max_gpu_hours else 0,
             rungs=[[s[rung] for s in scores.values() if len(s) > rung] for rung in range(depth)],
             draws_left=draws_left(ledger, recipe),
             round_size=policy.max_parallel or (recipe.search.startup if recipe.search else 1),
