@@ -19,10 +19,12 @@ from unittest import mock
 import psutil
 
 from benchmarks.figure import Figure
-from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.runner import records
 from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import preview
+from ftsweep.service.selection import Query
+from ftsweep.service.session import Session
 from ftsweep.service.submit import prepare, submit
 from ftsweep.store import decisions
 from ftsweep.sweep.report import Report
@@ -123,15 +125,16 @@ def write_preset(name: str, count: int, command: str = "train.py") -> str:
     return f"{name}.yaml"
 
 
-def approve(path: str) -> OpenSweep:
+def approve(path: str) -> Session:
     ws = Workspace.current()
     with mock.patch("ftsweep.service.submit.advance"):
-        return submit(ws, prepare(ws, preview(ws, load_preset(ws, path)))).sweep
+        return submit(ws, prepare(ws, preview(ws, load_preset(ws, path)))).session
 
 
 def finished(name: str, count: int, logs: int) -> str:
     """A sweep of jobs that succeeded, the first `logs` of them with files. Returns a log's path."""
-    sweep = approve(write_preset(name, count))
+    approve(write_preset(name, count))
+    sweep = open_sweep(Workspace.current(), name)
     keys, now = tuple(sweep.open), time.time()
     report = Report("succeeded", left=True, exit_code=0, started=now - 300, finished=now)
     sweep.record(
@@ -247,18 +250,16 @@ def huge_log() -> Iterator[Figure]:
 
 
 def at_rest() -> Iterator[Figure]:
-    from ftsweep.service.actions import cancel
-
     with start(sys.executable, "-c", EMPTY) as terminal:
         wait_for(terminal, "painted")
         floor = idle(terminal)
-    sweep = approve(write_preset("quiet", 100, "sh -c 'echo waiting; sleep 300'"))
+    session = approve(write_preset("quiet", 100, "sh -c 'echo waiting; sleep 300'"))
     try:
         with start(FTSWEEP, "open", "quiet") as terminal:
             wait_for(terminal, "running", "queued")
             ours = idle(terminal)
     finally:
-        cancel(sweep, sweep.status().rows)
+        session.cancel(session.to_cancel(Query()))
     for (unit, limit), value, baseline in zip(
         (("% CPU", 1), ("bytes/s", 200)), ours, floor, strict=True
     ):

@@ -10,7 +10,7 @@ import hypothesis
 import psutil
 import pytest
 
-pytest_plugins = ["tests.support.lab"]
+pytest_plugins = ["tests.support.lab", "tests.support.toy_sweep"]
 
 # First on PATH, so that no test can reach a developer's real `beaker`.
 STAND_INS = Path(__file__).parent / "support" / "bin"

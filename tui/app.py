@@ -11,7 +11,7 @@ import os
 import select
 import signal
 import sys
-import threading
+import time
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -23,20 +23,24 @@ from textual.filter import LineFilter
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
+from ftsweep import threads
 from ftsweep.tui import keys, safe_text, theme
 from ftsweep.tui.background import call
 from ftsweep.tui.ordered_keys import OrderedKeys
 from ftsweep.tui.refresh import Refresher
 from ftsweep.tui.shell import Shell, Start
+from ftsweep.wording.sweeps import unattended
 
 if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
     from ftsweep.expansion.resolve import Choices
     from ftsweep.language.preset import Preset
+    from ftsweep.service.session import Session
     from ftsweep.workspace import Workspace
 
 
 __all__ = ["Start", "SweepApp", "run"]
+
+_REQUEST_PATIENCE = 2.0  # seconds
 
 
 class SweepApp(OrderedKeys):
@@ -78,7 +82,7 @@ class SweepApp(OrderedKeys):
         self.refresher = Refresher(self)
         self.requests = 0
         self.animation_level = "none"
-        self._leaving: Screen[Any] | None = None
+        self._quit_question: Screen[Any] | None = None
         for ours in theme.THEMES:
             self.register_theme(ours)
         few_colours = self.console.color_system in (None, "standard")
@@ -140,10 +144,10 @@ class SweepApp(OrderedKeys):
         self.push_screen(ComposeScreen(preset, choices or Choices()))
 
     def open_sweep(self, name: str) -> None:
-        def load() -> OpenSweep:
-            from ftsweep.engine.open_sweep import open_sweep
+        def load() -> Session:
+            from ftsweep.service.sweeps import open_sweep
 
-            return self.refresher.sweep(name) or open_sweep(self.ws, name)
+            return self.refresher.session(name) or open_sweep(self.ws, name)
 
         call(self, load, self.show_jobs, group="open")
 
@@ -151,25 +155,25 @@ class SweepApp(OrderedKeys):
         while len(self.screen_stack) > 1:
             self.pop_screen()
 
-    def show_jobs(self, sweep: OpenSweep) -> None:
+    def show_jobs(self, session: Session) -> None:
         from ftsweep.tui.jobs.screen import JobsScreen
 
         with self.batch_update():
             self.show_sweeps()
-            if self.refresher.sweep(sweep.name) is not sweep:
-                self.refresher.drop(sweep.name)
-            self.refresher.in_view = sweep.name
-            self.push_screen(JobsScreen(self.refresher.follow(sweep)))
+            if self.refresher.session(session.name) is not session:
+                self.refresher.drop(session.name)
+            self.refresher.in_view = session.name
+            self.push_screen(JobsScreen(self.refresher.follow(session)))
 
-    def show_results(self, sweep: OpenSweep, marked: Collection[str]) -> None:
+    def show_results(self, session: Session, marked: Collection[str]) -> None:
         from ftsweep.tui.results.screen import ResultsScreen
 
-        self.push_screen(ResultsScreen(sweep, marked))
+        self.push_screen(ResultsScreen(session, marked))
 
-    def show_failures(self, sweep: OpenSweep) -> None:
+    def show_failures(self, session: Session) -> None:
         from ftsweep.tui.results.failures import FailuresScreen
 
-        self.push_screen(FailuresScreen(sweep))
+        self.push_screen(FailuresScreen(session))
 
     def notify(
         self,
@@ -180,7 +184,7 @@ class SweepApp(OrderedKeys):
         timeout: float | None = None,
         markup: bool = False,
     ) -> None:
-        """Notices quote users' text and logs, so they are never read as markup."""
+        """Show a notice as plain text, never as markup: it may quote a user's text or a log."""
         message = safe_text.literal(message[:2000], lines=True)
         super().notify(message, title=title, severity=severity, timeout=timeout, markup=False)
 
@@ -191,22 +195,32 @@ class SweepApp(OrderedKeys):
                 yield SystemCommand(binding.tooltip or binding.description, " ".join(names), run)
         yield SystemCommand("Change the theme", "dark, light and others", self.action_change_theme)
 
+    async def _wait_for_requests(self) -> None:
+        """Wait a moment, since a cancel that was just confirmed may not be on disk yet."""
+        deadline = time.monotonic() + _REQUEST_PATIENCE
+        while self.requests and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+
     async def action_quit(self) -> None:
+        """Quit, but ask first if work would wait. Quitting again from the question is a yes."""
         from ftsweep.tui.widgets.dialogs import Confirm
 
-        waiting = [f"{s.name}: {s.unattended}" for s in self.refresher.statuses() if s.unattended]
-        if self.requests and self.screen is not self._leaving:
-            # A cancel that was confirmed a moment ago may not be on disk yet.
-            for _ in range(40):
-                if self.requests:
-                    await asyncio.sleep(0.05)
+        waiting = [
+            f"{status.name}: {sentence}"
+            for status in self.refresher.statuses()
+            if (sentence := unattended(status))
+        ]
+        if self.requests and self.screen is not self._quit_question:
+            await self._wait_for_requests()
             if self.requests:
                 waiting.insert(0, "Your last request has not finished, and may not be carried out.")
-        if not waiting or self.screen is self._leaving:
+        if not waiting or self.screen is self._quit_question:
             self.exit()
             return
-        self._leaving = Confirm("Quit, although work will wait?", "\n\n".join(waiting), "Quit")
-        self.push_screen(self._leaving, lambda yes: self.exit() if yes else None)
+        self._quit_question = Confirm(
+            "Quit, although work will wait?", "\n\n".join(waiting), "Quit"
+        )
+        self.push_screen(self._quit_question, lambda yes: self.exit() if yes else None)
 
 
 if TYPE_CHECKING:  # Textual's metaclass rules out inheriting from a protocol, so mypy checks here
@@ -214,7 +228,7 @@ if TYPE_CHECKING:  # Textual's metaclass rules out inheriting from a protocol, s
 
 
 def _exit_on_hangup() -> None:
-    """Where SIGHUP is ignored or goes to a parent, Textual would spin on the dead terminal."""
+    """Exit when the terminal closes. Where no SIGHUP arrives, Textual would spin on it."""
     terminal = select.poll()
     terminal.register(0, select.POLLHUP)
     terminal.poll()
@@ -229,7 +243,7 @@ def run(ws: Workspace, start: Start | None = None) -> int:
     gc.set_threshold(50_000, 20, 50)
     sys.setswitchinterval(0.001)
     if os.isatty(0):
-        threading.Thread(target=_exit_on_hangup, daemon=True).start()
+        threads.start(_exit_on_hangup)
     app = SweepApp(ws, start)
     app.run()
     return app.return_code or 0

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
-from ftsweep.results.status import TrialStatus
 from ftsweep.sweep.states import State
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
@@ -55,10 +54,3 @@ def state_counts(counts: Mapping[State, int]) -> list[Span]:
 def bar(fraction: float, width: int, tone: str) -> list[Span]:
     full = int(max(0.0, min(1.0, fraction)) * width)
     return [("■" * full, tone), ("·" * (width - full), "rule")]
-
-
-def error_line(row: TrialStatus) -> str:
-    """The last line of a failed trial's error, or else its attempt's note."""
-    if row.state == "failed" and row.summary.evidence:
-        return row.summary.evidence[-1].strip()
-    return row.attempt.note

@@ -14,163 +14,163 @@ from textual.app import App
 from textual.signal import Signal
 
 from ftsweep.errors import BackendError, FtsweepError
-from ftsweep.sweep.states import CAUSES, State
-from ftsweep.tui import formatting
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.sweep.states import State
 from ftsweep.tui.background import in_thread
-from ftsweep.wording.sweeps import tally
+from ftsweep.wording import notices
 
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
-    from ftsweep.results.status import SweepStatus, TrialStatus
+if TYPE_CHECKING:  # the first screen is drawn before the service is imported
+    from ftsweep.service.session import Session
 
 _IN_VIEW, _OUT_OF_VIEW = 1.0, 5.0  # seconds between ticks
 _BETWEEN_NOTICES = 5.0  # so that a sweep that is failing does not bury the screen
 
 
-class _Look(NamedTuple):
-    """A status, with what takes a pass over its rows."""
+class _Snapshot(NamedTuple):
+    """A status, with the figures that take a pass over its rows, which a thread has made."""
 
     status: SweepStatus
     counts: dict[State, int]
-    failed: dict[tuple[str, int], TrialStatus]  # by attempt
+    failed: dict[tuple[str, int], TrialStatus]  # by trial id and attempt number
     done: bool
-    over: bool  # done, and every job has left its backend
+    settled: bool  # done, and every job has left its backend
 
 
 @dataclass
 class _Followed:
-    sweep: OpenSweep
-    look: _Look | None = None
+    """A sweep that is being ticked."""
+
+    session: Session
+    latest: _Snapshot | None = None
     wake: asyncio.Event = field(default_factory=asyncio.Event)
-    untold: list[TrialStatus] = field(
-        default_factory=list
-    )  # failures that wait for the next notice
-    told: float = 0
+    unannounced: list[TrialStatus] = field(default_factory=list)  # failures for the next notice
+    announced_at: float = 0
 
 
-def _look(sweep: OpenSweep, old: _Look | None, act: bool) -> _Look:
-    if act:
-        from ftsweep.engine.tick import tick
-
-        status = tick(sweep)
-    else:  # the first look leaves the logs for later, since they may be gigabytes
-        status = sweep.status(logs=old is not None)
+def _snapshot(status: SweepStatus, old: _Snapshot | None) -> _Snapshot:
     rows = status.rows
     if old and rows is old.status.rows:
         return old._replace(status=status)
-    failed = {(r.trial.id, r.attempt.number): r for r in rows if r.state in ("failed", "lost")}
+    failures = (row for row in rows if row.state in ("failed", "lost"))
     done = status.done
-    return _Look(status, status.counts, failed, done, done and all(r.attempt.settled for r in rows))
+    return _Snapshot(
+        status=status,
+        counts=status.counts,
+        failed={(row.trial.id, row.attempt.number): row for row in failures},
+        done=done,
+        settled=done and all(row.attempt.settled for row in rows),
+    )
 
 
-def _gone(sweep: OpenSweep) -> bool:
-    """Whether it was removed elsewhere. Its name may belong to a new sweep by now."""
-    from ftsweep.engine.open_sweep import find_sweep
-
-    try:
-        found = find_sweep(sweep.ws, sweep.name)
-    except (FtsweepError, OSError):
-        return False
-    return found is None or found.opened != sweep.opened
+def _read(session: Session, old: _Snapshot | None) -> _Snapshot:
+    """Read the files alone. The first read leaves the logs for later: they may be gigabytes."""
+    return _snapshot(session.status(logs=old is not None), old)
 
 
-def _failures(rows: list[TrialStatus]) -> str:
-    causes = ", ".join({CAUSES.get(row.cause or "", row.cause or "lost"): None for row in rows})
-    if len(rows) > 1:
-        return f"{len(rows):,} trials failed: {causes}"
-    detail = formatting.error_line(rows[0])[:200] if causes == "error" else ""
-    return f"{rows[0].trial.name} failed: {detail or causes}"
+def _tick(session: Session, old: _Snapshot | None) -> _Snapshot:
+    return _snapshot(session.tick(), old)
 
 
 class Refresher:
-    """One loop for each sweep, so a backend that hangs delays no other.
+    """Ticks each followed sweep in its own loop, so that a backend that hangs delays no other.
 
-    Screens subscribe to `changed`, which carries each new Status, and start from `status(name)`.
+    A screen starts from `status(name)` and subscribes to `changed`, which carries each new status.
     """
 
     def __init__(self, app: App[Any]) -> None:
         self.changed: Signal[SweepStatus] = Signal(app, "status")
-        self.removed: Signal[str] = Signal(app, "removed")
-        self.in_view = ""
+        self.removed: Signal[str] = Signal(app, "removed")  # a sweep's name
+        self.in_view = ""  # the name of the sweep on screen, which is ticked more often
         self._app = app
         self._followed: dict[str, _Followed] = {}
 
-    def sweep(self, name: str) -> OpenSweep | None:
-        return self._followed[name].sweep if name in self._followed else None
+    def session(self, name: str) -> Session | None:
+        return self._followed[name].session if name in self._followed else None
 
     def status(self, name: str) -> SweepStatus | None:
         entry = self._followed.get(name)
-        return entry.look.status if entry and entry.look else None
+        return entry.latest.status if entry and entry.latest else None
 
     def counts(self, name: str) -> dict[State, int] | None:
         entry = self._followed.get(name)
-        return entry.look.counts if entry and entry.look else None
+        return entry.latest.counts if entry and entry.latest else None
 
     def statuses(self) -> list[SweepStatus]:
-        return [entry.look.status for entry in self._followed.values() if entry.look]
+        return [entry.latest.status for entry in self._followed.values() if entry.latest]
 
-    def follow(self, sweep: OpenSweep) -> OpenSweep:
-        """Start ticking a sweep, or look at it again now. Returns the handle that is ticked."""
-        if sweep.name not in self._followed:
-            entry = self._followed[sweep.name] = _Followed(sweep)
-            self._app.run_worker(self._keep(entry), group="refresher")
-        self._followed[sweep.name].wake.set()
-        return self._followed[sweep.name].sweep
+    def follow(self, session: Session) -> Session:
+        """Start ticking a sweep, or tick it again now. Returns the session that is ticked."""
+        if session.name not in self._followed:
+            self._followed[session.name] = _Followed(session)
+            self._app.run_worker(self._loop(self._followed[session.name]), group="refresher")
+        entry = self._followed[session.name]
+        entry.wake.set()
+        return entry.session
 
     def drop(self, name: str) -> None:
+        """Stop ticking a sweep."""
         if entry := self._followed.pop(name, None):
             entry.wake.set()
 
-    async def _keep(self, entry: _Followed) -> None:
-        sweep = entry.sweep
-        ticking: asyncio.Task[_Look] | None = None
-        while self._followed.get(sweep.name) is entry:
+    def _is_followed(self, entry: _Followed) -> bool:
+        return self._followed.get(entry.session.name) is entry
+
+    async def _loop(self, entry: _Followed) -> None:
+        session = entry.session
+        ticking: asyncio.Task[_Snapshot] | None = None
+        while self._is_followed(entry):
             entry.wake.clear()
             try:
                 # The files are shown first, and again while a slow backend holds up the tick.
-                if entry.look is None or ticking:
-                    self._publish(entry, await in_thread(partial(_look, sweep, entry.look, False)))
-                work = partial(_look, sweep, entry.look, True)
-                ticking = ticking or asyncio.create_task(in_thread(work))
+                if entry.latest is None or ticking:
+                    self._publish(entry, await in_thread(partial(_read, session, entry.latest)))
+                if ticking is None:
+                    ticking = asyncio.create_task(in_thread(partial(_tick, session, entry.latest)))
                 await asyncio.wait([ticking], timeout=_IN_VIEW)
                 if ticking.done():
                     finished, ticking = ticking, None
                     self._publish(entry, finished.result())
             except FtsweepError as error:
-                if not isinstance(error, BackendError) and await in_thread(partial(_gone, sweep)):
-                    self._lose(entry)
-                    return
-                if entry.look is None:
-                    self._app.notify(str(error), title=sweep.name, severity="error", timeout=30)
-                    self.drop(sweep.name)
-                    return
-                status = replace(entry.look.status, notices=(str(error),))
-                if isinstance(error, BackendError):
-                    status = replace(entry.look.status, unreachable=str(error))
-                self._publish(entry, entry.look._replace(status=status))
-            over, in_view = bool(entry.look and entry.look.over), sweep.name == self.in_view
-            if over and not in_view and not ticking and self._followed.get(sweep.name) is entry:
-                self.drop(sweep.name)
-            with contextlib.suppress(TimeoutError):
-                pause = _IN_VIEW if in_view and not over else _OUT_OF_VIEW
+                await self._report(entry, error)
+            settled = entry.latest is not None and entry.latest.settled
+            in_view = session.name == self.in_view
+            if settled and not in_view and not ticking and self._is_followed(entry):
+                self.drop(session.name)
+            with contextlib.suppress(TimeoutError):  # the usual way for the pause to end
+                pause = _IN_VIEW if in_view and not settled else _OUT_OF_VIEW
                 await asyncio.wait_for(entry.wake.wait(), pause)
 
-    def _lose(self, entry: _Followed) -> None:
-        name = entry.sweep.name
-        if self._followed.get(name) is entry:
+    async def _report(self, entry: _Followed, error: FtsweepError) -> None:
+        """Show an error beside the last status. With no sweep left to show, stop following."""
+        name = entry.session.name
+        removed = not isinstance(error, BackendError) and await in_thread(entry.session.is_removed)
+        if not self._is_followed(entry):
+            return
+        if removed:
             self.drop(name)
-            self._app.notify(f"The sweep {name} was removed.", severity="warning")
+            self._app.notify(notices.sweep_removed_elsewhere(name), severity="warning")
             self.removed.publish(name)
+        elif entry.latest is None:
+            self.drop(name)
+            self._app.notify(str(error), title=name, severity="error", timeout=30)
+        else:
+            if isinstance(error, BackendError):
+                status = replace(entry.latest.status, unreachable=str(error))
+            else:
+                status = replace(entry.latest.status, notices=(str(error),))
+            self._publish(entry, entry.latest._replace(status=status))
 
-    def _publish(self, entry: _Followed, look: _Look) -> None:
-        old, entry.look = entry.look, look
-        name = look.status.name
+    def _publish(self, entry: _Followed, new: _Snapshot) -> None:
+        """Send the screens a status, and announce new failures and the sweep's end."""
+        old, entry.latest = entry.latest, new
+        name = new.status.name
         notify = partial(self._app.notify, title="" if name == self.in_view else name)
-        if old and look.failed is not old.failed:
-            entry.untold += [row for key, row in look.failed.items() if key not in old.failed]
-        if entry.untold and (look.done or time.monotonic() - entry.told > _BETWEEN_NOTICES):
-            notify(_failures(entry.untold), severity="error")
-            entry.untold, entry.told = [], time.monotonic()
-        if old and look.done and not old.done:
-            notify(f"The sweep has ended: {tally(look.counts)}")
-        self.changed.publish(look.status)
+        if old and new.failed is not old.failed:
+            entry.unannounced += [row for key, row in new.failed.items() if key not in old.failed]
+        due = new.done or time.monotonic() - entry.announced_at > _BETWEEN_NOTICES
+        if entry.unannounced and due:
+            notify(notices.trials_failed(entry.unannounced), severity="error")
+            entry.unannounced, entry.announced_at = [], time.monotonic()
+        if old and new.done and not old.done:
+            notify(notices.sweep_ended(new.counts))
+        self.changed.publish(new.status)

@@ -19,8 +19,8 @@ from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.filter import FilterBar
 
 if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
     from ftsweep.results.status import SweepStatus
+    from ftsweep.service.session import Session
     from ftsweep.workspace import Workspace
 
 T = TypeVar("T")
@@ -103,21 +103,21 @@ class BaseScreen(Screen[None]):
 class SweepScreen(BaseScreen):
     """A screen about one sweep. `show_status` gets its present status, and then each new one."""
 
-    def __init__(self, sweep: OpenSweep, *crumbs: str) -> None:
+    def __init__(self, session: Session, *crumbs: str) -> None:
         super().__init__()
-        self.sweep = sweep
-        self.title = " › ".join((sweep.name, *crumbs))
+        self.session = session
+        self.title = " › ".join((session.name, *crumbs))
 
     def on_mount(self) -> None:
         refresher = self.shell.refresher
         refresher.changed.subscribe(self, self._status_changed)
-        if status := refresher.status(self.sweep.name):
+        if status := refresher.status(self.session.name):
             self.show_status(status)
         else:
-            refresher.follow(self.sweep)
+            refresher.follow(self.session)
 
     def _status_changed(self, status: SweepStatus) -> None:
-        if status.name == self.sweep.name:
+        if status.name == self.session.name:
             self.show_status(status)
 
     def show_status(self, status: SweepStatus) -> None:

@@ -12,9 +12,9 @@ from ftsweep.tui.refresh import Refresher
 from ftsweep.tui.theme import HasTones
 
 if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
     from ftsweep.expansion.resolve import Choices
     from ftsweep.language.preset import Preset
+    from ftsweep.service.session import Session
     from ftsweep.workspace import Workspace
 
 
@@ -51,13 +51,13 @@ class Shell(HasTones, Protocol):
     def open_sweep(self, name: str) -> None:
         """Read a sweep in a thread, and then show its jobs."""
 
-    def show_jobs(self, sweep: OpenSweep) -> None:
+    def show_jobs(self, session: Session) -> None:
         """Show a sweep's jobs, with only the sweep list beneath."""
 
-    def show_results(self, sweep: OpenSweep, marked: Collection[str]) -> None:
+    def show_results(self, session: Session, marked: Collection[str]) -> None:
         """Show a sweep's ranking, with the trials of these ids marked."""
 
-    def show_failures(self, sweep: OpenSweep) -> None:
+    def show_failures(self, session: Session) -> None:
         """Show a sweep's failures by cause."""
 
 

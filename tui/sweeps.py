@@ -1,4 +1,7 @@
-"""The home screen: every sweep, newest first."""
+"""The home screen: every sweep, newest first.
+
+It is the first to be drawn, so the service and the dialogs are imported only when they are needed.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,7 @@ from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
+from ftsweep.wording import notices
 
 _REFRESH = 15.0  # seconds between looks for sweeps that were submitted elsewhere
 _WELCOME = """No sweeps yet.
@@ -132,7 +136,7 @@ class SweepsScreen(BaseScreen):
 
     def _load(self) -> None:
         def load() -> list[SweepSummary]:
-            from ftsweep.engine.open_sweep import list_sweeps
+            from ftsweep.service.sweeps import list_sweeps
 
             return list_sweeps(self.ws)
 
@@ -146,7 +150,7 @@ class SweepsScreen(BaseScreen):
         self.table.set_rows(())
 
     def _loaded(self, summaries: list[SweepSummary]) -> None:
-        from ftsweep.engine.open_sweep import open_sweep
+        from ftsweep.service.sweeps import open_sweep
 
         self._loading = False
         new = all(summary.name != self._left for summary in self._summaries)
@@ -156,7 +160,7 @@ class SweepsScreen(BaseScreen):
             self.table.go_to(self._left)
         refresher = self.shell.refresher
         for summary in summaries:
-            if _is_unfinished(summary) and not refresher.sweep(summary.name):
+            if _is_unfinished(summary) and not refresher.session(summary.name):
                 self.call(partial(open_sweep, self.ws, summary.name), refresher.follow)
 
     def _show(self) -> None:
@@ -195,7 +199,7 @@ class SweepsScreen(BaseScreen):
         self.shell.show_presets()
 
     def action_extend(self) -> None:
-        from ftsweep.engine.open_sweep import open_sweep
+        from ftsweep.service.sweeps import open_sweep
 
         if summary := self.table.current:
             name = summary.name
@@ -204,7 +208,7 @@ class SweepsScreen(BaseScreen):
             )
 
     def action_forget(self) -> None:
-        from ftsweep.engine.open_sweep import remove
+        from ftsweep.service.sweeps import remove_sweep
         from ftsweep.tui.widgets.dialogs import Confirm
 
         if not (summary := self.table.current):
@@ -213,12 +217,12 @@ class SweepsScreen(BaseScreen):
 
         def forgotten(_: object) -> None:
             self.shell.refresher.drop(name)
-            self.notify(f"Forgot {name}.")
+            self.notify(notices.sweep_forgotten(name))
             self._load()
 
         def answered(yes: bool | None) -> None:
             if yes:
-                self.call(partial(remove, self.ws, name, force=damaged), forgotten)
+                self.call(partial(remove_sweep, self.ws, name, force=damaged), forgotten)
 
         detail = "Its records and logs are deleted. Its output folders and checkpoints stay."
         if damaged:

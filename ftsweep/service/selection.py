@@ -71,3 +71,8 @@ def to_resubmit(status: SweepStatus, query: Query) -> Selection:
     """The matching trials. One that a changed trial has replaced is taken only by name."""
     rows = matching(status, query)
     return Selection(tuple(row for row in rows if query.names or not row.replaced_by))
+
+
+def held_by_canary(status: SweepStatus) -> Selection:
+    """The trials behind a canary that failed. A job that a scheduler holds is not among them."""
+    return Selection(tuple(row for row in status.rows if row.attempt.held_by_canary))

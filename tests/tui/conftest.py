@@ -48,17 +48,16 @@ def write_preset():
 
 @pytest.fixture
 def launch(ws, write_preset):
-    """Submit a preset, and by default wait for its sweep to end."""
-    from ftsweep.engine.tick import tick
+    """Submit a preset, and by default wait for its sweep to end. Gives its session."""
     from ftsweep.service.presets import load_preset
     from ftsweep.service.preview import preview
     from ftsweep.service.submit import prepare, submit
 
     def run(body, name="tiny", wait=True):
         preset = load_preset(ws, write_preset(body, name))
-        sweep = submit(ws, prepare(ws, preview(ws, preset)), None).sweep
+        session = submit(ws, prepare(ws, preview(ws, preset)), None).session
         if wait:
-            until(lambda: all(row.attempt.settled for row in tick(sweep).rows))
-        return sweep
+            until(lambda: all(row.attempt.settled for row in session.tick().rows))
+        return session
 
     return run

@@ -5,8 +5,12 @@ import threading
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
+from ftsweep.backends.contract import Answer
+from ftsweep.backends.local.adapter import LocalBackend
 from ftsweep.errors import BackendError, InputError
+from ftsweep.service.session import Session
 from ftsweep.tui.jobs.resubmit_dialog import split_changes
 from tests.support.app import running
 
@@ -175,6 +179,16 @@ async def test_a_resubmit_names_the_trials_own_backend(ws, launch, cli):
         await user.sees("Resubmit 1 job to local?")
 
 
+async def test_a_resubmit_that_the_backend_refuses_is_reported(ws, launch, monkeypatch):
+    launch("grid: {lr: [1]}")
+    refusal = Answer("rejected", message="the account [b] is closed")
+    monkeypatch.setattr(LocalBackend, "submit", lambda backend, batch: refusal)
+    async with running(ws, sweep="tiny", size=WIDE) as user:
+        await user.sees("1 succeeded")
+        await user.press("r", "y")
+        await user.sees("local refused: the account [b] is closed")
+
+
 async def test_a_notice_is_shown_whole_at_any_length(ws):
     async with running(ws) as user:
         user.app.theme = "dark"
@@ -221,6 +235,29 @@ async def test_a_failed_canary_shows_its_error_and_one_key_settles_the_rest(
         await user.sees("History", "Submitted")
 
 
+async def test_a_job_that_the_scheduler_holds_is_not_taken_for_the_canarys(ws, launch, monkeypatch):
+    launch(
+        "variants: {v: {a: {mode: fail}, b: {lr: 1}, c: {lr: 2}}}\npolicy: {canary: true}",
+        wait=False,
+    )
+    real_tick = Session.tick
+
+    def tick(session):
+        """The last trial as Slurm reports one in RESV_DEL_HOLD."""
+        status = real_tick(session)
+        *others, last = status.rows
+        note = "held: its reservation was deleted"
+        attempt = replace(last.attempt, state="queued", hold=None, stuck=True, note=note)
+        rows = (*others, replace(last, attempts=(attempt,)))
+        return replace(status, rows=rows, held=min(status.held, 1))
+
+    monkeypatch.setattr(Session, "tick", tick)
+    async with running(ws, sweep="tiny", size=WIDE) as user:
+        await user.sees("1 trial held by the canary", "1 trial stuck: held: its", "queued stuck")
+        await user.press("X")
+        await user.sees("Cancel 1 job?", "b (waiting)")
+
+
 async def test_a_resubmit_offers_the_old_code_or_the_current(ws, launch):
     launch(f"run: {{command: [{sys.executable}, train.py], snapshot: true}}\ngrid: {{lr: [1]}}")
     Path("train.py").write_text("print('edited since')")
@@ -241,13 +278,13 @@ async def test_a_backend_that_fails_or_hangs_leaves_the_last_states_and_the_keys
     launch("params: {mode: wait}\ngrid: {lr: [1, 2]}", wait=False)
     hang, hanging, release = threading.Event(), threading.Event(), threading.Event()
 
-    def tick(sweep):
+    def tick(session):
         if hang.is_set():
             hanging.set()
             release.wait()
         raise BackendError("no answer [b")
 
-    monkeypatch.setattr("ftsweep.engine.tick.tick", tick)
+    monkeypatch.setattr(Session, "tick", tick)
     try:
         async with running(ws, sweep="tiny") as user:
             await user.sees("cannot be asked. no answer [b")

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ftsweep.engine.open_sweep import open_sweep
+from ftsweep.service.sweeps import open_sweep
 from tests.support.terminal import Terminal
 from tests.support.waiting import until
 

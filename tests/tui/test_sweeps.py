@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ftsweep.engine.open_sweep import remove
+from ftsweep.service.session import Session
+from ftsweep.service.sweeps import remove_sweep
 from ftsweep.tui.keys import all_bindings, key_name
 from ftsweep.workspace import Workspace
 from tests.support.app import running
@@ -56,7 +57,7 @@ async def test_a_sweep_that_is_removed_and_made_again_elsewhere_is_not_shown_sta
     async with running(ws, sweep="tiny") as user:
         await user.sees("1 failed")
         await user.press("d")
-        remove(ws, "tiny")
+        remove_sweep(ws, "tiny")
         launch("grid: {lr: [1, 2]}")
         await user.sees("The sweep tiny was removed.", "› Sweeps", "2 succeeded")
         await user.press("enter")
@@ -72,13 +73,13 @@ async def test_a_sweep_that_does_not_exist_is_reported(ws):
 async def test_unfinished_sweeps_are_ticked_from_the_list_and_quitting_warns(
     ws, launch, monkeypatch
 ):
-    from ftsweep.engine.tick import tick
+    tick = Session.tick
 
-    def unattended(sweep):
-        return replace(tick(sweep), unattended="3 trials wait for the next tick")
+    def unattended(session):
+        return replace(tick(session), unattended="3 trials wait for the next tick")
 
     launch("grid: {mode: [wait]}", wait=False)
-    monkeypatch.setattr("ftsweep.engine.tick.tick", unattended)
+    monkeypatch.setattr(Session, "tick", unattended)
     async with running(ws) as user:
         await user.until(lambda: any(status.unattended for status in user.app.refresher.statuses()))
         await user.press("q")

@@ -323,7 +323,7 @@ class ComposeScreen(BaseScreen):
             for refusal in outcome.rejected[:3]:
                 self.app.notify(refusal, title="Refused", severity="error", timeout=20)
             self.app.notify(outcome.summary)
-            self.shell.show_jobs(outcome.sweep)
+            self.shell.show_jobs(outcome.session)
 
     def action_save(self) -> None:
         async def save() -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -14,29 +14,28 @@ from textual.widgets import Static
 
 from ftsweep.errors import FtsweepError
 from ftsweep.results.status import TrialStatus
-from ftsweep.service import actions
+from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
+from ftsweep.service.selection import Selection
+from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
-from ftsweep.sweep.states import ENDED
 from ftsweep.tui.background import call
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.shell import shell_of
 from ftsweep.tui.widgets.dialogs import Confirm
+from ftsweep.wording.notices import nothing_to_cancel
+from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
-
-_NAMED = 4
+_NAMED = 4  # how many trials a confirmation names
+Outcome = Cancelled | Resubmitted | Released
 
 
-class Way(NamedTuple):
-    """How to resubmit."""
-
+class ResubmitOptions(NamedTuple):
     fresh: bool = False
     current_code: bool = False
 
 
 class ConfirmResubmit(Confirm):
-    """After a yes, `way` holds the options."""
+    """Asks whether to resubmit, with options to tick. After a yes, `options` holds them."""
 
     FRAME = 9
     BINDINGS = [
@@ -46,13 +45,13 @@ class ConfirmResubmit(Confirm):
 
     def __init__(self, question: str, detail: str, sweep: str, snapshot: bool) -> None:
         super().__init__(question, detail, f"Resubmit in {sweep}")
-        self.way = Way()
+        self.options = ResubmitOptions()
         self._snapshot = snapshot
-        self._options = Static()
+        self._checklist = Static()
 
     def body(self) -> ComposeResult:
         yield from super().body()
-        yield self._options
+        yield self._checklist
 
     def on_mount(self) -> None:
         self._show()
@@ -61,36 +60,26 @@ class ConfirmResubmit(Confirm):
         return self._snapshot or parameters != ("current_code",)
 
     def action_flip(self, option: str) -> None:
-        self.way = self.way._replace(**{option: not getattr(self.way, option)})
+        self.options = self.options._replace(**{option: not getattr(self.options, option)})
         self._show()
 
     def _show(self) -> None:
-        options = [
-            (
-                "resubmit.fresh",
-                self.way.fresh,
-                "Start in a fresh folder; the old one is kept, renamed",
-            )
-        ]
+        fresh = "Start in a fresh folder; the old one is kept, renamed"
+        options = [("resubmit.fresh", self.options.fresh, fresh)]
         if self._snapshot:
-            options.append(
-                (
-                    "resubmit.code",
-                    self.way.current_code,
-                    "Run the current code, not the copy from submission",
-                )
-            )
+            current = "Run the current code, not the copy from submission"
+            options.append(("resubmit.code", self.options.current_code, current))
         lines = (
             Content.assemble(
                 "\n", (key_for(self, name), "bold $primary"), f" [{'x' if on else ' '}] {text}"
             )
             for name, on, text in options
         )
-        self._options.update(Content("").join(lines))
+        self._checklist.update(Content("").join(lines))
 
 
-def describe(rows: Sequence[TrialStatus]) -> str:
-    """Rows by name, or a few names and the count of each state."""
+def _listed(rows: Sequence[TrialStatus]) -> str:
+    """The first few trials by name, and how many of the rest are in each state."""
     names = [f"  {row.trial.name} ({row.state})" for row in rows[:_NAMED]]
     if len(rows) > _NAMED:
         rest = Counter(row.state for row in rows[_NAMED:])
@@ -98,97 +87,115 @@ def describe(rows: Sequence[TrialStatus]) -> str:
     return "\n".join(names)
 
 
-def perform(
+def _paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def _perform(
     screen: Screen[Any],
-    sweep: OpenSweep,
-    work: Callable[[], str],
+    session: Session,
+    work: Callable[[], Outcome],
     done: Callable[[], object] | None = None,
     failed: Callable[[FtsweepError], object] | None = None,
 ) -> None:
-    """The app owns the call, so its outcome is shown even if the user has left the screen."""
+    """Carry out an action in a thread, and report its outcome even if the user has left the screen.
+
+    While the screen is still there, `done` is called afterwards, or `failed` with the error.
+    """
     app, shell = screen.app, shell_of(screen)
     slow = app.set_timer(1, lambda: app.notify("Waiting for the backend…", timeout=3))
 
-    def finished(outcome: str | FtsweepError) -> None:
+    def finish() -> None:
         slow.stop()
         shell.requests -= 1
-        shell.refresher.follow(sweep)
-        if isinstance(outcome, str):
-            app.notify(outcome)
-            if done and screen.is_attached:
-                done()
-        elif failed and screen.is_attached and screen.is_active:
-            failed(outcome)
+        shell.refresher.follow(session)
+
+    def report(outcome: Outcome) -> None:
+        finish()
+        app.notify(describe_outcome(outcome))
+        if isinstance(outcome, Resubmitted):
+            for refusal in outcome.refusals:
+                app.notify(describe_refusal(refusal), title="Refused", severity="error", timeout=20)
+        if done and screen.is_attached:
+            done()
+
+    def report_error(error: FtsweepError) -> None:
+        finish()
+        if failed and screen.is_attached and screen.is_active:
+            failed(error)
         else:
-            app.notify(str(outcome), severity="error", timeout=15)
+            app.notify(str(error), severity="error", timeout=15)
 
     shell.requests += 1
-    call(app, work, finished, finished)
+    call(app, work, report, report_error)
 
 
 def cancel(
     screen: Screen[Any],
-    sweep: OpenSweep,
-    rows: Sequence[TrialStatus],
+    session: Session,
+    selection: Selection,
     note: str = "",
     done: Callable[[], object] | None = None,
 ) -> None:
-    live = [row for row in rows if row.state not in ENDED]
+    """Ask, with `note` added, and then cancel these trials and their retries."""
+    live = selection.live
     if not live:
-        ended = f"{rows[0].trial.name} has" if len(rows) == 1 else "these trials have"
-        screen.notify(f"Nothing to cancel: {ended} already ended.", severity="warning")
+        screen.notify(nothing_to_cancel(selection.rows), severity="warning")
         return
-    skipped = len(rows) - len(live)
-    notes = [
-        describe(live),
-        f"Left alone, having ended: {skipped:,} more." if skipped else "",
-        note,
-    ]
+    ended = len(selection.rows) - len(live)
+    left_alone = f"Left alone, having ended: {ended:,} more." if ended else ""
+    status = shell_of(screen).refresher.status(session.name)
+    if status and status.retries_due and any(row.state == "failed" for row in selection.rows):
+        left_alone += " Those that failed will not be retried."
 
     def answered(yes: bool | None) -> None:
         if yes:
-            perform(screen, sweep, lambda: actions.cancel(sweep, live), done)
+            _perform(screen, session, lambda: session.cancel(selection), done)
 
     question = f"Cancel {counted(len(live), 'job')}?"
-    screen.app.push_screen(
-        Confirm(question, "\n\n".join(filter(None, notes)), f"Cancel in {sweep.name}"), answered
-    )
+    detail = _paragraphs(_listed(live), left_alone, note)
+    screen.app.push_screen(Confirm(question, detail, f"Cancel in {session.name}"), answered)
 
 
 def resubmit(
     screen: Screen[Any],
-    sweep: OpenSweep,
-    rows: Sequence[TrialStatus],
+    session: Session,
+    selection: Selection,
     changes: Sequence[str] = (),
     note: str = "",
     done: Callable[[], object] | None = None,
     failed: Callable[[FtsweepError], object] | None = None,
 ) -> None:
-    status = shell_of(screen).refresher.status(sweep.name)
-    live = sum(row.state not in ENDED for row in rows)
-    notes = [
-        describe(rows),
-        "\n".join(["With:", *(f"  {change}" for change in changes)]) if changes else "",
+    """Ask, with `note` added, and then resubmit with these `K=V` changes."""
+    status = shell_of(screen).refresher.status(session.name)
+    live = len(selection.live)
+    backends = " and ".join(selection.backends)
+    question = f"Resubmit {counted(len(selection.rows), 'job')} to {backends}?"
+    detail = _paragraphs(
+        _listed(selection.rows),
+        "\n  ".join(["With:", *changes]) if changes else "",
         f"{counted(live, 'unfinished job')} will be cancelled first." if live else "",
         note,
-    ]
-    question = f"Resubmit {counted(len(rows), 'job')} to {actions.backends(rows)}?"
-    detail = "\n\n".join(filter(None, notes))
-    dialog = ConfirmResubmit(question, detail, sweep.name, bool(status and status.snapshot))
-
-    def work() -> str:
-        fresh, current = dialog.way
-        return actions.resubmit(sweep, rows, changes=changes, fresh=fresh, current_code=current)
-
-    screen.app.push_screen(
-        dialog, lambda yes: perform(screen, sweep, work, done, failed) if yes else None
     )
+    dialog = ConfirmResubmit(question, detail, session.name, bool(status and status.snapshot))
 
+    def work() -> Resubmitted:
+        fresh, current_code = dialog.options
+        return session.resubmit(selection, changes, fresh=fresh, current_code=current_code)
 
-def release(screen: Screen[Any], sweep: OpenSweep, held: int) -> None:
     def answered(yes: bool | None) -> None:
         if yes:
-            perform(screen, sweep, lambda: actions.release(sweep))
+            _perform(screen, session, work, done, failed)
+
+    screen.app.push_screen(dialog, answered)
+
+
+def release(screen: Screen[Any], session: Session, held: int) -> None:
+    """Ask, and then release the trials that a failed canary holds."""
+
+    def answered(yes: bool | None) -> None:
+        if yes:
+            _perform(screen, session, session.release)
 
     question = f"Release {counted(held, 'held trial')}?"
     detail = "They will run although the canary failed."

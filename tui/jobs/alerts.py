@@ -9,6 +9,7 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.tui import formatting
 from ftsweep.tui.jobs.columns import cause
 from ftsweep.tui.jobs.listing import Listing
+from ftsweep.wording.notices import error_line
 
 
 def alerts(
@@ -23,7 +24,7 @@ def alerts(
         )
     if status.held:
         if canary := listing.last_failure:
-            why = formatting.error_line(canary) or cause(canary) or canary.state
+            why = error_line(canary) or cause(canary) or canary.state
             found.append((f"The canary {canary.trial.name} failed: {why}", "error"))
         choice = f"{keys('jobs.release')} releases, {keys('jobs.cancel_held')} cancels"
         found.append((f"{counted(status.held, 'trial')} held by the canary: {choice}.", "warning"))

@@ -62,7 +62,7 @@ def cause(row: TrialStatus) -> str:
 def _state(row: TrialStatus) -> list[Span]:
     spans: list[Span] = [(row.state, STATE_TONES[row.state])]
     if row.attempt.stuck:
-        spans.append((" held" if row.attempt.note.startswith("held") else " stuck", "warning"))
+        spans.append((" held" if row.attempt.held_by_canary else " stuck", "warning"))
     elif row.replaced_by:
         spans.append((" replaced", "muted"))
     return spans

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.style import Style
@@ -19,6 +19,7 @@ from ftsweep.expansion.shell_script import shell_command
 from ftsweep.language.units import format_resources
 from ftsweep.language.values import spell
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service.session import Session
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.states import CAUSES
 from ftsweep.tui import formatting
@@ -27,9 +28,6 @@ from ftsweep.tui.safe_text import literal
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.dialogs import Choose, Scroller, ShowText
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
 _Section = tuple[str, str, Mapping[str, str]]  # a heading, its tone, and labelled values
 
@@ -123,8 +121,8 @@ class DetailsScreen(SweepScreen):
     DEFAULT_CSS = "DetailsScreen Static { padding: 1 1 0 1; }"
     BINDINGS = [Binding("y", "copy", "Copy", tooltip="Copy the command or a path", id="jobs.copy")]
 
-    def __init__(self, sweep: OpenSweep, row: TrialStatus) -> None:
-        super().__init__(sweep, row.trial.name, "Details")
+    def __init__(self, session: Session, row: TrialStatus) -> None:
+        super().__init__(session, row.trial.name, "Details")
         self._row = row
         self._text = Static()
         self._shown: list[_Section] = []

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.widgets import Static
 
 from ftsweep.results.status import SweepStatus
+from ftsweep.service.session import Session
 from ftsweep.tui import formatting
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Rule
 from ftsweep.tui.widgets.dialogs import ShowText, plain
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.wording.sweeps import unattended
 
 
 class _Entry(NamedTuple):
@@ -45,8 +44,8 @@ class HistoryScreen(SweepScreen):
         ),
     ]
 
-    def __init__(self, sweep: OpenSweep) -> None:
-        super().__init__(sweep, "History")
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "History")
         self._status: SweepStatus | None = None
         columns: list[Column[_Entry]] = [
             Column("when", lambda entry: entry.when, importance=50, tone="muted"),
@@ -67,7 +66,7 @@ class HistoryScreen(SweepScreen):
         self._status = status
         ran = formatting.ago(status.ticked, time.time()) if status.ticked else ""
         self.sub_title = f"policies ran {ran}" if ran else ""
-        present = list(filter(None, (status.unreachable, *status.notices, status.unattended)))
+        present = list(filter(None, (status.unreachable, *status.notices, unattended(status))))
         if (showing := (present, status.history, self._filter.text)) == self._shown:
             return
         self._shown = showing

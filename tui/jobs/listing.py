@@ -6,7 +6,9 @@ import time
 from dataclasses import dataclass
 
 from ftsweep.errors import InputError
+from ftsweep.results import gpu_hours
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service.selection import Query, matching
 from ftsweep.tui import formatting
 from ftsweep.tui.jobs import columns
 from ftsweep.tui.widgets.canvas import Span
@@ -34,13 +36,12 @@ def arrange(status: SweepStatus, text: str, sort: Sort) -> Listing:
     rows: list[TrialStatus] | None = None
     refusal = ""
     try:
-        rows = _filtered(status, text)
+        rows = list(matching(status, Query(text=text)))
     except InputError as error:
         refusal = error.problems[0].message + f" {error.problems[0].remedy}".rstrip()
     for sortable in columns.sortable_columns(shape):
         if rows and sort and sortable.column.id == sort[0]:
             rows = columns.ordered(rows, sortable, sort[1])
-    held = _held(status)
     failures = [row for row in status.rows if row.state in ("failed", "lost")]
     return Listing(
         rows=rows,
@@ -49,25 +50,9 @@ def arrange(status: SweepStatus, text: str, sort: Sort) -> Listing:
         shape=shape,
         counts=formatting.state_counts(status.counts),
         figures=_figures(status, shape),
-        stuck=[row for row in status.rows if row.attempt.stuck and row.trial.id not in held],
+        stuck=[row for row in status.rows if row.attempt.stuck and not row.attempt.held_by_canary],
         last_failure=max(failures, key=lambda row: row.attempt.finished or 0, default=None),
     )
-
-
-def _held(status: SweepStatus) -> set[str]:
-    if not status.held:
-        return set()
-    from ftsweep.service.actions import held_rows
-
-    return {row.trial.id for row in held_rows(status)}
-
-
-def _filtered(status: SweepStatus, text: str) -> list[TrialStatus]:
-    if not text.strip():
-        return list(status.rows)
-    from ftsweep.results.filter import row_filter
-
-    return list(filter(row_filter(text, status.rows), status.rows))
 
 
 def _figures(status: SweepStatus, shape: columns.Shape) -> list[Span]:
@@ -77,8 +62,7 @@ def _figures(status: SweepStatus, shape: columns.Shape) -> list[Span]:
     if scores:
         best = min(scores, key=by.signed)
         spans.append((f" best {by.name} {formatting.number(best)} ", ""))
-    now = time.time()
-    hours = sum(a.gpu_hours(now) for row in status.rows for a in row.attempts if a.gpus)
+    hours = gpu_hours.used(status.rows, time.time())
     cap = status.policy.max_gpu_hours
     if hours or cap:
         of_cap = f" of {cap:g}" if cap else ""

@@ -5,19 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.screen import Screen
 
 from ftsweep.errors import FtsweepError, InputError
-from ftsweep.results.status import TrialStatus
-from ftsweep.service import actions
+from ftsweep.service.selection import Selection
+from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
 from ftsweep.tui.jobs.actions import resubmit
 from ftsweep.tui.widgets.dialogs import Prompt
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
 _KEY = r"[^\s=\"']+=(?!=)"
 # A space before `key=` starts the next change, unless it is inside quotes, brackets or ${{ }}.
@@ -27,6 +24,7 @@ _TOKEN = re.compile(
 
 
 def split_changes(text: str) -> list[str]:
+    """The `K=V` pairs in a line. Raises InputError if it does not start with one."""
     text = text.strip()
     if not re.match(_KEY, text):
         raise InputError("Write each change as KEY=VALUE, such as learning_rate=1e-5.")
@@ -36,23 +34,23 @@ def split_changes(text: str) -> list[str]:
 
 def resubmit_with_changes(
     screen: Screen[Any],
-    sweep: OpenSweep,
-    rows: Sequence[TrialStatus],
+    session: Session,
+    selection: Selection,
     suggestion: Sequence[str] = (),
     note: str = "",
     done: Callable[[], object] | None = None,
 ) -> None:
     """Ask for changes, starting from `suggestion`. A refused change comes back to be corrected."""
     question = (
-        f"Change what for {counted(len(rows), 'trial')}?\n"
+        f"Change what for {counted(len(selection.rows), 'trial')}?\n"
         "KEY=VALUE pairs. In an expression a key is its present value:\n"
         "  learning_rate=${{ learning_rate / 2 }}  resources.time=8h"
     )
 
-    doubts: dict[str, list[str]] = {}  # by the text that was checked
+    warnings: dict[str, list[str]] = {}  # by the text that was checked
 
     def check(text: str) -> None:
-        doubts[text] = actions.doubts(sweep, rows, split_changes(text))
+        warnings[text] = session.resubmit_warnings(selection, split_changes(text))
 
     def ask(text: str, refusal: str = "") -> None:
         prompt = Prompt(question, text, "Resubmit with changes", check=check, refusal=refusal)
@@ -66,7 +64,9 @@ def resubmit_with_changes(
                 screen.notify(str(error), severity="error", timeout=15)
 
         if text:
-            notes = "\n\n".join([*(f"Warning: {doubt}" for doubt in doubts[text]), note]).strip()
-            resubmit(screen, sweep, rows, split_changes(text), notes, done, failed)
+            notes = "\n\n".join(
+                [*(f"Warning: {warning}" for warning in warnings[text]), note]
+            ).strip()
+            resubmit(screen, session, selection, split_changes(text), notes, done, failed)
 
     ask("  ".join(suggestion))

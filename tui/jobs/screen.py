@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import time
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service.selection import Selection, held_by_canary
+from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.recipe import Policy
 from ftsweep.tui import formatting
-from ftsweep.tui.jobs import columns
+from ftsweep.tui.jobs import actions, columns
 from ftsweep.tui.jobs.alerts import alerts
+from ftsweep.tui.jobs.details import DetailsScreen, offer_copy
+from ftsweep.tui.jobs.history import HistoryScreen
 from ftsweep.tui.jobs.listing import Listing, Sort, arrange
+from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
 from ftsweep.tui.keys import key_for
+from ftsweep.tui.log.screen import LogScreen
 from ftsweep.tui.log.view import LogView
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
@@ -24,9 +29,7 @@ from ftsweep.tui.widgets.banner import Banner
 from ftsweep.tui.widgets.canvas import Line, Rule, Span, span_width
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import VirtualTable
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.wording.notices import error_line
 
 _FEW = 1000  # rows that are arranged faster than a key repeats
 
@@ -73,13 +76,13 @@ class JobsScreen(SweepScreen):
         Binding("i", "invert", "Invert the order", show=False, id="jobs.invert"),
     ]
 
-    def __init__(self, sweep: OpenSweep) -> None:
-        super().__init__(sweep, "Jobs")
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Jobs")
         self.status: SweepStatus | None = None
         self.table: VirtualTable[TrialStatus] = VirtualTable(
             key=lambda r: r.trial.id, empty="Opening…"
         )
-        self.log_view = LogView(sweep)
+        self.log_view = LogView(session)
         self._summary, self._banner, self._caption = Line(), Banner(), Rule()
         self._filter = FilterBar('Text, or an expression such as state == "failed"')
         self._listing: Listing | None = None
@@ -108,7 +111,7 @@ class JobsScreen(SweepScreen):
 
     def _advance_clocks(self) -> None:
         """Redraw the elapsed times now and then: the more jobs run, the more a redraw sends."""
-        running = (self.shell.refresher.counts(self.sweep.name) or {}).get("running", 0)
+        running = (self.shell.refresher.counts(self.session.name) or {}).get("running", 0)
         if time.monotonic() - self._clocks_shown >= min(max(5, 2 * running), 60):
             self._clocks_shown = time.monotonic()
             self.table.update()
@@ -191,7 +194,7 @@ class JobsScreen(SweepScreen):
             left.append((f"{columns.cause(row)} ", "error"))
         place = f" {self.table.cursor + 1:,}/{len(self.table.rows):,} "
         self._caption.show(left, [(place, "muted"), ("─", "rule")])
-        why = formatting.error_line(row)
+        why = error_line(row)
         view.headline = [(why, STATE_TONES[row.state])] if why else ()
         view.show(row.attempt)
 
@@ -233,75 +236,56 @@ class JobsScreen(SweepScreen):
         rows = self.status.rows if self.status and self.table.marks else ()
         return [row for row in rows if row.trial.id in self.table.marks]
 
-    def _targets(self) -> tuple[list[TrialStatus], str]:
-        """The rows for an action, and a warning if the user cannot see them all."""
+    def _selection(self) -> tuple[Selection, str]:
+        """The marked trials or else the cursor's, and a warning if the filter hides some."""
         marked = self._marked()
         hidden = len(marked) - len(self.table.marked)
         note = f"The filter hides {counted(hidden, 'marked trial')}." if hidden else ""
-        return marked or self.table.selected(), note
+        return Selection(tuple(marked or self.table.selected())), note
 
     def action_cancel(self) -> None:
-        from ftsweep.tui.jobs.actions import cancel
-
-        rows, note = self._targets()
-        if rows:
-            cancel(self, self.sweep, rows, note, self._unmark)
+        selection, note = self._selection()
+        if selection.rows:
+            actions.cancel(self, self.session, selection, note, self._unmark)
 
     def action_resubmit(self) -> None:
-        from ftsweep.tui.jobs.actions import resubmit
-
-        rows, note = self._targets()
-        if rows:
-            resubmit(self, self.sweep, rows, note=note, done=self._unmark)
+        selection, note = self._selection()
+        if selection.rows:
+            actions.resubmit(self, self.session, selection, note=note, done=self._unmark)
 
     def action_change(self) -> None:
-        from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
-
-        rows, note = self._targets()
-        if rows:
-            resubmit_with_changes(self, self.sweep, rows, note=note, done=self._unmark)
+        selection, note = self._selection()
+        if selection.rows:
+            resubmit_with_changes(self, self.session, selection, note=note, done=self._unmark)
 
     def action_release(self) -> None:
-        from ftsweep.tui.jobs.actions import release
-
         if self.status:
-            release(self, self.sweep, self.status.held)
+            actions.release(self, self.session, self.status.held)
 
     def action_cancel_held(self) -> None:
-        from ftsweep.service.actions import held_rows
-        from ftsweep.tui.jobs.actions import cancel
-
         if self.status:
-            cancel(self, self.sweep, held_rows(self.status))
+            actions.cancel(self, self.session, held_by_canary(self.status))
 
     def action_log(self) -> None:
-        from ftsweep.tui.log.screen import LogScreen
-
         if row := self.table.current:
-            self.app.push_screen(LogScreen(self.sweep, row))
+            self.app.push_screen(LogScreen(self.session, row))
 
     def action_details(self) -> None:
-        from ftsweep.tui.jobs.details import DetailsScreen
-
         if row := self.table.current:
-            self.app.push_screen(DetailsScreen(self.sweep, row))
+            self.app.push_screen(DetailsScreen(self.session, row))
 
     def action_copy(self) -> None:
-        from ftsweep.tui.jobs.details import offer_copy
-
         if row := self.table.current:
             offer_copy(self, row)
 
     def action_history(self) -> None:
-        from ftsweep.tui.jobs.history import HistoryScreen
-
-        self.app.push_screen(HistoryScreen(self.sweep))
+        self.app.push_screen(HistoryScreen(self.session))
 
     def action_results(self) -> None:
-        self.shell.show_results(self.sweep, self.table.marks)
+        self.shell.show_results(self.session, self.table.marks)
 
     def action_failures(self) -> None:
-        self.shell.show_failures(self.sweep)
+        self.shell.show_failures(self.session)
 
     def action_extend(self) -> None:
-        self.call(self.sweep.preset, self.shell.show_compose, group="extend")
+        self.call(self.session.preset, self.shell.show_compose, group="extend")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.filesize import decimal
@@ -13,9 +12,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import InputError
-from ftsweep.logs.reader import LogFile, LogLine, search_pattern
+from ftsweep.logs.reader import LogLine, search_pattern
 from ftsweep.logs.terminal_text import plain
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service.session import Session
+from ftsweep.sweep.attempt import Attempt
 from ftsweep.tui.log.view import LogView
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
@@ -23,11 +24,8 @@ from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.dialogs import Prompt, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
-
-# Searches a file until the event is set. Gives the offset found, if any, and a remark to show.
-_Search = Callable[[LogFile, threading.Event], tuple[int | None, str]]
+# Searches a log until the event is set. Gives the offset found, if any, and a remark to show.
+_Search = Callable[[Attempt, threading.Event], tuple[int | None, str]]
 
 
 def _percent(text: str) -> float:
@@ -71,9 +69,9 @@ class LogScreen(SweepScreen):
         Binding("G,end", "last", "End, and follow", show=False, id="list.last"),
     ]
 
-    def __init__(self, sweep: OpenSweep, row: TrialStatus, at_error: bool = False) -> None:
-        super().__init__(sweep, row.trial.name, "Log")
-        self.view = LogView(sweep, scrolls=True)
+    def __init__(self, session: Session, row: TrialStatus, at_error: bool = False) -> None:
+        super().__init__(session, row.trial.name, "Log")
+        self.view = LogView(session, scrolls=True)
         self._row, self._at_error = row, at_error
         self._index = len(row.attempts) - 1  # of the attempt that is shown
         self._state = Line(id="state")
@@ -220,10 +218,14 @@ class LogScreen(SweepScreen):
             start = lines[0].start
         size = self.view.page.size
 
-        def search(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
-            if (found := file.search(needle, start, backwards, stop)) is not None:
+        def search(attempt: Attempt, stop: threading.Event) -> tuple[int | None, str]:
+            if (
+                found := self.session.search_log(attempt, needle, start, backwards, stop)
+            ) is not None:
                 return found, f"/{needle}"
-            found = file.search(needle, size if backwards else 0, backwards, stop)
+            found = self.session.search_log(
+                attempt, needle, size if backwards else 0, backwards, stop
+            )
             if found is None:
                 return None, f"Not found: {needle}"
             return found, f"/{needle}  (from the {'end' if backwards else 'start'})"
@@ -231,8 +233,8 @@ class LogScreen(SweepScreen):
         self._start_search(search)
 
     def action_error(self) -> None:
-        def search(file: LogFile, stop: threading.Event) -> tuple[int | None, str]:
-            found = file.first_error(stop)
+        def search(attempt: Attempt, stop: threading.Event) -> tuple[int | None, str]:
+            found = self.session.first_error(attempt, stop)
             return found, "No error found." if found is None else "The first error."
 
         self._start_search(search)
@@ -243,15 +245,16 @@ class LogScreen(SweepScreen):
             self._searching = None
 
     def _start_search(self, search: _Search) -> None:
-        if not (file := self.view.file):
+        attempt = self._row.attempts[self._index]
+        if not attempt.log:
             return
         self._stop_search()
         stop = self._searching = threading.Event()
         pattern = self.view.pattern
 
         def work() -> tuple[int | None, LogLine | None, str]:
-            found, remark = search(file, stop)
-            lines = () if found is None else file.page(found, 1).lines
+            found, remark = search(attempt, stop)
+            lines = () if found is None else self.session.log_page(attempt, found, 1).lines
             return found, lines[-1] if lines else None, remark
 
         def done(result: tuple[int | None, LogLine | None, str]) -> None:

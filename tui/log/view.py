@@ -7,7 +7,6 @@ import time
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -16,14 +15,12 @@ from textual.message import Message
 from textual.strip import Strip
 
 from ftsweep.errors import FtsweepError
-from ftsweep.logs.reader import LogFile, LogLine, Page
+from ftsweep.logs.reader import LogLine, Page
 from ftsweep.logs.terminal_text import plain
+from ftsweep.service.session import Session
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.tui.background import call
 from ftsweep.tui.widgets.canvas import Canvas, Span
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
 _POLL = 1.0
 _SPARE = 120  # lines kept on each side of the view, so that scrolling does not wait for the disk
@@ -85,9 +82,8 @@ class LogView(Canvas):
     class Moved(Message):
         """What is in view, or the state of the file, has changed."""
 
-    def __init__(self, sweep: OpenSweep, scrolls: bool = False) -> None:
+    def __init__(self, session: Session, scrolls: bool = False) -> None:
         super().__init__()
-        self.file: LogFile | None = None
         self.page = Page()
         self.place: int | None = None  # an offset in the top line; None follows the end
         self.wrap = False
@@ -95,9 +91,12 @@ class LogView(Canvas):
         self.pattern: re.Pattern[str] | None = None
         self.headline: Sequence[Span] = ()  # stays above the lines
         self.trouble = ""  # why the log cannot be read or fetched just now
-        self._sweep = sweep
+        self._session = session
         self._spare = _SPARE if scrolls else 0
         self._attempt: Attempt | None = None
+        self._logs_shown = (
+            0  # counts changes of log, so that a late page of an earlier one is dropped
+        )
         self._skip = 0  # rows of the top line that are scrolled off
         self._asked: tuple[int | None, int] | None = None  # the place and height of `page`
         self._reading_since: float | None = None
@@ -119,12 +118,12 @@ class LogView(Canvas):
         """Show an attempt's log from its end. Given the same log again, stay in place."""
         before, self._attempt = self._attempt, attempt
         if not (attempt and before and attempt.log == before.log):
-            self.file = LogFile(attempt.log) if attempt and attempt.log else None
+            self._logs_shown += 1
             self.place, self._skip, self.left = None, 0, 0
             self._asked = self._reading_since = None
             self.page, self.trouble, self._fetch_trouble = Page(), "", ""
             self._poll()
-            if self.file:
+            if attempt and attempt.log:
                 # The old lines stay for the moment that the read takes, to save a repaint.
                 self.set_timer(0.15, self.redraw)
                 return
@@ -142,11 +141,9 @@ class LogView(Canvas):
             self.redraw()
         self._read()
         attempt = self._attempt
-        if attempt and self._sweep.unfetched and not self._fetching:
-            from ftsweep.engine.protocols.hosted import fetch_log
-
+        if attempt and self._session.has_logs_to_fetch and not self._fetching:
             self._fetching = True
-            work = partial(fetch_log, self._sweep, attempt)
+            work = partial(self._session.fetch_log, attempt)
             call(self, work, lambda _: self._fetched(""), lambda error: self._fetched(str(error)))
 
     def _fetched(self, trouble: str) -> None:
@@ -156,14 +153,15 @@ class LogView(Canvas):
 
     def _read(self) -> None:
         """Read the page around `place` in a thread. One read runs at a time."""
-        file, ask = self.file, (self.place, self.size.height)
-        if not file or not self.size.height or self._reading_since:
+        attempt, logs_shown = self._attempt, self._logs_shown
+        ask = (self.place, self.size.height)
+        if not attempt or not attempt.log or not self.size.height or self._reading_since:
             return
         self._reading_since = time.monotonic()
         known = self.page if ask == self._asked else None
 
         def arrived(page: Page, trouble: str = "") -> None:
-            if file is not self.file:
+            if logs_shown != self._logs_shown:
                 return
             self._reading_since = None
             trouble = trouble or self._fetch_trouble
@@ -179,7 +177,8 @@ class LogView(Canvas):
         def failed(error: FtsweepError) -> None:
             arrived(self.page, str(error))
 
-        call(self, partial(file.page, *ask, self._spare, known), arrived, failed)
+        work = partial(self._session.log_page, attempt, *ask, self._spare, known)
+        call(self, work, arrived, failed)
 
     @property
     def in_view(self) -> Sequence[LogLine]:
@@ -276,7 +275,7 @@ class LogView(Canvas):
         attempt = self._attempt
         if not attempt or self.trouble:
             return self.trouble
-        if self.file and not self._asked:
+        if attempt.log and not self._asked:
             return "Reading…"
         if attempt.state in ("waiting", "queued", "unknown"):
             return "The log appears here when the job starts."

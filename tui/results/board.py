@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ftsweep.conventions.metrics import TRAINING_LOSSES
 from ftsweep.errors import InputError
 from ftsweep.results import ranking
 from ftsweep.results.comparison import Analysis, swept_keys
 from ftsweep.results.status import SweepStatus, TrialStatus
-from ftsweep.results.timeline import account
 from ftsweep.service.export import places
+from ftsweep.service.selection import Query, matching
+from ftsweep.service.session import Session
 from ftsweep.tui.results import comparisons
 from ftsweep.tui.results.pane import Lines
 from ftsweep.tui.results.plot import LETTERS, PlotOptions, TrialCurves, overlay
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
 VIEWS = ("curves", "heat map", "effects", "difference", "timeline")
 _LEADERS = 4  # whose curves are drawn when nothing is marked
@@ -85,27 +83,36 @@ def arrange(status: SweepStatus, order: TableChoices, before: Board | None) -> B
     rows = ranked = by.sort(status.rows)
     refusal = ""
     if order.filter.strip():
-        from ftsweep.results.filter import row_filter
-
         try:
-            rows = list(filter(row_filter(order.filter, status.rows), ranked))
+            shown = matching(status, Query(text=order.filter))
         except InputError as error:
             refusal = error.problems[0].message
-            shown = {row.trial.id for row in (before.rows if before else ranked)}
-            rows = [row for row in ranked if row.trial.id in shown]
+            shown = tuple(before.rows if before else ranked)
+        ids = {row.trial.id for row in shown}
+        rows = [row for row in ranked if row.trial.id in ids]
     numbered = dict(zip((row.trial.id for row in ranked), places(ranked, by), strict=True))
     names, keys = ranking.metric_names(status), swept_keys(status.rows)
-    return Board(status, order, by, ranked, rows, numbered, names, keys, refusal)
+    return Board(
+        status=status,
+        order=order,
+        by=by,
+        ranked=ranked,
+        rows=rows,
+        places=numbered,
+        names=names,
+        keys=keys,
+        refusal=refusal,
+    )
 
 
-def lay_out(sweep: OpenSweep, board: Board, pane: PaneChoices) -> Lines:
+def lay_out(session: Session, board: Board, pane: PaneChoices) -> Lines:
     """The lines of the chosen view."""
     width, cursor = pane.options.width, board.row(pane.cursor)
     marked = [row for row in board.status.rows if row.trial.id in pane.marks]
     if cursor is None:
         return []
     if pane.view == "curves":
-        return _curves(sweep, board, pane, marked or [*board.rows[:_LEADERS], cursor])
+        return _curves(session, board, pane, marked or [*board.rows[:_LEADERS], cursor])
     if pane.view == "heat map":
         if axes := board.axes(pane):
             return comparisons.heat_map(board.analysis, *axes, board.by, width, pane.options.ascii)
@@ -118,9 +125,7 @@ def lay_out(sweep: OpenSweep, board: Board, pane: PaneChoices) -> Lines:
         if len(pair) < 2:
             return comparisons.note("A difference needs two trials.", width)
         return comparisons.two_trials(pair[0], pair[1], board.names, board.by, width)
-    return comparisons.timeline(
-        [account(sweep.metric_cache, cursor, a) for a in cursor.attempts], width
-    )
+    return comparisons.timeline(session.timeline(cursor), width)
 
 
 def _candidates(board: Board, marked: list[TrialStatus], cursor: TrialStatus) -> list[TrialStatus]:
@@ -128,14 +133,12 @@ def _candidates(board: Board, marked: list[TrialStatus], cursor: TrialStatus) ->
     return [*(marked or board.rows[:1]), cursor, *board.rows[:2]]
 
 
-def _curves(sweep: OpenSweep, board: Board, pane: PaneChoices, rows: list[TrialStatus]) -> Lines:
+def _curves(session: Session, board: Board, pane: PaneChoices, rows: list[TrialStatus]) -> Lines:
     rows = list({row.trial.id: row for row in rows}.values())
     room = min(len(LETTERS), pane.options.height - 2)
     best = {row.trial.id for row in board.by.sort(rows)[: max(1, room)]}
     trials = [
-        TrialCurves(
-            row.trial.name, sweep.metric_cache.curves(row.trial, row.attempts), row.summary.diverged
-        )
+        TrialCurves(row.trial.name, session.curves(row), row.summary.diverged)
         for row in rows
         if row.trial.id in best
     ]

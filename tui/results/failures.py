@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from rich.cells import chop_cells
 from textual.app import ComposeResult
@@ -12,16 +12,18 @@ from textual.binding import Binding
 from ftsweep.results import failures
 from ftsweep.results.failures import FailureGroup
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service.selection import Selection
+from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
+from ftsweep.tui.jobs.actions import resubmit
+from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
 from ftsweep.tui.keys import key_for
+from ftsweep.tui.log.screen import LogScreen
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness, paragraph
 from ftsweep.tui.safe_text import literal
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span
 from ftsweep.tui.widgets.table import Column, VirtualTable
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
 
 class Entry(NamedTuple):
@@ -85,8 +87,8 @@ class FailuresScreen(SweepScreen):
         *SCROLL_BINDINGS,
     ]
 
-    def __init__(self, sweep: OpenSweep) -> None:
-        super().__init__(sweep, "Failures")
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Failures")
         self.table: VirtualTable[Entry] = VirtualTable(
             _COLUMNS, key=lambda e: (e.group.cause, e.row and e.row.trial.id), empty="Opening…"
         )
@@ -158,20 +160,16 @@ class FailuresScreen(SweepScreen):
         self.table.move_to(next((n for n in heads if n > self.table.cursor), 0))
 
     def action_change(self) -> None:
-        from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
-
         if entry := self.table.current:
-            resubmit_with_changes(self, self.sweep, entry.rows, self._group(entry).suggestion)
+            resubmit_with_changes(
+                self, self.session, Selection(entry.rows), self._group(entry).suggestion
+            )
 
     def action_resubmit(self) -> None:
-        from ftsweep.tui.jobs.actions import resubmit
-
         if entry := self.table.current:
-            resubmit(self, self.sweep, entry.rows)
+            resubmit(self, self.session, Selection(entry.rows))
 
     def action_log(self) -> None:
-        from ftsweep.tui.log.screen import LogScreen
-
         if entry := self.table.current:
             failed = entry.rows[0].state == "failed"
-            self.app.push_screen(LogScreen(self.sweep, entry.rows[0], at_error=failed))
+            self.app.push_screen(LogScreen(self.session, entry.rows[0], at_error=failed))

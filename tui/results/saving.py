@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ftsweep.service.export import destination, export
+from ftsweep.service.export import destination
+from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
 from ftsweep.tui.results.board import Board
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.dialogs import Confirm, Prompt
+from ftsweep.wording.notices import results_written
+from ftsweep.wording.results import render
 
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
-
-def offer_export(screen: BaseScreen, sweep: OpenSweep, board: Board) -> None:
+def offer_export(screen: BaseScreen, session: Session, board: Board) -> None:
     """Ask for a file's name, and write the trials that pass the filter to it."""
     trials = counted(len(board.rows), "trial")
 
@@ -33,9 +32,9 @@ def offer_export(screen: BaseScreen, sweep: OpenSweep, board: Board) -> None:
             write(path)
 
     def write(path: Path) -> None:
-        work = partial(export, sweep, board.status, path, board.rows, board.by)
-        screen.call(work, lambda written: screen.notify(f"Wrote {trials} to {written}"))
+        work = partial(session.export, path, render, board.status, board.rows, board.by)
+        screen.call(work, lambda written: screen.notify(results_written(len(board.rows), written)))
 
     question = f"Write {trials} to which file? It may end in .csv, .json or .md."
-    prompt = Prompt(question, f"{sweep.name}-results.csv", "Export", check=destination)
+    prompt = Prompt(question, f"{session.name}-results.csv", "Export", check=destination)
     screen.app.push_screen(prompt, named)

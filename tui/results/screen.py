@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.errors import FtsweepError
-from ftsweep.results.checkpoints import best_checkpoint
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service.session import Session
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.board import VIEWS, Board, PaneChoices, TableChoices, arrange, lay_out
 from ftsweep.tui.results.columns import ranking_columns
@@ -23,9 +23,6 @@ from ftsweep.tui.widgets.canvas import Line, Rule, Span, fit
 from ftsweep.tui.widgets.dialogs import Choose, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import VirtualTable
-
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
 
 _VIEW_OF_ACTION = {"log_scale": "curves", "plot": "curves", "axis": "heat map"}
 
@@ -72,8 +69,8 @@ class ResultsScreen(SweepScreen):
         *SCROLL_BINDINGS,
     ]
 
-    def __init__(self, sweep: OpenSweep, marked: Collection[str] = ()) -> None:
-        super().__init__(sweep, "Results")
+    def __init__(self, session: Session, marked: Collection[str] = ()) -> None:
+        super().__init__(session, "Results")
         self.table: VirtualTable[TrialStatus] = VirtualTable(
             key=lambda r: r.trial.id, empty="Opening…"
         )
@@ -116,8 +113,8 @@ class ResultsScreen(SweepScreen):
             self._drawn = choices
 
             def work() -> tuple[Lines, str | None]:
-                path = best_checkpoint(self.sweep.metric_cache, row, board.by) if row else None
-                return lay_out(self.sweep, board, choices), path
+                path = self.session.best_checkpoint(row, board.by) if row else None
+                return lay_out(self.session, board, choices), path
 
             self._start(work, self._laid_out)
 
@@ -258,10 +255,8 @@ class ResultsScreen(SweepScreen):
                 self.notify("This trial has no complete checkpoint.", severity="warning")
 
         if row and board:
-            self.call(
-                partial(best_checkpoint, self.sweep.metric_cache, row, board.by), show, group="path"
-            )
+            self.call(partial(self.session.best_checkpoint, row, board.by), show, group="path")
 
     def action_export(self) -> None:
         if board := self._board:
-            offer_export(self, self.sweep, board)
+            offer_export(self, self.session, board)
