@@ -16,6 +16,7 @@ from ftsweep.language import keys
 from ftsweep.language.expressions import templates
 from ftsweep.language.scalars import is_number, read_scalar
 from ftsweep.language.values import EXPRESSION
+from ftsweep.logs.terminal_text import printable
 from ftsweep.sweep.names import legal
 
 _ORDER = (
@@ -134,7 +135,7 @@ class PresetBuilder:
         text.
         """
         text = f"Line {line}: {text}" if line and self.file else text
-        text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+        text = printable(text)
         if text not in self.notes:
             self.notes.append(text)
             self._subjects[text] = while_kept

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ftsweep.errors import InputError, Problem, did_you_mean
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.phrases import some
+from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
 
 _LOOKS_LIKE_EXPRESSION = re.compile(r"[<>]|[=!]=|\s(and|or|in)\s|^\s*not\s")
@@ -71,6 +73,22 @@ def row_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus]
         return all(word in shown or word == row.trial.id for word in wanted)
 
     return matches
+
+
+def filter_trials(
+    trials: Sequence[Trial], states: Mapping[str, State], text: str
+) -> Sequence[Trial]:
+    """The trials of a preview that `row_filter` would match. Raises InputError.
+
+    `states` has those that were submitted before, by id.
+    """
+    if not text.strip():
+        return trials
+    rows = []
+    for trial in trials:
+        attempt = Attempt(trial_id=trial.id, number=0, state=states.get(trial.id, "waiting"))
+        rows.append(TrialStatus(trial=trial, attempts=(attempt,)))
+    return [row.trial for row in filter(row_filter(text, rows), rows)]
 
 
 def find_trial(trials: Sequence[Trial], name: str, lister: str) -> Trial:

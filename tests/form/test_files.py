@@ -10,7 +10,7 @@ from ftsweep.errors import InputError
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form import drafts, suggestions
 from ftsweep.form import save as saving
-from ftsweep.form.live_preview import glance
+from ftsweep.form.live_preview import quick_preview
 from ftsweep.form.open import open_form
 
 
@@ -19,7 +19,7 @@ def save(ws, form, name):
 
 
 def ids(ws, form):
-    return [trial.id for trial in glance(ws, form).head]
+    return [trial.id for trial in quick_preview(ws, form).head]
 
 
 @pytest.mark.parametrize("name", ["other place/copy.yaml", "copy.toml", "deep/er/copy"])
@@ -29,13 +29,13 @@ def test_a_preset_saved_elsewhere_means_the_same_files(ws, form, preset, name):
     loaded = form(text, "my sweeps/child.yaml")
     saved = save(ws, loaded, name)
     assert ids(ws, saved) == ids(ws, loaded) and not saved.changed
-    assert glance(ws, saved).head[0].params["data"] == str(ws.cwd / "my sweeps/d.jsonl")
+    assert quick_preview(ws, saved).head[0].params["data"] == str(ws.cwd / "my sweeps/d.jsonl")
 
 
 def test_a_new_form_is_saved_here_and_still_finds_the_bundled_data(ws):
     new = open_form(ws, None, Choices())
     assert saving.suggested_path(ws, new.edit("name", "mine")) == "mine.yaml"
-    assert os.path.isfile(glance(ws, save(ws, new, "mine.yaml")).head[0].params["dataset"])
+    assert os.path.isfile(quick_preview(ws, save(ws, new, "mine.yaml")).head[0].params["dataset"])
 
 
 def test_comments_stay_until_something_changes(ws, form):
@@ -118,7 +118,7 @@ def test_suggestions_come_from_use_config_files_and_cache(configure, ws, form):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).touch()
     ws.home.mkdir(parents=True, exist_ok=True)
-    suggestions.remember(ws, glance(ws, form("params: {model: used/before}")).head)
+    suggestions.remember(ws, quick_preview(ws, form("params: {model: used/before}")).head)
     found = {k: [(o.text, o.note) for o in v] for k, v in suggestions.gather(ws).items()}
     assert found["model"] == [
         ("used/before", "recent"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ftsweep.errors import InputError
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form import field_text
-from ftsweep.form.live_preview import glance, tally
+from ftsweep.form.live_preview import quick_preview, totals_of
 from ftsweep.form.open import open_form, regroup
 from ftsweep.form.rows import field_of, rows
 from ftsweep.language.expressions.canonical import canonical
@@ -54,7 +54,7 @@ def shown(form):
 
 def place(ws, form):
     with pytest.raises(InputError) as raised:
-        tally(glance(ws, form).preview)
+        totals_of(quick_preview(ws, form).preview)
     return field_of(raised.value.problems[0], form, rows(form))
 
 
@@ -137,7 +137,7 @@ def test_one_value_is_fixed_several_are_an_axis_and_none_is_no_setting(form):
 
 def test_commas_in_a_command_are_text(ws, form):
     edited = form("").edit("run.command", "train.py --betas 0.9,0.99")
-    assert glance(ws, edited).head[0].argv[-2:] == ("--betas", "0.9,0.99")
+    assert quick_preview(ws, edited).head[0].argv[-2:] == ("--betas", "0.9,0.99")
 
 
 def test_pairing_and_unpairing(ws, form):
@@ -233,13 +233,13 @@ def test_backend_fields_come_from_the_adapter_and_the_profile(configure, request
 
 def test_another_kind_of_backend_drops_what_rules_set_for_the_old_one(ws, form):
     loaded = form("backend: slurm\nrules: [{set: {backend.partition: big}}]")
-    assert glance(ws, loaded.edit("backend", "local")).head[0].kind == "local"
+    assert quick_preview(ws, loaded.edit("backend", "local")).head[0].kind == "local"
 
 
 def test_choices_from_the_command_line_show_and_give_way(ws, form):
     loaded = form("grid: {x: [1, 2]}", name="mine", sets=("x=3,4",))
     assert (shown(loaded)["name"].text, varying(ws, loaded)) == ("mine", [("3",), ("4",)])
-    made = glance(ws, loaded.edit("name", "other").edit("--set", ""))
+    made = quick_preview(ws, loaded.edit("name", "other").edit("--set", ""))
     assert (made.preview.name, made.head[0].params["x"]) == ("other", 1)
 
 
@@ -290,7 +290,7 @@ def test_a_preset_of_the_wrong_shape_opens_and_keeps_its_mistake(ws, form, text)
     assert shown(loaded)["name"].text == "other"
     assert data(loaded) == loaded.source.data | {"name": "other"}
     with pytest.raises(InputError):
-        glance(ws, loaded)
+        quick_preview(ws, loaded)
 
 
 ODD = [
@@ -314,8 +314,8 @@ def test_any_typing_gives_trials_or_an_error_that_can_be_shown(ws, form):
                     edited = edited.edit(field.id, text)
             ids = [row.field.id for row in rows(edited)]
             try:
-                made = glance(ws, edited)
-                assert len(made.head) == min(tally(made.preview).count, 60)
+                made = quick_preview(ws, edited)
+                assert len(made.head) == min(totals_of(made.preview).count, 60)
             except InputError as error:
                 assert field_of(error.problems[0], edited, rows(edited)) in (*ids, None)
 

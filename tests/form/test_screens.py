@@ -12,6 +12,7 @@ from textual.events import Key, Paste
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.form import drafts
 from ftsweep.language.files import read_preset
+from ftsweep.service.sweeps import sweep_names
 from ftsweep.tui.compose.picker import PresetPicker
 from ftsweep.tui.compose.review import ReviewScreen
 from ftsweep.tui.jobs.screen import JobsScreen
@@ -426,3 +427,32 @@ async def test_trials_stay_left_out_until_submission(ws, preset):
         await user.sees("Submit 3 jobs", "1 left out")
         await user.press("n", "ctrl+r")
         await user.sees("Review", "1 left out")
+
+
+async def test_training_on_a_login_node_is_asked_for_by_name(ws, preset, monkeypatch, tmp_path):
+    sbatch = tmp_path / "slurm" / "sbatch"
+    sbatch.parent.mkdir()
+    sbatch.touch(mode=0o755)  # only looked for, never run
+    monkeypatch.setenv("PATH", f"{sbatch.parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("SLURM_CONF", str(sbatch.parent / "slurm.conf"))
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    async with running(ws, preset=preset("grid: {lr: [1, 2]}")) as user:
+        await user.sees("2 trials")
+        await user.press("ctrl+g")
+        await user.sees("Submit 2 jobs to local, to train on this login node?", "y yes")
+        await user.press("n")
+        await user.until(lambda: len(user.app.screen_stack) == 2)
+        assert not sweep_names(ws)
+        await user.press("ctrl+g")
+        await confirm(user, "choose the slurm backend")
+        await user.until(lambda: len(started()) == 2)
+
+
+async def test_review_costs_only_the_trials_that_are_left_in(ws, preset):
+    text = "resources: {gpus: 1}\nzip: {lr: [1, 2], resources.time: [2h, null]}"
+    async with running(ws, preset=preset(text)) as user:
+        await user.sees("GPU hours unbounded")
+        await user.press("ctrl+r")
+        await user.on(ReviewScreen)
+        await user.press("down", "space")
+        await user.sees("1 left out", "at most 2 GPU hours")

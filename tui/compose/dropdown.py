@@ -18,8 +18,8 @@ def chosen(text: str) -> list[str]:
 
 
 @dataclass
-class OfferList:
-    offers: Sequence[Offer]
+class Dropdown:
+    suggestions: Sequence[Offer]
     many: bool
     picking: bool
     index: int = 0
@@ -27,57 +27,62 @@ class OfferList:
     ticked: bool = False
 
     @classmethod
-    def picker(cls, offers: Sequence[Offer], text: str, many: bool) -> OfferList | None:
-        """Every offer, after those values of the field that are not among them."""
-        known = {offer.text for offer in offers}
+    def picker(cls, suggestions: Sequence[Offer], text: str, many: bool) -> Dropdown | None:
+        """Every suggestion, after those values of the field that are not among them."""
+        known = {suggestion.text for suggestion in suggestions}
         present = chosen(text) if many else [text.strip()] if text.strip() else []
-        listed = [*(Offer(item) for item in present if item not in known), *offers]
-        index = next((i for i, offer in enumerate(listed) if offer.text in present), 0)
-        return cls(listed, many, True, index) if offers else None
+        listed = [*(Offer(item) for item in present if item not in known), *suggestions]
+        index = next((i for i, suggestion in enumerate(listed) if suggestion.text in present), 0)
+        return cls(listed, many, True, index) if suggestions else None
 
     @classmethod
-    def completions(cls, offers: Sequence[Offer], text: str, many: bool) -> OfferList | None:
+    def completions(cls, suggestions: Sequence[Offer], text: str, many: bool) -> Dropdown | None:
         *before, last = (item.strip() for item in (items(text) if many else [text]))
         part = os.path.expanduser(last).lower() if last.startswith("~/") else last.lower()
-        found = [o for o in offers if part in o.text.lower() and o.text not in before]
-        if not found or not text.strip() or any(offer.text == last for offer in found):
+        found = [o for o in suggestions if part in o.text.lower() and o.text not in before]
+        if not found or not text.strip() or any(suggestion.text == last for suggestion in found):
             return None
         return cls(sorted(found, key=lambda o: not o.text.lower().startswith(part)), many, False)
 
     def move(self, step: int) -> None:
-        self.index, self.steered = (self.index + step) % len(self.offers), True
+        self.index, self.steered = (self.index + step) % len(self.suggestions), True
 
     def tick(self, text: str) -> str:
-        """The field's text with the highlighted offer added, or removed."""
-        self.ticked, offer, present = True, self.offers[self.index].text, chosen(text)
+        """The field's text with the highlighted suggestion added, or removed."""
+        self.ticked, suggestion, present = True, self.suggestions[self.index].text, chosen(text)
         return ", ".join(
-            [v for v in present if v != offer] if offer in present else [*present, offer]
+            [v for v in present if v != suggestion]
+            if suggestion in present
+            else [*present, suggestion]
         )
 
     def accept(self, text: str) -> str:
         """The field's text once the list is closed with enter."""
-        offer = self.offers[self.index].text
+        suggestion = self.suggestions[self.index].text
         if self.picking:
-            return text if self.ticked or (text.strip() and not self.steered) else offer
+            return text if self.ticked or (text.strip() and not self.steered) else suggestion
         before = items(text)[:-1] if self.many else []
-        return ", ".join([*map(str.strip, before), offer])
+        return ", ".join([*map(str.strip, before), suggestion])
 
     def lines(self, text: str, width: int) -> list[list[Span]]:
-        top = max(0, min(self.index - ROWS // 2, len(self.offers) - ROWS))
-        view = self.offers[top : top + ROWS]
+        top = max(0, min(self.index - ROWS // 2, len(self.suggestions) - ROWS))
+        view = self.suggestions[top : top + ROWS]
         present = chosen(text) if self.picking and self.many else None
-        note = min(max(len(offer.note) for offer in view), width // 2)
-        room = min(max(len(offer.text) for offer in self.offers), width - note - 8)
+        note = min(max(len(suggestion.note) for suggestion in view), width // 2)
+        room = min(max(len(suggestion.text) for suggestion in self.suggestions), width - note - 8)
         lines: list[list[Span]] = []
-        for index, offer in enumerate(view, top):
-            box = "" if present is None else "[x] " if offer.text in present else "[ ] "
+        for index, suggestion in enumerate(view, top):
+            box = "" if present is None else "[x] " if suggestion.text in present else "[ ] "
             here = index == self.index
             lines.append(
                 [
-                    (f" {box}{fit(offer.text, room, middle=True)}  ", "cursor" if here else "rest"),
-                    (f"{fit(offer.note, note)} ", "cursor" if here else "rest"),
+                    (
+                        f" {box}{fit(suggestion.text, room, middle=True)}  ",
+                        "cursor" if here else "rest",
+                    ),
+                    (f"{fit(suggestion.note, note)} ", "cursor" if here else "rest"),
                 ]
             )
-        if len(self.offers) > ROWS:
-            lines.append([(f" {self.index + 1} of {len(self.offers)}", "muted")])
+        if len(self.suggestions) > ROWS:
+            lines.append([(f" {self.index + 1} of {len(self.suggestions)}", "muted")])
         return lines

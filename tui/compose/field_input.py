@@ -8,18 +8,19 @@ from textual import events
 from textual.widgets import Input
 
 
-class Entry(Input):
-    """Runs bindings itself: Textual's input takes every printable key as text, and here `?` and
-    space are commands at times.
+class FieldInput(Input):
+    """An input that runs key bindings itself.
+
+    Textual's takes every printable key as text, and here `?` and space are commands at times.
     """
 
     DEFAULT_CSS = """
-    Entry, Entry.-textual-compact, Entry.-textual-compact:focus {
+    FieldInput, FieldInput.-textual-compact, FieldInput.-textual-compact:focus {
         position: absolute; width: 0; height: 1; padding: 0;
         background: $panel; background-tint: $panel 0%;
     }
-    Entry > .input--placeholder { color: $text-muted; }
-    Entry:ansi > .input--selection { text-style: underline; background: ansi_default; }
+    FieldInput > .input--placeholder { color: $text-muted; }
+    FieldInput:ansi > .input--selection { text-style: underline; background: ansi_default; }
     """
 
     def __init__(self, edited: Callable[[], None], claims: Callable[[str], bool]) -> None:
@@ -30,7 +31,7 @@ class Entry(Input):
 
     @property
     def untouched(self) -> bool:
-        """Typing would replace all that it holds."""
+        """Whether all of its text is selected, so that typing would replace it."""
         return self.selected_text == self.value
 
     def load(self, text: str, placeholder: str, select: bool) -> None:

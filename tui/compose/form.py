@@ -14,14 +14,17 @@ from textual.strip import Strip
 from ftsweep.form.fields import Field
 from ftsweep.form.rows import FieldRow
 from ftsweep.form.suggestions import Offer
-from ftsweep.tui.compose.dropdown import OfferList
-from ftsweep.tui.compose.field_input import Entry
+from ftsweep.tui.compose.dropdown import Dropdown
+from ftsweep.tui.compose.field_input import FieldInput
 from ftsweep.tui.safe_text import literal
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit
 
 
 class FormView(Canvas):
-    """Its owner is called at once, not by message, so that the next key finds the new rows."""
+    """The list of fields, with a cursor.
+
+    It calls its owner directly, not by message, so that the next key finds the new rows.
+    """
 
     DEFAULT_CSS = "FormView { height: 1fr; overflow: hidden hidden; }"
     BINDINGS = [
@@ -44,18 +47,23 @@ class FormView(Canvas):
         edited: Callable[[Field, str], None],
         finished: Callable[[Field, bool], None],
         moved: Callable[[], None],
-        offers: Callable[[Field], Sequence[Offer]],
+        suggestions: Callable[[Field], Sequence[Offer]],
     ) -> None:
         """`finished` gets a field that is being left, and whether that is by enter."""
         super().__init__()
-        self._edited, self._finished, self._moved, self._offers = edited, finished, moved, offers
-        self.entry = Entry(self._typed, self._claims)
+        self._edited, self._finished, self._moved, self._suggestions = (
+            edited,
+            finished,
+            moved,
+            suggestions,
+        )
+        self.entry = FieldInput(self._typed, self._claims)
         self.rows: Sequence[FieldRow] = ()
         self.notes: Mapping[str, Sequence[Span]] = {}  # shown under a field, by its id
         self.cursor = 0
-        self.listing: OfferList | None = None
+        self.dropdown: Dropdown | None = None
         self._top = 0
-        self._found = ""  # the row's text when the cursor came to it
+        self._text_on_entry = ""  # which undo puts back
         self._strips: dict[Hashable, Strip] = {}
         self._owners: list[int | None] = []  # the row of each line in view
 
@@ -83,13 +91,16 @@ class FormView(Canvas):
         self.repaint()
 
     def _enter_row(self) -> None:
-        self.listing = None
+        self.dropdown = None
         row = self.rows[self.cursor]
-        self._found = row.text
+        self._text_on_entry = row.text
         self.entry.load(row.text, _placeholder(row), select=True)
         self._moved()
 
     def _go(self, index: Callable[[], int]) -> None:
+        """Leave the row for another. `index` is called afterwards, as leaving can change the
+        rows.
+        """
         if self.row:
             self._finished(self.row.field, False)
             self.cursor = max(0, min(index(), len(self.rows) - 1))
@@ -97,23 +108,24 @@ class FormView(Canvas):
             self.repaint()
 
     def _claims(self, key: str) -> bool:
+        """Whether a printable key is a command just now, and not text."""
         if key in ("question_mark", "?"):
             return self.entry.untouched
         return key in ("space", " ") and self.check_action("tick", ())
 
     def _typed(self) -> None:
         if self.row and self.entry.value != self.row.text:
-            self.listing = None
+            self.dropdown = None
             self._edited(self.row.field, self.entry.value)
             self.complete()
 
     def complete(self) -> None:
         """Offer what the text might become, unless the user is already in the list."""
-        if self.row and not self.listing and not self.entry.untouched:
+        if self.row and not self.dropdown and not self.entry.untouched:
             if self.entry.cursor_at_end:
                 field = self.row.field
-                self.listing = OfferList.completions(
-                    self._offers(field), self.entry.value, field.many
+                self.dropdown = Dropdown.completions(
+                    self._suggestions(field), self.entry.value, field.many
                 )
             self._moved()
             self.repaint()
@@ -127,20 +139,20 @@ class FormView(Canvas):
         if not self.rows:
             return False
         if action == "tick":
-            return bool(self.listing and self.listing.picking and self.listing.many)
-        return action != "close" or self.listing is not None
+            return bool(self.dropdown and self.dropdown.picking and self.dropdown.many)
+        return action != "close" or self.dropdown is not None
 
     def action_step(self, step: int) -> None:
         if self.row and self.row.field.adds and self.row.text.strip() and step > 0:
             self.action_enter()
             return
-        if self.listing and self.listing.steered:  # otherwise free text stays as it was typed
-            self._put(self.listing.accept(self.entry.value))
+        if self.dropdown and self.dropdown.steered:  # otherwise free text stays as it was typed
+            self._put(self.dropdown.accept(self.entry.value))
         self._go(lambda: (self.cursor + step) % len(self.rows))
 
     def action_move(self, step: int) -> None:
-        if self.listing:
-            self.listing.move(step)
+        if self.dropdown:
+            self.dropdown.move(step)
             self.repaint()
         else:
             self._go(lambda: self.cursor + step)
@@ -158,33 +170,33 @@ class FormView(Canvas):
     def action_enter(self) -> None:
         if not (row := self.row):
             return
-        field, text, listing = row.field, self.entry.value, self.listing
-        if listing:
+        field, text, dropdown = row.field, self.entry.value, self.dropdown
+        if dropdown:
             # A new name is often the start of a known one, so it is completed only on request.
-            if listing.steered or listing.picking or not field.adds:
-                self._put(listing.accept(text))
+            if dropdown.steered or dropdown.picking or not field.adds:
+                self._put(dropdown.accept(text))
             self.action_close()
             self._finished(field, True)
         elif field.adds and text.strip():
             self._finished(field, True)
-        elif self.entry.untouched and (offers := self._offers(field)):
-            self.listing = OfferList.picker(offers, text, field.many)
+        elif self.entry.untouched and (suggestions := self._suggestions(field)):
+            self.dropdown = Dropdown.picker(suggestions, text, field.many)
             self._moved()
             self.repaint()
         else:
             self.action_step(1)
 
     def action_undo(self) -> None:
-        self._put(self._found)
+        self._put(self._text_on_entry)
         self._enter_row()
         self.repaint()
 
     def action_tick(self) -> None:
-        if self.listing:
-            self._put(self.listing.tick(self.entry.value))
+        if self.dropdown:
+            self._put(self.dropdown.tick(self.entry.value))
 
     def action_close(self) -> None:
-        self.listing = None
+        self.dropdown = None
         if self.row:
             self.entry.load(self.entry.value, _placeholder(self.row), select=False)
         self._moved()
@@ -222,14 +234,13 @@ class FormView(Canvas):
                 lines.append((None, [(label + fit(rule, width - indent - 1), "muted")]))
             start = len(lines)
             lines.append((index, self._row(row, index == self.cursor, indent, width)))
-            if index == self.cursor and self.listing:
-                offers = self.listing.lines(self.entry.value, width - indent - 1)
-                lines += [(index, [margin, *spans]) for spans in offers]
+            if index == self.cursor and self.dropdown:
+                suggestions = self.dropdown.lines(self.entry.value, width - indent - 1)
+                lines += [(index, [margin, *spans]) for spans in suggestions]
             else:
                 notes = [*_own_notes(row), *self.notes.get(row.field.id, ())]
-                if index == self.cursor and cell_len(row.text) >= width - indent - _remark_width(
-                    row
-                ):
+                room = width - indent - _remark_width(row)
+                if index == self.cursor and cell_len(row.text) >= room:
                     notes.insert(0, (row.text[:1000], "muted"))  # the input shows only a part
                 for text, tone in notes:
                     wrapped = textwrap.wrap(literal(text), max(20, width - indent - 1), max_lines=5)
@@ -240,15 +251,19 @@ class FormView(Canvas):
 
     def _row(self, row: FieldRow, here: bool, indent: int, width: int) -> list[Span]:
         wrong = any(tone == "error" for _, tone in self.notes.get(row.field.id, ()))
-        label = "error" if wrong else "key" if here else "muted" if row.field.adds else ""
+        if wrong:
+            label = "error"
+        elif here:
+            label = "key"
+        else:
+            label = "muted" if row.field.adds else ""
         text, swept = row.text.strip() or _placeholder(row), row.swept
-        value = (
-            "muted"
-            if not row.text.strip() or (row.inherited and not swept)
-            else "bold"
-            if swept
-            else ""
-        )
+        if swept:
+            value = "bold"
+        elif row.inherited or not row.text.strip():
+            value = "muted"
+        else:
+            value = ""
         return [
             ("› " if here else "! " if wrong else "  ", label),
             (fit(row.field.label, indent - 4, middle=True) + "  ", label),
@@ -279,7 +294,9 @@ class FormView(Canvas):
         return [self._strips[look] for look in looks]
 
     def _draw_line(self, spans: Sequence[Span], bar: bool, width: int) -> Strip:
-        return Strip.join([self.strip(spans, width - 1), self.strip([("┃" * bar, "rule")], 1)])
+        return Strip.join(
+            [self.strip(spans, width - 1), self.strip([("┃" if bar else "", "rule")], 1)]
+        )
 
     def forget(self) -> None:
         self._strips.clear()
@@ -300,5 +317,5 @@ def _remark_width(row: FieldRow) -> int:
 
 
 def _placeholder(row: FieldRow) -> str:
-    """In brackets, which tell it from a value where there is no colour."""
+    """What an empty field shows. Brackets tell it from a value where there is no colour."""
     return f"({row.fallback})" if row.fallback else ""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -14,64 +13,69 @@ from ftsweep.errors import FtsweepError, Problem
 from ftsweep.form import live_preview, suggestions
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
-from ftsweep.form.live_preview import Glance, Tally
+from ftsweep.form.live_preview import QuickPreview, Totals
 from ftsweep.form.suggestions import Offer
 from ftsweep.tui.background import call, in_thread
 from ftsweep.workspace import Workspace
 
-_PAUSE = 0.08  # in typing, before a glance
-_LONG_PAUSE = 0.4  # before a tally that takes a while, since a thread cannot be stopped
-_SMALL = 2000
-_PATHS = ("model", "dataset", "run.config")
+_PAUSE = 0.08  # in typing, before the first trials are made
+_LONG_PAUSE = 0.4  # before totals that take a while, since a thread cannot be stopped
+_SMALL = 2000  # combinations, up to which the totals come at once
+_PATH_FIELDS = ("model", "dataset", "run.config")
 
 
-class Adviser:
+class LivePreview:
+    """The latest results for a form. `changed` is called whenever one of them changes."""
+
     def __init__(self, node: DOMNode, ws: Workspace, changed: Callable[[], None]) -> None:
         self._node, self._ws, self._changed = node, ws, changed
-        self.glance: Glance | None = None
-        self.tally: Tally | None = None
+        self.quick: QuickPreview | None = None
+        self.totals: Totals | None = None
         self.errors: Sequence[Problem] = ()
         self.probe: Probe | None = None  # None until the chosen backend has answered
         self.probe_failure = ""
         self._probed: tuple[str, str] = ("", "")
         self._gathered: dict[str, list[Offer]] = {}
         self._folders: dict[str, list[Offer]] = {}
-        self._tallying: asyncio.Future[Tally] | None = None
+        self._counting: asyncio.Future[Totals] | None = None
 
     def start(self) -> None:
         call(self._node, partial(suggestions.gather, self._ws), self._gathered.update)
 
     def follow(self, form: Form, at_once: bool = False) -> None:
+        """Work out a form's results, and drop those of the form before."""
         work = partial(self._assess, form, 0 if at_once else _PAUSE)
         self._node.run_worker(work, group="assess", exclusive=True)  # type: ignore[arg-type]
 
     async def _assess(self, form: Form, pause: float) -> None:
         await asyncio.sleep(pause)
         try:
-            glance = await in_thread(partial(live_preview.glance, self._ws, form))
-            self._ask_backend(form, glance)
-            if glance.preview.grid.combinations > _SMALL:
-                self._tell(glance, None, ())
+            quick = await in_thread(partial(live_preview.quick_preview, self._ws, form))
+            self._ask_backend(form, quick)
+            if quick.preview.grid.combinations > _SMALL:
+                self._publish(quick, None, ())
                 await asyncio.sleep(_LONG_PAUSE)
-            if self._tallying:
-                await asyncio.wait([self._tallying])
-            self._tallying = asyncio.ensure_future(
-                in_thread(partial(live_preview.tally, glance.preview))
+            if self._counting:
+                await asyncio.wait([self._counting])
+            self._counting = asyncio.ensure_future(
+                in_thread(partial(live_preview.totals_of, quick.preview))
             )
-            self._tallying.add_done_callback(_retrieve)
-            self._tell(glance, await asyncio.shield(self._tallying), ())
+            self._counting.add_done_callback(_retrieve)
+            self._publish(quick, await asyncio.shield(self._counting), ())
         except FtsweepError as error:
             self._ask_backend(form, None)
-            self._tell(None, None, error.problems)
+            self._publish(None, None, error.problems)
 
-    def _tell(self, glance: Glance | None, tally: Tally | None, errors: Sequence[Problem]) -> None:
-        self.glance, self.tally, self.errors = glance, tally, errors
+    def _publish(
+        self, quick: QuickPreview | None, totals: Totals | None, errors: Sequence[Problem]
+    ) -> None:
+        self.quick, self.totals, self.errors = quick, totals, errors
         self._changed()
 
-    def _ask_backend(self, form: Form, glance: Glance | None) -> None:
-        """Once for each backend, and again for other settings once typing has paused."""
+    def _ask_backend(self, form: Form, quick: QuickPreview | None) -> None:
+        """Probe the backend when it is chosen, and after a pause when its settings change."""
         name = form.backend
-        trial = glance.head[0] if glance and glance.head else None
+        trial = quick.head[0] if quick and quick.head else None
         same = name == self._probed[0]
         asked = (name, repr(trial.settings) if trial else "")
         if asked == self._probed or (same and not trial):
@@ -91,27 +95,32 @@ class Adviser:
 
         self._node.run_worker(ask, group="probe", exclusive=True)  # type: ignore[arg-type]
 
-    def offers(
+    def suggest(
         self, form: Form, field: Field, typed: str, arrived: Callable[[], None]
     ) -> list[Offer]:
-        """`typed` is the value at the cursor. `arrived` is called once its folder has been read."""
+        """A field's suggestions, with the files of any folder that `typed` names.
+
+        A folder is read in a thread, and `arrived` is called when that is done.
+        """
         found = suggestions.offers(field, form, self._gathered, self.probe or Probe())
         folder, slash, _ = typed.rpartition("/")
-        if not slash or field.id not in _PATHS:
+        if not slash or field.id not in _PATH_FIELDS:
             return found
         if (folder := folder + slash) not in self._folders:
             self._folders[folder] = []
 
-            def listed(offers: list[Offer]) -> None:
-                self._folders[folder] = offers
+            def listed(suggestions: list[Offer]) -> None:
+                self._folders[folder] = suggestions
                 arrived()
 
             call(self._node, partial(suggestions.paths, self._ws, folder), listed)
-        known = {offer.text for offer in found}
-        return found + [offer for offer in self._folders[folder] if offer.text not in known]
+        known = {suggestion.text for suggestion in found}
+        return found + [
+            suggestion for suggestion in self._folders[folder] if suggestion.text not in known
+        ]
 
 
-def _retrieve(future: asyncio.Future[Tally]) -> None:
-    """Nobody awaits the tally of a form that has changed since, and asyncio would log its error."""
-    with contextlib.suppress(asyncio.CancelledError):
+def _retrieve(future: asyncio.Future[Totals]) -> None:
+    """Take the error of totals that nobody awaits any more, or asyncio would log it."""
+    if not future.cancelled():
         future.exception()

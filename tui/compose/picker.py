@@ -174,7 +174,10 @@ class PresetPicker(BaseScreen):
         answers: Mapping[str, Any] = {},
         again: Callable[[], None] | None = None,
     ) -> None:
-        """`again` brings back what was typed, if it cannot be loaded."""
+        """Load and open a preset, asking for whatever an import lacks.
+
+        `again` brings back what was typed, if it cannot be loaded.
+        """
 
         def loaded(found: Loaded) -> None:
             self._show(ComposeScreen(found.preset, Choices(group), text=found.text))

@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.strip import Strip
 
 from ftsweep.expansion.shell_script import shell_command
-from ftsweep.form.live_preview import Glance, Tally
+from ftsweep.form.live_preview import QuickPreview, Totals
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui.compose import trials
 from ftsweep.tui.safe_text import literal
@@ -51,11 +51,11 @@ class Notes(Canvas):
         return [self.strip([line], width) for line in lines[:height]]
 
 
-class Prospect(Vertical):
+class PreviewPane(Vertical):
     DEFAULT_CSS = """
-    Prospect { height: 8; }
-    Prospect #problems { max-height: 3; }
-    Prospect #first { display: none; }
+    PreviewPane { height: 8; }
+    PreviewPane #problems { max-height: 3; }
+    PreviewPane #first { display: none; }
     """
 
     def __init__(self) -> None:
@@ -69,27 +69,26 @@ class Prospect(Vertical):
 
     def show(
         self,
-        glance: Glance | None,
-        tally: Tally | None,
+        quick: QuickPreview | None,
+        totals: Totals | None,
         errors: int,
         notes: Sequence[Span],
-        key: str,
+        submit_key: str,
     ) -> None:
-        """`key` submits."""
         caption: list[Span] = []
         if errors:
             caption = [("No trials until the error is put right", "error")]
-        elif glance:
-            caption = trials.summary(glance.preview, tally)
+        elif quick:
+            caption = trials.summary(quick.preview, totals)
         right: list[Span] = []
-        if key and tally and tally.count:
-            right = [(f" {key} ", "mark"), ("to run ", "accent"), ("─", "rule")]
+        if submit_key and totals and totals.count:
+            right = [(f" {submit_key} ", "mark"), ("to run ", "accent"), ("─", "rule")]
         self.caption.show([("─ ", "rule"), *caption, (" ", "")], right)
         self.problems.show(notes)
-        head = glance.head if glance and not errors else ()
+        head = quick.head if quick and not errors else ()
         if head is not self.table.rows:
-            self.table.empty = "The rules leave no trial." if glance and not errors else ""
-            self.table.set_columns(trials.columns(glance.preview, head) if glance else ())
+            self.table.empty = "The rules leave no trial." if quick and not errors else ""
+            self.table.set_columns(trials.columns(quick.preview, head) if quick else ())
             self.table.set_rows(head, follow=False)
             command = shell_command(head[0]) if head else ""
             self.command.show([("First command", "title"), (command, "muted")] if command else ())

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from msgspec import structs
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container, Vertical
 
 from ftsweep.errors import FtsweepError, Problem
-from ftsweep.form.live_preview import Glance, Tally, tally
-from ftsweep.form.starting_points import matching
+from ftsweep.form.live_preview import QuickPreview, Totals, totals_of
 from ftsweep.language.units import format_resources
+from ftsweep.results.filter import filter_trials
+from ftsweep.service.preview import Cost
 from ftsweep.service.submit import Submitted
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui.compose import trials
 from ftsweep.tui.compose.preview_pane import Notes
-from ftsweep.tui.compose.submitting import Outcome, SubmitDialog
-from ftsweep.tui.compose.trial_details import Sheet, as_text
+from ftsweep.tui.compose.submitting import SubmitDialog, SubmitResult
+from ftsweep.tui.compose.trial_details import TrialDetails, as_text
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span
 from ftsweep.tui.widgets.dialogs import Scroller, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.table import Column, VirtualTable
-from ftsweep.wording import trials as details
-from ftsweep.wording.trials import Part
+from ftsweep.wording.trials import Part, copyable, parts
 
 
 class ReviewScreen(BaseScreen):
@@ -69,21 +71,21 @@ class ReviewScreen(BaseScreen):
     ]
 
     def __init__(
-        self, glance: Glance, left_out: set[str], concluded: Callable[[Outcome], None]
+        self, quick: QuickPreview, left_out: set[str], submitted: Callable[[SubmitResult], None]
     ) -> None:
-        """`left_out` is kept up to date. `concluded` hears of a submission, or of its obstacles."""
+        """The ids in `left_out` are kept up to date, and `submitted` gets the dialog's result."""
         super().__init__()
         self._left_out = left_out
-        self.preview, self._concluded = glance.preview, concluded
+        self.preview, self._submitted = quick.preview, submitted
         self.title = f"Review › {self.preview.name}"
-        self._trials: Sequence[Trial] = glance.head
-        self._tally: Tally | None = None
+        self._trials: Sequence[Trial] = quick.head
+        self._totals: Totals | None = None
         self._problems: Sequence[Problem] = ()
         shape = Column[Trial](
             "resources", lambda t: format_resources(t.resources), 5, "muted", key=" r"
         )
         self.table = VirtualTable(
-            [*trials.columns(self.preview, glance.head), shape],
+            [*trials.columns(self.preview, quick.head), shape],
             key=lambda trial: trial.id,
             empty="No trial. Press esc to go back.",
             mark="×",
@@ -91,7 +93,7 @@ class ReviewScreen(BaseScreen):
         self.table.marks = set(left_out)
         self._summary, self._notes, self._caption = Line(), Notes(), Rule()
         self._filter = FilterBar("Text, or an expression such as learning_rate > 1e-4")
-        self._detail = Sheet()
+        self._detail = TrialDetails()
 
     def body(self) -> ComposeResult:
         yield self._summary
@@ -107,39 +109,55 @@ class ReviewScreen(BaseScreen):
     def on_mount(self) -> None:
         self.table.set_rows(self._trials)
         self._show()
-        self.call(lambda: (self.preview.trials(), tally(self.preview)), self._counted, self._failed)
+        self.call(
+            lambda: (self.preview.trials(), totals_of(self.preview)), self._counted, self._failed
+        )
 
-    def _counted(self, found: tuple[list[Trial], Tally]) -> None:
-        self._trials, self._tally = found
+    def _counted(self, found: tuple[list[Trial], Totals]) -> None:
+        self._trials, self._totals = found
         self.query_one("#list").styles.max_height = len(self._trials) + 2
         self.on_filter_bar_changed()
-        self._show()
+        self._marks_changed()
 
     def _failed(self, error: FtsweepError) -> None:
         self._answered(error.problems)
 
     def _sentences(self) -> list[Span]:
-        warnings = self._tally.warnings if self._tally else ()
+        warnings = self._totals.warnings if self._totals else ()
         return [
             *((f"Refused: {problem}", "error") for problem in self._problems),
             *((f"Warning ({p.code}): {trials.sentence(p)}", "warning") for p in warnings),
             *((policy, "secondary") for policy in self.preview.policies()),
         ]
 
-    def _show(self) -> None:
-        marks = self.table.marks
+    def _marks_changed(self) -> None:
+        """Tell the form what is left out, and work out the cost of the rest."""
         self._left_out.clear()
-        self._left_out.update(marks)
-        out = [t for t in self._trials if t.id in marks and self.preview.is_new(t)] if marks else []
-        right = [(f" {len(out):,} left out ", "mark")] if out else []
-        rest = self._tally and self._tally.without(out)
-        self._summary.show([("  ", ""), *trials.summary(self.preview, rest)], right)
+        self._left_out.update(self.table.marks)
+        self._show()
+        if totals := self._totals:
+
+            def costed(cost: Cost) -> None:
+                self._totals = structs.replace(totals, cost=cost)
+                self._show()
+
+            self.call(partial(self.preview.cost, self._left_out_trials()), costed, group="cost")
+
+    def _left_out_trials(self) -> list[Trial]:
+        if not (marks := self.table.marks):
+            return []
+        return [trial for trial in self._trials if trial.id in marks and self.preview.is_new(trial)]
+
+    def _show(self) -> None:
+        left_out = len(self._left_out_trials())
+        right = [(f" {left_out:,} left out ", "mark")] if left_out else []
+        self._summary.show([("  ", ""), *trials.summary(self.preview, self._totals)], right)
         self._notes.show(self._sentences())
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "leave_out_all":
-            return self._tally is not None
+            return self._totals is not None
         return action != "notes" or bool(self._sentences())
 
     def on_virtual_table_rested(self, event: VirtualTable.Rested) -> None:
@@ -148,18 +166,18 @@ class ReviewScreen(BaseScreen):
             self._explain("", ())
             return
         self.call(
-            lambda: details.parts(self.preview, trial),
-            lambda parts: self._explain(trial.name, parts),
+            lambda: parts(self.preview, trial),
+            lambda found: self._explain(trial.name, found),
             group="details",
         )
 
-    def _explain(self, name: str, parts: Sequence[Part]) -> None:
+    def _explain(self, name: str, found: Sequence[Part]) -> None:
         key = active_key(self, "review.pane")
         self._caption.show(
             [("─ ", "rule"), (f"{name} ", "bold")],
             [(f" {key} ", "key"), ("to scroll ", "muted")] if key else [],
         )
-        self._detail.show(parts)
+        self._detail.show(found)
 
     def on_filter_bar_changed(self) -> None:
         text, everything = self._filter.text, self._trials
@@ -171,20 +189,22 @@ class ReviewScreen(BaseScreen):
         def refuse(error: FtsweepError) -> None:
             self._filter.remark(error.problems[0].message, error=True)
 
-        self.call(lambda: matching(self.preview, everything, text), show, refuse, "filter")
+        self.call(
+            lambda: filter_trials(everything, self.preview.known, text), show, refuse, "filter"
+        )
 
     def action_leave_out(self) -> None:
         if (trial := self.table.current) and not self.preview.is_new(trial):
             self.notify(f"{trial.name} was submitted before, so it is not sent anyway.")
             return
         self.table.toggle_mark()
-        self._show()
+        self._marks_changed()
 
     def action_leave_out_all(self) -> None:
         shown = {trial.id for trial in self.table.rows if self.preview.is_new(trial)}
         marks = self.table.marks
         self.table.set_marks(marks - shown if shown <= marks else marks | shown)
-        self._show()
+        self._marks_changed()
 
     def on_virtual_table_selected(self) -> None:
         self.action_details()
@@ -192,12 +212,12 @@ class ReviewScreen(BaseScreen):
     def action_details(self) -> None:
         if trial := self.table.current:
 
-            def show(parts: Sequence[Part]) -> None:
+            def show(found: Sequence[Part]) -> None:
                 if self.is_active:
-                    text = as_text(parts, self.size.width - 1)
+                    text = as_text(found, self.size.width - 1)
                     self.app.push_screen(ShowText(trial.name, text))
 
-            self.call(lambda: details.parts(self.preview, trial), show, group="open")
+            self.call(lambda: parts(self.preview, trial), show, group="open")
 
     def action_notes(self) -> None:
         text = "\n\n".join(sentence for sentence, _ in self._sentences())
@@ -206,7 +226,7 @@ class ReviewScreen(BaseScreen):
     def action_copy(self) -> None:
         if trial := self.table.current:
             self.call(
-                lambda: details.copyable(self.preview, trial),
+                lambda: copyable(self.preview, trial),
                 lambda text: self.app.push_screen(ShowText(trial.name, text, copy=True)),
                 group="open",
             )
@@ -216,7 +236,7 @@ class ReviewScreen(BaseScreen):
             dialog = SubmitDialog(self.ws, self.preview, frozenset(self.table.marks))
             self.app.push_screen(dialog, self._answered)
 
-    def _answered(self, outcome: Outcome | None) -> None:
+    def _answered(self, outcome: SubmitResult | None) -> None:
         if outcome is None:
             return
         if not isinstance(outcome, Submitted):
@@ -224,4 +244,4 @@ class ReviewScreen(BaseScreen):
             self._show()
             count = counted(len(outcome), "problem")
             self.notify(f"{count}. Press esc to put it right in the form.", severity="error")
-        self._concluded(outcome)
+        self._submitted(outcome)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
-from textual.app import SuspendNotSupported
+from textual.app import App, SuspendNotSupported
 
+from ftsweep import debug
 from ftsweep.errors import InputError
 from ftsweep.form import editor
 from ftsweep.form import save as saving
@@ -15,38 +16,38 @@ from ftsweep.form.form import Form
 from ftsweep.form.open import format_of
 from ftsweep.tui.background import in_thread
 from ftsweep.tui.widgets.dialogs import Confirm, Prompt
-
-if TYPE_CHECKING:
-    from ftsweep.tui.app import SweepApp
+from ftsweep.workspace import Workspace
 
 
-async def save(app: SweepApp, form: Form) -> Form | None:
-    """The form on its new file, or None if the user thought better of it. Raises FtsweepError."""
-    plan = partial(saving.plan, app.ws, form)
-    name = await in_thread(partial(saving.suggested_path, app.ws, form))
+async def save(app: App[Any], ws: Workspace, form: Form) -> Form | None:
+    """Ask where to save, and save. Returns the form on its file, or None. Raises FtsweepError."""
+    plan = partial(saving.plan, ws, form)
+    name = await in_thread(partial(saving.suggested_path, ws, form))
     prompt = Prompt("The file, ending in .yaml or .toml:", name, "Save as a preset", check=plan)
     if (target := await app.push_screen_wait(prompt)) is None:
         return None
     planned = await in_thread(partial(plan, target))
     if planned.overwrites or planned.loses_comments:
         question = f"{'Overwrite' if planned.overwrites else 'Save'} {planned.path.name}?"
-        detail = "Its comments will be lost. The form's settings are kept." * planned.loses_comments
+        detail = ""
+        if planned.loses_comments:
+            detail = "Its comments will be lost. The form's settings are kept."
         if planned.loses_edits:
             detail = f"It has changed on disk since you opened it, and that will be lost. {detail}"
         if not await app.push_screen_wait(Confirm(question, detail, "Save as a preset")):
             return None
-    saved = await in_thread(partial(saving.save, app.ws, planned))
+    saved = await in_thread(partial(saving.save, ws, planned))
     flags = f"\nFor this same sweep, open it with {planned.flags}" if planned.flags else ""
     app.notify(f"Saved {planned.path.name}.{flags}")
     return saved.ordered_like(form)
 
 
-async def edit(app: SweepApp, form: Form) -> Form | None:
+async def edit(app: App[Any], ws: Workspace, form: Form) -> Form | None:
     """The form as it came back, or None if it is the same. Raises FtsweepError."""
     text = before = saving.whole_text(form)
     while (text := _run_editor(app, text, format_of(form.source.file))) != before:
         try:
-            return await in_thread(partial(saving.with_text, app.ws, form, text))
+            return await in_thread(partial(saving.with_text, ws, form, text))
         except InputError as error:
             detail = f"{error}\n\nOtherwise what you changed in the editor is dropped."
             if not await app.push_screen_wait(
@@ -56,11 +57,11 @@ async def edit(app: SweepApp, form: Form) -> Form | None:
     return None
 
 
-def _run_editor(app: SweepApp, text: str, format: str) -> str:
-    """On the UI thread, which must not draw while the editor has the terminal."""
+def _run_editor(app: App[Any], text: str, format: str) -> str:
+    """Hand the terminal to the editor. This blocks the UI thread, so that nothing is drawn."""
     failure = None
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(SuspendNotSupported):  # there is no terminal to hand over
+        with debug.ignoring(SuspendNotSupported):  # there is no terminal to hand over
             stack.enter_context(app.suspend())
         try:
             text = editor.edit(text, format)

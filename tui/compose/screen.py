@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import structs
 from textual.app import ComposeResult
@@ -27,15 +26,15 @@ from ftsweep.tui import formatting
 from ftsweep.tui.background import call, in_thread
 from ftsweep.tui.compose import hints, save_and_edit
 from ftsweep.tui.compose.form import FormView
-from ftsweep.tui.compose.live_preview import Adviser
-from ftsweep.tui.compose.preview_pane import Prospect
+from ftsweep.tui.compose.live_preview import LivePreview
+from ftsweep.tui.compose.preview_pane import PreviewPane
+from ftsweep.tui.compose.review import ReviewScreen
+from ftsweep.tui.compose.submitting import SubmitDialog, SubmitResult
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Choose
-
-if TYPE_CHECKING:
-    from ftsweep.tui.compose.submitting import Outcome
+from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 
 _NO_CHOICES = Choices()
 
@@ -47,12 +46,12 @@ class ComposeScreen(BaseScreen):
     ComposeScreen #hint { background: $surface; }
     ComposeScreen.-wide #panes { layout: horizontal; }
     ComposeScreen.-wide #fields { width: 1fr; max-width: 100; margin-right: 1; }
-    ComposeScreen.-wide Prospect { height: 1fr; width: 1fr; }
-    ComposeScreen.-wide Prospect #problems { max-height: 14; }
-    ComposeScreen.-wide Prospect #first { display: block; max-height: 12; }
+    ComposeScreen.-wide PreviewPane { height: 1fr; width: 1fr; }
+    ComposeScreen.-wide PreviewPane #problems { max-height: 14; }
+    ComposeScreen.-wide PreviewPane #first { display: block; max-height: 12; }
     """
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
-    AUTO_FOCUS = "Entry"
+    AUTO_FOCUS = "FieldInput"
     ABOUT = (
         "Every list is one more axis, and the sweep is every combination. A value can be a "
         "formula, such as ${{ lora_r * 2 }}. An empty field is not set; null removes a setting "
@@ -102,33 +101,35 @@ class ComposeScreen(BaseScreen):
         text: str = "",
         draft: Draft | None = None,
     ) -> None:
-        """`text` is that of a preset that is on no disk. A `draft` is opened in place of one."""
+        """Open `preset`, or else `draft`. `text` is that of a preset that is on no disk."""
         super().__init__()
         self._start = partial(opening.open_form, preset=preset, choices=choices, text=text)
         self._draft, self._imported = draft, bool(text)
         self.form: Form | None = None
-        self.view = FormView(self._edited, self._finished, self._guide, self._offers)
-        self._hint, self._prospect = Line(id="hint"), Prospect()
-        self._keeper: DraftWriter | None = None
+        self.view = FormView(self._edited, self._finished, self._show_hint, self._suggestions)
+        self._hint, self._pane = Line(id="hint"), PreviewPane()
+        self._draft_writer: DraftWriter | None = None
         self._refusals: Sequence[Problem] = ()
         self._left_out: set[str] = set()  # in Review, by id
-        self._touched = self._unsaved = self._busy = False
+        self._touched = False  # the user has changed something
+        self._unsaved = False
+        self._busy = False
 
     def body(self) -> ComposeResult:
         with Container(id="panes"):
             yield Vertical(self.view, self._hint, id="fields")
-            yield self._prospect
+            yield self._pane
 
     def on_mount(self) -> None:
-        self.adviser = Adviser(self, self.ws, self._annotate)
+        self.live = LivePreview(self, self.ws, self._show_problems)
         self._run(self._open)
 
-    def _run(self, errand: Callable[[], Awaitable[None]]) -> None:
-        """One at a time, so that a key pressed twice does its work once."""
+    def _run(self, task: Callable[[], Awaitable[None]]) -> None:
+        """Start a task unless one is running, so that a key pressed twice does its work once."""
 
         async def run() -> None:
             try:
-                await self._attempt(errand)
+                await self._attempt(task)
             finally:
                 self._busy = False
 
@@ -136,9 +137,9 @@ class ComposeScreen(BaseScreen):
             self._busy = True
             self.run_worker(run)  # type: ignore[arg-type]
 
-    async def _attempt(self, errand: Callable[[], Awaitable[None]]) -> None:
+    async def _attempt(self, task: Callable[[], Awaitable[None]]) -> None:
         try:
-            await errand()
+            await task()
         except FtsweepError as error:
             self._refuse(error.problems)
 
@@ -148,8 +149,8 @@ class ComposeScreen(BaseScreen):
             form = await in_thread(partial(self._start, ws))
             id = drafts.draft_id(ws, form.source)
             draft = await in_thread(partial(drafts.find, ws, id))
-            self._keeper = DraftWriter(ws, id)
-            self._adopt(
+            self._draft_writer = DraftWriter(ws, id)
+            self._show_form(
                 structs.replace(form, unsaved=self._imported), keep=self._imported and not draft
             )
             if draft:
@@ -157,54 +158,53 @@ class ComposeScreen(BaseScreen):
                 detail = f"This preset has an unsaved form from {age}."
                 question = Choose("Draft", ["Go on with it", "Drop it"], detail)
                 if (answer := await self.app.push_screen_wait(question)) == 1:
-                    self._keep(None)
+                    self._keep_draft(None)
                 draft = draft if answer == 0 else None
         if draft:
-            self._keeper = DraftWriter(ws, draft.id)
-            self._adopt(await in_thread(partial(drafts.restore, ws, draft)))
+            self._draft_writer = DraftWriter(ws, draft.id)
+            self._show_form(await in_thread(partial(drafts.restore, ws, draft)))
             if draft.withheld:
                 self.notify(
                     f"Drafts hold no secrets. Type these again: {', '.join(draft.withheld)}"
                 )
-        self.adviser.start()
+        self.live.start()
 
-    def _adopt(
+    def _show_form(
         self, form: Form, at: str | None = None, keep: bool = True, typing: bool = False
     ) -> None:
+        """Make this the screen's form, with the cursor on the field `at` if that is given."""
         self.form, self._refusals = form, ()
         self.view.show(rows(form), at)
-        self.adviser.follow(form, at_once=not typing)
+        self.live.follow(form, at_once=not typing)
         unsaved = form.changed and (self._touched or form.unsaved)
-        self.title = f"Compose › {form.title}" + (
-            f" › {form.choices.group}" if form.choices.group else ""
-        )
+        self.title = " › ".join(filter(None, ("Compose", form.title, form.choices.group)))
         if keep and (self._touched or unsaved):
-            self._keep(form if unsaved else None)
+            self._keep_draft(form if unsaved else None)
         self._unsaved = unsaved
-        self._guide()
+        self._show_hint()
 
-    def _keep(self, form: Form | None) -> None:
-        """The app runs it, since this screen may be about to close."""
-        if keeper := self._keeper:
-            keeper.want(form)
-            call(self.app, keeper.write, failed=self._draft_failed)
+    def _keep_draft(self, form: Form | None) -> None:
+        """Write the draft, or remove it for None. The app's worker outlives this screen."""
+        if writer := self._draft_writer:
+            writer.want(form)
+            call(self.app, writer.write, failed=self._draft_failed)
 
     def _draft_failed(self, error: FtsweepError) -> None:
-        if self._keeper:
-            self._keeper = None
+        if self._draft_writer:
+            self._draft_writer = None
             self.app.notify(f"No draft of this form can be kept: {error}", severity="warning")
 
     def _edited(self, field: Field, text: str) -> None:
         if self.form:
             self._touched = True
-            self._adopt(self.form.edit(field.id, text), typing=True)
+            self._show_form(self.form.edit(field.id, text), typing=True)
 
     def _finished(self, field: Field, entered: bool) -> None:
         if not (form := self.form):
             return
         if field.adds and entered:
             try:
-                self._adopt(*form.add(field.id, self.view.entry.value))
+                self._show_form(*form.add(field.id, self.view.entry.value))
             except InputError as error:
                 self._refuse([structs.replace(error.problems[0], field=field.id)])
         elif field.id == "--group" and form.wanted_group in (*form.groups, None):
@@ -214,39 +214,40 @@ class ComposeScreen(BaseScreen):
         while (form := self.form) and form.wanted_group != form.choices.group:
             regrouped = await in_thread(partial(opening.regroup, self.ws, form))
             if self.form is form:  # otherwise more was typed meanwhile
-                self._adopt(regrouped)
+                self._show_form(regrouped)
 
-    async def _settled(self) -> Form:
-        """Raises InputError if a field cannot be read."""
+    async def _checked_form(self) -> Form:
+        """The form, on the group that was typed. Raises InputError if a field cannot be read."""
         await self._regroup()
         assert self.form
         self.form.result()
         return self.form
 
-    def _offers(self, field: Field) -> Sequence[Offer]:
+    def _suggestions(self, field: Field) -> Sequence[Offer]:
         typed = items(self.view.entry.value)[-1].strip()
-        return self.adviser.offers(self.form, field, typed, self.view.complete) if self.form else ()
+        return self.live.suggest(self.form, field, typed, self.view.complete) if self.form else ()
 
-    def _annotate(self) -> None:
+    def _show_problems(self) -> None:
         if not (form := self.form):
             return
-        adviser = self.adviser
-        beside, apart = hints.notes(form, self.view.rows, adviser, self._refusals)
+        live = self.live
+        beside, apart = hints.notes(form, self.view.rows, live, self._refusals)
         self.view.annotate(beside)
         key = active_key(self, "compose.submit")
-        self._prospect.show(adviser.glance, adviser.tally, len(adviser.errors), apart, key)
-        self._guide()
+        self._pane.show(live.quick, live.totals, len(live.errors), apart, key)
+        self._show_hint()
 
-    def _guide(self) -> None:
+    def _show_hint(self) -> None:
         row = self.view.row
         listable = row and not row.field.adds and self.view.entry.untouched
         self._hint.show(
-            hints.hint(self, self.view, bool(row and listable and self._offers(row.field)))
+            hints.hint(self, self.view, bool(row and listable and self._suggestions(row.field)))
         )
         editor = active_key(self, "compose.editor")
-        self.sub_title = (
-            "not saved" if self._unsaved else f"{editor} edits it as text" * bool(editor)
-        )
+        if self._unsaved:
+            self.sub_title = "not saved"
+        else:
+            self.sub_title = f"{editor} edits it as text" if editor else ""
         self.refresh_bindings()
 
     def _refuse(self, problems: Sequence[Problem]) -> None:
@@ -257,7 +258,7 @@ class ComposeScreen(BaseScreen):
         elif self.is_active or not self.form:
             self.notify("\n".join(map(str, problems)), severity="error", timeout=15)
         self._refusals = problems
-        self._annotate()
+        self._show_problems()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "pair":
@@ -277,10 +278,11 @@ class ComposeScreen(BaseScreen):
             for r in self.view.rows
             if r.field.is_key and r.swept and r.field.id not in (key, *row.partners)
         ]
-        names = [*(r.field.id for r in others), *([None] if row.partners else [])]
-        options = [f"{r.field.label} ({r.remark})" for r in others] + ["Unpair it"] * bool(
-            row.partners
-        )
+        names: list[str | None] = [other.field.id for other in others]
+        options = [f"{other.field.label} ({other.remark})" for other in others]
+        if row.partners:
+            names.append(None)
+            options.append("Unpair it")
         detail = "Paired lists move together, first with first, in place of every combination."
 
         async def pair() -> None:
@@ -289,7 +291,7 @@ class ComposeScreen(BaseScreen):
             )
             if index is not None and self.form:
                 self._touched = True
-                self._adopt(self.form.pair(key, names[index]))
+                self._show_form(self.form.pair(key, names[index]))
 
         if options:
             self._run(pair)
@@ -297,55 +299,53 @@ class ComposeScreen(BaseScreen):
             self.notify("Give another row several values first.")
 
     def action_review(self) -> None:
-        from ftsweep.tui.compose.review import ReviewScreen
-
         async def review() -> None:
-            glance = await in_thread(partial(live_preview.glance, self.ws, await self._settled()))
-            self.app.push_screen(ReviewScreen(glance, self._left_out, self._concluded))
+            quick = await in_thread(
+                partial(live_preview.quick_preview, self.ws, await self._checked_form())
+            )
+            self.app.push_screen(ReviewScreen(quick, self._left_out, self._submitted))
 
         self._run(review)
 
     def action_go(self) -> None:
-        from ftsweep.tui.compose.submitting import SubmitDialog
-
         async def go() -> None:
-            glance = await in_thread(partial(live_preview.glance, self.ws, await self._settled()))
-            dialog = SubmitDialog(self.ws, glance.preview, frozenset(self._left_out))
-            self.app.push_screen(dialog, self._concluded)
+            quick = await in_thread(
+                partial(live_preview.quick_preview, self.ws, await self._checked_form())
+            )
+            dialog = SubmitDialog(self.ws, quick.preview, frozenset(self._left_out))
+            self.app.push_screen(dialog, self._submitted)
 
         self._run(go)
 
-    def _concluded(self, outcome: Outcome | None) -> None:
+    def _submitted(self, outcome: SubmitResult | None) -> None:
         if isinstance(outcome, tuple):
             self._refuse(outcome)
         elif outcome:
-            self._keep(None)
-            for refusal in outcome.rejected[:3]:
-                self.app.notify(refusal, title="Refused", severity="error", timeout=20)
-            self.app.notify(outcome.summary)
+            self._keep_draft(None)
+            for refusal in outcome.refusals[:3]:
+                self.app.notify(describe_refusal(refusal), severity="error", timeout=20)
+            self.app.notify(describe_outcome(outcome))
             self.shell.show_jobs(outcome.session)
 
     def action_save(self) -> None:
         async def save() -> None:
-            if saved := await save_and_edit.save(self.shell, await self._settled()):
-                self._keep(None)
-                self._keeper = DraftWriter(self.ws, drafts.draft_id(self.ws, saved.source))
-                self._adopt(saved)
+            if saved := await save_and_edit.save(self.app, self.ws, await self._checked_form()):
+                self._keep_draft(None)
+                self._draft_writer = DraftWriter(self.ws, drafts.draft_id(self.ws, saved.source))
+                self._show_form(saved)
 
         self._run(save)
 
     def action_editor(self) -> None:
         async def edit() -> None:
-            if edited := await save_and_edit.edit(self.shell, await self._settled()):
-                self._adopt(edited)
+            if edited := await save_and_edit.edit(self.app, self.ws, await self._checked_form()):
+                self._show_form(edited)
 
         self._run(edit)
 
     def action_load(self) -> None:
-        from ftsweep.tui.compose.picker import PresetPicker
-
         if self.is_active:
-            self.app.push_screen(PresetPicker())
+            self.shell.show_presets()
 
     def action_back(self) -> None:
         if self._unsaved and self.is_active:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections.abc import Collection
 from typing import Literal
 
@@ -12,6 +11,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
+from ftsweep import debug
 from ftsweep.errors import FtsweepError, Problem
 from ftsweep.form.suggestions import remember
 from ftsweep.service.preview import Preview
@@ -20,14 +20,14 @@ from ftsweep.tui import formatting
 from ftsweep.tui.background import call
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Dialog, Scroller, plain
-from ftsweep.wording.previews import submit_question
+from ftsweep.wording.previews import describe_proposal, submit_question
 from ftsweep.workspace import Workspace
 
-Outcome = Submitted | tuple[Problem, ...]  # or what stood in the way
+SubmitResult = Submitted | tuple[Problem, ...]  # or what stood in the way
 _MOST_WARNINGS = 3
 
 
-class SubmitDialog(Dialog[Outcome]):
+class SubmitDialog(Dialog[SubmitResult]):
     DEFAULT_CSS = "SubmitDialog Line { margin: 1 1 0 1; display: none; }"
     BINDINGS = [
         Binding("y,Y", "yes", "Yes", id="confirm.yes"),
@@ -57,8 +57,8 @@ class SubmitDialog(Dialog[Outcome]):
     def _failed(self, error: FtsweepError) -> None:
         self._finish(error.problems)
 
-    def _finish(self, outcome: Outcome) -> None:
-        """Waits for the command palette, should that be on top."""
+    def _finish(self, outcome: SubmitResult) -> None:
+        """Close with this result, once the command palette is no longer on top."""
         if self.is_active:
             self.answer(outcome)
         elif not self._answered:
@@ -75,13 +75,13 @@ class SubmitDialog(Dialog[Outcome]):
         question = submit_question(proposal, "job")
         if not proposal.trials:
             question = "Nothing is new. Keep these settings and go to the jobs?"
-        lines = [plain(question).stylize("bold"), plain(f"\n{proposal.summary}")]
+        lines = [plain(question).stylize("bold"), plain(f"\n{describe_proposal(proposal)}")]
         lines += [plain(policy).stylize("$text-muted") for policy in preview.policies()]
-        doubts = [str(Problem(p.message, p.remedy)) for p in proposal.cautions]
-        doubts += [p.message for p in warnings[:_MOST_WARNINGS]]
+        cautions = [str(Problem(p.message, p.remedy)) for p in proposal.cautions]
+        cautions += [p.message for p in warnings[:_MOST_WARNINGS]]
         if more := len(warnings[_MOST_WARNINGS:]):
-            doubts.append(f"and {more} more, which Review lists")
-        lines += [plain(f"\nWarning: {doubt}").stylize("$warning") for doubt in doubts]
+            cautions.append(f"and {more} more, which Review lists")
+        lines += [plain(f"\nWarning: {caution}").stylize("$warning") for caution in cautions]
         self._text.update(Content("\n").join(lines))
         self._proposal, self.stage = proposal, "asking"
         self.refresh_bindings()
@@ -97,10 +97,11 @@ class SubmitDialog(Dialog[Outcome]):
         self.stage, loop = "sending", asyncio.get_running_loop()
 
         def progress(done: int, total: int) -> None:
-            with contextlib.suppress(RuntimeError):  # the user has quit
+            with debug.ignoring(RuntimeError):  # the user has quit
                 loop.call_soon_threadsafe(self._show_progress, done, total)
 
         def send() -> Submitted:
+            # The question names a login node where there is one, so a yes is the consent.
             submitted = submit(self._ws, proposal, progress, login_node=True)
             remember(self._ws, proposal.trials)
             return submitted

@@ -1,4 +1,4 @@
-"""The details of one trial, as lines. From one trial to the next, only what differs is sent."""
+"""The details of one trial, as lines."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ _DIFF = {"+": "success", "-": "error", "@": "muted"}
 _TITLE = 13  # cells, where a title and its text share a line
 
 
-class Sheet(Canvas):
+class TrialDetails(Canvas):
     """As tall as its lines, for a container to scroll."""
 
-    DEFAULT_CSS = "Sheet { height: 0; margin: 0 1 0 2; }"
+    DEFAULT_CSS = "TrialDetails { height: 0; margin: 0 1 0 2; }"
 
     _parts: Sequence[Part] = ()
     _lines: Sequence[Sequence[Span]] = ()
@@ -40,7 +40,7 @@ class Sheet(Canvas):
 
 
 def as_text(parts: Sequence[Part], width: int) -> str:
-    """A command stays on one line, so that it can be copied."""
+    """The details as plain text. A command stays on one line, so that it can be copied."""
     return "\n".join("".join(text for text, _ in line) for line in _lines(parts, width, wrap=False))
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from ftsweep.errors import Problem
 from ftsweep.expansion.shell_script import shell_command
-from ftsweep.form.live_preview import Tally
+from ftsweep.form.live_preview import Totals
 from ftsweep.service.preview import Preview
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
@@ -21,7 +21,7 @@ def columns(preview: Preview, head: Sequence[Trial]) -> list[Column[Trial]]:
     def value(key: str, trial: Trial) -> str:
         return trial.varying.get(key, "")
 
-    def standing(trial: Trial) -> list[Span]:
+    def state(trial: Trial) -> list[Span]:
         if preview.is_new(trial):
             return [("new", "")]
         return [(preview.known[trial.id], STATE_TONES[preview.known[trial.id]])]
@@ -31,7 +31,7 @@ def columns(preview: Preview, head: Sequence[Trial]) -> list[Column[Trial]]:
         Column("trial", lambda t: t.name, 100, squeeze=name_room(keys), middle=True, key=" name")
     ]
     if preview.known:
-        found.append(Column("state", standing, 99, key=" state"))
+        found.append(Column("state", state, 99, key=" state"))
     if not keys:
         found.append(Column("command", shell_command, 50, "muted", squeeze=30))
     for rank, (key, title) in enumerate(titles(keys).items()):
@@ -41,25 +41,27 @@ def columns(preview: Preview, head: Sequence[Trial]) -> list[Column[Trial]]:
     return found
 
 
-def summary(preview: Preview, tally: Tally | None) -> list[Span]:
-    """Until the tally is in, the count is that of the combinations."""
+def summary(preview: Preview, totals: Totals | None) -> list[Span]:
+    """The count and the cost. Until the totals are in, it counts the combinations."""
     combinations = preview.grid.combinations
-    if tally is None:
+    if totals is None:
         return [(counted(combinations, "combination"), "title"), (", counting…", "muted")]
-    spans: list[Span] = [(counted(tally.count, "trial"), "title")]
-    if tally.count != combinations:
+    spans: list[Span] = [(counted(totals.count, "trial"), "title")]
+    if totals.count != combinations:
         spans.append((f" of {combinations:,} combinations", "muted"))
-    if tally.known:
-        spans.append((f" ({tally.count - tally.known:,} new)", "bold"))
-    if tally.later:
-        spans.append((f" + {tally.later:,} later", "bold"))
-    if tally.known and tally.known == tally.count and not tally.later:
+    if totals.known:
+        spans.append((f" ({totals.count - totals.known:,} new)", "bold"))
+    later, hours = totals.cost.later, totals.cost.gpu_hours
+    if later:
+        spans.append((f" + {later:,} later", "bold"))
+    if totals.known and totals.known == totals.count and not later:
         cost = "nothing to send"
-    elif tally.gpu_hours is None:
+    elif hours is None:
         cost = "GPU hours unbounded"
+    elif hours:
+        cost = f"at most {round(hours, 2 if hours < 10 else 1):,g} GPU hours"
     else:
-        hours = round(tally.gpu_hours, 2 if tally.gpu_hours < 10 else 1)
-        cost = f"at most {hours:,g} GPU hours" if tally.gpu_hours else "no GPUs"
+        cost = "no GPUs"
     return [*spans, (f" on {preview.backend} · {cost}", "")]
 
 
