@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.figure import Figure
+from ftsweep.checks import find_warnings
 from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.resolve import Choices, Site, resolve
 from ftsweep.language.preset import dump_preset, from_mapping, parse_preset
@@ -76,7 +77,7 @@ def expand(text: str) -> list[tuple[str, str]]:
 
 def first_screen(text: str) -> object:
     grid = grid_of(text)
-    return grid.count, grid.head(50), grid.gpu_hours(), grid.warnings()
+    return grid.count, grid.head(50), grid.gpu_hours(), find_warnings(grid)
 
 
 def cpu_ms(*works: Callable[[], object]) -> list[float]:

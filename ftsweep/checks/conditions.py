@@ -8,17 +8,22 @@ from typing import Any
 
 from ftsweep.errors import Place, Problem
 from ftsweep.expansion.definitions import when_source
+from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.key_values import KeyValues
 from ftsweep.language.expressions import templates
 from ftsweep.language.expressions.parse import Expression
 from ftsweep.language.scalars import ANSWERS, read_scalar
 
 
-def find_mistyped_tests(model: KeyValues) -> Iterator[Problem]:
-    """YAML's `no` and every variant's name are text: never false, and never equal to 13."""
-    for place, test in _tests(model):
+def text_conditions(grid: Grid) -> Iterator[Problem]:
+    """A test that takes a text for a boolean or a number.
+
+    YAML's `no` and every variant's name are text: never false, and never equal to 13.
+    """
+    key_values = grid.builder.key_values
+    for place, test in _tests(key_values):
         for name, compared in _uses(test):
-            for text in _texts(model, name):
+            for text in _texts(key_values, name):
                 meant = ANSWERS.get(text.lower(), read_scalar(text))
                 if compared is None and not meant and text:
                     message = f'{name} can be the text "{text}", which counts as true'
@@ -30,12 +35,13 @@ def find_mistyped_tests(model: KeyValues) -> Iterator[Problem]:
                 yield place.problem(message, remedy, "text-condition")
 
 
-def _tests(model: KeyValues) -> Iterator[tuple[Place, ast.AST]]:
-    for rule in model.layer.rules:
+def _tests(key_values: KeyValues) -> Iterator[tuple[Place, ast.AST]]:
+    """Every rule's `when`, and the test of every `a if test else b`."""
+    for rule in key_values.layer.rules:
         if rule.when and isinstance(rule.when.value, str):
             yield rule.when.place, templates.parse(when_source(rule.when.value)).tree
-    for key in model.keys:
-        for definition in model.definitions(key):
+    for key in key_values.keys:
+        for definition in key_values.definitions(key):
             if definition.template and isinstance(definition.value, str):
                 for part in templates.parts_of(definition.value):
                     nodes = ast.walk(part.tree) if isinstance(part, Expression) else ()
@@ -58,6 +64,6 @@ def _uses(test: ast.AST) -> Iterator[tuple[str, Any]]:
                     yield name, item.value
 
 
-def _texts(model: KeyValues, name: str) -> list[str]:
-    definitions = model.definitions(model.key_of(name))
+def _texts(key_values: KeyValues, name: str) -> list[str]:
+    definitions = key_values.definitions(key_values.key_of(name))
     return list({d.value: None for d in definitions if type(d.value) is str and not d.template})

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from ftsweep.conventions import parameters
 from ftsweep.errors import Place, Problem, closest
 from ftsweep.expansion.definitions import Definition
+from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.key_values import KeyValues
 from ftsweep.language import keys, schema
 
@@ -14,27 +16,35 @@ _SPAN = re.compile(r"(range|choice|linspace|logspace)\(.*\)|\d+ ?\.\.\.? ?\d+")
 _RESOURCES = ("gpus", "gpu", "nodes", "cpus", "mem", "time")
 _AXES = ("grid", "zip", "variants", "rules")
 _INNER_KEYS = {"policy": schema.keys_of(schema.Policy), "search": ("space", "trials")}
-_SINGULAR = re.compile(
-    r"(.*\.)?(lr|learning_rate|seed|\w*batch_size|(num_|num_train_|max_)?epochs|max_steps"
-    r"|weight_decay|dropout|lora_(r|rank|alpha|dropout)|warmup_(steps|ratio)|model(_name\w*)?)"
+# Settings that take one value, so that a list was probably meant as an axis.
+_SINGLE_NAMES = (
+    *parameters.LEARNING_RATE,
+    *parameters.SEED,
+    *parameters.EPOCHS,
+    *parameters.ACCUMULATION,
+    parameters.STEPS[0],  # a plain `steps` can be a schedule's list of milestones
+)
+_SINGLE_PATTERN = re.compile(
+    r"(.*\.)?(\w*batch_size|weight_decay|dropout|lora_(r|rank|alpha|dropout)"
+    r"|warmup_(steps|ratio)|model(_name\w*)?)"
 )
 
 
-def find_slips(model: KeyValues) -> Iterator[Problem]:
-    yield from _foreign_axes(model)
-    yield from _idle_names(model)
-    others = [keys.short(key) for key in model.keys if key not in model.layer.forced]
-    others += [key.removeprefix("labels.") for key in model.below("labels")]
-    for key in model.below("params"):
-        name, definitions = key.removeprefix("params."), list(model.definitions(key))
-        if key in model.layer.forced - model.layer.replaced:
+def stray_parameters(grid: Grid) -> Iterator[Problem]:
+    """A parameter that was meant as another key, as a section or as an axis."""
+    key_values = grid.builder.key_values
+    others = [keys.short(key) for key in key_values.keys if key not in key_values.layer.forced]
+    others += [key.removeprefix("labels.") for key in key_values.below("labels")]
+    for key in key_values.below("params"):
+        name, definitions = key.removeprefix("params."), list(key_values.definitions(key))
+        if key in key_values.layer.forced - key_values.layer.replaced:
             yield from new_parameter(name, others)
-        elif problem := _misplaced(model, name, definitions[0]) or _listed(name, definitions):
+        elif problem := _misplaced(key_values, name, definitions[0]) or _listed(name, definitions):
             yield problem
 
 
 def new_parameter(name: str, others: Collection[str]) -> list[Problem]:
-    """A warning if a `--set` key that the preset lacks looks like a slip. `others` are its keys."""
+    """A warning if a `--set` key that the preset lacks looks like a typo. `others` are its keys."""
     section, _, rest = name.partition(".")
     if name in others or keys.full(name) != f"params.{name}":
         return []
@@ -55,13 +65,13 @@ def _setting(name: str) -> str | None:
     return f"resources.{short}" if short in _RESOURCES else None
 
 
-def _misplaced(model: KeyValues, name: str, definition: Definition) -> Problem | None:
+def _misplaced(key_values: KeyValues, name: str, definition: Definition) -> Problem | None:
     section, _, rest = name.partition(".")
     axis = section in _AXES and (isinstance(definition.value, list) or rest.count(".") > 1)
     if axis or rest.split(".")[0] in _INNER_KEYS.get(section, ()):
         remedy = f"If {section} is meant as a section, start it at the left margin."
-    elif (meant := _setting(name)) and not definition.origin.startswith("fixed"):
-        if f"params.{name}" in model.read:
+    elif (meant := _setting(name)) and definition.origin.kind != "fixed":
+        if f"params.{name}" in key_values.read:
             return None
         remedy = f"Did you mean {meant}?"
     else:
@@ -71,8 +81,10 @@ def _misplaced(model: KeyValues, name: str, definition: Definition) -> Problem |
 
 
 def _listed(name: str, definitions: list[Definition]) -> Problem | None:
-    for definition in definitions if _SINGULAR.fullmatch(name) else ():
-        swept = definition.origin.startswith(("grid", "zip", "search", "--set"))
+    if not (parameters.is_one_of(name, _SINGLE_NAMES) or _SINGLE_PATTERN.fullmatch(name)):
+        return None
+    for definition in definitions:
+        swept = definition.origin.kind in ("grid", "zip", "search", "override")
         if isinstance(definition.value, list) and len(definition.value) > 1 and not swept:
             return definition.place.problem(
                 f"here the list is one value of {name}, and is not swept",
@@ -82,20 +94,21 @@ def _listed(name: str, definitions: list[Definition]) -> Problem | None:
     return None
 
 
-def _idle_names(model: KeyValues) -> Iterator[Problem]:
+def unknown_names(grid: Grid) -> Iterator[Problem]:
     """A name in `run.switches` or `run.rename` that a parameter was meant to have."""
-    params = [key.removeprefix("params.") for key in model.below("params")]
+    key_values = grid.builder.key_values
+    params = [key.removeprefix("params.") for key in key_values.below("params")]
     renames = {
         key.removeprefix("run.rename."): definition
-        for key in model.below("run.rename")
-        for definition in model.definitions(key)
+        for key in key_values.below("run.rename")
+        for definition in key_values.definitions(key)
     }
     named = [*renames.items()]
-    for definition in model.definitions("run.switches"):
+    for definition in key_values.definitions("run.switches"):
         if isinstance(definition.value, list):
             named += [(name, definition) for name in definition.value if isinstance(name, str)]
     taken = {name for name, _ in named}
-    resumed = [key.removeprefix("run.resume.") for key in model.below("run.resume")]
+    resumed = [key.removeprefix("run.resume.") for key in key_values.below("run.resume")]
     for name, definition in named:
         if name in (*params, *resumed, *(rename.value for rename in renames.values())):
             continue
@@ -108,10 +121,12 @@ def _idle_names(model: KeyValues) -> Iterator[Problem]:
         yield definition.place.problem(f"no parameter is named {name}", remedy, "unknown-name")
 
 
-def _foreign_axes(model: KeyValues) -> Iterator[Problem]:
+def foreign_axes(grid: Grid) -> Iterator[Problem]:
     """An axis in the spelling of W&B, Hydra or a shell, which reads here as something else."""
-    for axis in (axis for axis in model.axes if axis.source.kind == "grid"):
-        for key, definition in axis.rows[0].items() if axis.rows else ():
+    for axis in grid.builder.key_values.axes:
+        if axis.source.kind != "grid" or not axis.rows:
+            continue
+        for key, definition in axis.rows[0].items():
             name, value = keys.short(key), definition.value
             if name.endswith(".values"):
                 message = f"this sweeps a parameter that is named {name}"

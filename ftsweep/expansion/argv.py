@@ -8,16 +8,19 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.conventions.parameters import plain_name
 from ftsweep.errors import Place
+from ftsweep.expansion import trial_id
 from ftsweep.expansion.cells import Cell, Positions, collect, derive
 from ftsweep.expansion.flags import Flag, shape_of
 from ftsweep.expansion.key_values import ABSENT
 from ftsweep.expansion.launchers import launch, needs_separator
-from ftsweep.expansion.trial_parts import Parts, Style, Target, given, line
-from ftsweep.language.expressions.canonical import symbol
+from ftsweep.expansion.trial_parts import Parts, Style, Target, given
 from ftsweep.language.expressions.symbolic import Symbolic, known, per_trial
 from ftsweep.language.scalars import ANSWERS
-from ftsweep.language.values import plain
+from ftsweep.language.values import has_non_finite, plain
+
+_MOST_LAYOUTS = 4096  # that are kept, so that memory stays flat
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -26,10 +29,10 @@ class Piece(Struct, frozen=True, gc=False):
     name: str
     flag: Flag
     shape: str  # "absent", or what `shape_of` says; each has its own first letter
-    value: Any  # plain
-    words: tuple[str, ...]
-    identity: str
-    waiting: Symbolic | None  # the value, if it needs `trial.*`
+    value: Any = None  # plain
+    words: tuple[str, ...] = ()
+    identity: str = ""  # its line of the trial's id
+    waiting: Symbolic | None = None  # the value, if it needs `trial.*`
 
 
 class Command(Struct, frozen=True, eq=False):
@@ -50,24 +53,8 @@ class Layout(Struct, frozen=True):
     gaps: tuple[tuple[int, tuple[str, ...]], ...]  # each with the words that follow it
     waiting: tuple[Any, ...]  # the command's words that need `trial.*`; their indices are negative
     params: dict[str, Any]
-    lines: list[str]  # of the identity
-    slots: tuple[tuple[int, int], ...]  # (line, piece)
-
-
-def _piece(name: str, keeps_null: bool, value: Any, style: Style) -> Piece:
-    flag = style.flag(name)
-    if value is ABSENT:
-        return Piece(name, flag, "absent", None, (), "", None)
-    if flag.switch and style.switches != "all" and type(value) is str:
-        value = ANSWERS.get(value.lower(), value)
-    shown = known(value)
-    identity = ""
-    if value is not None or keeps_null or (style.config and style.config.has(flag.name)):
-        marks = f">{flag.name}" if flag.name != name else ""
-        marks += "!" if flag.switch and isinstance(shown, bool) else ""
-        identity = line(f"params.{name}{marks}", value)
-    waiting = value if per_trial(value) else None
-    return Piece(name, flag, shape_of(shown), plain(shown), flag.words(shown), identity, waiting)
+    lines: list[str]  # of the id, with an empty text where a live piece's line goes
+    slots: tuple[tuple[int, int], ...]  # each an index into `lines` and one into the live pieces
 
 
 def _base_command(target: Target, launcher_chosen: bool) -> tuple[str, ...]:
@@ -78,9 +65,10 @@ def _base_command(target: Target, launcher_chosen: bool) -> tuple[str, ...]:
 
 
 def command_cell(parts: Parts) -> Cell[Command]:
-    model = parts.model
+    """The launcher and the command at each combination, before parameters go in."""
+    key_values = parts.key_values
     names = ("command", "launcher", "launcher_args", "python", "setup", "workdir")
-    run = collect({name: model.cell(f"run.{name}") for name in names}, given)
+    run = collect({name: key_values.cell(f"run.{name}") for name in names}, given)
     shapes: dict[tuple[int, int], Any] = {}
 
     def shape(hardware: Any) -> Any:  # shared, so that time and memory cause no new command
@@ -88,54 +76,56 @@ def command_cell(parts: Parts) -> Cell[Command]:
         return shapes.setdefault((wanted.gpus, wanted.nodes), wanted)
 
     def make(run: dict[str, Any], wanted: Any, base: tuple[str, ...], style: Style) -> Command:
-        if not model.traits.needs_command:
-            return Command((), 0, (), style, "")
+        if not key_values.traits.needs_command:
+            return Command(head=(), replaced=0, words=(), style=style, identity="")
         words = run.get("command") or base
-        place = next((d.place for d in model.definitions("run.command")), None)
+        place = next((d.place for d in key_values.definitions("run.command")), None)
         if not words:
-            raise (place or Place("run.command", model.recipe.source)).error(
+            raise (place or Place("run.command", key_values.recipe.source)).error(
                 "there is no command to run", "Add one, such as run: {command: train.py}."
             )
         extra = run.get("launcher_args", ())
-        with Place("", place.file, place.line) if place else Place():
+        with Place(file=place.file, line=place.line) if place else Place():
             head, replaced = launch(run["launcher"], run.get("python"), extra, words, wanted)
-        hashed = {
-            "config": style.config and style.config.digest,
-            "flags": style.flags != "space" and style.flags,
-            "launcher": run["launcher"] != "none" and [run["launcher"], *map(symbol, extra)],
-            "python": bool(head) and run.get("python") != "python3" and run.get("python"),
-            "setup": run.get("setup"),
-            "workdir": run.get("workdir"),
-        }
-        identity = "".join(line(f"run.{name}", value) for name, value in hashed.items() if value)
+        config = style.config.digest if style.config else None
         return Command(
-            tuple(head), replaced, tuple(words), style, identity, run["launcher"] != "none"
+            head=tuple(head),
+            replaced=replaced,
+            words=tuple(words),
+            style=style,
+            identity=trial_id.run_lines(run, style.flags, config, adds_words=bool(head)),
+            launched=run["launcher"] != "none",
         )
 
     def has_launcher(positions: Positions) -> bool:
-        found = model.definition("run.launcher", positions)
-        return found is not None and found.value is not None and found.origin != "default"
+        found = key_values.definition("run.launcher", positions)
+        return found is not None and found.value is not None and found.origin.kind != "default"
 
-    chosen = Cell(model.cell("run.launcher").axes, has_launcher)
+    chosen = Cell(key_values.cell("run.launcher").axes, has_launcher)
     base = derive([parts.target, chosen], _base_command)
     return derive([run, derive([parts.hardware], shape), base, parts.style], make)
 
 
 class Arguments:
-    """Lays out the command for some parameters, once for each shape that it takes."""
+    """Lays out the command for some parameters, once for each shape that it takes.
+
+    A parameter is live if it can differ from trial to trial. The others are written into the
+    layout, so that a trial costs only as much as its live ones.
+    """
 
     def __init__(self, parts: Parts, command: Cell[Command], values: Mapping[str, Cell[Any]]):
         self._command = command.at
-        self._has_words = parts.model.traits.needs_command
+        self._has_words = parts.key_values.traits.needs_command
+        self.non_finite: set[str] = set()  # the parameters seen to hold an infinity or a NaN
         self.cells = [
-            derive([cell, parts.style], partial(_piece, name, not self._has_words))
-            for name, cell in values.items()
+            derive([cell, parts.style], partial(self._piece, name)) for name, cell in values.items()
         ]
         self._live: list[Cell[Piece]] | None = None
         self._getters: list[Any] = []
         self._layouts: dict[Any, Layout] = {}
 
     def at(self, positions: Positions) -> tuple[Layout, list[Piece]]:
+        """A combination's layout, and the live pieces that fill it."""
         if self._live is None:
             live = [cell for cell in self.cells if cell.axes or cell.at(positions).waiting]
             self._getters = [cell.at for cell in live]
@@ -147,47 +137,50 @@ class Arguments:
         key = (self._command(positions), shapes)
         layout = self._layouts.get(key)
         if layout is None:
-            if len(self._layouts) > 4096:
+            if len(self._layouts) > _MOST_LAYOUTS:
                 self._layouts.clear()
             layout = self._layouts[key] = self._lay_out(key[0], positions, pieces)
         return layout, pieces
 
+    def _piece(self, name: str, value: Any, style: Style) -> Piece:
+        flag = style.flag(name)
+        if value is ABSENT:
+            return Piece(name=name, flag=flag, shape="absent")
+        if flag.switch and style.switches != "all" and type(value) is str:
+            value = ANSWERS.get(value.lower(), value)
+        shown = known(value)
+        if has_non_finite(shown):
+            self.non_finite.add(name)
+        null_counts = value is None and (
+            not self._has_words or bool(style.config and style.config.has(flag.name))
+        )
+        return Piece(
+            name=name,
+            flag=flag,
+            shape=shape_of(shown),
+            value=plain(shown),
+            words=flag.words(shown),
+            identity=trial_id.parameter_line(name, flag, value, null_counts),
+            waiting=value if per_trial(value) else None,
+        )
+
     def _lay_out(self, command: Command, positions: Positions, live: list[Piece]) -> Layout:
         pieces = [cell.at(positions) for cell in self.cells]
         pieces = [piece for piece in pieces if piece.shape != "absent"]
-        index = {piece.name: number for number, piece in enumerate(live)}
+        live_index = {piece.name: number for number, piece in enumerate(live)}
         items = _merge(command, pieces) if self._has_words else []
-        kept = [symbol(item) for item in items if type(item) is not Piece]
-        runs: list[list[str]] = [[]]
-        gaps, waiting = [], []
-        items = items[command.replaced :]
-        options = [item.flag.option() if type(item) is Piece else item for item in items]
-        separator = ["--"] if command.launched and needs_separator(options) else []
-        for item in (*command.head, *separator, *items):
-            if type(item) is Piece and item.name not in index:
-                runs[-1] += item.words
-            elif type(item) is Piece or per_trial(item):
-                waiting += [] if type(item) is Piece else [item]
-                gaps.append(index[item.name] if type(item) is Piece else -len(waiting))
-                runs.append([])
-            else:
-                runs[-1].append(known(item))
-        lines, slots = [""], []
-        for piece in sorted(pieces, key=lambda piece: piece.name):
-            if piece.name in index:
-                slots.append((len(lines), index[piece.name]))
-                lines += ["", ""]
-            else:
-                lines[-1] += piece.identity
-        lines[-1] += (line("run.command", kept) if kept else "") + command.identity
+        stretches, gaps, waiting = _split_at_gaps(_launched(command, items), live_index)
+        lines, slots = _id_lines(pieces, live_index)
+        own_words = [item for item in items if type(item) is not Piece]
+        lines[-1] += trial_id.command_lines(own_words, command.identity)
         return Layout(
-            tuple(runs[0]),
-            tuple(zip(gaps, map(tuple, runs[1:]), strict=True)),
-            tuple(reversed(waiting)),
+            first=tuple(stretches[0]),
+            gaps=tuple(zip(gaps, map(tuple, stretches[1:]), strict=True)),
+            waiting=tuple(reversed(waiting)),
             # With no command, a null stays, to take its key out of the backend's base request.
-            {p.name: p.value for p in pieces if p.shape != "null" or not self._has_words},
-            lines,
-            tuple(slots),
+            params={p.name: p.value for p in pieces if p.shape != "null" or not self._has_words},
+            lines=lines,
+            slots=tuple(slots),
         )
 
     def patches(self, positions: Positions, facts: Mapping[str, str]) -> dict[str, Any]:
@@ -200,15 +193,59 @@ class Arguments:
         }
 
 
+def _launched(command: Command, items: list[Any]) -> list[Any]:
+    """The words and pieces with the launcher before them."""
+    items = items[command.replaced :]
+    options = [item.flag.option() if type(item) is Piece else item for item in items]
+    separator = ["--"] if command.launched and needs_separator(options) else []
+    return [*command.head, *separator, *items]
+
+
+def _split_at_gaps(
+    items: Sequence[Any], live_index: Mapping[str, int]
+) -> tuple[list[list[str]], list[int], list[Any]]:
+    """The stretches of fixed words, what fills each gap between them, and the waiting words."""
+    stretches: list[list[str]] = [[]]
+    gaps: list[int] = []
+    waiting: list[Any] = []
+    for item in items:
+        if type(item) is Piece and item.name in live_index:
+            gaps.append(live_index[item.name])
+            stretches.append([])
+        elif type(item) is Piece:
+            stretches[-1] += item.words
+        elif per_trial(item):
+            waiting.append(item)
+            gaps.append(-len(waiting))
+            stretches.append([])
+        else:
+            stretches[-1].append(known(item))
+    return stretches, gaps, waiting
+
+
+def _id_lines(
+    pieces: Sequence[Piece], live_index: Mapping[str, int]
+) -> tuple[list[str], list[tuple[int, int]]]:
+    """The fixed parameters' lines in order of name, with an empty slot for each live one's."""
+    lines, slots = [""], []
+    for piece in sorted(pieces, key=lambda piece: piece.name):
+        if piece.name in live_index:
+            slots.append((len(lines), live_index[piece.name]))
+            lines += ["", ""]
+        else:
+            lines[-1] += piece.identity
+    return lines, slots
+
+
 def _merge(command: Command, pieces: Sequence[Piece]) -> list[Any]:
     """The command's words, with each parameter in place of the same flag or else at the end."""
     items: list[Any] = list(command.words)
     if command.style.flags == "none":
         return items
     texts = [known(word) for word in command.words]
-    named = {text.partition("=")[0].lstrip("+-").replace("-", "_") for text in texts}
+    named = {plain_name(text.partition("=")[0]) for text in texts}
     for piece in pieces:
-        mentioned = piece.flag.name.lstrip("+-").replace("-", "_") in named
+        mentioned = plain_name(piece.flag.name) in named
         spans = piece.flag.spans(texts, piece.shape) if mentioned else []
         spans = [span for span in spans if span.start >= command.replaced]
         for span in spans:
@@ -223,7 +260,7 @@ def _merge(command: Command, pieces: Sequence[Piece]) -> list[Any]:
 def render(
     layout: Layout, pieces: list[Piece], facts: Mapping[str, str]
 ) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """The argument vector and the parameters."""
+    """A trial's argv and its parameters, with `trial.*` filled in from `facts`."""
     params = layout.params.copy()
     words = []
     for piece in pieces:

@@ -16,14 +16,14 @@ _MISSING: Any = object()
 
 
 class Cell(Generic[T]):
-    """`at(positions)` gives the same object for all positions that agree on `axes`."""
+    """A cached value: `at(positions)` gives one object for all positions that agree on `axes`."""
 
     __slots__ = ("at", "axes")
     at: Callable[[Positions], T]
 
     def __init__(self, axes: Iterable[int], compute: Callable[[Positions], T]) -> None:
         self.axes = frozenset(axes)
-        select = itemgetter(*self.axes) if self.axes else len
+        select = itemgetter(*self.axes) if self.axes else len  # with no axes, one key for all
         cache: dict[Any, T] = {}
 
         def at(positions: Positions) -> T:
@@ -53,7 +53,7 @@ def linked(axes: frozenset[int], groups: Sequence[frozenset[int]]) -> frozenset[
 
 
 def derive(inputs: Sequence[Cell[Any]], make: Callable[..., T]) -> Cell[T]:
-    """`make` of the inputs' values, called again only when one of those is another object."""
+    """A cell that calls `make` with the inputs' values, and again only when one of them changes."""
     getters = [cell.at for cell in inputs]
     made: dict[tuple[int, ...], tuple[T, list[Any]]] = {}
 
@@ -70,5 +70,5 @@ def derive(inputs: Sequence[Cell[Any]], make: Callable[..., T]) -> Cell[T]:
 
 
 def collect(cells: dict[str, Cell[Any]], make: Callable[[dict[str, Any]], T]) -> Cell[T]:
-    """`derive` with the inputs by name."""
+    """Like `derive`, but `make` gets one mapping of the inputs' values by name."""
     return derive(list(cells.values()), lambda *values: make(dict(zip(cells, values, strict=True))))

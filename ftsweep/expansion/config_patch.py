@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
 from typing import Any
 
 from ftsweep.errors import Place, refuse
-from ftsweep.language.expressions.canonical import canonical
+from ftsweep.expansion import trial_id
 from ftsweep.language.toml_io import load_toml
 from ftsweep.language.values import plain
 from ftsweep.language.yaml_io import Document, dump_yaml
@@ -17,8 +16,8 @@ from ftsweep.language.yaml_io import Document, dump_yaml
 _FORMATS = {".toml": "toml", ".yaml": "yaml", ".yml": "yaml", ".json": "json"}
 
 
-class Config:
-    """`text` is None for a file that does not exist, which patches as an empty one."""
+class BaseConfig:
+    """The file that `run.config` names. With no `text` it is missing, and patches as if empty."""
 
     def __init__(self, path: str, text: str | None) -> None:
         self.path, self.missing = path, text is None
@@ -31,7 +30,7 @@ class Config:
         self.data: dict[Any, Any] = self._load(text) if text and text.strip() else {}
         if not isinstance(self.data, dict):
             raise Place(file=path).error("a base config must be a mapping", "Write key: value.")
-        self.digest = digest(canonical(self.data))
+        self.digest = trial_id.config_digest(self.data)
 
     def _load(self, text: str) -> Any:
         if self.format == "toml":
@@ -41,11 +40,12 @@ class Config:
         try:
             return json.loads(text)
         except (ValueError, RecursionError) as error:
-            place = Place("", self.path, getattr(error, "lineno", 0))
+            place = Place(file=self.path, line=getattr(error, "lineno", 0))
             reason = getattr(error, "msg", "it is too large or too deep")
             raise place.error(f"not valid JSON: {reason}", "Correct it.") from None
 
     def has(self, path: str) -> bool:
+        """Whether a dotted path leads to a key or a list item."""
         node: Any = self.data
         while path:
             step, path = _step(node, path)
@@ -55,6 +55,7 @@ class Config:
         return True
 
     def paths(self) -> list[str]:
+        """The dotted paths of its sections and keys, for suggestions. It stops at about 5,000."""
         found: list[str] = []
         waiting = [("", self.data)]
         while waiting and len(found) < 5000:
@@ -81,10 +82,6 @@ class Config:
             raise refuse("TOML cannot hold a null inside a list", "Remove it.") from None
 
 
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
-
-
 def _step(node: Any, path: str) -> tuple[Any, str]:
     """The first key or index on a path, and the rest. A key may itself have dots in it."""
     first, _, rest = path.partition(".")
@@ -99,15 +96,17 @@ def _step(node: Any, path: str) -> tuple[Any, str]:
 
 
 def _patch(node: Any, path: str, value: Any, whole: str) -> Any:
-    """A copy, so that neither the base nor another alias of the same anchor changes."""
+    """A copy of `node` with the value set, so that neither the base nor an alias of it changes."""
     node = {} if node is None else node
     step, rest = _step(node, path)
     if not isinstance(node, dict) and not isinstance(step, int):
         above = whole[: -len(path) - 1]
-        what = f"a list of {len(node)}" if isinstance(node, list) else "a single value"
+        what, other_way = "a single value", ""
+        if isinstance(node, list):
+            what, other_way = f"a list of {len(node)}", ", or an item by its number from 0"
         raise refuse(
             f"{whole} cannot be set, because {above} is {what} in the base config",
-            f"Set {above} as a whole{', or an item by its number from 0' * (type(node) is list)}.",
+            f"Set {above} as a whole{other_way}.",
         )
     node = node.copy()
     if rest:

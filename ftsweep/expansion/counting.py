@@ -12,61 +12,71 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ftsweep.expansion.cells import Positions, axes_of, linked
-from ftsweep.expansion.definitions import Rows
+from ftsweep.expansion.definitions import AxisRows
 from ftsweep.expansion.key_values import KeyValues
 from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.language.expressions.canonical import canonical, symbol
 
 
 class Census(Struct, frozen=True):
+    """How many trials there are, and which axes make several combinations one trial."""
+
     count: int
     merging: frozenset[int]  # the axes that decide whether combinations share an id, if any do
     culprits: frozenset[int]  # those along which they do
 
 
-def census(assembler: TrialBuilder) -> Census:
-    model = assembler.model
-    doubtful = frozenset(n for n, axis in enumerate(model.axes) if not _evident(model, axis))
-    cells = (*model.cells.values(), assembler.parts.target, *assembler.arguments.cells)
-    merging = doubtful | axes_of(cell for cell in cells if cell.axes & doubtful)
-    if axes_of(model.section("run").values()) & doubtful:
+def census(builder: TrialBuilder) -> Census:
+    """Count the distinct ids among the combinations that no rule skips."""
+    key_values = builder.key_values
+    uncertain = frozenset(
+        n for n, axis in enumerate(key_values.axes) if not _evident(key_values, axis)
+    )
+    cells = (*key_values.cells.values(), builder.parts.target, *builder.arguments.cells)
+    merging = uncertain | axes_of(cell for cell in cells if cell.axes & uncertain)
+    if axes_of(key_values.section("run").values()) & uncertain:
         # Parameters replace parts of the command, so whether commands differ can depend on any.
-        merging = frozenset(range(len(model.axes)))
-    ties = [skip.axes for skip in model.skips]
+        merging = frozenset(range(len(key_values.axes)))
+    ties = [skip.axes for skip in key_values.skips]
     merging = linked(merging, ties)
     first: dict[int, Positions] = {}
     culprits: set[int] = set()
-    for positions in assembler.combinations(merging):
-        id = int(assembler.identify(positions).id, 16) if doubtful else 0
+    for positions in builder.combinations(merging):
+        id = int(builder.identify(positions).id, 16) if uncertain else 0
         if (earlier := first.setdefault(id, positions)) is not positions:
             culprits |= {n for n, at in enumerate(positions) if at != earlier[n]}
     count = len(first)
-    for group in {linked(frozenset([n]), ties) for n in range(len(model.axes)) if n not in merging}:
-        count *= sum(1 for _ in assembler.combinations(group))
-    return Census(count, merging if culprits else frozenset(), frozenset(culprits))
+    for group in {
+        linked(frozenset([n]), ties) for n in range(len(key_values.axes)) if n not in merging
+    }:
+        count *= sum(1 for _ in builder.combinations(group))
+    return Census(
+        count=count, merging=merging if culprits else frozenset(), culprits=frozenset(culprits)
+    )
 
 
-def sample(assembler: TrialBuilder, counted: Census, axes: frozenset[int]) -> Iterator[Positions]:
+def sample(builder: TrialBuilder, counted: Census, axes: frozenset[int]) -> Iterator[Positions]:
     """Trials that differ along `axes`, and that each stand for an equal share of all trials."""
-    axes = linked(axes, [counted.merging, *(skip.axes for skip in assembler.model.skips)])
+    axes = linked(axes, [counted.merging, *(skip.axes for skip in builder.key_values.skips)])
     seen = set()
-    for positions in assembler.combinations(axes):
+    for positions in builder.combinations(axes):
         if axes & counted.merging:
-            if (id := assembler.identify(positions).id) in seen:
+            if (id := builder.identify(positions).id) in seen:
                 continue
             seen.add(id)
         yield positions
 
 
-def _evident(model: KeyValues, axis: Rows) -> bool:
+def _evident(key_values: KeyValues, axis: AxisRows) -> bool:
+    """Whether each of an axis's rows is sure to give another id."""
     if len(axis.rows) < 2 or axis.source.kind == "variants":
         return True
     usable = [
         key
         for key in axis.shown
         if key.startswith(("params.", "env.", "resources.gpu", "resources.nodes"))
-        and key not in model.ruled
-        and len(model.swept[key]) == 1
+        and key not in key_values.ruled
+        and len(key_values.swept[key]) == 1
         and all(key in row and _plain(key, row[key].value, row[key].template) for row in axis.rows)
     ]
     seen = {tuple(_hashed(key, row[key].value) for key in usable) for row in axis.rows}

@@ -5,9 +5,9 @@ from __future__ import annotations
 import fnmatch
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep.errors import Place, refuse
 from ftsweep.language import keys
@@ -33,6 +33,20 @@ _COMPILERS: dict[str, Callable[[Any], Template]] = {
 # These may hold `trial.*`. The others decide what a trial is, so they are needed first.
 _PER_TRIAL = ("params.", "env.", "vars.", "backend.", "run.resume.", *_COMPILERS)
 
+OriginKind = Literal[
+    "default", "profile", "fixed", "grid", "zip", "search", "variants", "rule", "override"
+]
+
+
+class Origin(Struct, frozen=True):
+    """What gave a value: its `kind` is for code, and its `text` for an explanation."""
+
+    kind: OriginKind
+    text: str  # such as "grid in group small", "variant size=7b" or "rule 2"
+
+
+DEFAULT = Origin("default", "default")
+
 
 class Definition(Struct, frozen=True, eq=False):
     """One place that gives a key its value: either `value` or `template`."""
@@ -41,11 +55,11 @@ class Definition(Struct, frozen=True, eq=False):
     value: Any
     template: Template | None
     place: Place
-    origin: str  # in words
+    origin: Origin
 
 
 @dataclass
-class Rows:
+class AxisRows:
     """An axis: what each position defines."""
 
     source: Axis
@@ -53,7 +67,8 @@ class Rows:
     shown: list[str]  # the keys whose values tell its trials apart
 
 
-def define(key: str, value: Any, place: Place, origin: str, traits: Traits) -> Definition:
+def define(key: str, value: Any, place: Place, origin: Origin, traits: Traits) -> Definition:
+    """Compile a value that has expressions, and check one that has none. Raises InputError."""
     with place:
         if key.startswith("backend."):
             keys.find_setting(key.removeprefix("backend."), traits)
@@ -64,7 +79,7 @@ def define(key: str, value: Any, place: Place, origin: str, traits: Traits) -> D
 
 
 def settle(key: str, value: Any, traits: Traits) -> Any:
-    """A key's value in its proper form. Raises InputError."""
+    """Check a written or computed value, and give it the form that its key takes."""
     if value is None or key.startswith(("params.", "vars.")):
         return value
     if type(value) is not Symbolic:
@@ -74,30 +89,40 @@ def settle(key: str, value: Any, traits: Traits) -> Any:
     checked = keys.check_value(key, value.value, traits)
     if not value.bind:
         numeric = key.startswith("resources.") or key in ("run.launcher", "run.flags")
-        return checked if numeric else Symbolic(checked, value.symbol, None, value.late, value.fact)
+        return checked if numeric else structs.replace(value, value=checked)
     real = value.bind
     return Symbolic(
-        checked, value.symbol, lambda t: keys.check_value(key, real(t), traits), value.late
+        checked,
+        value.symbol,
+        bind=lambda facts: keys.check_value(key, real(facts), traits),
+        late=value.late,
     )
 
 
-def define_all(entries: Entries, origin: str, traits: Traits) -> dict[str, Definition]:
+def define_all(
+    entries: Entries, kind: OriginKind, traits: Traits, text: str = ""
+) -> dict[str, Definition]:
+    """`define` for each entry. `text` names their origin where the kind alone does not."""
     return {
-        key: define(key, entry.value, entry.place, _origin(entry.place, origin), traits)
+        key: define(key, entry.value, entry.place, _origin(entry.place, kind, text), traits)
         for key, entry in entries.items()
     }
 
 
-def _origin(place: Place, origin: str) -> str:
+def _origin(place: Place, kind: OriginKind, text: str = "") -> Origin:
     if place.file.startswith("--"):
-        return place.file
+        return Origin("override", place.file)
     parts = place.field.split(".")
     group = f" in group {parts[1]}" if parts[0] == "groups" else ""
-    return origin + group
+    return Origin(kind, (text or kind) + group)
 
 
-def build_axes(layer: Layer, traits: Traits, draws: Sequence[Draw] | None) -> list[Rows]:
-    """With draws, a search is the last axis. Without, each of its keys is an axis of choices."""
+def build_axes(layer: Layer, traits: Traits, draws: Sequence[Draw] | None) -> list[AxisRows]:
+    """A layer's axes, with each value compiled.
+
+    With draws, a search is one axis, the last. Without, each of its keys is an axis of sample
+    values, which is enough to check the preset and to find the files that it names.
+    """
     axes = []
     space: Entries = {}
     for axis in layer.axes:
@@ -108,11 +133,13 @@ def build_axes(layer: Layer, traits: Traits, draws: Sequence[Draw] | None) -> li
             rows = (
                 lists[0] if len(lists) == 1 else [_union(row) for row in zip(*lists, strict=True)]
             )
-            axes.append(Rows(axis, rows, _keys(rows)))
+            axes.append(AxisRows(axis, rows, _keys(rows)))
         elif draws is None:
             ((key, entry),) = axis.columns.items()
             choices = entry.value.get("values") or [entry.value["min"]]
-            axes.append(Rows(axis, _column(key, Entry(choices, entry.place), "search", traits), []))
+            axes.append(
+                AxisRows(axis, _column(key, Entry(choices, entry.place), "search", traits), [])
+            )
         else:
             space |= axis.columns
     if space and draws is not None:
@@ -128,7 +155,9 @@ def _keys(rows: Sequence[dict[str, Definition]]) -> list[str]:
     return list(_union(rows))
 
 
-def _column(key: str, entry: Entry, kind: str, traits: Traits) -> list[dict[str, Definition]]:
+def _column(
+    key: str, entry: Entry, kind: OriginKind, traits: Traits
+) -> list[dict[str, Definition]]:
     origin, rows = _origin(entry.place, kind), []
     for value in entry.value:
         if not isinstance(value, dict) or not value:
@@ -144,15 +173,17 @@ def _column(key: str, entry: Entry, kind: str, traits: Traits) -> list[dict[str,
     return rows
 
 
-def _variants(axis: Axis, traits: Traits) -> Rows:
+def _variants(axis: Axis, traits: Traits) -> AxisRows:
     key, rows = "labels." + axis.label, []
     for label, bundle in axis.bundles.items():
         named = Definition(key, label, None, axis.place, _origin(axis.place, "variants"))
-        rows.append({key: named, **define_all(bundle, f"variant {axis.label}={label}", traits)})
-    return Rows(axis, rows, [key])
+        rows.append(
+            {key: named, **define_all(bundle, "variants", traits, f"variant {axis.label}={label}")}
+        )
+    return AxisRows(axis, rows, [key])
 
 
-def _search(space: Entries, traits: Traits, draws: Sequence[Draw]) -> Rows:
+def _search(space: Entries, traits: Traits, draws: Sequence[Draw]) -> AxisRows:
     rows: list[dict[str, Definition]] = [{} for _ in draws]
     for key, entry in space.items():
         drawn = [draw.values[keys.short(key)] for draw in draws]
@@ -164,7 +195,7 @@ def _search(space: Entries, traits: Traits, draws: Sequence[Draw]) -> Rows:
         for row, part in zip(rows, column, strict=True):
             row |= part
     place = next(iter(space.values())).place
-    return Rows(Axis("search", place, space), rows, _keys(rows))
+    return AxisRows(Axis("search", place, space), rows, _keys(rows))
 
 
 def compile_when(when: Any) -> Template:
@@ -181,7 +212,7 @@ def compile_when(when: Any) -> Template:
 
 
 def when_source(when: str) -> str:
-    """A condition may have `${{ }}` around it, or around its parts."""
+    """A condition as one expression, without any `${{ }}` around it or its parts."""
     return EXPRESSION.sub(r"(\1)", when)
 
 

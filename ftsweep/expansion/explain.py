@@ -17,25 +17,27 @@ from ftsweep.sweep.trial import Trial
 
 
 class Explanation(Struct, frozen=True):
+    """What the review and `--explain` show of one trial, beyond the trial itself."""
+
     origins: dict[str, str]  # by key: "fixed", "grid", "variant size=small", "rule 2", "--set"
     config_diff: str = ""  # a unified diff of the base config and the trial's
     effective_batch: int | None = None
     typed: dict[str, str] = {}  # the parameters that are numbers, as the preset spells them
 
 
-def explain(assembler: TrialBuilder, positions: Positions, trial: Trial) -> Explanation:
-    model, origins = assembler.model, {}
-    for key in model.keys:
-        found = model.definition(key, positions)
-        if not found or found.origin == "default":
+def explain(builder: TrialBuilder, positions: Positions, trial: Trial) -> Explanation:
+    key_values, origins = builder.key_values, {}
+    for key in key_values.keys:
+        found = key_values.definition(key, positions)
+        if not found or found.origin.kind == "default":
             continue
-        origin = found.origin
-        if found.place.file not in ("", "--set", model.recipe.source):
+        origin = found.origin.text
+        if found.place.file not in ("", "--set", key_values.recipe.source):
             origin += f" in {found.place.file}"
         if found.template and found.template.names and not key.startswith("run."):
             origin += f", from {spell(found.value)}"
         origins[keys.short(key)] = origin + (", removed" if found.value is None else "")
-    style = assembler.parts.style.at(positions)
+    style = builder.parts.style.at(positions)
     values = {style.flag(name).name: value for name, value in trial.params.items()}
     diff = ""
     if style.config:
@@ -49,9 +51,14 @@ def explain(assembler: TrialBuilder, positions: Positions, trial: Trial) -> Expl
         values = dict(keys.flatten(style.config.data)) | values
     for name, value in parameters.flag_values(trial.argv).items():
         values[parameters.plain_name(name)] = value
-    params = {name: cell.at(positions) for name, cell in model.section("params").items()}
+    params = {name: cell.at(positions) for name, cell in key_values.section("params").items()}
     typed = {name: spell(value) for name, value in params.items() if is_number(value)}
-    return Explanation(origins, diff, _effective_batch(values, trial), typed)
+    return Explanation(
+        origins=origins,
+        config_diff=diff,
+        effective_batch=_effective_batch(values, trial),
+        typed=typed,
+    )
 
 
 def _effective_batch(values: dict[str, Any], trial: Trial) -> int | None:

@@ -25,8 +25,8 @@ class Flag(Struct, frozen=True):
     """How one parameter is written."""
 
     name: str  # after `rename`
-    style: str
-    switch: bool
+    style: str  # `run.flags`
+    switch: bool  # it takes no value: true gives the flag alone, and false nothing
 
     def option(self) -> str:
         if self.name.startswith("-"):
@@ -34,6 +34,7 @@ class Flag(Struct, frozen=True):
         return "--" + (self.name.replace("_", "-") if self.style == "dashed" else self.name)
 
     def words(self, value: Any) -> tuple[str, ...]:
+        """The words that give this flag a value."""
         if type(value) is str and self.style == "space" and value[:1] != "-":  # the usual case
             return (self.option(), value)
         if value is None or (self.switch and value is False):
@@ -83,6 +84,7 @@ class Flag(Struct, frozen=True):
 
 
 def shape_of(value: Any) -> str:
+    """How a value takes up words in a command: "null", "bool", "list" or "one"."""
     if value is None:
         return "null"
     return "bool" if isinstance(value, bool) else "list" if isinstance(value, list) else "one"
@@ -112,7 +114,7 @@ def _item(value: Any) -> str:
 
 
 def _bare(value: Any) -> str:
-    """In the syntax that Hydra's overrides and OmegaConf's pairs share."""
+    """A value in the syntax that Hydra's overrides and OmegaConf's pairs share."""
     if isinstance(value, list):
         return f"[{','.join(map(_bare, value))}]"
     if isinstance(value, dict):

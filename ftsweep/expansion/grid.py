@@ -7,32 +7,28 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from ftsweep.errors import Place, Problem
 from ftsweep.expansion import counting
 from ftsweep.expansion.cells import Positions
 from ftsweep.expansion.explain import Explanation, explain
-from ftsweep.expansion.key_values import KeyValues
 from ftsweep.expansion.random_search import random_draws
-from ftsweep.expansion.resolve import build_model, recipe_layer
+from ftsweep.expansion.resolve import build_key_values, recipe_layer
 from ftsweep.expansion.revise import apply_changes
 from ftsweep.expansion.trial_builder import TrialBuilder
-from ftsweep.expansion.trial_names import Register, changed_keys
+from ftsweep.expansion.trial_names import NameRegister, changed_keys
 from ftsweep.language.layer import Entries
 from ftsweep.language.overrides import read_sets
+from ftsweep.language.preset import Preset
 from ftsweep.sweep.recipe import Draw, Recipe
+from ftsweep.sweep.traits import Traits
 from ftsweep.sweep.trial import Point, Trial
-
-if TYPE_CHECKING:
-    from ftsweep.language.preset import Preset
-    from ftsweep.sweep.traits import Traits
-
-__all__ = ["Explanation", "Grid"]
 
 
 class Grid:
-    """Making trials raises InputError where an expression or a value fails for one of them.
+    """Iterate over it for the trials, in order, each id once.
+
+    Making trials raises InputError where an expression or a value fails for one of them.
 
     `taken` are the sweep's existing trials by id: they keep their names and folders. `preset` only
     supplies line numbers. Without `draws`, a search uses its seeded random ones. Trials may share
@@ -48,7 +44,7 @@ class Grid:
         draws: Sequence[Draw] | None = None,
         preset: Preset | None = None,
     ) -> None:
-        self.recipe, self._traits, self._created, self._taken = recipe, traits, created, taken
+        self.recipe, self.traits, self._created, self._taken = recipe, traits, created, taken
         if draws is None and (search := recipe.search):
             first = search.trials if search.method == "random" else search.startup
             draws = random_draws(search, min(first, search.trials))
@@ -58,27 +54,27 @@ class Grid:
             {key: None for old in taken.values() if not old.point.changes for key in old.varying}
         )
         self._revised: dict[str, Trial] = {}
-        self._assembler = self._assemble({})
-        self.combinations = math.prod(len(axis.rows) for axis in self._model.axes)
+        self.builder = self._make_builder({})
+        self.combinations = math.prod(len(axis.rows) for axis in self.builder.key_values.axes)
 
-    def _assemble(self, changes: Entries) -> TrialBuilder:
-        recipe, traits = self.recipe, self._traits
-        model = build_model(self._layer, recipe, traits, self._created, self.draws, changes)
-        return TrialBuilder(model, self._taken, [*self._earlier, *changed_keys(model, self._taken)])
-
-    @property
-    def _model(self) -> KeyValues:
-        return self._assembler.model
+    def _make_builder(self, changes: Entries) -> TrialBuilder:
+        recipe, traits = self.recipe, self.traits
+        key_values = build_key_values(
+            self._layer, recipe, traits, self._created, self.draws, changes
+        )
+        return TrialBuilder(
+            key_values, self._taken, [*self._earlier, *changed_keys(key_values, self._taken)]
+        )
 
     def __iter__(self) -> Iterator[Trial]:
-        assembler, register = self._assembler, Register(self._taken)
+        builder, register = self.builder, NameRegister(self._taken)
         seen: set[str] = set()
         with Place(file=self.recipe.source):
-            for positions in assembler.combinations():
-                found = assembler.identify(positions)
+            for positions in builder.combinations():
+                found = builder.identify(positions)
                 if found.id not in seen:
                     seen.add(found.id)
-                    yield assembler.build(found, register, self._point(positions))
+                    yield builder.build(found, register, self._point(positions))
 
     def _point(self, positions: Positions, changes: tuple[str, ...] = ()) -> Point:
         if self.recipe.search:
@@ -94,51 +90,51 @@ class Grid:
         return list(itertools.islice(self, n))
 
     @cached_property
-    def _census(self) -> counting.Census:
+    def census(self) -> counting.Census:
+        """The number of trials, found without making them."""
         with Place(file=self.recipe.source):
-            return counting.census(self._assembler)
+            return counting.census(self.builder)
 
     @property
     def count(self) -> int:
-        return self._census.count
+        return self.census.count
 
     def gpu_hours(self) -> float | None:
         """The most that these trials can use, or None if one with GPUs has no time limit."""
-        hardware = self._assembler.parts.hardware
-        sample = counting.sample(self._assembler, self._census, hardware.axes)
+        hardware = self.builder.parts.hardware
+        sample = counting.sample(self.builder, self.census, hardware.axes)
         shapes = collections.Counter(hardware.at(positions).resources for positions in sample)
         if any(shape.gpus and shape.seconds is None for shape in shapes):
             return None
         seconds = sum(s.gpus * s.nodes * (s.seconds or 0) * times for s, times in shapes.items())
         return seconds * self.count // max(shapes.total(), 1) / 3600
 
-    def warnings(self) -> list[Problem]:
-        return list(self._warnings)
-
     @cached_property
-    def _warnings(self) -> list[Problem]:
-        from ftsweep.checks.axes import find_warnings
+    def sweep_size(self) -> int:
+        """How many trials the sweep has at least, once these join those that it has already."""
+        return max(self.count, len(self._taken.keys() | {trial.id for trial in self.head(1)}))
 
-        with Place(file=self.recipe.source):
-            known = len(self._taken.keys() | {trial.id for trial in self.head(1)})
-            return find_warnings(self._assembler, self._census, max(self.count, known))
+    def warnings(self) -> list[Problem]:
+        from ftsweep.checks import find_warnings
 
-    def _assembler_of(self, changes: Sequence[str]) -> TrialBuilder:
-        return self._assemble(read_sets(changes).fixed) if changes else self._assembler
+        return find_warnings(self)
+
+    def _builder_with(self, changes: Sequence[str]) -> TrialBuilder:
+        return self._make_builder(read_sets(changes).fixed) if changes else self.builder
 
     def explain(self, trial: Trial) -> Explanation:
-        return explain(self._assembler_of(trial.point.changes), self._positions(trial.point), trial)
+        return explain(self._builder_with(trial.point.changes), self._positions(trial.point), trial)
 
     def revise(self, trial: Trial, changes: Sequence[str]) -> Trial:
         """The trial with `K=V` changes, which beat rules. Its name stays if its id does."""
-        before = self._assembler_of(trial.point.changes).model
+        before = self._builder_with(trial.point.changes).key_values
         positions, settled = apply_changes(before, self._positions(trial.point), changes)
         changes = (*trial.point.changes, *settled)
         taken = {**self._revised, trial.id: trial, **self._taken}
-        model = self._assembler_of(changes).model
-        assembler = TrialBuilder(model, taken, [*self._earlier, *trial.varying])
+        key_values = self._builder_with(changes).key_values
+        builder = TrialBuilder(key_values, taken, [*self._earlier, *trial.varying])
         with Place(file=self.recipe.source):
-            found = assembler.identify(positions)
-            revised = assembler.build(found, Register(taken), self._point(positions, changes))
+            found = builder.identify(positions)
+            revised = builder.build(found, NameRegister(taken), self._point(positions, changes))
         self._revised[revised.id] = revised
         return revised

@@ -13,7 +13,9 @@ from typing import Any
 from ftsweep.errors import Place, closest, refuse
 from ftsweep.expansion.cells import Cell, Positions, axes_of, collect, constant, derive
 from ftsweep.expansion.definitions import (
+    DEFAULT,
     Definition,
+    Origin,
     build_axes,
     compile_when,
     define,
@@ -42,7 +44,7 @@ _LATE = (trial.NUMBER, trial.PORT, trial.CHECKPOINT, trial.HOST, trial.NODE_RANK
 
 
 def facts(recipe: Recipe, created: float) -> dict[str, Symbolic]:
-    """The names that hash as placeholders."""
+    """The names that ftsweep supplies to expressions. An id counts each name, not its value."""
     known = {
         "sweep.name": recipe.name,
         "sweep.date": datetime.date.fromtimestamp(created).isoformat(),
@@ -53,12 +55,14 @@ def facts(recipe: Recipe, created: float) -> dict[str, Symbolic]:
     made = {name: Symbolic(value, f"${{{{ {name} }}}}") for name, value in known.items()}
     for name in ("id", "name", "dir", "config"):
         mark = f"${{{{ trial.{name} }}}}"
-        made[f"trial.{name}"] = Symbolic(mark, mark, itemgetter(name))
+        made[f"trial.{name}"] = Symbolic(mark, mark, bind=itemgetter(name))
     return made | {mark.strip("${} "): Symbolic(mark, mark, late=True) for mark in _LATE}
 
 
 class KeyValues:
-    """`changes` are fixed values that beat everything else.
+    """A cell for each key, which gives its value at each combination.
+
+    `changes`, from a resubmit or a retry, are fixed values that beat everything else.
 
     A stage is a number of rules: a condition sees the values that the rules above it leave, and
     every other expression sees those that all rules leave.
@@ -77,28 +81,32 @@ class KeyValues:
         self.axes = build_axes(layer, traits, draws)
         self.facts = facts(recipe, created)
         self.fixed = {
-            key: define(key, v, Place(key), "default", traits) for key, v in _DEFAULTS.items()
+            key: define(key, v, Place(key), DEFAULT, traits) for key, v in _DEFAULTS.items()
         }
         for name, value in keys.flatten(recipe.profile_settings, "backend."):
             if value != {}:
-                origin = f"profile {recipe.profile}" if recipe.profile else "default"
+                origin = (
+                    Origin("profile", f"profile {recipe.profile}") if recipe.profile else DEFAULT
+                )
                 self.fixed[name] = Definition(name, value, None, Place(name), origin)
         self.fixed |= define_all(layer.fixed, "fixed", traits)
-        self.changed = define_all(changes or {}, "change", traits)
-        self.swept: dict[str, list[int]] = {}
+        self.changed = define_all(changes or {}, "override", traits, "change")
+        self.swept: dict[str, list[int]] = {}  # the numbers of the axes that define each key
         for number, axis in enumerate(self.axes):
             for key in dict.fromkeys(key for row in axis.rows for key in row):
                 self.swept.setdefault(key, []).append(number)
-        self.ruled: dict[str, list[tuple[int, Definition]]] = {}
+        self.ruled: dict[str, list[tuple[int, Definition]]] = {}  # by key, with the rule's number
         for number, rule in enumerate(layer.rules):
-            for key, definition in define_all(rule.sets, rule_name(rule.place), traits).items():
+            for key, definition in define_all(
+                rule.sets, "rule", traits, rule_name(rule.place)
+            ).items():
                 if key not in layer.forced:
                     self.ruled.setdefault(key, []).append((number, definition))
         self.keys = dict.fromkeys((*self.fixed, *self.swept, *self.ruled, *self.changed))
         self._spread_nulls()
         self.read: set[str] = set()  # the keys that expressions and conditions read
         self._cells: dict[tuple[str, int, int], Cell[Any] | None] = {}
-        self.matches: list[Cell[bool]] = []
+        self.matches: list[Cell[bool]] = []  # whether each rule holds
         self._add_conditions()
         self.cells = {key: self._cell(key, len(layer.rules), len(layer.rules)) for key in self.keys}
         self.skips = [cell for cell, r in zip(self.matches, layer.rules, strict=True) if r.skip]
@@ -107,7 +115,9 @@ class KeyValues:
         """A null for a whole mapping is a null for each key in it."""
         for key, steps in list(self.ruled.items()):
             nulls = [step for step in steps if step[1].value is None]
-            for inner in self.below(key) if nulls else ():
+            if not nulls:
+                continue
+            for inner in self.below(key):
                 if inner not in self.layer.forced:
                     self.ruled[inner] = sorted(self.ruled.get(inner, []) + nulls, key=itemgetter(0))
         for key, definition in self.fixed.items():
@@ -117,6 +127,7 @@ class KeyValues:
                         self.fixed[inner] = definition
 
     def below(self, prefix: str) -> list[str]:
+        """The keys inside a section or a mapping."""
         return [key for key in self.keys if key.startswith(prefix + ".")]
 
     def section(self, prefix: str) -> dict[str, Cell[Any]]:
@@ -131,17 +142,20 @@ class KeyValues:
         if key in self.changed:
             yield self.changed[key]
             return
-        yield from [self.fixed[key]] if key in self.fixed else []
+        if key in self.fixed:
+            yield self.fixed[key]
         for number in self.swept.get(key, ()):
             yield from (row[key] for row in self.axes[number].rows if key in row)
         yield from (definition for _, definition in self.ruled.get(key, ()))
 
-    def definition(self, key: str, positions: Positions, rules: int = -1) -> Definition | None:
-        """The one that counts here, after a number of rules or after all."""
+    def definition(
+        self, key: str, positions: Positions, rules: int | None = None
+    ) -> Definition | None:
+        """The definition that counts at a combination, after the first `rules` rules or all."""
         if key in self.changed:
             return self.changed[key]
         for number, definition in reversed(self.ruled.get(key, ())):
-            if not 0 <= rules <= number and self.matches[number].at(positions):
+            if (rules is None or number < rules) and self.matches[number].at(positions):
                 return definition
         for number in reversed(self.swept.get(key, ())):
             if found := self.axes[number].rows[positions[number]].get(key):
@@ -149,10 +163,12 @@ class KeyValues:
         return self.fixed.get(key)
 
     def place(self, key: str, positions: Positions) -> Place:
+        """Where the value that a key has at a combination is written."""
         found = self.definition(key, positions)
         return found.place if found else Place(keys.short(key))
 
     def _add_conditions(self) -> None:
+        """Fill `matches`. A rule with `else` holds only where none above it in its chain does."""
         chain: list[Cell[bool]] = []
         for number, rule in enumerate(self.layer.rules):
             if rule.otherwise and not chain:
@@ -254,8 +270,10 @@ class KeyValues:
     def check_change(self, key: str, value: Any) -> None:
         """Refuse now what a retry could not apply later."""
         check_entry(key, value)
-        template = define(key, value, Place(), "", self.traits).template
-        for name in template.names if template else ():
+        template = define(key, value, Place(), DEFAULT, self.traits).template
+        if template is None:
+            return
+        for name in template.names:
             self._name(name, len(self.layer.rules), "", None)
 
     def key_of(self, name: str) -> str:
@@ -263,6 +281,7 @@ class KeyValues:
         return "labels." + name if "labels." + name in self.keys else keys.full(name)
 
     def _name(self, name: str, stage: int, own: str, rule: int | None) -> Cell[Any]:
+        """What a name stands for in an expression that gives the key `own` its value."""
         if name in self.facts:
             return constant(self.facts[name])
         key = name if name in ("vars", "params") else self.key_of(name)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ftsweep.errors import InputError, Problem
+from ftsweep.errors import Place
 from ftsweep.language.expressions.canonical import symbol
 from ftsweep.language.expressions.symbolic import known
 from ftsweep.sweep.trial import HOST, NODE_RANK, PORT, Resources
@@ -66,15 +66,13 @@ def launch(
             skipped += 1
     interpreter = [python or command[0], *command[1:skipped]] if skipped else [python or "python3"]
     module = texts[skipped : skipped + 1] == ["-m"]
-    target = texts[skipped + module : skipped + module + 1]
+    first = skipped + 1 if module else skipped
+    target = texts[first : first + 1]
     if not target or target[0].startswith("-") or LAUNCHER.fullmatch(target[0]):
-        raise InputError(
-            Problem(
-                f"{launcher} needs a script or a module, but the command goes on with "
-                f"{target[0] if target else 'nothing'}",
-                "Start the command with the script, or set run.launcher to none.",
-                "run.command",
-            )
+        raise Place("run.command").error(
+            f"{launcher} needs a script or a module, but the command goes on with "
+            f"{target[0] if target else 'nothing'}",
+            "Start the command with the script, or set run.launcher to none.",
         )
     start = [*interpreter, "-m", MODULES[launcher]]
     if launcher in _PROGRAMS and not (python or skipped):
@@ -83,14 +81,11 @@ def launch(
     if not (module or skipped or target[0].endswith(".py")):
         kind = ["--no_python"]
     given = option_names(extra)
-    options = _OPTIONS[launcher](wanted, given)
-    ours = [w for name, value in options.items() if name not in given for w in (f"--{name}", value)]
-    return [
-        *start,
-        *(str(word) for word in ours if word is not None),
-        *extra,
-        *kind,
-    ], skipped + module
+    ours = []
+    for name, value in _OPTIONS[launcher](wanted, given).items():
+        if name not in given:
+            ours += [f"--{name}"] if value is None else [f"--{name}", str(value)]
+    return [*start, *ours, *extra, *kind], first
 
 
 def _torch_launch(wanted: Resources, given: set[str]) -> dict[str, Any]:
@@ -119,12 +114,9 @@ def _deepspeed(wanted: Resources, given: set[str]) -> dict[str, Any]:
     if wanted.nodes == 1:
         return {"master_port": PORT}
     if "hostfile" not in given:
-        raise InputError(
-            Problem(
-                "on several nodes the deepspeed launcher needs a --hostfile",
-                "Give one in run.launcher_args, or use torchrun, which DeepSpeed also works with.",
-                "run.launcher",
-            )
+        raise Place("run.launcher").error(
+            "on several nodes the deepspeed launcher needs a --hostfile",
+            "Give one in run.launcher_args, or use torchrun, which DeepSpeed also works with.",
         )
     return {"no_ssh": None, "node_rank": NODE_RANK, "master_addr": HOST, "master_port": PORT}
 
@@ -140,6 +132,7 @@ def _accelerate(wanted: Resources, given: set[str]) -> dict[str, Any]:
     return options | {"main_process_port": PORT}
 
 
+# Each launcher's options, given the resources and the options that the user wrote. None: a switch.
 _OPTIONS = {
     "torchrun": _torchrun,
     "torch-launch": _torch_launch,

@@ -10,6 +10,7 @@ from ftsweep.language.scalars import is_number
 from ftsweep.language.values import spell
 from ftsweep.sweep.names import legal
 
+# Trials' names and folders are made from these, so unlike conventions.parameters they are fixed.
 _SHORT = {
     "learning_rate": "lr",
     "weight_decay": "wd",
@@ -68,5 +69,6 @@ def fragment(word: str, value: Any, whole_path: bool = False) -> str:
 
 
 def stem(path: str) -> str:
+    """A path's last part, without a well-known suffix."""
     last = path.rstrip("/").rpartition("/")[2]
     return re.sub(r"(?<=.)\.(jsonl?|ya?ml|toml|csv|txt|py|parquet)$", "", last)

@@ -12,7 +12,7 @@ from ftsweep.sweep.recipe import Dimension, Draw, Search
 
 
 def random_draws(search: Search, count: int) -> list[Draw]:
-    """A draw depends only on the seed, its number and the key, so more trials keep the first."""
+    """The first `count` draws. Each depends only on the seed and its number, so more keep these."""
     return [
         Draw(n, {key: _sample(d, _share(search.seed, n, key)) for key, d in search.space.items()})
         for n in range(count)

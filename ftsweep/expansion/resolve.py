@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import re
@@ -12,6 +11,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from ftsweep import debug
 from ftsweep.errors import InputError, Place, suggest
 from ftsweep.expansion.key_values import KeyValues
 from ftsweep.expansion.trial_builder import TrialBuilder
@@ -69,13 +69,13 @@ def preset_of(recipe: Recipe) -> Preset:
 
 
 def group_names(preset: Preset, site: Site) -> list[str]:
-    """Its own groups and those that it inherits."""
+    """A preset's own groups and those that it inherits."""
     presets = ancestry(preset, site.workdir, site.find_preset)
     return list({name: None for each in presets for name in groups_of(each)})
 
 
 def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
-    """Raises InputError, with the file, line, field and remedy."""
+    """Fold, check and freeze a preset. Raises InputError, with the file, line, field and remedy."""
     with Place(file=preset.file):
         layer = fold_layers(preset, choices.group or None, site.workdir, site.find_preset)
         kind, profile = _choose_backend(layer, choices.backend, site)
@@ -106,14 +106,14 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
         )
         if kind == "local" and re.search(r"\ball\b", " ".join((text, *choices.sets)), re.I):
             recipe = structs.replace(recipe, all_gpus=_all_gpus(layer, recipe, traits, site))
-        model = build_model(layer, recipe, traits, 0, None)
-        policy = read_policy(layer.options.get("policy", {}), layer.locate, model.check_change)
+        key_values = build_key_values(layer, recipe, traits, created=0, draws=None)
+        policy = read_policy(layer.options.get("policy", {}), layer.locate, key_values.check_change)
         return structs.replace(
-            recipe, policy=policy, files=_read_files(TrialBuilder(model, {}, ()))
+            recipe, policy=policy, files=_read_files(TrialBuilder(key_values, taken={}, earlier=()))
         )
 
 
-def build_model(
+def build_key_values(
     layer: Layer,
     recipe: Recipe,
     traits: Traits,
@@ -121,6 +121,7 @@ def build_model(
     draws: Sequence[Draw] | None,
     changes: Entries | None = None,
 ) -> KeyValues:
+    """`KeyValues`, with an InputError where expressions are chained too deeply for Python."""
     try:
         return KeyValues(layer, recipe, traits, created, draws, changes)
     except RecursionError:
@@ -130,17 +131,15 @@ def build_model(
 
 
 def _all_gpus(layer: Layer, recipe: Recipe, traits: Traits, site: Site) -> int:
+    """What `gpus: all` means with the local backend's fixed settings."""
     settings = dict(recipe.profile_settings)
     for key, entry in layer.fixed.items():
         name = key.removeprefix("backend.")
         if name != key and not has_expression(entry.value):
             settings.pop(name, None)
-            with entry.place:
-                settings |= (
-                    {}
-                    if entry.value is None
-                    else {name: keys.check_value(key, entry.value, traits)}
-                )
+            if entry.value is not None:
+                with entry.place:
+                    settings[name] = keys.check_value(key, entry.value, traits)
     return site.all_gpus(settings)
 
 
@@ -170,7 +169,7 @@ def _choose_backend(layer: Layer, chosen: str | None, site: Site) -> tuple[str, 
     name = chosen or written or "local"
     found = _find_backend(name, site)
     if not found:
-        raise (Place("", "--backend") if chosen else layer.locate("backend")).error(
+        raise (Place(file="--backend") if chosen else layer.locate("backend")).error(
             f"{name} is neither a backend nor a profile",
             suggest(name, [*site.kinds, *site.profiles]),
         )
@@ -216,54 +215,71 @@ def _check_size(layer: Layer, search: Search | None) -> None:
         )
 
 
-def _read_files(assembler: TrialBuilder) -> dict[str, str]:
+def _read_files(builder: TrialBuilder) -> dict[str, str]:
     """The text of every base file that some trial names.
 
-    A missing config is only a warning, so that a starter previews anywhere, unless jobs are hosted.
+    Where jobs see our files a missing config is only a warning, so a starter previews anywhere.
     """
-    model, workdir, texts = assembler.model, assembler.parts.home, {}
-    wanted = [f"backend.{s.name}" for s in model.traits.settings if s.type == "file"]
-    for key in (key for key in ("run.config", *wanted) if key in model.keys):
-        for positions in assembler.cover(model.cells[key], workdir):
-            if not (name := text_of(model.cells[key].at(positions))):
+    key_values, workdir, texts = builder.key_values, builder.parts.home, {}
+    wanted = [f"backend.{s.name}" for s in key_values.traits.settings if s.type == "file"]
+    for key in (key for key in ("run.config", *wanted) if key in key_values.keys):
+        for positions in builder.cover(key_values.cells[key], workdir):
+            if not (name := text_of(key_values.cells[key].at(positions))):
                 continue
             path = files.absolute(name, workdir.at(positions))
-            if path not in texts and files.exists(path):
+            if path not in texts and os.path.exists(path):
                 texts[path] = files.read_text(path)
-            elif path not in texts and (key != "run.config" or not model.traits.shares_files):
-                raise model.place(key, positions).error(f"{path} does not exist", "Check the path.")
+            elif path not in texts and (key != "run.config" or not key_values.traits.shares_files):
+                raise key_values.place(key, positions).error(
+                    f"{path} does not exist", "Check the path."
+                )
     return texts
 
 
 def recipe_layer(recipe: Recipe, preset: Preset | None) -> Layer:
-    """A recipe's text and `--set`. What is also written in `preset` gets its place there."""
+    """A recipe's text and `--set` as one layer. What `preset` also has gets its place there."""
     places: dict[tuple[str, str], Place] = {}
-
-    def mark(path: str, value: Any) -> tuple[str, str]:
-        alone = value[0] if isinstance(value, list) and len(value) == 1 else value
-        if isinstance(alone, dict):
-            alone = dict(keys.flatten(alone))
-        return re.sub(r"^(rules|zip)\.\d+", r"\1", path), repr(alone)
-
     if preset:
-        with contextlib.suppress(InputError):
-            groups = sorted(groups_of(preset).items(), key=lambda g: recipe.name.endswith(g[0]))
-            layers = [(f"groups.{name}.", data) for name, data in groups]
-            for prefix, data in [*layers[:-1], ("", preset.data), *layers[-1:]]:
-                chosen = not prefix or recipe.name.endswith(prefix[7:-1])
-
-                def note(path: str, value: Any, prefix: str = prefix, wins: bool = chosen) -> Place:
-                    place = preset.place(prefix + path)
-                    if wins or mark(path, value) not in places:
-                        places[mark(path, value)] = place
-                    return place
-
-                Reader(data, note, bool(prefix))
+        with debug.ignoring(InputError):  # it only supplies line numbers
+            _collect_places(preset, recipe.name, places)
 
     def locate(path: str, value: Any) -> Place:
-        return (places and places.get(mark(path, value))) or Place(path, recipe.source)
+        found = places.get(_entry_mark(path, value)) if places else None
+        return found or Place(path, recipe.source)
 
     layer = Layer()
     layer.add(Reader(load_yaml(recipe.text, recipe.source), locate).layer)
     apply_sets(layer, recipe.sets)
     return layer
+
+
+def _collect_places(preset: Preset, sweep: str, places: dict[tuple[str, str], Place]) -> None:
+    """Note where each entry is written. The group that the sweep is named for counts most."""
+
+    def read(data: dict[str, Any], group: str | None) -> None:
+        prefix = "" if group is None else f"groups.{group}."
+        chosen = group is None or sweep.endswith(group)
+
+        def note(path: str, value: Any) -> Place:
+            place = preset.place(prefix + path)
+            if chosen or _entry_mark(path, value) not in places:
+                places[_entry_mark(path, value)] = place
+            return place
+
+        Reader(data, note, group=group is not None)
+
+    groups = groups_of(preset)
+    names = sorted(groups, key=sweep.endswith)
+    for name in names[:-1]:
+        read(groups[name], name)
+    read(preset.data, None)
+    for name in names[-1:]:
+        read(groups[name], name)
+
+
+def _entry_mark(path: str, value: Any) -> tuple[str, str]:
+    """What an entry is known by both in a preset and in the recipe that was folded from it."""
+    alone = value[0] if isinstance(value, list) and len(value) == 1 else value
+    if isinstance(alone, dict):
+        alone = dict(keys.flatten(alone))
+    return re.sub(r"^(rules|zip)\.\d+", r"\1", path), repr(alone)

@@ -18,9 +18,13 @@ from ftsweep.language.values import EXPRESSION, plain, set_text, spell
 
 
 def apply_changes(
-    model: KeyValues, positions: Positions, changes: Sequence[str]
+    key_values: KeyValues, positions: Positions, changes: Sequence[str]
 ) -> tuple[Positions, list[str]]:
-    """The positions, moved if a variant is chosen, and changes that do not read their own key."""
+    """Settle changes against one trial. Raises InputError for one that a trial cannot take.
+
+    A change that picks a variant moves the positions. The others come back as `K=V` texts, with
+    the trial's present value written in wherever one reads its own key, as `lr=${{ lr / 2 }}` does.
+    """
     layer = read_sets(changes)
     for place in layer.places.values():
         raise place.error("this is a setting of the whole sweep", "Submit the preset with it.")
@@ -29,20 +33,21 @@ def apply_changes(
     moved, settled = list(positions), []
     for key, entry in layer.fixed.items():
         name = keys.short(key)
-        if (label := model.key_of(name)).startswith("labels."):
-            (number,) = model.swept[label]
-            choices, choice = list(model.axes[number].source.bundles), spell(entry.value)
+        if (label := key_values.key_of(name)).startswith("labels."):
+            (number,) = key_values.swept[label]
+            choices, choice = list(key_values.axes[number].source.bundles), spell(entry.value)
             if choice not in choices:
                 raise entry.place.error(f"there is no variant {choice}", suggest(choice, choices))
             moved[number] = choices.index(choice)
             continue
         with entry.place:
-            value = _without_own(entry.value, key, model.cell(key).at(positions))
+            value = _without_own(entry.value, key, key_values.cell(key).at(positions))
         settled.append(set_text(name, value))
     return tuple(moved), settled
 
 
 def _without_own(value: Any, key: str, present: Any) -> Any:
+    """The value with `present` in place of each mention of its own key."""
     if isinstance(value, list):
         return [_without_own(item, key, present) for item in value]
     if not isinstance(value, str):

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import itertools
+import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from hashlib import sha256
 from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.expansion import trial_id
 from ftsweep.expansion.argv import Arguments, Layout, Piece, command_cell, render
 from ftsweep.expansion.cells import Cell, Positions, axes_of, collect, derive, linked
-from ftsweep.expansion.config_patch import Config
+from ftsweep.expansion.config_patch import BaseConfig
 from ftsweep.expansion.key_values import ABSENT, KeyValues
-from ftsweep.expansion.trial_names import Labeller, Register
-from ftsweep.expansion.trial_parts import Hardware, Parts, Target, Variables, line, text_of
+from ftsweep.expansion.trial_names import NameRegister, TrialNamer
+from ftsweep.expansion.trial_parts import Hardware, Parts, Target, Variables, text_of
 from ftsweep.language import files, keys
 from ftsweep.language.expressions.symbolic import bound
-from ftsweep.language.values import plain
+from ftsweep.language.values import has_non_finite, plain
 from ftsweep.sweep.names import legal
 from ftsweep.sweep.trial import Point, Resources, Resume, Trial
 
@@ -31,7 +32,7 @@ class Frame(Struct, frozen=True):
     target: Target
     workdir: str
     folder: str  # the sweep's outputs, with a slash at the end
-    config: Config | None
+    config: BaseConfig | None
     setup: Any
     checkpoints: str
 
@@ -59,45 +60,58 @@ class Identified(Struct, frozen=True, gc=False):
 def _share(
     frame: Frame, hardware: Hardware, variables: Variables, labels: dict[str, str]
 ) -> Shared:
-    labelled = "".join(line(f"labels.{name}", labels[name]) for name in sorted(labels))
-    identity = f"{frame.target.identity}{variables.identity}{labelled}{hardware.identity}"
+    identity = trial_id.shared_lines(
+        frame.target.identity, variables.identity, labels, hardware.identity
+    )
     return Shared(frame, hardware.resources, variables, labels, identity)
 
 
 class TrialBuilder:
+    """Makes the trial of a combination in two steps: `identify`, and for a new id, `build`.
+
+    `taken` are the sweep's existing trials by id, and `earlier` the keys that vary among them.
+    """
+
     def __init__(
-        self, model: KeyValues, taken: Mapping[str, Trial], earlier: Iterable[str]
+        self, key_values: KeyValues, taken: Mapping[str, Trial], earlier: Iterable[str]
     ) -> None:
-        self.model, self._taken = model, taken
-        self.parts = parts = Parts(model)
+        self.key_values, self._taken = key_values, taken
+        self.parts = parts = Parts(key_values)
         self.command = command_cell(parts)
-        params = model.section("params")
+        params = key_values.section("params")
         self.arguments = Arguments(parts, self.command, params)
         added = {
-            name: _over(params.get(name), c) for name, c in model.section("run.resume").items()
+            name: _over(params.get(name), c) for name, c in key_values.section("run.resume").items()
         }
         self._resumed = Arguments(parts, self.command, params | added) if added else None
-        rest = [model.cell(key) for key in ("output", "run.setup", "run.checkpoints")]
+        rest = [key_values.cell(key) for key in ("output", "run.setup", "run.checkpoints")]
         frame = derive([parts.target, parts.workdir, parts.config, *rest], self._make_frame)
-        labels = collect(model.section("labels"), dict)
+        labels = collect(key_values.section("labels"), dict)
         self._shared = derive([frame, parts.hardware, parts.variables, labels], _share).at
-        self._labeller = Labeller(model, earlier)
+        self._namer = TrialNamer(key_values, earlier)
 
-    def _make_frame(self, target: Target, workdir: str, config: Config | None, *rest: Any) -> Frame:
-        output, setup, checkpoints = rest
-        folder = f"{files.absolute(text_of(output), workdir).rstrip('/')}/{self.model.recipe.name}/"
+    def _make_frame(
+        self,
+        target: Target,
+        workdir: str,
+        config: BaseConfig | None,
+        output: Any,
+        setup: Any,
+        checkpoints: Any,
+    ) -> Frame:
+        folder = f"{files.absolute(text_of(output), workdir).rstrip('/')}/{self.key_values.recipe.name}/"
         setup = "" if setup is None or setup is ABSENT else setup
         return Frame(target, workdir, folder, config, setup, text_of(checkpoints))
 
     def combinations(self, axes: Collection[int] | None = None) -> Iterator[Positions]:
-        """Those that no rule skips, in order. Other axes than `axes` stay as in the first."""
-        ranges: list[Iterable[int]] = [range(len(axis.rows)) for axis in self.model.axes]
+        """The combinations that no rule skips, in order. With `axes`, only those axes move."""
+        ranges: list[Iterable[int]] = [range(len(axis.rows)) for axis in self.key_values.axes]
         if axes is not None:
             if self._first is None:
                 return iter(())
             ranges = [ranges[n] if n in axes else [at] for n, at in enumerate(self._first)]
         found: Iterator[Positions] = itertools.product(*ranges)
-        for skip in self.model.skips:
+        for skip in self.key_values.skips:
             found = itertools.filterfalse(skip.at, found)
         return found
 
@@ -107,23 +121,27 @@ class TrialBuilder:
 
     def cover(self, *cells: Cell[Any]) -> Iterator[Positions]:
         """Enough combinations to meet every value that the cells take in some trial."""
-        return self.combinations(linked(axes_of(cells), [skip.axes for skip in self.model.skips]))
+        return self.combinations(
+            linked(axes_of(cells), [skip.axes for skip in self.key_values.skips])
+        )
 
     def identify(self, positions: Positions) -> Identified:
+        """Work a combination out as far as its id, which is all that counting needs."""
         shared = self._shared(positions)
         layout, pieces = self.arguments.at(positions)
         lines = layout.lines.copy()
         for slot, index in layout.slots:
             lines[slot] = pieces[index].identity
-        id = sha256((shared.identity + "".join(lines)).encode()).hexdigest()[:16]
+        id = trial_id.id_of(shared.identity, lines)
         return Identified(id, positions, shared, layout, pieces)
 
-    def build(self, found: Identified, register: Register, point: Point) -> Trial:
+    def build(self, found: Identified, register: NameRegister, point: Point) -> Trial:
+        """Name the trial, and fill in every value that waited for its name and folder."""
         id, positions, shared = found.id, found.positions, found.shared
         frame, variables = shared.frame, shared.variables
-        varying, name = self._labeller.describe(positions)
+        varying, name = self._namer.describe(positions)
         old = self._taken.get(id)
-        if self._labeller.template and (title := self._labeller.title(positions, id, register)):
+        if self._namer.template and (title := self._namer.title(positions, id, register)):
             name = old.name if old else register.claim(legal(title), id)
         else:
             name = old.name if old else register.claim(name, id, shorten=True)
@@ -145,18 +163,25 @@ class TrialBuilder:
                 env = env | {key: value.bind(facts) for key, value in variables.waiting.items()}
             if frame.target.waiting:
                 flat = {key: plain(bound(v, facts)) for key, v in frame.target.waiting.items()}
-                settings = keys.nest_settings(flat, self.model.traits)
+                settings = keys.nest_settings(flat, self.key_values.traits)
             setup = frame.setup and bound(frame.setup, facts)
         except KeyError:
-            raise self.model.place("run.command", positions).error(
+            raise self.key_values.place("run.command", positions).error(
                 "trial.config is used, but there is no config", "Name a base file in run.config."
             ) from None
+        non_finite = None
+        if suspects := self.arguments.non_finite:
+            non_finite = {
+                key: json.dumps(value, default=str)
+                for key, value in params.items()
+                if key in suspects and has_non_finite(value)
+            }
         return Trial(
             id=id,
             name=name,
             dir=folder,
             workdir=frame.workdir,
-            kind=self.model.recipe.kind,
+            kind=self.key_values.recipe.kind,
             settings=settings,
             params=params,
             labels=shared.labels,
@@ -171,20 +196,24 @@ class TrialBuilder:
             resume=resume,
             checkpoints=frame.checkpoints,
             point=point,
+            non_finite=non_finite or None,
         )
 
     def _patch(
         self,
-        config: Config | None,
+        config: BaseConfig | None,
         arguments: Arguments,
         positions: Positions,
         facts: dict[str, str],
     ) -> str | None:
         if not config:
             return None
-        with self.model.place("run.config", positions):
+        with self.key_values.place("run.config", positions):
             return config.patched(arguments.patches(positions, facts))
 
 
 def _over(under: Cell[Any] | None, over: Cell[Any]) -> Cell[Any]:
-    return derive([under, over], lambda old, new: old if new is ABSENT else new) if under else over
+    """The value of `over` where it has one, and otherwise that of `under`."""
+    if under is None:
+        return over
+    return derive([under, over], lambda old, new: old if new is ABSENT else new)

@@ -10,6 +10,7 @@ from ftsweep.expansion import name_parts
 from ftsweep.expansion.cells import Cell, Positions, derive
 from ftsweep.expansion.key_values import ABSENT, KeyValues
 from ftsweep.language import keys
+from ftsweep.language.expressions.canonical import canonical
 from ftsweep.language.expressions.symbolic import Symbolic, bound, known
 from ftsweep.language.scalars import ANSWERS
 from ftsweep.language.values import plain, spell
@@ -20,34 +21,24 @@ _LONGEST = 80
 _SAMPLED = 500
 
 
-class Labeller:
-    """`earlier` are the keys that vary among the sweep's existing trials."""
+class TrialNamer:
+    """Names trials. `earlier` are the keys that vary among the sweep's existing ones."""
 
-    def __init__(self, model: KeyValues, earlier: Iterable[str]) -> None:
-        self._model = model
-        named: dict[str, bool] = {}  # whether a key is part of the default name
-        for axis in model.axes:
-            if len(axis.rows) > 1 or axis.source.kind == "search":
-                first = axis.shown[0] if axis.shown else ""
-                distinct = len({spell(getattr(row.get(first), "value", 0)) for row in axis.rows})
-                enough = axis.source.kind == "zip" and distinct == len(axis.rows)
-                named |= {key: key == first or not enough for key in axis.shown}
-        for key in map(model.key_of, earlier):
-            named.setdefault(key, True)
-        named |= dict.fromkeys(model.changed, True)
-        named = {key: used for key, used in named.items() if key in model.keys}
-        if not named:
-            forced = [key for key in model.keys if key in model.layer.forced]
-            single = [key for axis in model.axes for key in axis.shown]
-            named = dict.fromkeys([*forced, *single][:3], True)
+    def __init__(self, key_values: KeyValues, earlier: Iterable[str]) -> None:
+        self._key_values = key_values
+        named = _varying_keys(key_values, earlier)
         words = name_parts.abbreviate([keys.short(key) for key in named])
         self._cells = [self._cell(k, words[keys.short(k)], used).at for k, used in named.items()]
-        self.template = model.cells["trial_name"].at if "trial_name" in model.keys else None
+        self.template = (
+            key_values.cells["trial_name"].at if "trial_name" in key_values.keys else None
+        )
 
     def _cell(self, key: str, word: str, used: bool) -> Cell[tuple[str, str, str]]:
-        texts = {d.value for d in self._model.definitions(key) if isinstance(d.value, str)}
+        texts = {d.value for d in self._key_values.definitions(key) if isinstance(d.value, str)}
         alike = len({name_parts.stem(text) for text in texts}) < len(texts)
-        return derive([self._model.cells[key]], functools.partial(_show, key, word, used, alike))
+        return derive(
+            [self._key_values.cells[key]], functools.partial(_show, key, word, used, alike)
+        )
 
     def describe(self, positions: Positions) -> tuple[dict[str, str], str]:
         """The values that vary, and the default name."""
@@ -58,51 +49,87 @@ class Labeller:
             name += part
         return varying, name[1:] or "trial"
 
-    def title(self, positions: Positions, id: str, register: Register) -> str | None:
+    def title(self, positions: Positions, id: str, register: NameRegister) -> str | None:
         """What `trial_name` gives, if it is set for this trial."""
         value = self.template(positions) if self.template else None
         if value is None or value is ABSENT:
             return None
-        try:
-            title = None if getattr(value, "late", False) else str(bound(value, {"id": id}))
-        except KeyError:
-            title = None
-        if title is not None and title not in register.titles:
-            register.titles.add(title)
-            return title
-        place = self._model.place("trial_name", positions)
+        title = _fill_title(value, id)
         if title is None:
-            raise place.error(
+            raise self._key_values.place("trial_name", positions).error(
                 "a name cannot use attempt.*, or any of trial.* but trial.id", "Leave it out."
             )
-        raise place.error(
-            f"two trials would be named {title}",
-            "Put every value that varies in trial_name, or ${{ trial.id }}.",
-        )
+        if title in register.titles:
+            raise self._key_values.place("trial_name", positions).error(
+                f"two trials would be named {title}",
+                "Put every value that varies in trial_name, or ${{ trial.id }}.",
+            )
+        register.titles.add(title)
+        return title
 
 
-def changed_keys(model: KeyValues, taken: Mapping[str, Trial]) -> list[str]:
+def _fill_title(value: Any, id: str) -> str | None:
+    """None if the template needs something that is known only once the trial has a name."""
+    if type(value) is Symbolic and value.late:
+        return None
+    try:
+        return str(bound(value, {"id": id}))
+    except KeyError:
+        return None
+
+
+def _varying_keys(key_values: KeyValues, earlier: Iterable[str]) -> dict[str, bool]:
+    """The keys that tell trials apart, each with whether it is part of the default name."""
+    named: dict[str, bool] = {}
+    for axis in key_values.axes:
+        if len(axis.rows) > 1 or axis.source.kind == "search":
+            first = axis.shown[0] if axis.shown else ""
+            distinct = len({spell(getattr(row.get(first), "value", 0)) for row in axis.rows})
+            first_is_enough = axis.source.kind == "zip" and distinct == len(axis.rows)
+            named |= {key: key == first or not first_is_enough for key in axis.shown}
+    for key in map(key_values.key_of, earlier):
+        named.setdefault(key, True)
+    named |= dict.fromkeys(key_values.changed, True)
+    named = {key: used for key, used in named.items() if key in key_values.keys}
+    if named:
+        return named
+    # A sweep of one trial is named for what was set, or else for its one-value axes.
+    forced = [key for key in key_values.keys if key in key_values.layer.forced]
+    single = [key for axis in key_values.axes for key in axis.shown]
+    return dict.fromkeys([*forced, *single][:3], True)
+
+
+def changed_keys(key_values: KeyValues, taken: Mapping[str, Trial]) -> list[str]:
     """The fixed values in which the sweep's earlier trials differ, judging by a sample of them."""
     earlier = [trial for trial in taken.values() if not trial.point.changes]
     earlier = earlier[:: len(earlier) // _SAMPLED + 1] + earlier[-1:]
+    if not earlier:
+        return []
     changed = []
-    for key, cell in model.cells.items() if earlier else ():
+    for key, cell in key_values.cells.items():
         section, _, name = key.partition(".")
-        if cell.axes or type(value := cell.at((0,) * len(model.axes))) is Symbolic:
+        if cell.axes or type(value := cell.at((0,) * len(key_values.axes))) is Symbolic:
             continue
         value = None if value is ABSENT else plain(value)
         if section == "params":
-            switched = ANSWERS.get(value.lower(), value) if type(value) is str else value
-            same = all(trial.params.get(name) in (value, switched) for trial in earlier)
+            same = all(_same_parameter(trial.params.get(name), value) for trial in earlier)
         elif key in ("resources.gpu", "resources.gpus", "resources.nodes"):
             same = all(getattr(trial.resources, name) == value for trial in earlier)
         else:
             continue
-        changed += [] if same else [keys.short(key)]
+        if not same:
+            changed.append(keys.short(key))
     return changed
 
 
+def _same_parameter(stored: Any, value: Any) -> bool:
+    """A switch's `yes` is stored as true, and a NaN equals no value, not even a NaN."""
+    switched = ANSWERS.get(value.lower(), value) if type(value) is str else value
+    return stored in (value, switched) or canonical(stored) == canonical(value)
+
+
 def _show(key: str, word: str, used: bool, alike: bool, value: Any) -> tuple[str, str, str]:
+    """A key, its value as typed, and its part of the name. `alike`: its paths share a file name."""
     value = None if value is ABSENT else known(value)
     if isinstance(value, tuple):
         value = " ".join(map(known, value))
@@ -112,10 +139,10 @@ def _show(key: str, word: str, used: bool, alike: bool, value: Any) -> tuple[str
         part = names.legal(value)
     else:
         part = name_parts.fragment(word, value, alike)
-    return keys.short(key), spell(value), part and "_" + part
+    return keys.short(key), spell(value), f"_{part}" if part else ""
 
 
-class Register:
+class NameRegister:
     """The names in use. They differ in more than letter case, which some file systems ignore."""
 
     def __init__(self, taken: Mapping[str, Trial]) -> None:
@@ -129,5 +156,5 @@ class Register:
             name = f"{name[:_LONGEST]}-{id[:6]}"
             name += id[6:] if name.lower() in self._used else ""
             lower = name.lower()
-        self._used.add(name if lower == name else lower)
+        self._used.add(name if lower == name else lower)  # one string for both saves memory
         return name

@@ -44,6 +44,15 @@ def plain(value: Any) -> Any:
     return value
 
 
+def has_non_finite(value: Any) -> bool:
+    """Whether a value is an infinity or a NaN, or holds one."""
+    if isinstance(value, float):
+        return not math.isfinite(value)
+    if isinstance(value, dict):
+        return any(map(has_non_finite, value.values()))
+    return isinstance(value, list) and any(map(has_non_finite, value))
+
+
 def spell(value: Any) -> str:
     """For people to read: a number as typed, and text without quotes."""
     if isinstance(value, str):

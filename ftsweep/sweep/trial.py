@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from msgspec import Struct
@@ -68,3 +69,11 @@ class Trial(Struct, frozen=True, omit_defaults=True, kw_only=True):
     resume: Resume | None = None
     checkpoints: str = "checkpoint-*"
     point: Point = Point()
+    # JSON stores an infinity or a NaN as null. So a parameter that holds one is also kept here, as
+    # the text that Python's `json` writes, and is put back into `params` when the trial is read.
+    non_finite: dict[str, str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.non_finite:
+            for name in self.non_finite.keys() & self.params.keys():
+                self.params[name] = json.loads(self.non_finite[name])

@@ -8,6 +8,7 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ftsweep.checks import find_warnings
 from ftsweep.errors import InputError
 from ftsweep.expansion.shell_script import shell_script
 from tests.support.language import grid, load
@@ -63,7 +64,7 @@ def attempt(path, value):
     with contextlib.suppress(InputError):
         made = grid(data, group="g")
         found = list(made)
-        made.warnings(), made.gpu_hours(), msgspec.json.encode([made.recipe, found])
+        find_warnings(made), made.gpu_hours(), msgspec.json.encode([made.recipe, found])
         assert made.count == len(found) and "\0" not in shell_script(found)
         for trial in found[:1]:
             assert made.explain(trial).origins and made.revise(trial, []) == trial

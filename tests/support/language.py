@@ -11,6 +11,7 @@ from ftsweep.backends.beaker.adapter import BeakerBackend
 from ftsweep.backends.local.adapter import LocalBackend
 from ftsweep.backends.slurm.adapter import SlurmBackend
 from ftsweep.backends.tune.adapter import TuneBackend
+from ftsweep.checks import find_warnings
 from ftsweep.errors import InputError
 from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.resolve import Choices, Site, resolve
@@ -76,4 +77,4 @@ def problem(source, *sets, **options):
 
 
 def warnings(source, *sets, **options):
-    return {found.code: found for found in grid(source, *sets, **options).warnings()}
+    return {found.code: found for found in find_warnings(grid(source, *sets, **options))}

@@ -1,0 +1,65 @@
+"""Values that should not be written down, or that are text where something else was meant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from ftsweep.conventions.secrets import holds_secret
+from ftsweep.errors import Problem
+from ftsweep.expansion.definitions import Definition
+from ftsweep.expansion.grid import Grid
+from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.values import spell
+
+_UNEXPANDED = re.compile(r"(^|:)~/|\$\{?[A-Z_]+\b")
+_LONGEST_NUMBERS = 200  # characters
+
+
+def suspect_values(grid: Grid) -> Iterator[Problem]:
+    """Every secret, and for each key the first text that looks like something else."""
+    key_values = grid.builder.key_values
+    for key in key_values.keys:
+        for definition in key_values.definitions(key):
+            if _is_secret(definition):
+                yield definition.place.problem(
+                    "this looks like a secret, and a preset is stored with its sweep and shown",
+                    "Remove it, and export it in the shell that submits: jobs inherit it.",
+                    "secret",
+                )
+            elif problem := _unexpanded(definition) or _quoted_number(definition):
+                yield problem
+                break
+
+
+def _is_secret(definition: Definition) -> bool:
+    key, value = definition.key, definition.value
+    if isinstance(value, list):
+        return holds_secret(key, " ".join(map(spell, value)))
+    return holds_secret(key, spell(value))
+
+
+def _unexpanded(definition: Definition) -> Problem | None:
+    section, _, name = definition.key.partition(".")
+    if section != "env" or not _UNEXPANDED.search(spell(definition.value)):
+        return None
+    return definition.place.problem(
+        f"no shell expands {definition.value}, so the job gets it as it is written",
+        f"Write the value out, or put `export {name}=...` in run.setup.",
+        "unexpanded",
+    )
+
+
+def _quoted_number(definition: Definition) -> Problem | None:
+    value = definition.value
+    if not definition.key.startswith(("params.", "vars.")) or not isinstance(value, str):
+        return None
+    items = value.split(", ")
+    if len(value) > _LONGEST_NUMBERS or not all(is_number(read_scalar(item)) for item in items):
+        return None
+    meant = value if len(items) == 1 else f"[{value}]"
+    return definition.place.problem(
+        f'"{value}" is in quotes, so it is text and not a number',
+        f"Write {meant} without quotes, unless text is meant.",
+        "quoted-number",
+    )
