@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from ftsweep.backends.contract import Timing
-from ftsweep.errors import InputError, Problem
+from ftsweep.errors import InputError, Place
+from ftsweep.nested import flatten
 
 
 class Config(Struct, frozen=True):
@@ -25,8 +26,10 @@ _SECTIONS = [name for name in Config.__struct_fields__ if name != "path"]
 
 
 def read_config(path: Path) -> Config:
+    """The file's settings, or the defaults if there is no such file. Raises InputError."""
     if not path.exists():
         return Config(path)
+    # Most users have no config file, and need not wait for the parsers.
     from ftsweep.language.files import read_text
     from ftsweep.language.toml_io import load_toml, toml_lines
     from ftsweep.language.values import plain
@@ -35,7 +38,7 @@ def read_config(path: Path) -> Config:
 
     def refuse(message: str, remedy: str, field: str = "") -> InputError:
         lines = (n for key, n in toml_lines(text).items() if f"{key}.".startswith(f"{field}."))
-        return InputError(Problem(message, remedy, field, str(path), next(lines, 0)))
+        return Place(field, str(path), next(lines, 0)).error(message, remedy)
 
     data = plain(load_toml(text, str(path)))
     if isinstance(data.get("theme"), str):
@@ -43,7 +46,8 @@ def read_config(path: Path) -> Config:
     for key in data.keys() - set(_SECTIONS):
         raise refuse("unknown key", f"Choose from {', '.join(_SECTIONS)}.", key)
     if isinstance(keys := data.get("keys"), dict):
-        data["keys"] = _dotted(keys)
+        # TOML reads `jobs.cancel = "x"` as a nested table.
+        data["keys"] = {name: key for name, key in flatten(keys) if key != {}}
     try:
         config = msgspec.convert({**data, "path": path}, Config)
     except msgspec.ValidationError as error:
@@ -55,12 +59,3 @@ def read_config(path: Path) -> Config:
                 "a profile needs a kind", 'Add one, such as kind = "slurm".', f"profiles.{name}"
             )
     return config
-
-
-def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """TOML reads `jobs.cancel = "x"` as a nested table."""
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        nested = isinstance(value, dict)
-        flat.update(_dotted(value, f"{prefix}{key}.") if nested else {prefix + key: value})
-    return flat

@@ -51,14 +51,17 @@ class StoreError(FtsweepError):
 
 
 class Place(Struct, frozen=True):
-    """As a context manager, it lends itself to the errors inside that have no place yet."""
+    """Where something is written: a dotted preset key, a file and a line.
+
+    In `with place:`, an InputError that has no place of its own gets this one.
+    """
 
     field: str = ""
     file: str = ""
     line: int = 0
 
     def problem(self, message: str, remedy: str = "", code: str = "") -> Problem:
-        return Problem(message, remedy, self.field, self.file, self.line, code)
+        return Problem(message, remedy, field=self.field, file=self.file, line=self.line, code=code)
 
     def error(self, message: str, remedy: str = "") -> InputError:
         return InputError(self.problem(message, remedy))
@@ -89,6 +92,7 @@ def refuse(message: str, remedy: str = "") -> InputError:
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The known word that this one is most like, in any letter case, if any is like it."""
     import difflib
 
     by_lower = {name.lower(): name for name in known}
@@ -97,6 +101,7 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:
+    """A remedy that names the closest known word, or else `otherwise`."""
     close = closest(word, known)
     return f"Did you mean {close}?" if close else otherwise
 

@@ -15,7 +15,7 @@ from ftsweep.language import keys, schema
 _SPAN = re.compile(r"(range|choice|linspace|logspace)\(.*\)|\d+ ?\.\.\.? ?\d+")
 _RESOURCES = ("gpus", "gpu", "nodes", "cpus", "mem", "time")
 _AXES = ("grid", "zip", "variants", "rules")
-_INNER_KEYS = {"policy": schema.keys_of(schema.Policy), "search": ("space", "trials")}
+_INNER_KEYS = {"policy": schema.keys_of(schema.PolicySection), "search": ("space", "trials")}
 # Settings that take one value, so that a list was probably meant as an axis.
 _SINGLE_NAMES = (
     *parameters.LEARNING_RATE,

@@ -9,9 +9,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-from ftsweep.sweep.trial import Trial
+from typing import Any, Protocol
 
 Names = tuple[str, ...]
 
@@ -89,6 +87,17 @@ WANDB_RUN_ID: Names = ("wandb_run_id", "wandb.id")
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
 _LONGEST_NUMBER = 100
+
+
+class Trial(Protocol):
+    """What this module reads of a trial. The stored type is in a layer above."""
+
+    @property
+    def params(self) -> Mapping[str, Any]: ...
+    @property
+    def argv(self) -> Sequence[str]: ...
+    @property
+    def config(self) -> str | None: ...
 
 
 def find(trial: Trial, names: Names) -> tuple[str, Any] | None:

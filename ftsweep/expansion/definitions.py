@@ -10,7 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from ftsweep.errors import Place, refuse
-from ftsweep.language import keys
+from ftsweep.language import keys, validate
 from ftsweep.language.expressions import templates
 from ftsweep.language.expressions.canonical import canonical
 from ftsweep.language.expressions.command_text import compile_words
@@ -71,7 +71,7 @@ def define(key: str, value: Any, place: Place, origin: Origin, traits: Traits) -
     """Compile a value that has expressions, and check one that has none. Raises InputError."""
     with place:
         if key.startswith("backend."):
-            keys.find_setting(key.removeprefix("backend."), traits)
+            validate.find_setting(key.removeprefix("backend."), traits)
         if value is not None and (key in _COMPILERS or templates.has_expression(value)):
             template = _COMPILERS.get(key, templates.compile_value)(value)
             return Definition(key, value, template, place, origin)
@@ -83,10 +83,10 @@ def settle(key: str, value: Any, traits: Traits) -> Any:
     if value is None or key.startswith(("params.", "vars.")):
         return value
     if type(value) is not Symbolic:
-        return keys.check_value(key, value, traits)
+        return validate.check_value(key, value, traits)
     if (value.bind or value.late) and not key.startswith(_PER_TRIAL):
         raise refuse("this is needed before trial.* and attempt.* are known", "Leave them out.")
-    checked = keys.check_value(key, value.value, traits)
+    checked = validate.check_value(key, value.value, traits)
     if not value.bind:
         numeric = key.startswith("resources.") or key in ("run.launcher", "run.flags")
         return checked if numeric else structs.replace(value, value=checked)
@@ -94,7 +94,7 @@ def settle(key: str, value: Any, traits: Traits) -> Any:
     return Symbolic(
         checked,
         value.symbol,
-        bind=lambda facts: keys.check_value(key, real(facts), traits),
+        bind=lambda facts: validate.check_value(key, real(facts), traits),
         late=value.late,
     )
 
@@ -168,7 +168,7 @@ def _column(
         inner = {name: Entry(item, entry.place) for name, item in keys.flatten({key: value})}
         with entry.place:
             for name, item in inner.items():
-                keys.check_key(name, item.value)
+                validate.check_key(name, item.value)
         rows.append(define_all(inner, kind, traits))
     return rows
 

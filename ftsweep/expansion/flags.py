@@ -10,7 +10,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from ftsweep.conventions.parameters import flag_values as flag_values
 from ftsweep.language.scalars import is_number, read_scalar
 from ftsweep.language.values import plain, spell
 from ftsweep.sweep import trial

@@ -22,11 +22,10 @@ from ftsweep.expansion.definitions import (
     define_all,
     settle,
 )
-from ftsweep.language import files, keys, schema
+from ftsweep.language import files, keys, schema, validate
 from ftsweep.language.expressions.symbolic import Symbolic
 from ftsweep.language.expressions.templates import Template, gather
 from ftsweep.language.layer import Entries, Layer
-from ftsweep.language.read_layer import check_entry
 from ftsweep.sweep import trial
 from ftsweep.sweep.recipe import Draw, Recipe
 from ftsweep.sweep.traits import Traits
@@ -269,7 +268,7 @@ class KeyValues:
 
     def check_change(self, key: str, value: Any) -> None:
         """Refuse now what a retry could not apply later."""
-        check_entry(key, value)
+        validate.check_entry(key, value)
         template = define(key, value, Place(), DEFAULT, self.traits).template
         if template is None:
             return
@@ -292,7 +291,7 @@ class KeyValues:
             self.read.update(inner)
             cells = {found[len(key) + 1 :]: self._cell(found, stage, stage) for found in inner}
             return collect(cells, _table)
-        optional = [f"resources.{field}" for field in schema.keys_of(schema.Resources)]
+        optional = [f"resources.{field}" for field in schema.keys_of(schema.ResourcesSection)]
         optional += [f"backend.{setting.name}" for setting in self.traits.settings]
         if key in optional:
             return constant(None)

@@ -16,15 +16,15 @@ from ftsweep.errors import InputError, Place, suggest
 from ftsweep.expansion.key_values import KeyValues
 from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.expansion.trial_parts import text_of
-from ftsweep.language import files, keys
+from ftsweep.language import files, keys, validate
 from ftsweep.language.expressions.templates import has_expression
 from ftsweep.language.inheritance import ancestry, fold_layers, groups_of
 from ftsweep.language.layer import Entries, Layer
 from ftsweep.language.overrides import apply_sets
 from ftsweep.language.preset import Preset, dump_preset
-from ftsweep.language.read_layer import Reader
+from ftsweep.language.read_layer import LayerReader
 from ftsweep.language.search_space import read_search
-from ftsweep.language.validate import read_metric, read_policy
+from ftsweep.language.sweep_options import read_metric, read_policy
 from ftsweep.language.values import plain
 from ftsweep.language.yaml_io import load_yaml
 from ftsweep.sweep.names import legal
@@ -139,7 +139,7 @@ def _all_gpus(layer: Layer, recipe: Recipe, traits: Traits, site: Site) -> int:
             settings.pop(name, None)
             if entry.value is not None:
                 with entry.place:
-                    settings[name] = keys.check_value(key, entry.value, traits)
+                    settings[name] = validate.check_value(key, entry.value, traits)
     return site.all_gpus(settings)
 
 
@@ -199,7 +199,7 @@ def check_settings(
     for name, value in keys.flatten(plain(settings)):
         if name != "kind" and value not in (None, {}):
             with Place(f"{field}.{name}".lstrip("."), file):
-                flat[name] = keys.check_value(f"backend.{name}", value, traits)
+                flat[name] = validate.check_value(f"backend.{name}", value, traits)
     return keys.nest_settings(flat, traits)
 
 
@@ -248,7 +248,7 @@ def recipe_layer(recipe: Recipe, preset: Preset | None) -> Layer:
         return found or Place(path, recipe.source)
 
     layer = Layer()
-    layer.add(Reader(load_yaml(recipe.text, recipe.source), locate).layer)
+    layer.add(LayerReader(load_yaml(recipe.text, recipe.source), locate).layer)
     apply_sets(layer, recipe.sets)
     return layer
 
@@ -266,7 +266,7 @@ def _collect_places(preset: Preset, sweep: str, places: dict[tuple[str, str], Pl
                 places[_entry_mark(path, value)] = place
             return place
 
-        Reader(data, note, group=group is not None)
+        LayerReader(data, note, group=group is not None)
 
     groups = groups_of(preset)
     names = sorted(groups, key=sweep.endswith)

@@ -99,7 +99,8 @@ class TrialBuilder:
         setup: Any,
         checkpoints: Any,
     ) -> Frame:
-        folder = f"{files.absolute(text_of(output), workdir).rstrip('/')}/{self.key_values.recipe.name}/"
+        outputs = files.absolute(text_of(output), workdir).rstrip("/")
+        folder = f"{outputs}/{self.key_values.recipe.name}/"
         setup = "" if setup is None or setup is ABSENT else setup
         return Frame(target, workdir, folder, config, setup, text_of(checkpoints))
 

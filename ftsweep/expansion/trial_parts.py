@@ -13,7 +13,7 @@ from ftsweep.expansion.cells import Cell, collect, constant, derive
 from ftsweep.expansion.config_patch import BaseConfig
 from ftsweep.expansion.flags import Flag
 from ftsweep.expansion.key_values import ABSENT, KeyValues
-from ftsweep.language import files, keys
+from ftsweep.language import files, keys, validate
 from ftsweep.language.expressions.symbolic import known, per_trial
 from ftsweep.language.expressions.templates import gather, join
 from ftsweep.language.units import parse_memory, parse_time
@@ -110,7 +110,7 @@ class Parts:
         traits, texts = self.key_values.traits, self.key_values.recipe.files
         values, declared = given(values), {}
         for name, value in values.items():
-            setting = keys.find_setting(name, traits)
+            setting = validate.find_setting(name, traits)
             if setting.type == "file":
                 values[name] = path = files.absolute(known(value), workdir)
                 if path not in texts:

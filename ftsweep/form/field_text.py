@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from ftsweep.errors import InputError, refuse
+from ftsweep.language.parse_values import parse_value, parse_values
 from ftsweep.language.scalars import is_number
-from ftsweep.language.values import parse_value, parse_values, write_value, write_values
+from ftsweep.language.values import write_value, write_values
 
 Kind = Literal["values", "value", "text", "list", "pairs", "when", "then", "dimension"]
 

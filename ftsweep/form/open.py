@@ -65,7 +65,7 @@ def _without_layer(preset: Preset, group: str | None) -> Preset:
 
 def _text_on_disk(preset: Preset) -> str:
     with contextlib.suppress(InputError):
-        if preset.has_comments and files.is_file(preset.file):
+        if preset.has_comments and os.path.isfile(preset.file):
             text = files.read_text(preset.file)
             on_disk = parse_preset(text, preset.file, format_of(preset.file))
             return text if canonical(on_disk.data) == canonical(preset.data) else ""

@@ -56,7 +56,7 @@ def with_text(ws: Workspace, form: Form, text: str) -> Form:
 
 def suggested_path(ws: Workspace, form: Form) -> str:
     file = form.source.file
-    if not file or os.path.dirname(files.real(file)) == files.bundled_folder():
+    if not file or os.path.dirname(os.path.realpath(file)) == files.bundled_folder():
         return f"{legal(form.title)}.yaml"
     path = ws.cwd / file
     return str(path.relative_to(ws.cwd) if path.is_relative_to(ws.cwd) else path)
@@ -77,10 +77,10 @@ def plan(ws: Workspace, form: Form, target: str) -> Saving:
     text = whole_text(form) if as_it_is else dump_preset(moved, format)
     commented = parse_preset(text, str(path), format).has_comments
     # A bundled preset's comments are about that preset, and stay in it.
-    ours = os.path.dirname(files.real(preset.file)) == files.bundled_folder()
+    ours = os.path.dirname(os.path.realpath(preset.file)) == files.bundled_folder()
     there = _on_disk(path)
     lost = (preset.has_comments and not ours) or bool(there and there.has_comments)
-    own = files.real(ws.cwd / form.source.file) == files.real(path) and not form.unsaved
+    own = os.path.realpath(ws.cwd / form.source.file) == os.path.realpath(path) and not form.unsaved
     edited = own and path.exists() and (there is None or there.data != form.source.data)
     return Saving(path, text, choices, os.path.lexists(path), lost and not commented, edited)
 
@@ -88,10 +88,12 @@ def plan(ws: Workspace, form: Form, target: str) -> Saving:
 def _moved(preset: Preset, path: Path, ws: Workspace) -> Preset:
     folder = (ws.cwd / preset.file).parent if preset.file else ws.cwd
     parent = preset.data.get("extends")
-    if isinstance(parent, str) and files.real(folder / parent) == files.real(path):
+    if isinstance(parent, str) and os.path.realpath(folder / parent) == os.path.realpath(path):
         raise InputError(f"This preset extends {path.name}, so it needs another name.")
     return (
-        preset if files.real(folder) == files.real(path.parent) else relocated(preset, str(ws.cwd))
+        preset
+        if os.path.realpath(folder) == os.path.realpath(path.parent)
+        else relocated(preset, str(ws.cwd))
     )
 
 

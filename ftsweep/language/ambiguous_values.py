@@ -13,6 +13,7 @@ _INVISIBLE = "\u00a0\u200b\u202f\ufeff"
 
 
 def decimal_comma(text: str) -> Problem:
+    """The error for a number such as 0,001."""
     whole, _, rest = text.partition(",")
     thousands = f"{whole}{rest} for thousands, " if len(rest) == 3 and whole != "0" else ""
     return Problem(
@@ -27,8 +28,8 @@ def split_number(left: str, right: str) -> bool:
     return len(right) > 1 and right[0] == "0" and bool(_DECIMAL_COMMA.fullmatch(f"{left},{right}"))
 
 
-def doubt(text: str, axis: bool = False) -> Problem | None:
-    """What is unclear about an unquoted text. `axis`: it stands where a list is usual."""
+def ambiguity(text: str, axis: bool = False) -> Problem | None:
+    """What is unclear about an unquoted text, if anything. With `axis`, a list is usual there."""
     if not text:
         return None
     if text[0] in CURLY:

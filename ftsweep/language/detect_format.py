@@ -76,7 +76,7 @@ def refuse_data(data: dict[str, Any], file: str) -> None:
         _refuse(TITLES["beaker"], file)
     if "base_model" in data:
         _refuse("an axolotl config", file)
-    if _has_only_lists(data) and data.keys().isdisjoint(schema.keys_of(schema.Preset)):
+    if _has_only_lists(data) and data.keys().isdisjoint(schema.keys_of(schema.PresetSection)):
         _refuse(TITLES["axolotl"], file)
 
 

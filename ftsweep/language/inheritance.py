@@ -11,10 +11,10 @@ from typing import Any
 from msgspec import structs
 
 from ftsweep.errors import Place, suggest
-from ftsweep.language import detect_format, files, schema
+from ftsweep.language import detect_format, files, validate
 from ftsweep.language.layer import Layer
 from ftsweep.language.preset import Preset
-from ftsweep.language.read_layer import Reader
+from ftsweep.language.read_layer import LayerReader
 from ftsweep.language.scalars import MAX_DEPTH
 from ftsweep.language.values import EXPRESSION, QUOTED, spell
 
@@ -23,7 +23,10 @@ _OWN_FOLDER = re.compile(rf"{QUOTED}|((?<![\w.])preset\.dir\b)")
 
 
 def fold_layers(preset: Preset, group: str | None, workdir: str, find: Find) -> Layer:
-    """Raises InputError. Every group's shape is checked, chosen or not."""
+    """A preset over what it extends, and then its chosen group. Raises InputError.
+
+    Every group's shape is checked, chosen or not.
+    """
     presets = ancestry(preset, workdir, find)
     layer = Layer()
     groups: dict[str, list[tuple[Preset, Layer]]] = {}
@@ -33,7 +36,7 @@ def fold_layers(preset: Preset, group: str | None, workdir: str, find: Find) -> 
         for name in groups_of(each):
             groups.setdefault(name, []).append((each, read_layer(each, name)))
     chain: list[str] = []
-    place = Place("", "--group")
+    place = Place(file="--group")
     while group is not None:
         if group not in groups:
             raise place.error(f"there is no group {group}", suggest(group, groups))
@@ -53,7 +56,7 @@ def fold_layers(preset: Preset, group: str | None, workdir: str, find: Find) -> 
 def read_layer(preset: Preset, group: str | None = None) -> Layer:
     data = preset.data if group is None else groups_of(preset)[group]
     prefix = "" if group is None else f"groups.{group}."
-    return Reader(data, lambda path, _: preset.place(prefix + path), group is not None).layer
+    return LayerReader(data, lambda path, _: preset.place(prefix + path), group is not None).layer
 
 
 def groups_of(preset: Preset) -> dict[str, dict[str, Any]]:
@@ -70,12 +73,12 @@ def groups_of(preset: Preset) -> dict[str, dict[str, Any]]:
 def ancestry(preset: Preset, workdir: str, find: Find) -> list[Preset]:
     """What this preset builds on, oldest first, then itself; each with its folder fixed."""
     presets = [preset]
-    seen = [files.real(files.absolute(preset.file, workdir))]
+    seen = [os.path.realpath(files.absolute(preset.file, workdir))]
     while path := _parent(presets[0], workdir, find):
-        if files.real(path) in seen or len(seen) > MAX_DEPTH:
+        if os.path.realpath(path) in seen or len(seen) > MAX_DEPTH:
             place = presets[0].place("extends")
             raise place.error(f"{path} is already part of this preset", "Break the circle.")
-        seen.append(files.real(path))
+        seen.append(os.path.realpath(path))
         presets.insert(0, files.read_preset(path))
     for each in presets:
         detect_format.refuse_data(each.data, each.file)
@@ -90,9 +93,9 @@ def _parent(preset: Preset, workdir: str, find: Find) -> str | None:
     if (written := preset.data.get("extends")) is None:
         return None
     with preset.place("extends"):
-        name = schema.as_text(written)
+        name = validate.as_text(written)
     path = files.absolute(name, _folder(preset, workdir))
-    found = path if files.is_file(path) else find(name)
+    found = path if os.path.isfile(path) else find(name)
     if not found:
         raise preset.place("extends").error(
             f"{name} is neither a file beside this one nor a preset's name",
@@ -106,14 +109,19 @@ def relocated(preset: Preset, workdir: str) -> Preset:
     folder = _folder(preset, workdir)
     pinned = _pin_folder(preset, folder)
     parent = preset.data.get("extends")
-    if isinstance(parent, str) and files.is_file(path := files.absolute(parent, folder)):
+    if isinstance(parent, str) and os.path.isfile(path := files.absolute(parent, folder)):
         return structs.replace(pinned, data={**pinned.data, "extends": path})
     return pinned
 
 
 def _pin_folder(preset: Preset, folder: str) -> Preset:
-    """With `preset.dir` written out. A bundled one is `ftsweep.presets`, so ids outlive a move."""
-    pinned = "ftsweep.presets" if files.real(folder) == files.bundled_folder() else repr(folder)
+    """The preset with `preset.dir` written out.
+
+    For a bundled preset that is `ftsweep.presets`, so its ids survive installing ftsweep elsewhere.
+    """
+    pinned = (
+        "ftsweep.presets" if os.path.realpath(folder) == files.bundled_folder() else repr(folder)
+    )
 
     def in_source(source: str) -> str:
         return _OWN_FOLDER.sub(lambda match: pinned if match[1] else match[0], source)

@@ -13,6 +13,8 @@ from ftsweep.language.values import spell
 
 
 class Entry(Struct, frozen=True):
+    """A value as it was written, and where."""
+
     value: Any
     place: Place
 
@@ -22,6 +24,8 @@ Entries = dict[str, Entry]  # by full key
 
 @dataclass
 class Axis:
+    """What a sweep varies in one direction: lists that move together, or named bundles."""
+
     kind: Literal["grid", "zip", "variants", "search"]
     place: Place
     columns: Entries = field(default_factory=dict)  # each a list; in a search, a dimension
@@ -38,6 +42,8 @@ class Axis:
 
 @dataclass
 class Rule:
+    """Skips the trials for which `when` holds, or gives them the values in `sets`."""
+
     place: Place
     when: Entry | None
     otherwise: bool
@@ -47,6 +53,8 @@ class Rule:
 
 @dataclass
 class Layer:
+    """One file, one group or the `--set` texts; or several of those, folded by `add`."""
+
     fixed: Entries = field(default_factory=dict)
     axes: list[Axis] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
@@ -56,6 +64,7 @@ class Layer:
     replaced: set[str] = field(default_factory=set)  # those of them that the preset also has
 
     def locate(self, path: str) -> Place:
+        """Where an option is written, or else the nearest section around it."""
         near = path
         while near and near not in self.places:
             near = near.rpartition(".")[0]
@@ -68,7 +77,7 @@ class Layer:
         return [self.fixed, *bundles, *(rule.sets for rule in self.rules)]
 
     def add(self, later: Layer) -> None:
-        """Mappings merge, a key's later definition replaces its value or axis, and rules append."""
+        """Put a later layer over this one. Its keys replace values or axes; its rules append."""
         self._pick_variants(later)
         for key, entry in later.fixed.items():
             self._forget(key, below=entry.value is None)
@@ -101,19 +110,19 @@ class Layer:
 
         old = next((axis for axis in self.axes if replaced(axis)), None)
         for key in new.keys():  # noqa: SIM118
-            self._forget(key, fixed=False)
+            self._forget(key)
         if old:
             self.axes[[axis is old for axis in self.axes].index(True)] = new
         else:
             self.axes.append(new)
 
-    def _forget(self, key: str, below: bool = False, fixed: bool = True) -> None:
-        """Take a key off the axes. `below`: the keys under it go too."""
+    def _forget(self, key: str, below: bool = False) -> None:
+        """Take a key off the axes. With `below`, the keys under it go too, fixed ones included."""
         tables = [t for axis in self.axes for t in (axis.columns, *axis.bundles.values())]
         for table in tables:
             table.pop(key, None)
         if below:
-            for table in [*tables, self.fixed] if fixed else tables:
+            for table in [*tables, self.fixed]:
                 for name in [name for name in table if name.startswith(key + ".")]:
                     del table[name]
 
@@ -166,7 +175,9 @@ def _written_rule(rule: Rule) -> dict[str, Any]:
         made["when"] = rule.when.value
     if rule.skip:
         made["skip"] = True
-    return made | {"set": _written(rule.sets)} if rule.sets or not rule.skip else made
+    if rule.sets or not rule.skip:
+        made["set"] = _written(rule.sets)
+    return made
 
 
 def _merge(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ftsweep.errors import Place
-from ftsweep.language import keys, schema
+from ftsweep.language import keys, schema, validate
 from ftsweep.language.layer import Axis, Entry, Layer
-from ftsweep.language.read_layer import check_entry, check_lengths
-from ftsweep.language.values import parse_values
+from ftsweep.language.parse_values import parse_values
+from ftsweep.language.read_layer import check_lengths
 
 
 def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
@@ -19,7 +19,7 @@ def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
         name, equals, typed = text.partition("=")
         place = Place(name.strip(), source)
         if not equals:
-            raise Place("", source).error(f"{text} has no value", "Write KEY=VALUE.")
+            raise Place(file=source).error(f"{text} has no value", "Write KEY=VALUE.")
         one = Layer()
         with place:
             values = keys.nulls(parse_values(typed))
@@ -29,7 +29,7 @@ def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
                 continue
             for short, value in keys.flatten({place.field: values[0] if single else values}):
                 key, entry = keys.full(short), Entry(value, place)
-                check_entry(key, value)
+                validate.check_entry(key, value)
                 if single:
                     one.fixed[key] = entry
                 else:
@@ -43,7 +43,7 @@ def is_option(name: str) -> bool:
     """Whether a key is a setting of the whole sweep, and not a parameter named `policy.type`."""
     section, inner, *_ = f"{name}.".split(".")
     return name == "search.trials" or (
-        section == "policy" and inner in schema.keys_of(schema.Policy)
+        section == "policy" and inner in schema.keys_of(schema.PolicySection)
     )
 
 

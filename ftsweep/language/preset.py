@@ -19,6 +19,8 @@ from ftsweep.language.yaml_io import Document, dump_yaml
 
 
 class Preset(Struct, frozen=True):
+    """The data of a preset, and where in its file each field is."""
+
     data: dict[str, Any]
     file: str = ""
     has_comments: bool = False
@@ -33,14 +35,16 @@ class Preset(Struct, frozen=True):
 
 
 def parse_preset(text: str, file: str = "", format: str = "yaml") -> Preset:
-    """Raises InputError for bad syntax, an ambiguous value, or a file over the limits."""
+    """A preset from its text. Raises InputError for bad syntax, ambiguity or excessive size."""
     place = Place(file=file)
     if len(text) > scalars.MAX_BYTES:
         raise place.error("a preset may not be over 1 MiB", "Make it smaller.")
     text = text.lstrip("\ufeff")
     detect_format.refuse_script(text, file)
     if re.match(r"\s*```", text):
-        raise Place("", file, 1).error("this starts with a Markdown fence", "Remove the ``` lines.")
+        raise Place(file=file, line=1).error(
+            "this starts with a Markdown fence", "Remove the ``` lines."
+        )
     if format == "toml":
         data, lines = load_toml(text, file), toml_lines(text)
     else:
@@ -54,7 +58,7 @@ def parse_preset(text: str, file: str = "", format: str = "yaml") -> Preset:
             "Write key: value with a space after the colon, or name a TOML file *.toml.",
         )
     comments = "#" in text and re.search(r"(^|\s)#", re.sub(QUOTED, "", text)) is not None
-    return Preset(_Copier(place).copy(data, 1), file, comments, lines)
+    return Preset(_Copier(place).copy(data, 1), file=file, has_comments=comments, lines=lines)
 
 
 def _parse_yaml(text: str, file: str) -> Document:
@@ -78,7 +82,7 @@ def from_mapping(mapping: Mapping[str, Any], file: str = "") -> Preset:
 
 
 def dump_preset(preset: Preset, format: str = "yaml") -> str:
-    """Every setting, in its order and spelling. Comments are not kept."""
+    """A preset as text, with every setting in its order and spelling. Comments are not kept."""
     if format == "toml":
         return dump_toml(preset.data)
     sections = [dump_yaml({key: value}) for key, value in preset.data.items()]
@@ -103,9 +107,8 @@ class _Copier:
         self.values += 1
         if value is None or isinstance(value, bool | scalars.Int):
             return value
-        if isinstance(
-            value, float
-        ):  # spelt as typed where YAML can read that, else as Python would
+        if isinstance(value, float):
+            # It keeps its spelling where YAML can read that, and otherwise gets Python's.
             if not math.isfinite(value):
                 return float(value)
             typed = isinstance(value, scalars.Float) and scalars.read_scalar(value.text) == value

@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ftsweep.errors import Place, closest, refuse
-from ftsweep.language import keys, schema
+from ftsweep.errors import InputError, Place, closest, refuse
+from ftsweep.language import keys, schema, validate
 from ftsweep.language.layer import Axis, Entries, Entry, Layer, Rule
-from ftsweep.language.values import check_characters, spell
+from ftsweep.language.values import spell
 
 Locate = Callable[[str, Any], Place]  # given a dotted path and what is written there
 
 
-class Reader:
-    """Checks the shape of each section. Values are checked later, once the backend is known."""
+class LayerReader:
+    """Reads a mapping into `.layer`, checking the shape of each section.
+
+    Values are checked later, once the backend is known.
+    """
 
     def __init__(self, data: dict[str, Any], locate: Locate, group: bool = False) -> None:
         self.layer, self._locate = Layer(), locate
-        known = schema.keys_of(schema.Group if group else schema.Preset)
+        known = schema.keys_of(schema.GroupSection if group else schema.PresetSection)
         for name, value in data.items():
             with locate(name, value):
                 if name not in known and not name.startswith("x-"):
@@ -33,7 +36,7 @@ class Reader:
         elif value is None:
             return
         elif name in ("name", "description"):
-            self._option(name, schema.as_text(value))
+            self._option(name, validate.as_text(value))
         elif name == "version":
             if spell(value) not in ("1", "1.0"):
                 raise refuse(f"version {spell(value)} is not known", "Write 1, or upgrade ftsweep.")
@@ -46,7 +49,14 @@ class Reader:
         elif name in keys.SECTIONS:
             self._fixed(name, dict(_mapping(value)))
         else:
-            getattr(self, "_" + name)(value)
+            readers = {
+                "grid": self._grid,
+                "zip": self._zip,
+                "variants": self._variants,
+                "search": self._search,
+                "rules": self._rules,
+            }
+            readers[name](value)
 
     def _option(self, name: str, value: Any, path: str = "") -> None:
         self.layer.options[name] = value
@@ -57,10 +67,10 @@ class Reader:
         if section == "backend":
             for word in ("kind", "profile"):
                 if (choice := data.pop(word, None)) is not None:
-                    self._option("backend", schema.as_text(choice), f"backend.{word}")
+                    self._option("backend", validate.as_text(choice), f"backend.{word}")
         if section == "run" and (snapshot := keys.nulls(data.pop("snapshot", None))) is not None:
             with self._locate("run.snapshot", snapshot):
-                self._option("snapshot", schema.as_bool(snapshot), "run.snapshot")
+                self._option("snapshot", validate.as_bool(snapshot), "run.snapshot")
         self.layer.fixed |= self._entries(keys.flatten(data), section, section + ".")
 
     def _entries(self, items: Iterable[tuple[str, Any]], path: str, prefix: str = "") -> Entries:
@@ -72,7 +82,7 @@ class Reader:
             if key in entries:
                 raise place.error("this key is written twice", "Keep one.")
             with place:
-                check_entry(key, value)
+                validate.check_entry(key, value)
             entries[key] = Entry(value, place)
         return entries
 
@@ -136,17 +146,19 @@ class Reader:
             where = self._locate(f"{path}.{name}", value)
             with where:
                 if name not in read:
-                    raise keys.unknown(name, list(read))
+                    raise validate.unknown_key(name, list(read))
                 if value is None and name != "set":
                     raise refuse("this is empty", "Give it a value, or leave it out.")
                 if name == "when":
                     read[name] = Entry(value, where)
                 else:
-                    read[name] = _mapping(value or {}) if name == "set" else schema.as_bool(value)
+                    read[name] = _mapping(value or {}) if name == "set" else validate.as_bool(value)
         if not data.keys() & {"set", "skip"}:
             raise refuse("this rule does nothing", "Give it set or skip, under the same dash.")
         sets = self._entries(keys.flatten(read["set"]), f"{path}.set")
-        return Rule(place, read["when"], read["else"], read["skip"], sets)
+        return Rule(
+            place=place, when=read["when"], otherwise=read["else"], skip=read["skip"], sets=sets
+        )
 
     def _check_axes(self) -> None:
         seen: dict[str, Axis] = {}
@@ -159,8 +171,8 @@ class Reader:
                     )
 
 
-def _unknown_section(name: str, known: Sequence[str]) -> Exception:
-    for section, inside in (("run", schema.Run), ("resources", schema.Resources)):
+def _unknown_section(name: str, known: Sequence[str]) -> InputError:
+    for section, inside in (("run", schema.RunSection), ("resources", schema.ResourcesSection)):
         if name.removeprefix(section + ".") in schema.keys_of(inside):
             return refuse("unknown key", f"Put {name.rpartition('.')[2]} under {section}.")
     if match := closest(name, known):
@@ -195,24 +207,15 @@ def _dimensions(space: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _is_bound(name: str, value: Any) -> bool:
+    """Whether an entry describes one dimension, as `min` does, and is no dimension itself."""
     return not isinstance(value, dict) and (name == "values" or not isinstance(value, list))
 
 
 def check_lengths(columns: Entries) -> None:
+    """Refuse paired lists that differ in length."""
     if len({len(entry.value) for entry in columns.values()}) > 1:
         sizes = ", ".join(f"{keys.short(k)} has {len(e.value)}" for k, e in columns.items())
         raise refuse(
             f"paired lists differ in length: {sizes}",
             "Give them the same number of values, or unpair one by moving it to grid.",
         )
-
-
-def check_entry(key: str, value: Any) -> None:
-    """Refuse a key that cannot be set here."""
-    if key in ("backend.kind", "backend.profile", "run.snapshot"):
-        raise refuse(
-            f"{key} is the same for a whole sweep",
-            "Choose it at the top of the preset or in a group, or use --backend for a backend.",
-        )
-    keys.check_key(key, value)
-    check_characters(value)

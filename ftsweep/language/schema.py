@@ -8,10 +8,6 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, inspect
 
-from ftsweep.errors import refuse, suggest
-from ftsweep.language.scalars import ANSWERS, is_number, read_scalar
-from ftsweep.language.values import spell
-
 Launcher = Literal["none", "torchrun", "torch-launch", "deepspeed", "accelerate"]
 FlagStyle = Literal["space", "equals", "dashed", "bare", "none"]
 Count = Annotated[int, Meta(ge=1)]
@@ -24,10 +20,10 @@ def _doc(text: str) -> Meta:
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
+    """A mapping in a preset. Its fields are the keys that it takes."""
 
 
-class Run(Section, frozen=True):
+class RunSection(Section, frozen=True):
     """What runs, and how parameters reach it."""
 
     command: Annotated[Words | None, _doc("Split as a shell would, but never run by one")] = None
@@ -45,7 +41,7 @@ class Run(Section, frozen=True):
     snapshot: Annotated[bool, _doc("Run a copy of the code taken at submission")] = False
 
 
-class Resources(Section, frozen=True):
+class ResourcesSection(Section, frozen=True):
     """What a job asks for, per node."""
 
     gpu: Annotated[str | None, _doc("The GPU type")] = None
@@ -56,7 +52,7 @@ class Resources(Section, frozen=True):
     time: Annotated[str | float | None, _doc("Such as 90m, 1d12h, 06:00:00, or minutes")] = None
 
 
-class Rule(Section, frozen=True):
+class RuleSection(Section, frozen=True):
     """Changes or skips the trials that match."""
 
     when: Annotated[str | bool | Settings | None, _doc("An expression, or values to match")] = None
@@ -65,7 +61,7 @@ class Rule(Section, frozen=True):
     skip: bool = False
 
 
-class Metric(Section, frozen=True):
+class MetricSection(Section, frozen=True):
     """What ranks the trials."""
 
     name: str | None = None
@@ -73,7 +69,7 @@ class Metric(Section, frozen=True):
     patterns: Annotated[dict[str, str], _doc("Regular expressions with one group each")] = {}
 
 
-class Dimension(Section, frozen=True):
+class DimensionSection(Section, frozen=True):
     """One key of a search space: values, or a range that includes both ends."""
 
     values: list[Any] | None = None
@@ -85,7 +81,7 @@ class Dimension(Section, frozen=True):
     integer: Annotated[bool | None, _doc("Default: whether the bounds are integers")] = None
 
 
-class Search(Section, frozen=True):
+class SearchSection(Section, frozen=True):
     """One more axis, whose values are drawn."""
 
     method: Literal["random", "tpe"] = "random"
@@ -95,21 +91,21 @@ class Search(Section, frozen=True):
     space: Annotated[Settings, _doc("For each key {min, max, log, step} or {values}")] = {}
 
 
-class Asha(Section, frozen=True):
+class AshaSection(Section, frozen=True):
     """Asynchronous successive halving on the sweep's metric."""
 
     min_steps: Count
     eta: Annotated[float, Meta(gt=1)] = 3
 
 
-class Stop(Section, frozen=True):
+class StopSection(Section, frozen=True):
     """When to stop a trial early."""
 
     diverged: bool = False
-    asha: Asha | None = None
+    asha: AshaSection | None = None
 
 
-class Retry(Section, frozen=True):
+class RetrySection(Section, frozen=True):
     """Try a failed trial again."""
 
     cause: Annotated[str | list[str] | None, _doc("Such as gpu_oom. Default: any")] = None
@@ -118,17 +114,17 @@ class Retry(Section, frozen=True):
     resume: bool = True
 
 
-class Policy(Section, frozen=True):
+class PolicySection(Section, frozen=True):
     """How the sweep looks after itself."""
 
     max_parallel: Count | None = None
     canary: Annotated[bool, _doc("One trial goes first")] = False
     max_gpu_hours: Annotated[float, Meta(gt=0)] | None = None
-    stop: Stop | None = None
-    retry: list[Retry] | Retry | None = None
+    stop: StopSection | None = None
+    retry: list[RetrySection] | RetrySection | None = None
 
 
-class Group(Section, frozen=True):
+class GroupSection(Section, frozen=True):
     """A named overlay."""
 
     description: str | None = None
@@ -136,9 +132,9 @@ class Group(Section, frozen=True):
     backend: Annotated[str | Settings | None, _doc("A kind, a profile, or settings")] = None
     output: Annotated[str, _doc("Each trial gets <output>/<sweep>/<trial name>/")] = "runs"
     trial_name: Annotated[str | None, _doc("A template that names each trial")] = None
-    run: Run | None = None
+    run: RunSection | None = None
     env: Annotated[Settings | None, _doc("Environment variables")] = None
-    resources: Resources | None = None
+    resources: ResourcesSection | None = None
     vars: Annotated[Settings | None, _doc("Values for expressions only")] = None
     params: Annotated[Settings | None, _doc("The same in every trial")] = None
     grid: Annotated[Settings | None, _doc("Every combination")] = None
@@ -146,18 +142,18 @@ class Group(Section, frozen=True):
     variants: Annotated[
         dict[str, dict[str, Settings | None] | None] | None, _doc("Named bundles of settings")
     ] = None
-    rules: list[Rule] | None = None
-    search: Search | None = None
-    metric: Metric | str | None = None
-    policy: Policy | None = None
+    rules: list[RuleSection] | None = None
+    search: SearchSection | None = None
+    metric: MetricSection | str | None = None
+    policy: PolicySection | None = None
 
 
-class Preset(Group, frozen=True):
+class PresetSection(GroupSection, frozen=True):
     """An ftsweep preset."""
 
     version: Literal[1] = 1
     name: Annotated[str | None, _doc("Default: the file's name")] = None
-    groups: dict[str, Group | None] | None = None
+    groups: dict[str, GroupSection | None] | None = None
 
 
 @functools.cache
@@ -169,41 +165,15 @@ def fields(section: type[Struct]) -> dict[str, Any]:
 
 
 def keys_of(section: type[Struct]) -> tuple[str, ...]:
-    """A section's keys, without the cost of `fields`."""
+    """A section's keys. This is much quicker than `fields`."""
     return section.__struct_encode_fields__
-
-
-def as_bool(value: Any) -> bool:
-    if spell(value).lower() not in ANSWERS:
-        raise refuse(f"{spell(value)} is neither true nor false", "Write true or false.")
-    return ANSWERS[spell(value).lower()]
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, list | dict | bool):
-        raise refuse(f"{spell(value)} is not a text", "Write one value, or sweep it under grid.")
-    return spell(value)
-
-
-def as_choice(value: Any, choices: tuple[str, ...]) -> str:
-    """The choice that a value names, in any letter case."""
-    for choice in choices:
-        if as_text(value).lower().replace("_", "-") == choice.lower().replace("_", "-"):
-            return choice
-    raise refuse(f"{spell(value)} is not one of its values", suggest(spell(value), choices))
-
-
-def as_int(value: Any, least: float = 1) -> int:
-    number = read_scalar(value.strip()) if isinstance(value, str) else value
-    if not is_number(number) or number % 1 or not least <= number < 2**63:
-        remedy = "Sweep it under grid." if isinstance(value, list) else f"Write {least:g} or more."
-        raise refuse(f"{spell(value)} is not a whole number in range", remedy)
-    return int(number)
 
 
 def json_schema() -> dict[str, Any]:
     """What `python -m ftsweep.language.schema` prints, and presets/schema.json holds."""
-    schema = msgspec.json.schema(Preset)
+    # Editors show these names, and to them a section is just `Run` or `Policy`.
+    text = msgspec.json.encode(msgspec.json.schema(PresetSection)).decode()
+    schema = msgspec.json.decode(text.replace('Section"', '"'))
     expression = {"type": "string", "pattern": r"\$\{\{"}
     for name, section in schema["$defs"].items():
         for key, field in section["properties"].items():

@@ -1,4 +1,4 @@
-"""A search's space, and its seeded random draws."""
+"""Reading and checking the `search` section."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from ftsweep.errors import Place, refuse
 from ftsweep.language import keys, schema
 from ftsweep.language.layer import Entry, Layer
 from ftsweep.language.scalars import MAX_VALUES
-from ftsweep.language.validate import conform
+from ftsweep.language.sweep_options import conform
 from ftsweep.language.values import plain
 from ftsweep.sweep.recipe import Dimension, Search
 
 
 def read_search(layer: Layer) -> Search | None:
-    """None if there is no search, or if later layers replaced every key of its space."""
-    search = conform(layer.options.get("search", {}), schema.Search, "search", layer.locate)
+    """A layer's search. None if it has none, or if later layers replaced every key of its space."""
+    search = conform(layer.options.get("search", {}), schema.SearchSection, "search", layer.locate)
     space = {
         keys.short(key): _dimension(entry)
         for axis in layer.axes
@@ -31,23 +31,28 @@ def read_search(layer: Layer) -> Search | None:
         raise layer.locate("search.trials").error(
             "a search needs a number of trials", f"Write one from 1 to {MAX_VALUES:,}."
         )
-    return Search(search.method, search.trials, space, search.seed, search.startup)
+    return Search(
+        method=search.method,
+        trials=search.trials,
+        space=space,
+        seed=search.seed,
+        startup=search.startup,
+    )
 
 
 def _dimension(entry: Entry) -> Dimension:
     def locate(field: str) -> Place:
         return Place(field, entry.place.file, entry.place.line)
 
-    written = conform(entry.value, schema.Dimension, entry.place.field, locate)
+    written = conform(entry.value, schema.DimensionSection, entry.place.field, locate)
     with entry.place:
         return _range(written, entry.value) if written.values is None else _choices(written)
 
 
-def _choices(written: schema.Dimension) -> Dimension:
+def _choices(written: schema.DimensionSection) -> Dimension:
     values, weights = written.values or [], written.weights or []
-    if not values or (written.min, written.max, written.step, written.log) != (None,) * 3 + (
-        False,
-    ):
+    has_range = written.log or any(n is not None for n in (written.min, written.max, written.step))
+    if not values or has_range:
         raise refuse("it needs some values, or else a range", "Give values, or min and max.")
     if weights and (len(weights) != len(values) or not sum(weights)):
         raise refuse(
@@ -57,7 +62,7 @@ def _choices(written: schema.Dimension) -> Dimension:
     return Dimension(tuple(plain(values)), tuple(weights))
 
 
-def _range(written: schema.Dimension, typed: dict[str, Any]) -> Dimension:
+def _range(written: schema.DimensionSection, typed: dict[str, Any]) -> Dimension:
     low, high, step, integer = written.min, written.max, written.step, written.integer
     if low is None or high is None or written.weights:
         raise refuse("a range needs both min and max, and no weights", "Or give values.")

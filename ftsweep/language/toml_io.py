@@ -10,7 +10,7 @@ from ftsweep.errors import Place
 from ftsweep.language.ambiguous_values import CURLY
 from ftsweep.language.scalars import MAX_DEPTH, Float, Int
 
-NULL = "${{ None }}"
+NULL = "${{ None }}"  # how a preset writes null in TOML, which has none
 _PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')"""
 _KEY = rf"{_PART}(?>(?:[ \t]*\.[ \t]*{_PART})*)"
 _LINE = re.compile(rf"\s*(?:(\[\[?)\s*({_KEY})\s*\]\]?\s*(?:#.*)?$|({_KEY})\s*=)")
@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9][\d_]*)(\.\d[\d_]*)?([eE][-+]?\d+)?|0[xo]\w+
 
 
 def load_toml(text: str, file: str) -> dict[str, Any]:
-    """Floats keep their spelling. Raises InputError."""
+    """The data of a TOML text, in which floats keep their spelling. Raises InputError."""
     import tomllib
 
     too_deep = Place(file=file).error(f"it is nested over {MAX_DEPTH} deep", "Make it smaller.")
@@ -34,7 +34,7 @@ def load_toml(text: str, file: str) -> dict[str, Any]:
         lines = text.rstrip("\n").split("\n")
         found = re.match(r"line (\d+)", where)
         number = min(int(found[1]), len(lines)) if found else len(lines)
-        place = Place("", file, number)
+        place = Place(file=file, line=number)
         raise place.error(
             f"not valid TOML: {message}", _remedy(lines[number - 1], message)
         ) from None
@@ -83,7 +83,10 @@ def toml_lines(text: str) -> dict[str, int]:
 
 
 def dump_toml(data: dict[str, Any]) -> str:
-    """A preset. The library alone would move a short `zip` above `grid`, and so reorder axes."""
+    """A preset as TOML, written section by section.
+
+    The library alone would move a short `zip` above `grid`, and so reorder the axes.
+    """
     import tomli_w
 
     data = _writable(data)

@@ -7,6 +7,7 @@ import re
 
 from ftsweep.errors import refuse
 from ftsweep.language.values import spell
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Resources
 
 _AMOUNT = r"(\d{1,12}(?:\.\d+)?)"
@@ -43,7 +44,7 @@ def parse_time(value: object) -> int:
 
 
 def parse_memory(value: object) -> int:
-    """MiB. As in Slurm, `80G`, `80GB` and `80GiB` are the same."""
+    """A size in MiB. As in Slurm, `80G`, `80GB` and `80GiB` are the same."""
     text = spell(value).strip().lower()
     if re.fullmatch(_AMOUNT, text):
         raise refuse(f"{text} has no unit", f"Write {text}G or {text}M.")
@@ -54,7 +55,7 @@ def parse_memory(value: object) -> int:
 
 
 def format_time(seconds: float) -> str:
-    """Such as `1d12h`, which `parse_time` reads back."""
+    """A text such as `1d12h`, which `parse_time` reads back."""
     left, text = round(seconds), ""
     for unit, size in _SECONDS.items():
         amount, left = divmod(left, size)
@@ -70,7 +71,7 @@ def format_resources(wanted: Resources) -> str:
     gpus = f"{wanted.gpus} × {wanted.gpu or 'GPU'}" if wanted.gpus else "no GPU"
     words = (
         f"{wanted.nodes} nodes of {gpus}" if wanted.nodes > 1 else gpus,
-        wanted.cpus and f"{wanted.cpus} CPU{'s' * (wanted.cpus > 1)}",
+        wanted.cpus and counted(wanted.cpus, "CPU"),
         wanted.mem_mib and format_memory(wanted.mem_mib),
         wanted.seconds and format_time(wanted.seconds),
     )

@@ -1,128 +1,171 @@
-"""`metric` and `policy`: checked against their types, and turned into what a recipe holds."""
+"""Checking one key and its value, and giving the value the form that the key takes."""
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, get_args
 
-import msgspec
-from msgspec import Struct, inspect
+from ftsweep.errors import InputError, refuse, suggest
+from ftsweep.language import schema
+from ftsweep.language.keys import RUN_MAPS
+from ftsweep.language.scalars import ANSWERS, is_number, read_scalar
+from ftsweep.language.units import parse_memory, parse_time
+from ftsweep.language.values import check_characters, spell
+from ftsweep.sweep.traits import Setting, Traits
 
-from ftsweep.errors import Place, refuse
-from ftsweep.language import keys, schema
-from ftsweep.language.scalars import is_number, read_scalar
-from ftsweep.language.values import plain, set_text, spell
-from ftsweep.sweep.recipe import Halving, Metric, Policy, Retry, usual_goal
-from ftsweep.sweep.states import CAUSES
-
-Locate = Callable[[str], Place]
-S = TypeVar("S", bound=Struct)
-_SHAPES: dict[type, Any] = {list: inspect.ListType, dict: (inspect.StructType, inspect.DictType)}
-_MEANT = {"minimize": "min", "maximize": "max", "minimise": "min", "maximise": "max"}
+_MEANT = {"memory": "mem", "cmd": "command", "script": "command", "timeout": "time"}
 
 
-def conform(value: Any, section: type[S], field: str, locate: Locate) -> S:
-    """A section as its type. Takes any letter case and yes or no, and leaves out nulls."""
-    return msgspec.convert(_mapping(value, section, field, locate), section)
-
-
-def _mapping(value: Any, section: type[Struct], field: str, locate: Locate) -> dict[str, Any]:
-    known = schema.fields(section)
-    if not isinstance(value, dict):
-        raise locate(field).error(
-            f"{spell(value)} is not a mapping", f"Write one with keys from: {', '.join(known)}."
+def check_entry(key: str, value: Any) -> None:
+    """Refuse what cannot be set in a section, an axis, a rule or `--set`."""
+    if key in ("backend.kind", "backend.profile", "run.snapshot"):
+        raise refuse(
+            f"{key} is the same for a whole sweep",
+            "Choose it at the top of the preset or in a group, or use --backend for a backend.",
         )
-    made = {}
-    for key, item in value.items():
-        with locate(f"{field}.{key}"):
-            if key not in known:
-                raise keys.unknown(key, list(known))
-            if keys.nulls(item) is not None:
-                made[key] = _value(item, known[key], f"{field}.{key}", locate)
-    for needed in msgspec.structs.fields(section):
-        if needed.required and needed.encode_name not in made:
-            raise locate(field).error(f"{needed.encode_name} is missing", "Add it.")
-    return made
+    check_key(key, value)
+    check_characters(value)
 
 
-def _value(value: Any, kind: Any, field: str, locate: Locate) -> Any:
-    while isinstance(kind, inspect.Metadata | inspect.UnionType):
-        options = kind.types if isinstance(kind, inspect.UnionType) else [kind.type]
-        fitting = [o for o in options if isinstance(o, _SHAPES.get(type(value), inspect.StrType))]
-        kind = (fitting or options)[0]
-    if isinstance(kind, inspect.StructType):
-        return _mapping(value, kind.cls, field, locate)
-    if isinstance(kind, inspect.ListType):
-        if not isinstance(value, list):
-            raise refuse(f"{spell(value)} is not a list", "Put its items in [ ].")
-        return [_value(v, kind.item_type, f"{field}.{n}", locate) for n, v in enumerate(value, 1)]
-    if isinstance(kind, inspect.DictType):
-        if not isinstance(value, dict):
+def check_key(key: str, value: Any) -> None:
+    """Refuse a key that its section does not have. Backend keys wait until the kind is known."""
+    section, _, name = key.partition(".")
+    if not name.strip() or name != name.strip() or not name.isprintable():
+        raise refuse(f"{name!a} is not a key", "Remove odd spaces, or give it a name.")
+    if value is None and (glued := re.fullmatch(r"([\w.]+)[:=] ?(.+)", name)):
+        raise refuse(f"{name} is read as a key with no value", f"Write {glued[1]}: {glued[2]}")
+    if section == "env" and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise refuse(f"{name} is not a variable's name", "Use letters, digits and _.")
+    if section == "params" and name.startswith("-"):
+        raise refuse("a parameter's name has no leading dashes", f"Write {name.lstrip('-')}.")
+    if section in ("run", "resources") and not key.startswith(tuple(m + "." for m in RUN_MAPS)):
+        known = schema.keys_of(schema.RunSection if section == "run" else schema.ResourcesSection)
+        if name not in known:
+            raise unknown_key(name, known)
+
+
+def check_value(key: str, value: Any, traits: Traits) -> Any:
+    """A value that is not null, in the form that its key takes. Raises InputError."""
+    section, _, name = key.partition(".")
+    if section == "backend":
+        return _setting(find_setting(name, traits), name, value)
+    if key in _FORMS:
+        return _FORMS[key](value)
+    if key in RUN_MAPS:
+        raise refuse(f"{spell(value)} is not a mapping", "Write {name: value}.")
+    if key.startswith("run.rename."):
+        return _filled_text(value)
+    if section == "env" and isinstance(value, list | dict):
+        raise refuse("a variable holds one value", "Quote it as one text, or sweep it under grid.")
+    return value
+
+
+def unknown_key(key: str, known: Iterable[str]) -> InputError:
+    return refuse("unknown key", suggest(_MEANT.get(key, key), known))
+
+
+def find_setting(name: str, traits: Traits) -> Setting:
+    """The backend's setting that `partition` or `extra.mail-user` belongs to."""
+    first, dot, _ = name.partition(".")
+    for setting in traits.settings:
+        if setting.name == first and (setting.type == "map" or not dot):
+            return setting
+        if setting.name == first:
+            hint = "a list of mappings" if setting.type == "mounts" else "a value"
+            raise refuse(f"{first} is not a mapping", f"Write {hint}.")
+    names = [setting.name for setting in traits.settings]
+    raise refuse(f"the {traits.kind} backend has no such setting", suggest(first, names))
+
+
+def _setting(setting: Setting, name: str, value: Any) -> Any:
+    if setting.type == "map":
+        if name == setting.name:
             raise refuse(f"{spell(value)} is not a mapping", "Write {name: value}.")
-        return {k: _value(v, kind.value_type, f"{field}.{k}", locate) for k, v in value.items()}
-    return _scalar(value, kind)
-
-
-def _scalar(value: Any, kind: Any) -> Any:
-    if isinstance(kind, inspect.BoolType):
-        return schema.as_bool(value)
-    if isinstance(kind, inspect.StrType):
-        return schema.as_text(value)
-    if isinstance(kind, inspect.LiteralType):
-        choices = tuple(map(str, kind.values))
-        return schema.as_choice(_MEANT.get(spell(value).lower(), value), choices)
-    if isinstance(kind, inspect.IntType):
-        return schema.as_int(value, kind.ge or 0)
-    if not isinstance(kind, inspect.FloatType):
         return value
-    number = read_scalar(value) if isinstance(value, str) else value
-    if not is_number(number) or not math.isfinite(number):
-        raise refuse(f"{spell(value)} is not a number", "Write one, such as 0.5 or 1e-4.")
-    if (kind.gt is not None and number <= kind.gt) or (kind.ge is not None and number < kind.ge):
-        least = f"over {kind.gt}" if kind.ge is None else f"of {kind.ge} or more"
-        raise refuse(f"{spell(value)} is too small", f"Write a number {least}.")
-    return plain(number)
+    if setting.type == "mounts":
+        if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+            raise refuse(f"{spell(value)} is not a list of mappings", "Write [{key: value}].")
+        return value
+    if setting.type == "list":
+        return [as_text(item) for item in (value if isinstance(value, list) else [value])]
+    if setting.type == "int":
+        return as_int(value)
+    if setting.type == "bool":
+        return as_bool(value)
+    return as_choice(value, setting.choices) if setting.choices else as_text(value)
 
 
-def read_metric(data: Any, locate: Locate) -> Metric:
-    metric = conform(data, schema.Metric, "metric", locate)
-    for name, pattern in metric.patterns.items():
-        place = locate(f"metric.patterns.{name}")
-        try:
-            groups = re.compile(pattern).groups
-        except (re.error, OverflowError, RecursionError) as error:
-            raise place.error(f"not a regular expression: {error}", "Correct it.") from None
-        if not groups:
-            raise place.error("it captures nothing", "Put ( ) around the number: 'acc=([0-9.]+)'.")
-    return Metric(metric.name, metric.goal or usual_goal(metric.name or ""), metric.patterns)
+def as_bool(value: Any) -> bool:
+    if spell(value).lower() not in ANSWERS:
+        raise refuse(f"{spell(value)} is neither true nor false", "Write true or false.")
+    return ANSWERS[spell(value).lower()]
 
 
-def read_policy(data: Any, locate: Locate, check: Callable[[str, Any], None]) -> Policy:
-    """`check` refuses a retry's change, given its full key and its value."""
-    policy = conform(data, schema.Policy, "policy", locate)
-    stop = policy.stop or schema.Stop()
-    retries = [policy.retry] if isinstance(policy.retry, schema.Retry) else policy.retry or []
-    return Policy(
-        policy.max_parallel,
-        policy.canary,
-        policy.max_gpu_hours,
-        stop.diverged,
-        Halving(stop.asha.min_steps, stop.asha.eta) if stop.asha else None,
-        tuple(_retry(r, f"policy.retry.{n}", locate, check) for n, r in enumerate(retries, 1)),
-    )
+def as_text(value: Any) -> str:
+    if isinstance(value, list | dict | bool):
+        raise refuse(f"{spell(value)} is not a text", "Write one value, or sweep it under grid.")
+    return spell(value)
 
 
-def _retry(
-    retry: schema.Retry, field: str, locate: Locate, check: Callable[[str, Any], None]
-) -> Retry:
-    named = [retry.cause] if isinstance(retry.cause, str) else retry.cause or []
-    with locate(f"{field}.cause"):
-        causes = tuple(schema.as_choice(cause, (*CAUSES, "any")) for cause in named)
-    changes = []
-    for key, value in keys.flatten(retry.set):
-        with locate(f"{field}.set.{key}"):
-            check(keys.full(key), value)
-        changes.append(set_text(key, value))
-    return Retry(() if "any" in causes else causes, retry.times, tuple(changes), retry.resume)
+def as_choice(value: Any, choices: tuple[str, ...]) -> str:
+    """The choice that a value names, in any letter case."""
+    for choice in choices:
+        if as_text(value).lower().replace("_", "-") == choice.lower().replace("_", "-"):
+            return choice
+    raise refuse(f"{spell(value)} is not one of its values", suggest(spell(value), choices))
+
+
+def as_int(value: Any, least: float = 1) -> int:
+    number = read_scalar(value.strip()) if isinstance(value, str) else value
+    if not is_number(number) or number % 1 or not least <= number < 2**63:
+        remedy = "Sweep it under grid." if isinstance(value, list) else f"Write {least:g} or more."
+        raise refuse(f"{spell(value)} is not a whole number in range", remedy)
+    return int(number)
+
+
+def _filled_text(value: Any) -> str:
+    if not as_text(value):
+        raise refuse("this is empty", "Give it a value, or leave it out.")
+    return as_text(value)
+
+
+def _gpus(value: Any) -> int | str:
+    return "all" if spell(value).lower() == "all" else as_int(value, least=0)
+
+
+def _memory(value: Any) -> Any:
+    parse_memory(as_text(value))
+    return value  # as written, since expressions and names can use it
+
+
+def _time(value: Any) -> Any:
+    parse_time(as_text(value))
+    return value
+
+
+def _switches(value: Any) -> str | list[str]:
+    if isinstance(value, str) and value.lower() == "all":
+        return "all"
+    names = value if isinstance(value, list) else re.split(r"[,\s]+", as_text(value))
+    return [as_text(name).lstrip("-") for name in names]
+
+
+# How each key's value is checked. A key that is not here takes any value.
+_FORMS: dict[str, Callable[[Any], Any]] = {
+    "output": _filled_text,
+    "trial_name": _filled_text,
+    "resources.gpu": _filled_text,
+    "resources.gpus": _gpus,
+    "resources.nodes": as_int,
+    "resources.cpus": as_int,
+    "resources.mem": _memory,
+    "resources.time": _time,
+    "run.launcher": lambda value: as_choice(value, get_args(schema.Launcher)),
+    "run.flags": lambda value: as_choice(value, get_args(schema.FlagStyle)),
+    "run.switches": _switches,
+    "run.python": _filled_text,
+    "run.config": _filled_text,
+    "run.workdir": _filled_text,
+    "run.checkpoints": _filled_text,
+}

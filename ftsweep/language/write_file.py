@@ -6,12 +6,15 @@ import os
 import stat
 from pathlib import Path
 
-from ftsweep.errors import InputError, Problem
+from ftsweep.errors import Place
 from ftsweep.runner import records
 
 
 def write_whole(target: str | Path, text: str, overwrite: bool = True) -> None:
-    """An old file keeps its mode, and a link is written through. Raises InputError."""
+    """Write a text in one step. An old file keeps its mode, and a link is written through.
+
+    Raises InputError.
+    """
     try:
         path = os.path.realpath(target)
         temporary = os.path.join(os.path.dirname(path), f".ftsweep-{os.urandom(6).hex()}")
@@ -23,10 +26,10 @@ def write_whole(target: str | Path, text: str, overwrite: bool = True) -> None:
                 file.flush()
                 os.fsync(file.fileno())
             if not overwrite and os.path.exists(path):
-                raise InputError(Problem("it has just been created", "Save again.", file=path))
+                raise Place(file=path).error("it has just been created", "Save again.")
             os.replace(temporary, path)
         finally:
             records.discard(temporary)
     except (OSError, ValueError) as error:
         message = f"cannot be written: {getattr(error, 'strerror', None) or error}"
-        raise InputError(Problem(message, "Choose another place.", file=str(target))) from None
+        raise Place(file=str(target)).error(message, "Choose another place.") from None

@@ -17,6 +17,7 @@ from ftsweep.errors import InputError, Place, Problem
 from ftsweep.language import ambiguous_values, scalars
 from ftsweep.language.scalars import read_scalar
 
+SYNTAX = "yaml-syntax"  # the code of an error that only the parser's own words describe
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _SAFE_TAGS = {None, "!", *(_TAG + t for t in ("str", "int", "float", "bool", "null", "seq", "map"))}
@@ -26,7 +27,7 @@ _AXIS = re.compile(r"(groups\.[^.]+\.)?(grid|zip)\.")
 
 
 class Unquoted(str):
-    """A text that had no quotes, and is written back without: its reader may follow YAML 1.1."""
+    """A text that had no quotes. It is written back without, as its reader may follow YAML 1.1."""
 
 
 @dataclass(slots=True)
@@ -36,7 +37,7 @@ class _Open:
     value: Any
     path: str
     anchor: str | None
-    counts: tuple[int, int]
+    counts: tuple[int, int]  # the values and characters read before it began
     key: Any = _NO_KEY
     height: int = 0
     merged: list[Any] = field(default_factory=list)
@@ -53,7 +54,9 @@ class Document:
         self.lines: dict[str, int] = {}
         self._text, self._file, self._careful, self._verbatim = text, file, careful, verbatim
         self._stack: list[_Open] = []
-        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
+        self._anchors: dict[
+            str, tuple[Any, int, int, int]
+        ] = {}  # value, values, characters, height
         self._values = self._characters = self._started = 0
         self._previous: Any = None
         try:
@@ -121,7 +124,9 @@ class Document:
             message = "it has over 16 MiB of text once its aliases are expanded"
         else:
             return
-        raise Place("", self._file, event.start_mark.line + 1).error(message, "Make it smaller.")
+        raise Place(file=self._file, line=event.start_mark.line + 1).error(
+            message, "Make it smaller."
+        )
 
     def _scalar(self, event: Any) -> Any:
         text = event.value
@@ -130,11 +135,11 @@ class Document:
         if text == "<<":
             return _MERGE if self._stack and isinstance(self._stack[-1].value, dict) else text
         value = read_scalar(text)
-        if self._careful and (problem := self._doubt(event, value)):
+        if self._careful and (problem := self._ambiguity(event, value)):
             raise self._place(event).error(problem.message, problem.remedy)
         return Unquoted(text) if self._verbatim and isinstance(value, str) else value
 
-    def _doubt(self, event: Any, value: Any) -> Problem | None:
+    def _ambiguity(self, event: Any, value: Any) -> Problem | None:
         text, before = event.value, self._previous
         if not self._stack:
             return None
@@ -155,10 +160,13 @@ class Document:
             and "\u00a0" not in text[0]
         ):
             return None
-        return ambiguous_values.doubt(text, top.key is not _NO_KEY and bool(_AXIS.match(path)))
+        return ambiguous_values.ambiguity(text, top.key is not _NO_KEY and bool(_AXIS.match(path)))
 
     def _halves(self, left: Any, right: Any) -> bool:
-        """`[0,1]` is two values, but `[0,1, 0,5]` and `{lr: 0,5}` hold decimal commas."""
+        """Whether two scalars with only a comma between them are halves of one number.
+
+        `[0,1]` is two values, but `[0,1, 0,5]` and `{lr: 0,5}` hold decimal commas.
+        """
         if ambiguous_values.split_number(left.value, right.value):
             return True
         if not re.fullmatch(r"-?\d+,\d+(e-?\d+)?", f"{left.value},{right.value}"):
@@ -186,7 +194,7 @@ class Document:
     def _add(self, value: Any, event: Any, height: int) -> None:
         if not self._stack:
             if value is not None and self.data is not None:
-                raise Place("", self._file, self._started).error(
+                raise Place(file=self._file, line=self._started).error(
                     "this file holds more than one YAML document", "Remove the --- between them."
                 )
             self.data = self.data if value is None else value
@@ -225,20 +233,21 @@ class Document:
 
 
 def _syntax_error(error: Exception, text: str, file: str) -> InputError:
+    """The parser's error, with the likely cause where the lines that it points to show one."""
     marks = [m for name in ("problem_mark", "context_mark") if (m := getattr(error, name, None))]
     if not marks:
         odd = re.search("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", text)
-        place = Place("", file, text.count("\n", 0, odd.start()) + 1 if odd else 0)
+        place = Place(file=file, line=text.count("\n", 0, odd.start()) + 1 if odd else 0)
         seen = f"the character {odd[0]!a}" if odd else "a character"
         return place.error(f"{seen} is not allowed in YAML", "Remove it.")
     lines = text.split("\n")
     numbers = [min(mark.line, len(lines) - 1) for mark in marks]
     for number in numbers:
-        line, place = lines[number], Place("", file, number + 1)
+        line, place = lines[number], Place(file=file, line=number + 1)
         if re.match(r"[ -]*\t", line):
             return place.error("this line is indented with a tab", "Indent with spaces.")
         if "\u00a0" not in line and ":\u00a0" in lines[max(number - 1, 0)]:
-            line, place = lines[number - 1], Place("", file, number)
+            line, place = lines[number - 1], Place(file=file, line=number)
         if "\u00a0" in line:
             return place.error("this line has a non-breaking space", "Use ordinary spaces.")
         if any(quote in line for quote in ambiguous_values.CURLY):
@@ -250,7 +259,7 @@ def _syntax_error(error: Exception, text: str, file: str) -> InputError:
             )
     problem = str(getattr(error, "problem", ""))
     if "nesting depth" in problem:  # the parser's own limit, met while it looked ahead
-        place = Place("", file, numbers[0] + 1)
+        place = Place(file=file, line=numbers[0] + 1)
         return place.error(f"it is nested over {scalars.MAX_DEPTH} deep", "Make it smaller.")
     remedy = "Check the indentation and the brackets, and quote text that has : or # in it."
     if "escape" in problem or "hexdecimal" in problem:
@@ -258,7 +267,8 @@ def _syntax_error(error: Exception, text: str, file: str) -> InputError:
     elif "alias" in str(getattr(error, "context", "")):
         remedy = 'Quote a value that starts with *: "*11b*".'
     since = f", in what starts on line {numbers[-1] + 1}" if numbers[-1] != numbers[0] else ""
-    return Place("", file, numbers[0] + 1).error(f"not valid YAML: {problem}{since}", remedy)
+    place = Place(file=file, line=numbers[0] + 1)
+    return InputError(place.problem(f"not valid YAML: {problem}{since}", remedy, SYNTAX))
 
 
 def load_yaml(text: str, file: str = "") -> Any:
@@ -274,7 +284,7 @@ class _Dumper(yaml.SafeDumper):
         return _TAG + {yaml.ScalarNode: "str", yaml.SequenceNode: "seq"}.get(kind, "map")
 
 
-_OLD = yaml.resolver.Resolver()
+_YAML_1_1 = yaml.resolver.Resolver()
 
 
 def _node(value: Any, commas: bool = False) -> yaml.Node:
@@ -314,9 +324,9 @@ def _is_short(item: Any) -> bool:
 def _needs_quotes(text: str, commas: bool) -> bool:
     return (
         not isinstance(read_scalar(text), str)
-        or _OLD.resolve(yaml.ScalarNode, text, (True, False)) != _TAG + "str"  # type: ignore[no-untyped-call]
+        or _YAML_1_1.resolve(yaml.ScalarNode, text, (True, False)) != _TAG + "str"  # type: ignore[no-untyped-call]
         or bool(re.fullmatch(r"[-+]?[0-9][0-9_.eE+-]*", text))
-        or ambiguous_values.doubt(text, commas) is not None
+        or ambiguous_values.ambiguity(text, commas) is not None
     )
 
 

@@ -12,9 +12,8 @@ from msgspec import Struct
 from ftsweep.errors import InputError, Problem
 from ftsweep.importers import dispatch
 from ftsweep.importers.builder import ImportOptions, PresetBuilder
-from ftsweep.language.decoding import decode
 from ftsweep.language.detect_format import TITLES
-from ftsweep.language.files import read_text
+from ftsweep.language.files import decode, read_text
 from ftsweep.language.preset import Preset, dump_preset, from_mapping, parse_preset
 from ftsweep.language.scalars import MAX_BYTES
 from ftsweep.language.write_file import write_whole

@@ -11,7 +11,7 @@ _LEGAL = re.compile(rf"[A-Za-z0-9_][A-Za-z0-9._-]{{0,{MAX_NAME - 1}}}")
 
 
 def legal(name: str) -> str:
-    """ASCII letters, digits, `.`, `_` and `-`, starting with neither `.` nor `-`; never empty."""
+    """The name in ASCII letters, digits, `.`, `_` and `-`. It starts with neither `.` nor `-`."""
     if _LEGAL.fullmatch(name):
         return name
     letters = "".join(

@@ -2,24 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, Literal
 
 from msgspec import Struct
 
-_MORE_IS_BETTER = re.compile(
-    r"(?<![a-z])(acc|accuracy|f1|bleu|rouge\w*|score|rewards?|precision|recall|auc|match"
-    r"|mfu|tps|wps|tflops|per_sec\w*)(?![a-z])"
-)
-_LESS_IS_BETTER = re.compile(
-    r"loss|error|(?<![a-z])(fid|kid|brier|[wc]er|r?mse|mae|nll|ppl|perplexity|distance)(?![a-z])"
-)
-
-
-def usual_goal(name: str) -> Literal["min", "max"]:
-    """Which way a metric is better, judging by its name."""
-    name = name.lower()
-    return "max" if _MORE_IS_BETTER.search(name) and not _LESS_IS_BETTER.search(name) else "min"
+from ftsweep.conventions.metrics import usual_goal as usual_goal  # released under this name
 
 
 class Metric(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +34,8 @@ class Halving(Struct, frozen=True):
 
 
 class Policy(Struct, frozen=True, omit_defaults=True):
+    """How a sweep looks after itself: its limits, early stops and retries."""
+
     max_parallel: int | None = None
     canary: bool = False
     max_gpu_hours: float | None = None
@@ -68,6 +57,8 @@ class Dimension(Struct, frozen=True, omit_defaults=True):
 
 
 class Search(Struct, frozen=True):
+    """One more axis, whose values are drawn from a space."""
+
     method: Literal["random", "tpe"]
     trials: int
     space: dict[str, Dimension]
@@ -83,7 +74,7 @@ class Draw(Struct, frozen=True):
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """Self-contained: it expands to the same trials whatever happens to its files later."""
+    """All that expansion needs. It gives the same trials whatever happens to its files later."""
 
     name: str
     description: str = ""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ftsweep.errors import InputError, Problem
-from ftsweep.language.decoding import decode
+from ftsweep.language.files import decode
 
 NumberedRows = Iterator[tuple[int, Any]]
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from ftsweep.errors import InputError
 from ftsweep.language import units
 from ftsweep.language.expressions.canonical import canonical
-from ftsweep.language.values import parse_values, plain, spell, write_values
+from ftsweep.language.parse_values import parse_values
+from ftsweep.language.values import plain, spell, write_values
 from ftsweep.language.yaml_io import dump_yaml, load_yaml
 from ftsweep.sweep.names import legal
 

@@ -31,6 +31,7 @@ _BUILT_IN = ("cd", "source", ".", "export", "module", "set", "unset", "ulimit")
 
 
 def mask(text: str) -> tuple[str, list[Expression]]:
+    """The text with a HOLE in place of each expression, and those expressions."""
     parts = parts_of(text)
     masked = "".join(part if isinstance(part, str) else HOLE for part in parts)
     return masked, [part for part in parts if isinstance(part, Expression)]

@@ -22,6 +22,7 @@ def _huge() -> InputError:
 
 
 def check_size(value: Any) -> Any:
+    """The value itself. Raises InputError if it is too large or too deep."""
     if isinstance(value, int) and value.bit_length() > _MAX_BITS:
         raise _huge()
     left, waiting = MAX_SIZE, [(value, 0)]

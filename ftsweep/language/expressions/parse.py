@@ -100,7 +100,11 @@ def _shape(node: Any) -> str:
 
 
 class Expression:
-    """Parsed once. `names` are those it reads; `computed` are those it does not just hand on."""
+    """One parsed expression. Raises InputError for one that is outside the subset.
+
+    `names` are the names that it reads, and `computed` those of them that it calculates with and
+    does not just return. `name` is set if the expression is nothing but a name.
+    """
 
     def __init__(self, source: str) -> None:
         self.source = source = source.strip()
@@ -122,7 +126,7 @@ class Expression:
         self.name = self.tree.id if isinstance(self.tree, ast.Name) else None
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
-        """`values` holds each of `names`. Raises InputError."""
+        """Its result, given a value for each of `names`. Raises InputError."""
         if self.name:
             return values[self.name]
         try:
@@ -204,5 +208,5 @@ class Filter:
 
 
 def compile_filter(text: str) -> Filter:
-    """For `--where`. Raises InputError for bad syntax."""
+    """The filter of a `--where` text. Raises InputError for bad syntax."""
     return Filter(text)

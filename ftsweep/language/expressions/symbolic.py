@@ -19,14 +19,17 @@ class Symbolic(Struct, frozen=True, eq=False):
 
 
 def known(value: Any) -> Any:
+    """A value as far as it is known before the trial has a name."""
     return value.value if type(value) is Symbolic else value
 
 
 def bound(value: Any, facts: Mapping[str, str]) -> Any:
+    """The real value, given the trial's `id`, `name`, `dir` and `config`."""
     if type(value) is not Symbolic:
         return value
     return value.bind(facts) if value.bind else value.value
 
 
 def per_trial(value: Any) -> bool:
+    """Whether a value needs `trial.*`."""
     return type(value) is Symbolic and value.bind is not None

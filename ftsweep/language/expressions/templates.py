@@ -20,9 +20,13 @@ Part = str | Expression
 
 
 class Template(Struct, frozen=True):
-    """One made of `parts` is `combine` of their results, which can be cached one by one."""
+    """A compiled value: `fill` computes it, given a value for each of `names`.
 
-    names: tuple[str, ...]  # that it reads
+    One that is built from smaller templates also has them as `parts`, and the function that
+    `combine`s their results. Expansion uses those to cache each part by itself.
+    """
+
+    names: tuple[str, ...]
     fill: Callable[[Values], Any]
     parts: tuple[Template, ...] = ()
     combine: Callable[..., Any] | None = None
@@ -32,11 +36,13 @@ class Segment(Struct, frozen=True, gc=False):
     """A value as part of a text."""
 
     text: str
-    hashed: str
+    hashed: str  # what stands for it in a trial's id
     symbolic: Symbolic | None
 
 
 def compose(parts: Sequence[Template], combine: Callable[..., Any]) -> Template:
+    """A template whose result is `combine` of the parts' results."""
+
     def fill(values: Values) -> Any:
         return combine(*[part.fill(values) for part in parts])
 
@@ -44,6 +50,7 @@ def compose(parts: Sequence[Template], combine: Callable[..., Any]) -> Template:
 
 
 def then(template: Template, change: Callable[[Any], Any]) -> Template:
+    """A template whose result is `change` of this one's."""
     return compose([template], change)
 
 
@@ -82,6 +89,7 @@ def has_expression(value: Any) -> bool:
 
 
 def compile_value(value: Any) -> Template:
+    """Compile a text, list or mapping, with expressions at any depth."""
     if not has_expression(value):
         return Template((), lambda values: value)
     if isinstance(value, str):
@@ -96,7 +104,10 @@ def compile_value(value: Any) -> Template:
 
 
 def compile_parts(parts: Sequence[Part], null: str | None = None) -> Template:
-    """One expression keeps its type, and anything else is text. There a null is `null`."""
+    """Compile texts and expressions into one text. An expression alone keeps its type.
+
+    `null` is written for an expression that gives null. Without it, that is an error.
+    """
     if len(parts) == 1 and isinstance(parts[0], Expression):
         return Template(parts[0].names, functools.partial(compute, parts[0]))
 
@@ -145,8 +156,8 @@ def compute(expression: Expression, values: Values) -> Any:
     hashed = check_size(f"${{{{ {expression.shape} {canonical(read)} }}}}")
     late = any(type(value) is Symbolic and value.late for value in read.values())
     if any(type(value) is Symbolic and value.bind for value in read.values()):
-        return Symbolic(f"${{{{ {expression.source} }}}}", hashed, bind, late)
-    return Symbolic(bind({}), hashed, None, late)
+        return Symbolic(f"${{{{ {expression.source} }}}}", hashed, bind=bind, late=late)
+    return Symbolic(bind({}), hashed, late=late)
 
 
 def join(items: Sequence[Any], write: Callable[[Any], str] = spell) -> Any:
@@ -175,7 +186,7 @@ def _join(*segments: Segment, write: Callable[[Any], str] = spell) -> Any:
         return "".join(filled)
 
     late, fact = any(v.late for _, v in symbolic), any(v.fact for _, v in symbolic)
-    return Symbolic(text, hashed, bind if waiting else None, late, fact)
+    return Symbolic(text, hashed, bind=bind if waiting else None, late=late, fact=fact)
 
 
 def gather(items: list[Any] | dict[str, Any]) -> Any:
@@ -197,7 +208,7 @@ def gather(items: list[Any] | dict[str, Any]) -> Any:
     return Symbolic(
         each(known),
         canonical(items),
-        bind if any(item.bind for item in symbolic) else None,
-        any(item.late for item in symbolic),
-        any(item.fact for item in symbolic),
+        bind=bind if any(item.bind for item in symbolic) else None,
+        late=any(item.late for item in symbolic),
+        fact=any(item.fact for item in symbolic),
     )
