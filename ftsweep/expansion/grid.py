@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
-from ftsweep.errors import Place, Problem
+from ftsweep.errors import Place
 from ftsweep.expansion import counting
 from ftsweep.expansion.cells import Positions
 from ftsweep.expansion.explain import Explanation, explain
@@ -113,11 +113,6 @@ class Grid:
     def sweep_size(self) -> int:
         """How many trials the sweep has at least, once these join those that it has already."""
         return max(self.count, len(self._taken.keys() | {trial.id for trial in self.head(1)}))
-
-    def warnings(self) -> list[Problem]:
-        from ftsweep.checks import find_warnings
-
-        return find_warnings(self)
 
     def _builder_with(self, changes: Sequence[str]) -> TrialBuilder:
         return self._make_builder(read_sets(changes).fixed) if changes else self.builder

@@ -9,6 +9,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from ftsweep.backends.contract import Job, Request
+from ftsweep.checks import find_warnings
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.engine.policy.tpe import recorded_draws
 from ftsweep.engine.revisions import grid_of
@@ -163,9 +164,14 @@ class Preview:
         """Its request, with the settings that only the backend can choose."""
         return self.plan(self.adapter.complete([trial])[0])
 
+    @cached_property
+    def preset_warnings(self) -> list[Problem]:
+        """The likely mistakes in the preset itself, without the backend's own warnings."""
+        return find_warnings(self.grid)
+
     def warnings(self) -> list[Problem]:
         """Raises InputError for a trial that cannot work on this backend."""
-        found = [*filter(None, [self.clash]), *self.grid.warnings()]
+        found = [*filter(None, [self.clash]), *self.preset_warnings]
         return list(dict.fromkeys([*found, *self.verify(self._trials or self.grid)]))
 
     def verify(self, trials: Iterable[Trial]) -> list[Problem]:

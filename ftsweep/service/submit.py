@@ -72,7 +72,7 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
     new = preview.adapter.complete(
         [t for t in trials if preview.is_new(t) and t.id not in leave_out]
     )
-    warnings = tuple(dict.fromkeys([*preview.grid.warnings(), *preview.verify(new)]))
+    warnings = tuple(dict.fromkeys([*preview.preset_warnings, *preview.verify(new)]))
     if unusable := [warning for warning in warnings if warning.code == "missing-config"]:
         raise InputError(*unusable)  # the jobs would get a patched copy of nothing
     _require_extras(preview, new)

@@ -41,6 +41,8 @@ SAVED = {
     "crlf.yaml": CLEAN.replace("\n", "\r\n").encode(),
     "utf16.yaml": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "utf16 no mark.yaml": CLEAN.encode("utf-16-be"),
+    "utf16 le no mark.yaml": CLEAN.encode("utf-16-le"),
+    "utf32.yaml": CLEAN.encode("utf-32"),
     "markers.yaml": f"---\n{CLEAN}...\n---\n".encode(),
     "anchors.yaml": ANCHORS.replace("*gpu, gpu: h100,", "*gpu,").encode(),
     "empty sections.yaml": f"{CLEAN}env:\nrules:\nvariants: {{}}\ngroups:\npolicy:\n".encode(),
