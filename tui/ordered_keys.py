@@ -7,12 +7,13 @@ after `/` would miss its field, and its letters would run as commands.
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections import deque
 
 from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
+
+from ftsweep import debug
 
 _PATIENCE = 1.0  # seconds; a widget that is closing never answers
 
@@ -21,7 +22,7 @@ async def _caught_up(node: MessagePump) -> None:
     """Wait until a node has handled the messages that are in its queue now."""
     reached = asyncio.Event()
     if node.call_later(reached.set):
-        with contextlib.suppress(TimeoutError):
+        with debug.ignoring(TimeoutError):
             await asyncio.wait_for(reached.wait(), _PATIENCE)
 
 

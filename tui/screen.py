@@ -14,9 +14,9 @@ from ftsweep.errors import FtsweepError
 from ftsweep.tui import background
 from ftsweep.tui.keys import shortcuts
 from ftsweep.tui.shell import Shell, shell_of
-from ftsweep.tui.widgets.bars import KeyBar
 from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.footer import KeyBar
 
 if TYPE_CHECKING:
     from ftsweep.results.status import SweepStatus

@@ -15,9 +15,9 @@ from ftsweep.service.session import Session
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results.board import VIEWS, Board, PaneChoices, TableChoices, arrange, lay_out
 from ftsweep.tui.results.columns import ranking_columns
+from ftsweep.tui.results.export_dialog import offer_export
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness
 from ftsweep.tui.results.plot import PlotOptions
-from ftsweep.tui.results.saving import offer_export
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.canvas import Line, Rule, Span, fit
 from ftsweep.tui.widgets.dialogs import Choose, ShowText

@@ -18,7 +18,7 @@ from textual.widgets import Input, OptionList, Static
 from ftsweep.errors import FtsweepError
 from ftsweep.tui.background import call
 from ftsweep.tui.safe_text import literal
-from ftsweep.tui.widgets.bars import KeyBar
+from ftsweep.tui.widgets.footer import KeyBar
 
 R = TypeVar("R")
 
