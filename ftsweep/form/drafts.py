@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import threading
@@ -13,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
+from ftsweep import debug
 from ftsweep.conventions.secrets import is_secret
 from ftsweep.errors import InputError
 from ftsweep.expansion.resolve import Choices
@@ -41,7 +41,7 @@ class Draft(Struct, frozen=True, kw_only=True):
 
 
 def draft_id(ws: Workspace, preset: Preset) -> str:
-    """Each preset has one draft for each working folder."""
+    """The name of a preset's draft. It has one for each working folder."""
     origin = os.path.abspath(preset.file) if preset.file else dump_preset(preset)
     text = f"{ws.cwd}\n{origin}\n{preset.data.get('name')}"
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
@@ -83,6 +83,7 @@ def _draft(ws: Workspace, form: Form) -> Draft:
     withheld = [id for id, text in form.typed.items() if _is_secret(id, text)]
 
     def scrubbed(data: Any, in_env: bool = False) -> Any:
+        """The data without its secrets, whose names are added to `withheld`."""
         if isinstance(data, list):
             return [scrubbed(item) for item in data]
         if not isinstance(data, dict):
@@ -109,9 +110,11 @@ def _draft(ws: Workspace, form: Form) -> Draft:
 
 
 def find(ws: Workspace, id: str) -> Draft | None:
+    """The draft, or None if it is missing or damaged."""
     try:
         return msgspec.convert(records.read(str(_path(ws, id))) | {"id": id}, Draft)
-    except msgspec.ValidationError:
+    except msgspec.ValidationError as error:
+        debug.swallowed(error)
         return None
 
 
@@ -120,13 +123,14 @@ def listed(ws: Workspace) -> list[Draft]:
     found = [draft for path in ws.home.glob("drafts/*.json") if (draft := find(ws, path.stem))]
     for draft in found:
         if time.time() - draft.time > _KEPT_SECONDS:
-            with contextlib.suppress(OSError):
+            with debug.ignoring(OSError):
                 _path(ws, draft.id).unlink()
     here = [d for d in found if d.cwd == str(ws.cwd) and time.time() - d.time <= _KEPT_SECONDS]
     return sorted(here, key=lambda draft: -draft.time)
 
 
 def restore(ws: Workspace, draft: Draft) -> Form:
+    """The form as the draft left it. Raises InputError."""
     try:
         source, base = (parse_preset(text).data for text in (draft.source, draft.base))
     except InputError as error:

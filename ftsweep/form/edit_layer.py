@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
-from ftsweep.form.field_text import leaves
+from ftsweep.language import keys
 
 Path = tuple[str | int, ...]
 Layer = dict[str, Any]
 
-SECTIONS = ("resources", "env", "run", "backend", "vars")
-ABSENT: Any = object()
+ABSENT: Any = object()  # no value at all, where None is a written null
 
 
-class Spot(Struct, frozen=True):
+class Definition(Struct, frozen=True):
     """Where a key is defined. A fixed value is a list of one."""
 
     path: Path
@@ -34,38 +34,47 @@ class Spot(Struct, frozen=True):
 
 
 def section_of(key: str) -> str:
-    head, dot, _ = key.partition(".")
-    return head if dot and head in SECTIONS else "params"
+    return keys.full(key).partition(".")[0]
 
 
-def canonical(key: str) -> str:
-    """A key has the prefix `params.` only where it needs it."""
-    name = key.removeprefix("params.")
-    return key if section_of(name) != "params" else name
+def short_key(key: str) -> str:
+    """A key in its one spelling, which has the prefix `params.` only where it needs it."""
+    return keys.short(keys.full(key))
 
 
-def spots(layer: Layer) -> dict[str, Spot]:
+def _leaf_paths(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Like `nested.flatten`, but with paths: `a.b` and `a: {b}` are two places to write back to."""
+    if not isinstance(tree, dict):
+        return
+    for key, value in tree.items():
+        if isinstance(value, dict) and value:
+            yield from _leaf_paths(value, (*path, key))
+        else:
+            yield (*path, key), value
+
+
+def definitions(layer: Layer) -> dict[str, Definition]:
     """Every key that the layer fixes or puts in `grid` or `zip`."""
     found = {}
-    for section in ("params", *SECTIONS):
-        content = layer.get(section)
-        if section == "params":
-            for path, value in leaves(content):
-                found[canonical(".".join((section, *path)))] = Spot((section, *path), [value])
-        elif isinstance(content, dict):
-            found |= {f"{section}.{k}": Spot((section, k), [v]) for k, v in content.items()}
+    for path, value in _leaf_paths(layer.get("params"), ("params",)):
+        found[short_key(".".join(path))] = Definition(path, [value])
+    for section in keys.SECTIONS:
+        if section != "params" and isinstance(content := layer.get(section), dict):
+            for name, value in content.items():
+                found[f"{section}.{name}"] = Definition((section, name), [value])
     zipped = layer.get("zip")
     axes: list[Path] = [("zip",)]
     if isinstance(zipped, list):
         axes = [("zip", index) for index in range(len(zipped))]
     for start in (("grid",), *axes):
-        for path, value in leaves(get(layer, start)):
+        for path, value in _leaf_paths(get(layer, start)):
             values = value if isinstance(value, list) else [value]
-            found[canonical(".".join(path))] = Spot((*start, *path), values)
+            found[short_key(".".join(path))] = Definition((*start, *path), values)
     return found
 
 
 def get(layer: Any, path: Path) -> Any:
+    """The value at `path`, or ABSENT."""
     for step in path:
         if isinstance(step, int):
             layer = layer[step] if isinstance(layer, list) and step < len(layer) else ABSENT
@@ -97,12 +106,13 @@ def put(holder: Any, path: Path, value: Any) -> Any:
 
 
 def changed(layer: Layer, path: Path, value: Any) -> Layer:
+    """A copy of the layer with `value` at `path`. ABSENT removes what is there."""
     result = put(layer, path, value)
     return {} if result is ABSENT else result
 
 
 def longhand(layer: Layer) -> Layer:
-    """With the shorthands that the form has no field for written out."""
+    """The layer with those shorthands written out that the form has no field for."""
     if isinstance(metric := layer.get("metric"), str):
         layer = layer | {"metric": {"name": metric}}
     if isinstance(retry := get(layer, ("policy", "retry")), dict):
@@ -120,6 +130,19 @@ def own(data: Layer, group: str | None) -> Layer:
     return longhand(found) if isinstance(found, dict) else {}
 
 
+def has_backend_settings(tree: Any) -> bool:
+    """Whether a backend's setting is given anywhere, in a rule or an axis too."""
+    if isinstance(tree, list):
+        return any(map(has_backend_settings, tree))
+    if not isinstance(tree, dict):
+        return False
+    return (
+        isinstance(tree.get("backend"), dict)
+        or any(str(key).startswith("backend.") for key in tree)
+        or has_backend_settings(list(tree.values()))
+    )
+
+
 def tidy(layer: Layer) -> Layer:
     """Drop the zipped sets, rules and retries that were emptied."""
     for path in (("zip",), ("rules",), ("policy", "retry")):
@@ -130,32 +153,33 @@ def tidy(layer: Layer) -> Layer:
 
 
 def without(layer: Layer, key: str) -> Layer:
-    while spot := spots(layer).get(key):  # it may be both fixed and swept
-        layer = changed(layer, spot.path, ABSENT)
+    """The layer with a key neither fixed nor swept."""
+    while definition := definitions(layer).get(key):  # it may be both fixed and swept
+        layer = changed(layer, definition.path, ABSENT)
     return layer
 
 
 def with_values(layer: Layer, key: str, values: list[Any]) -> Layer:
-    """One value is fixed and several are an axis. An axis keeps its place in the order."""
-    spot = spots(layer).get(key)
+    """The layer with a key fixed, for one value, or swept. An axis keeps its place."""
+    definition = definitions(layer).get(key)
     if not values:
         return without(layer, key)
-    if spot and spot.swept:
-        return changed(layer, spot.path, values)
+    if definition and definition.swept:
+        return changed(layer, definition.path, values)
     if len(values) > 1:
         return changed(without(layer, key), ("grid", key), values)
     section = section_of(key)
-    path = spot.path if spot else (section, key.removeprefix(f"{section}."))
+    path = definition.path if definition else (section, key.removeprefix(f"{section}."))
     if section == "backend" and isinstance(layer.get("backend"), str):
         layer = layer | {"backend": {"kind": layer["backend"]}}
     return changed(layer, path, values[0])
 
 
 def partners(layer: Layer, key: str) -> list[str]:
-    """The keys that move together with this one, itself included. None, if it moves alone."""
-    found = spots(layer)
+    """The keys of this key's zipped set, itself included. Empty if it is in none."""
+    found = definitions(layer)
     paired = found[key].paired if key in found else None
-    return [name for name, spot in found.items() if paired and spot.paired == paired]
+    return [name for name, definition in found.items() if paired and definition.paired == paired]
 
 
 def with_pairing(layer: Layer, lists: dict[str, list[Any]]) -> Layer:

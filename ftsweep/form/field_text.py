@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 from ftsweep.errors import InputError, refuse
 from ftsweep.language.parse_values import parse_value, parse_values
@@ -29,21 +29,16 @@ def items(text: str) -> list[str]:
         if piece == "," and not depth:
             parts.append("")
             continue
-        depth = max(0, depth + (piece in ("[", "{", "(")) - (piece in ("]", "}", ")")))
+        if piece in ("[", "{", "("):
+            depth += 1
+        elif piece in ("]", "}", ")"):
+            depth = max(0, depth - 1)
         parts[-1] += piece
     return parts
 
 
-def leaves(mapping: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Every value under nested mappings, with its path."""
-    for key, value in mapping.items() if isinstance(mapping, dict) else ():
-        if isinstance(value, dict) and value:
-            yield from leaves(value, (*path, key))
-        else:
-            yield (*path, key), value
-
-
 def _is_literal(text: str) -> bool:
+    """Whether a text field holds a list or a quoted text. `[ -f x ]` is a shell's test."""
     return bool(re.fullmatch(r'\[.*\]|"(?:[^"\\]|\\.)*"', text)) and not text.startswith("[ ")
 
 
@@ -74,7 +69,9 @@ def _write_pairs(value: Any) -> str:
 
 
 def _write_key(key: str) -> str:
-    return key if re.fullmatch(r"[\w./+-]+", key) else write_value(f"{key},")[:-2] + '"'
+    if re.fullmatch(r"[\w./+-]+", key):
+        return key
+    return write_value(f"{key},").removesuffix(',"') + '"'  # the comma forces quotes
 
 
 def _read_pairs(text: str) -> Any:
@@ -156,29 +153,43 @@ def write(kind: Kind, value: Any) -> str:
 
 @functools.lru_cache(maxsize=64)  # a long range is read again at each key in any field
 def read(kind: Kind, text: str) -> Any:
-    """The value, which is shared, of a text that is not blank. Raises InputError."""
+    """The value of a text that is not blank. It is cached: do not change it. Raises InputError."""
     return _SPELLINGS[kind][1](text.strip())
 
 
+class Understood(NamedTuple):
+    """What a list of values was read as."""
+
+    remark: str = ""  # such as "3 numbers"
+    expansion: str = ""  # a range or a logspace, written out
+    several: bool = False
+
+
 @functools.lru_cache(maxsize=512)
-def understood(text: str) -> tuple[str, str]:
-    """What a list of values was read as, such as "3 numbers", and any series written out."""
+def understood(text: str) -> Understood:
+    """Says nothing of a text that cannot be read, whose error the form shows instead."""
     try:
         values = read("values", text) if text.strip() else []
     except InputError:
-        return "", ""
-    kinds = list(dict.fromkeys(map(_noun, values)))
-    if len(values) < 2:
-        count = "".join(kinds).replace("null", "left out")
-    else:
-        kinds = [kind for kind in kinds if kind != "null"]
-        noun = "values" if kinds in ([], ["text"]) else "mixed" if kinds[1:] else f"{kinds[0]}s"
-        count = f"{len(values):,} {noun}"
-    if not re.search(r"(^|,)\s*(range|linspace|logspace)\(", text):
-        return count, ""
-    if len(values) > 12:
-        return count, f"{write_values(values[:4])}, …, {write_value(values[-1])}"
-    return count, write_values(values)
+        return Understood()
+    expansion = ""
+    if re.search(r"(^|,)\s*(range|linspace|logspace)\(", text):
+        if len(values) > 12:
+            expansion = f"{write_values(values[:4])}, …, {write_value(values[-1])}"
+        else:
+            expansion = write_values(values)
+    return Understood(_remark(values), expansion, several=len(values) > 1)
+
+
+def _remark(values: list[Any]) -> str:
+    if not values:
+        return ""
+    if len(values) == 1:
+        return "left out" if values[0] is None else _noun(values[0])
+    nouns = {_noun(value) for value in values if value is not None}
+    if nouns <= {"text"}:
+        return f"{len(values):,} values"
+    return f"{len(values):,} mixed" if len(nouns) > 1 else f"{len(values):,} {nouns.pop()}s"
 
 
 def _noun(value: Any) -> str:

@@ -16,17 +16,21 @@ from msgspec import Struct, structs
 from ftsweep.errors import InputError, Problem, refuse, suggest
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form import edit_layer as layers
-from ftsweep.form import field_text
+from ftsweep.form import field_text, labels
 from ftsweep.form import fields as catalogue
 from ftsweep.form.edit_layer import ABSENT, Layer, Path, get
 from ftsweep.form.fields import Field
+from ftsweep.form.schema_keys import SchemaKey
 from ftsweep.language.preset import Preset
 from ftsweep.sweep.traits import Traits
 
-_RULE_KEYS = {"when": ("when", "else"), "then": ("set", "skip")}
+# The keys of a rule that each of its two fields holds.
+RULE_KEYS = {"when": ("when", "else"), "then": ("set", "skip")}
+_ADDED_PREFIXES = {"+variant": "variants.", "+dimension": "search.space.", "+env": "env."}
+_NOT_KEYS = ("variants.", "search.", "rules.", "+")  # the starts of other rows' ids
 
 
-class Offered(Struct, frozen=True):
+class BackendOption(Struct, frozen=True):
     """A kind of backend, or a profile of one."""
 
     traits: Traits
@@ -34,17 +38,17 @@ class Offered(Struct, frozen=True):
 
 
 class Form(Struct, frozen=True, kw_only=True):
+    """A preset with the texts that were typed over it. Each edit gives a new form."""
+
     source: Preset
     choices: Choices
     base: Layer  # the layer that is edited, before the typed texts
     below: Layer = {}  # all that it builds on, folded
     groups: tuple[str, ...] = ()
-    backends: dict[str, Offered] = {}
+    backends: dict[str, BackendOption] = {}
     typed: dict[str, str] = {}  # by field id
     added: tuple[str, ...] = ()  # the ids of rows that the user asked for
-    order: tuple[
-        str, ...
-    ] = ()  # of rows on screen, which stay put when their keys move in the file
+    order: tuple[str, ...] = ()  # of the rows, which stay put when their keys move in the file
     source_text: str = ""  # with its comments, where it is known
     unsaved: bool = False  # `source` itself is on no disk
 
@@ -57,6 +61,7 @@ class Form(Struct, frozen=True, kw_only=True):
 
     @property
     def changed(self) -> bool:
+        """Whether it holds anything that is on no disk."""
         edits = any(field.id != "--group" for field, _ in self.changes())
         return (
             self.unsaved or edits or self.base != layers.own(self.source.data, self.choices.group)
@@ -64,7 +69,7 @@ class Form(Struct, frozen=True, kw_only=True):
 
     @property
     def wanted_group(self) -> str | None:
-        """Where this differs from the chosen group, the form must be opened again."""
+        """The group that is typed. If that is not the chosen one, the form must be opened again."""
         name = self.typed.get("--group", self.choices.group or "").strip()
         return name if name in self.groups or name not in ("", "none") else None
 
@@ -78,91 +83,117 @@ class Form(Struct, frozen=True, kw_only=True):
     @property
     def backend(self) -> str:
         """The kind or profile that is chosen."""
-        return self._known(self.typed.get("backend", "").strip() or self._first_backend())
+        return self._backend_named(self.typed.get("backend", "").strip() or self._loaded_backend())
 
     @property
     def kind(self) -> str:
-        offered = self.backends.get(self.backend)
-        return offered.traits.kind if offered else ""
+        backend = self.backends.get(self.backend)
+        return backend.traits.kind if backend else ""
 
-    def _known(self, name: str) -> str:
+    def _backend_named(self, name: str) -> str:
         return next((known for known in self.backends if known.lower() == name.lower()), name)
 
-    def _first_backend(self) -> str:
+    def _loaded_backend(self) -> str:
         for value in (self.choices.backend, self.base.get("backend"), self.below.get("backend")):
             if name := value.get("kind") if isinstance(value, dict) else value:
                 return str(name)
         return "local"
 
     def fields(self) -> list[Field]:
-        spots = layers.spots(self.below) | layers.spots(self.base)
-        ranks = {"grid": 0, "zip": 1}
-        keys = sorted(spots, key=lambda key: ranks.get(str(spots[key].path[0]), 2))
-        offered = self.backends.get(self.backend)
-        added = [id for id in self.added if not id.startswith(("variants.", "search."))]
-        places = {id: place for place, id in enumerate(self.order)}
-
-        def others(*sections: str) -> Iterator[Field]:
-            names = [key for key in (*keys, *added) if layers.section_of(key) in sections]
-            names.sort(key=lambda key: places.get(key, len(places)))
-            return (catalogue.key_field(key) for key in names if key != "backend.kind")
-
-        sections = (
-            self._head(spots),
-            [*others("params", "vars"), catalogue.ADD_KEY],
-            [*self._variants(), catalogue.ADD_VARIANT, *self._rules()],
-            [*catalogue.RESOURCES, *others("resources")],
-            [
-                *map(catalogue.backend_field, offered.traits.settings if offered else ()),
-                *(field for field in others("backend") if not self._is_stale(field.id, spots)),
-            ],
-            [*catalogue.POLICY, *self._retries()],
-            [*catalogue.SEARCH, *self._dimensions(), catalogue.ADD_DIMENSION],
-            [*catalogue.RUN, *others("run", "env"), catalogue.ADD_VARIABLE],
-        )
+        """Every field, in the order shown."""
+        definitions = layers.definitions(self.below) | layers.definitions(self.base)
         found: dict[str, Field] = {}
-        for title, section in zip(catalogue.SECTIONS, sections, strict=True):
+        for title, section in self._sections(definitions).items():
             for field in section:
-                swept = field.id in spots and spots[field.id].swept
                 field = structs.replace(field, section=title)
-                if swept:
+                if field.id in definitions and definitions[field.id].swept:
                     field = structs.replace(field, kind="values", path=())
                 found.setdefault(field.id, field)
         return list(found.values())
 
-    def _head(self, spots: dict[str, layers.Spot]) -> list[Field]:
-        return [
-            *([catalogue.GROUP] if self.groups else []),
-            catalogue.MODEL,
-            catalogue.DATASET,
-            catalogue.BACKEND,
-            *catalogue.GPUS,
-            catalogue.NAME,
-            *([catalogue.SETS] if self.choices.sets else []),
-        ]
+    def _sections(self, definitions: dict[str, layers.Definition]) -> dict[str, list[Field]]:
+        """Each section's fields. Of two with one id, the first counts."""
+        from_schema, keys = catalogue.from_schema(), self._keys(definitions)
+        declared = from_schema.by_section
+        backend = self.backends.get(self.backend)
 
-    def _is_stale(self, key: str, spots: dict[str, layers.Spot]) -> bool:
-        return self._changes_kind() and key in spots and not spots[key].swept
+        def others(*sections: str) -> list[Field]:
+            return [catalogue.key_field(key) for key in keys if layers.section_of(key) in sections]
+
+        sections = {
+            labels.SWEEP: [
+                *([catalogue.GROUP] if self.groups else []),
+                catalogue.MODEL,
+                catalogue.DATASET,
+                catalogue.BACKEND,
+                *declared[labels.SWEEP],
+                *([catalogue.SETS] if self.choices.sets else []),
+            ],
+            labels.PARAMETERS: [*others("params", "vars"), catalogue.ADD_KEY],
+            labels.VARIANTS: [*self._variants(), catalogue.ADD_VARIANT, *self._rules()],
+            labels.RESOURCES: [*declared[labels.RESOURCES], *others("resources")],
+            labels.BACKEND: [
+                *map(catalogue.backend_field, backend.traits.settings if backend else ()),
+                *(
+                    field
+                    for field in others("backend")
+                    if not self._is_stale(field.id, definitions)
+                ),
+            ],
+            labels.POLICY: [*declared[labels.POLICY], *self._retries()],
+            labels.SEARCH: [*declared[labels.SEARCH], *self._dimensions(), catalogue.ADD_DIMENSION],
+            labels.RUN: [*declared[labels.RUN], *others("run", "env"), catalogue.ADD_VARIABLE],
+        }
+        for title, section in declared.items():
+            sections.setdefault(title, list(section))
+        for key, title in from_schema.named.values():
+            sections[title] += self._named_entries(key)
+        return sections
+
+    def _keys(self, definitions: dict[str, layers.Definition]) -> list[str]:
+        """The keys that are defined or were added: as last shown, or else with the axes first."""
+        ranks = {"grid": 0, "zip": 1}
+        keys = sorted(definitions, key=lambda key: ranks.get(str(definitions[key].path[0]), 2))
+        keys += [id for id in self.added if not id.startswith(_NOT_KEYS)]
+        places = {id: place for place, id in enumerate(self.order)}
+        keys.sort(key=lambda key: places.get(key, len(places)))
+        return [key for key in keys if key != "backend.kind"]
+
+    def _is_stale(self, key: str, definitions: dict[str, layers.Definition]) -> bool:
+        """Whether a fixed backend setting belongs to a kind that is no longer chosen."""
+        return self._changes_kind() and key in definitions and not definitions[key].swept
 
     def _changes_kind(self) -> bool:
+        """Whether the chosen backend is of another kind than the preset's."""
         written = structs.replace(self, typed={}, choices=Choices()).backend
         old, new = self.backends.get(written), self.backends.get(self.backend)
         return not (old and new and old.traits.kind == new.traits.kind) and written != self.backend
 
     def _needs_backend_choice(self) -> bool:
-        """Only `--backend` can drop another kind's settings from rules, axes and lower layers."""
-        rest = self.base | {"backend": None}, self.below
-        elsewhere = re.search(r"'backend(\.|': \{)", repr(rest))
-        return bool(elsewhere) and self._changes_kind()
+        """Whether another kind's settings are in rules, axes or lower layers.
 
-    def _both(self, *path: str) -> dict[str, Any]:
+        Only `--backend` can drop those.
+        """
+        rest = [self.base | {"backend": None}, self.below]
+        return layers.has_backend_settings(rest) and self._changes_kind()
+
+    def _named_entries(self, key: SchemaKey) -> Iterator[Field]:
+        adder = catalogue.entry_adder(key)
+        prefix = f"{adder.id}."
+        added = [id.removeprefix(prefix) for id in self.added if id.startswith(prefix)]
+        for name in (*self._merged(*key.path), *added):
+            yield from catalogue.entry_fields(key, name)
+        yield adder
+
+    def _merged(self, *path: str) -> dict[str, Any]:
+        """The mapping at `path`, with this layer's entries over the inherited ones."""
         found = (get(layer, path) for layer in (self.below, self.base))
         return {k: v for mapping in found if isinstance(mapping, dict) for k, v in mapping.items()}
 
     def _variants(self) -> Iterator[Field]:
         named = {
             axis: list(names) if isinstance(names, dict) else []
-            for axis, names in self._both("variants").items()
+            for axis, names in self._merged("variants").items()
         }
         for id in self.added:
             if id.startswith("variants."):
@@ -172,53 +203,53 @@ class Form(Struct, frozen=True, kw_only=True):
 
     def _dimensions(self) -> Iterator[Field]:
         added = [id.split(".", 2)[2] for id in self.added if id.startswith("search.")]
-        return map(catalogue.dimension_field, [*self._both("search", "space"), *added])
+        return map(catalogue.dimension_field, [*self._merged("search", "space"), *added])
 
-    def _length(self, entries: Any, prefix: str) -> int:
+    def _entry_count(self, entries: Any, prefix: str) -> int:
         """How many entries a list has, with those that were begun by typing."""
         typed = (id for id, text in self.typed.items() if id.startswith(prefix) and text.strip())
         numbers = [int(id.removeprefix(prefix).split(".")[0]) for id in typed]
         return max([len(entries) if isinstance(entries, list) else 0, *numbers])
 
     def _rules(self) -> Iterator[Field]:
-        for index in range(self._length(self.base.get("rules"), "rules.") + 1):
+        for index in range(self._entry_count(self.base.get("rules"), "rules.") + 1):
             yield from catalogue.rule_fields(index)
 
     def _retries(self) -> Iterator[Field]:
         own = get(self.base, ("policy", "retry"))
         entries = get(self.below, ("policy", "retry")) if own is ABSENT else own
-        count = self._length(entries, "policy.retry.")
+        count = self._entry_count(entries, "policy.retry.")
         for index in range(count + 1):
             yield from catalogue.retry_fields(index, used=index < count)
 
-    def written(self, layer: Layer, field: Field, spots: dict[str, layers.Spot]) -> str:
-        """The text of a field in one layer, whose `spots` are given."""
+    def written(self, layer: Layer, field: Field, definitions: dict[str, layers.Definition]) -> str:
+        """A field's text in one layer, whose `definitions` are given."""
         if not field.is_key:
             value = get(layer, field.path) if field.path else ABSENT
-            if value is ABSENT or (field.kind in _RULE_KEYS and not isinstance(value, dict)):
+            if value is ABSENT or (field.kind in RULE_KEYS and not isinstance(value, dict)):
                 return ""
             return field_text.write(field.kind, value)
-        spot = spots.get(field.id)
-        if not spot or self._hidden_by_kind(field, spot):
+        definition = definitions.get(field.id)
+        if not definition or self._is_dropped_with_kind(field, definition):
             return ""
         return field_text.write(
-            field.kind, spot.values if field.kind == "values" else spot.values[0]
+            field.kind, definition.values if field.kind == "values" else definition.values[0]
         )
 
-    def _hidden_by_kind(self, field: Field, spot: layers.Spot) -> bool:
-        return field.id.startswith("backend.") and not spot.swept and self._changes_kind()
+    def _is_dropped_with_kind(self, field: Field, definition: layers.Definition) -> bool:
+        return field.id.startswith("backend.") and not definition.swept and self._changes_kind()
 
     def originals(self, fields: list[Field]) -> dict[str, tuple[str, str]]:
         """Each field's text before any typing: its own, and the one that it inherits."""
-        own, below = layers.spots(self.base), layers.spots(self.below)
+        own, below = layers.definitions(self.base), layers.definitions(self.below)
         texts = {
             field.id: (
                 self.written(self.base, field, own),
-                "" if field.kind in _RULE_KEYS else self.written(self.below, field, below),
+                "" if field.kind in RULE_KEYS else self.written(self.below, field, below),
             )
             for field in fields
         }
-        texts["backend"] = (self._first_backend(), "")
+        texts["backend"] = (self._loaded_backend(), "")
         texts["--group"] = (self.choices.group or "", "")
         texts["--set"] = ("; ".join(self.choices.sets), "")
         if self.choices.name:
@@ -230,8 +261,8 @@ class Form(Struct, frozen=True, kw_only=True):
         return form._fit_gpus(self) if id == "backend" else form
 
     def _fit_gpus(self, before: Form) -> Form:
-        """Only this machine knows what `gpus: all` is, so elsewhere it becomes one GPU."""
-        field = catalogue.GPUS[1]
+        """Turn `gpus: all` into 1 on leaving the local backend, which alone can count them."""
+        field = catalogue.from_schema().find("resources.gpus")
         own, inherited = self.originals([field])[field.id]
         typed = dict(self.typed)
         if (own or inherited) == "all" and self.kind and self.kind != before.kind:
@@ -247,41 +278,45 @@ class Form(Struct, frozen=True, kw_only=True):
         if not match or (adder == "+variant" and not re.fullmatch(r"[^.]+\..+", match[1])):
             example = "size.small" if adder == "+variant" else "weight_decay"
             raise refuse("type a name first", f"For example: {example}")
-        prefix = {"+variant": "variants.", "+dimension": "search.space.", "+env": "env."}
-        id = prefix.get(adder, "") + layers.canonical(match[1])
         form = self.edit(adder, "")
+        if named := catalogue.from_schema().named.get(adder):
+            id = catalogue.entry_fields(named[0], match[1])[0].id
+            form = structs.replace(form, added=(*self.added, f"{adder}.{match[1]}"))
+            return (form.edit(id, match[2]) if match[2] else form), id
+        id = _ADDED_PREFIXES.get(adder, "") + layers.short_key(match[1])
         if not any(field.id == id for field in self.fields()):
-            if adder == "+key" and id.startswith(("variants.", "search.", "rules.", "+")):
+            if adder == "+key" and id.startswith(_NOT_KEYS):
                 raise refuse(f"{id} is not a parameter's name", "Use the section below.")
             form = structs.replace(form, added=(*self.added, id))
-        if adder == "+dimension" and not form._both("search").get("method"):
+        if adder == "+dimension" and not form._merged("search").get("method"):
             form = structs.replace(
                 form, typed={"search.method": "random", "search.trials": "8"} | form.typed
             )
         return (form.edit(id, match[2]) if match[2] else form), id
 
     def pair(self, key: str, other: str | None) -> Form:
-        """Make a row move together with another and its partners, or with None, alone again."""
+        """Zip a key with `other` and its partners. With None, take it out of its zipped set."""
         layer = self.applied()[0]
-        spots = layers.spots(self.below) | layers.spots(layer)
-        if missing := [name for name in (key, other) if name and name not in spots]:
+        definitions = layers.definitions(self.below) | layers.definitions(layer)
+        if missing := [name for name in (key, other) if name and name not in definitions]:
             raise refuse(f"{missing[0]} has no values yet", "Type them first.")
-        layer = self._adopt_pairing(layer, key)
+        layer = self._copy_inherited_pairing(layer, key)
         rest = [name for name in layers.partners(layer, key) if name != key]
-        for name in [key, *rest] if len(rest) == 1 else [key]:
-            layer = layers.with_values(layers.without(layer, name), name, spots[name].values)
+        unpaired = [key, *rest] if len(rest) == 1 else [key]  # one list alone is no pair
+        for name in unpaired:
+            layer = layers.with_values(layers.without(layer, name), name, definitions[name].values)
         if other:
-            layer = self._adopt_pairing(layer, other)
+            layer = self._copy_inherited_pairing(layer, other)
             names = [*(layers.partners(layer, other) or [other]), key]
-            layer = layers.with_pairing(layer, {name: spots[name].values for name in names})
+            layer = layers.with_pairing(layer, {name: definitions[name].values for name in names})
         return structs.replace(self, base=layer).ordered_like(self)
 
     def ordered_like(self, other: Form) -> Form:
         return structs.replace(self, order=tuple(field.id for field in other.fields()))
 
-    def _adopt_pairing(self, layer: Layer, key: str) -> Layer:
+    def _copy_inherited_pairing(self, layer: Layer, key: str) -> Layer:
         """Copy an inherited zipped set, since replacing one of its lists would split it."""
-        own, below = layers.spots(layer), layers.spots(self.below)
+        own, below = layers.definitions(layer), layers.definitions(self.below)
         names = [] if key in own else [n for n in layers.partners(self.below, key) if n not in own]
         return layers.with_pairing(layer, {n: below[n].values for n in names}) if names else layer
 
@@ -299,7 +334,7 @@ class Form(Struct, frozen=True, kw_only=True):
         layer, problems = self.base, []
         if (group := self.wanted_group) and self.groups and group not in self.groups:
             message = f"there is no group {group}"
-            problems.append(Problem(message, suggest(group, self.groups), "--group"))
+            problems.append(Problem(message, suggest(group, self.groups), field="--group"))
         for field, text in self.changes():
             try:
                 layer = self._apply(layer, field, text)
@@ -315,22 +350,24 @@ class Form(Struct, frozen=True, kw_only=True):
             if isinstance(settings, dict) and not self._changes_kind():
                 return layer | {"backend": settings | {"kind": self.backend}}
             return layer | {"backend": self.backend}
-        if field.id in catalogue.CHOSEN:
+        if field.id in catalogue.CHOICE_IDS:
             return layer
         value = field_text.read(field.kind, text) if text else ABSENT
         if field.is_key:
-            values = [] if value is ABSENT else value if field.kind == "values" else [value]
-            layer = self._adopt_pairing(layer, field.id) if values else layer
+            if value is ABSENT:
+                return layers.without(layer, field.id)
+            values = value if field.kind == "values" else [value]
+            layer = self._copy_inherited_pairing(layer, field.id) if values else layer
             return layers.with_values(layer, field.id, values)
-        if field.kind in _RULE_KEYS:
-            for key in _RULE_KEYS[field.kind]:
+        if field.kind in RULE_KEYS:
+            for key in RULE_KEYS[field.kind]:
                 layer = layers.changed(layer, (*field.path, key), get(value, (key,)))
             return layer
         if field.kind == "dimension" and text:
             layer = layers.without(layer, field.label)
-        return layers.changed(self._adopt_whole(layer, field.path), field.path, value)
+        return layers.changed(self._copy_inherited_whole(layer, field.path), field.path, value)
 
-    def _adopt_whole(self, layer: Layer, path: Path) -> Layer:
+    def _copy_inherited_whole(self, layer: Layer, path: Path) -> Layer:
         """Copy an inherited variant axis or retry list, which a later layer replaces whole."""
         whole = path[0] == "variants" or path[:2] == ("policy", "retry")
         if whole and get(layer, path[:2]) is ABSENT:
@@ -338,21 +375,18 @@ class Form(Struct, frozen=True, kw_only=True):
         return layer
 
     def result(self) -> tuple[Preset, Choices]:
-        """What the form stands for. Raises InputError if a text cannot be read."""
+        """The preset and choices that the form stands for. Raises InputError for a bad text."""
         layer, problems = self.applied()
         if problems:
             raise InputError(*problems)
-        ids = {field.id: text for field, text in self.changes()}
-        choices = structs.replace(
-            self.choices,
-            name=None if "name" in ids else self.choices.name,
-        )
+        ids = {field.id for field, _ in self.changes()}
+        choices = structs.replace(self.choices, name=None) if "name" in ids else self.choices
         if "backend" in ids:
             chosen = self.backend if self._needs_backend_choice() else None
             choices = structs.replace(choices, backend=chosen)
         choices = structs.replace(choices, sets=self.sets)
         data, group = self.source.data, self.choices.group
-        if layer == layers.own(data, group) and ids.keys() <= {*catalogue.CHOSEN}:
+        if layer == layers.own(data, group) and ids <= {*catalogue.CHOICE_IDS}:
             return self.source, choices
         layer = layers.tidy(layer)
         data = layers.changed(data, ("groups", group), layer) if group else layer

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct, structs
 
+from ftsweep import debug
 from ftsweep.errors import InputError, Problem
 from ftsweep.expansion.resolve import Choices, fold, group_names
 from ftsweep.form import edit_layer as layers
-from ftsweep.form.form import Form, Offered
+from ftsweep.form.form import BackendOption, Form
 from ftsweep.language import files
 from ftsweep.language.expressions.canonical import canonical
 from ftsweep.language.preset import Preset, parse_preset
@@ -31,18 +31,21 @@ def format_of(file: str) -> str:
 
 
 def open_form(ws: Workspace, preset: Preset | None, choices: Choices, text: str = "") -> Form:
-    """A preset with mistakes opens too, so that they can be put right. None is a new sweep."""
+    """The form on a preset, or on the bundled trainer's for None.
+
+    A preset with mistakes opens too, so that they can be put right.
+    """
     preset = preset or presets.bundled_preset(ws, "sft")
     groups: list[str] = []
     below: dict[str, Any] = {}
-    with contextlib.suppress(InputError):
+    with debug.ignoring(InputError):
         groups = group_names(preset, ws.site)
         below = layers.longhand(fold(_without_layer(preset, choices.group), choices.group, ws.site))
     backends = {}
     for name in dict.fromkeys([*ws.config.profiles, *ws.kinds]):
-        with contextlib.suppress(InputError):  # the preview says why, if it is chosen
+        with debug.ignoring(InputError):  # the preview says why, if it is chosen
             kind, settings = ws.settings(name)
-            backends[name] = Offered(ws.backend(kind).traits, settings)
+            backends[name] = BackendOption(ws.backend(kind).traits, settings)
     return Form(
         source=preset,
         choices=choices,
@@ -55,6 +58,7 @@ def open_form(ws: Workspace, preset: Preset | None, choices: Choices, text: str 
 
 
 def _without_layer(preset: Preset, group: str | None) -> Preset:
+    """The preset with the edited layer emptied, which leaves all that it builds on."""
     link = {k: v for k, v in layers.own(preset.data, group).items() if k == "extends"}
     if group and layers.get(preset.data, ("groups", group)) is layers.ABSENT:
         return preset
@@ -64,7 +68,8 @@ def _without_layer(preset: Preset, group: str | None) -> Preset:
 
 
 def _text_on_disk(preset: Preset) -> str:
-    with contextlib.suppress(InputError):
+    """The file's text, for its comments, if it still holds this preset."""
+    with debug.ignoring(InputError):
         if preset.has_comments and os.path.isfile(preset.file):
             text = files.read_text(preset.file)
             on_disk = parse_preset(text, preset.file, format_of(preset.file))
@@ -82,7 +87,7 @@ def regroup(ws: Workspace, form: Form) -> Form:
 
 def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Loaded:
     """A preset by path or name, or another tool's file. `answers` go to `import_file`."""
-    from ftsweep.service import import_preset
+    from ftsweep.service import import_preset  # late: the importers slow the form's opening
 
     path = ws.cwd / os.path.expanduser(target)
     if path.is_file() and import_preset.detect(files.read_text(path), str(path)):
@@ -93,11 +98,11 @@ def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Lo
 
 def load_text(text: str, answers: Mapping[str, Any] = {}) -> Loaded:
     """A pasted preset, command line or file of another tool."""
-    from ftsweep.service import import_preset
+    from ftsweep.service import import_preset  # late: the importers slow the form's opening
 
     if not import_preset.detect(text):
         for format in ("yaml", "toml"):
-            with contextlib.suppress(InputError):
+            with debug.ignoring(InputError):
                 preset = parse_preset(text, "", format)
                 if preset.data.keys() & {"run", "grid", "extends", "params", "backend"}:
                     return Loaded(preset, text if format == "yaml" else "")
@@ -106,7 +111,7 @@ def load_text(text: str, answers: Mapping[str, Any] = {}) -> Loaded:
 
 
 def answer(problem: Problem, text: str) -> dict[str, Any]:
-    """The argument for an import that failed with a `needs_` code, from what the user typed."""
+    """What the user typed, as the argument that an import's `needs_` problem asks for."""
     name, text = problem.code.removeprefix("needs_"), text.strip()
     if name == "trials" and not (text.isascii() and text.isdigit() and int(text[:18])):
         raise InputError("Type a whole number above 0.")

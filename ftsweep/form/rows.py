@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ftsweep.errors import Problem
-from ftsweep.form import edit_layer, field_text, fields
+from ftsweep.form import edit_layer, field_text, fields, labels
+from ftsweep.form.field_text import Understood
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
 
@@ -18,38 +19,36 @@ class FieldRow(Struct, frozen=True):
     text: str
     fallback: str = ""  # what applies while the text is empty
     inherited: bool = False  # the text comes from a layer below
+    swept: bool = False  # it has several values, and nothing overrides them
     remark: str = ""  # such as "3 numbers"
     expansion: str = ""  # a range or a logspace, written out
     partners: tuple[str, ...] = ()  # the other keys of its zipped set
     before: tuple[str, ...] = ()  # inherited rules, which can only be added to
 
-    @property
-    def swept(self) -> bool:
-        return self.remark[:1].isdigit()
-
 
 def rows(form: Form) -> list[FieldRow]:
+    """A row for each field of the form."""
     found = form.fields()
     originals = form.originals(found)
     applied = form.applied()[0]
-    own, below = edit_layer.spots(applied), edit_layer.spots(form.below)
-    spots = below | own
-    offered = form.backends.get(form.backend)
-    defaults = {f"backend.{k}": v for k, v in (offered.settings if offered else {}).items()}
+    own, below = edit_layer.definitions(applied), edit_layer.definitions(form.below)
+    definitions = below | own
+    backend = form.backends.get(form.backend)
+    defaults = {f"backend.{k}": v for k, v in (backend.settings if backend else {}).items()}
     searched = {f.label for f in found if f.kind == "dimension" and _text(form, f, originals)}
-    forced = {edit_layer.canonical(text.partition("=")[0].strip()) for text in form.sets}
+    forced = {edit_layer.short_key(text.partition("=")[0].strip()) for text in form.sets}
     shown = []
     for field in found:
         text, (written, inherited) = _text(form, field, originals), originals[field.id]
-        remark, expansion = field_text.understood(text) if field.kind == "values" else ("", "")
-        if field.section != "Parameters" and not remark[:1].isdigit():
-            remark = ""
+        understood = field_text.understood(text) if field.kind == "values" else Understood()
+        if field.section != labels.PARAMETERS and not understood.several:
+            understood = understood._replace(remark="")
         if field.is_key and field.id in forced:
-            remark, expansion = "--set wins", ""
+            understood = Understood(remark="--set wins")
         elif field.is_key and field.id in searched:
-            remark = "searched"
+            understood = Understood(remark="searched", expansion=understood.expansion)
         partners: list[str] = []
-        if field.is_key and field.id in spots and spots[field.id].paired:
+        if field.is_key and field.id in definitions and definitions[field.id].paired:
             partners = edit_layer.partners(applied if field.id in own else form.below, field.id)
         default = defaults.get(field.id)
         if default not in (None, [], {}, ()):
@@ -58,14 +57,15 @@ def rows(form: Form) -> list[FieldRow]:
             )
         shown.append(
             FieldRow(
-                field,
-                text,
-                inherited or (form.title if field.id == "name" else field.example),
-                not written and text == inherited,
-                remark,
-                expansion,
-                tuple(name for name in partners if name != field.id),
-                _inherited_rules(form) if field.id == "rules.1.when" else (),
+                field=field,
+                text=text,
+                fallback=inherited or (form.title if field.id == "name" else field.example),
+                inherited=not written and text == inherited,
+                swept=understood.several,
+                remark=understood.remark,
+                expansion=understood.expansion,
+                partners=tuple(name for name in partners if name != field.id),
+                before=_inherited_rules(form) if field.id == "rules.1.when" else (),
             )
         )
     return shown
@@ -99,7 +99,7 @@ def field_of(problem: Problem, form: Form, shown: Sequence[FieldRow]) -> str | N
         return _rule_field(int(rule[1]), "when" if rule[2] or rule[0] == name else "set", shown)
     if name.startswith("--set"):
         return fields.SETS.id if fields.SETS.id in ids else None
-    name = edit_layer.canonical(re.sub(r"^(grid|zip(\.\d+)?)\.(?!\d+$)", "", name))
+    name = edit_layer.short_key(re.sub(r"^(grid|zip(\.\d+)?)\.(?!\d+$)", "", name))
     if name.startswith("zip"):
         paired = [row.field.id for row in shown if row.partners]
         return next((id for id in reversed(paired) if id in problem.message), None)
@@ -110,7 +110,7 @@ def field_of(problem: Problem, form: Form, shown: Sequence[FieldRow]) -> str | N
 
 
 def _rule_field(number: int, part: str, shown: Sequence[FieldRow]) -> str | None:
-    """Emptied rules are still on screen, but are not counted in the preset."""
+    """The field of the preset's rule of that number. Emptied rules have fields but no number."""
     used = [row.field.path for row in shown if row.field.id.startswith("rules.") and row.text]
     paths = list(dict.fromkeys(used))
     return f"rules.{int(paths[number - 1][1]) + 1}.{part}" if number <= len(paths) else None

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import shlex
 from pathlib import Path
 
 from msgspec import Struct, structs
 
+from ftsweep import debug
 from ftsweep.errors import InputError
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form.form import Form
@@ -21,7 +21,7 @@ from ftsweep.sweep.names import legal
 from ftsweep.workspace import Workspace
 
 
-class Saving(Struct, frozen=True):
+class SavePlan(Struct, frozen=True):
     """What saving would do, for the user to agree to."""
 
     path: Path
@@ -62,8 +62,8 @@ def suggested_path(ws: Workspace, form: Form) -> str:
     return str(path.relative_to(ws.cwd) if path.is_relative_to(ws.cwd) else path)
 
 
-def plan(ws: Workspace, form: Form, target: str) -> Saving:
-    """Writes nothing. Raises InputError."""
+def plan(ws: Workspace, form: Form, target: str) -> SavePlan:
+    """What saving under the name `target` would do. Writes nothing. Raises InputError."""
     name = target.strip()
     path = Path(files.absolute(name, str(ws.cwd)))
     if not name or name.endswith("/") or "\0" in name or path.is_dir():
@@ -82,10 +82,18 @@ def plan(ws: Workspace, form: Form, target: str) -> Saving:
     lost = (preset.has_comments and not ours) or bool(there and there.has_comments)
     own = os.path.realpath(ws.cwd / form.source.file) == os.path.realpath(path) and not form.unsaved
     edited = own and path.exists() and (there is None or there.data != form.source.data)
-    return Saving(path, text, choices, os.path.lexists(path), lost and not commented, edited)
+    return SavePlan(
+        path=path,
+        text=text,
+        choices=choices,
+        overwrites=os.path.lexists(path),
+        loses_comments=lost and not commented,
+        loses_edits=edited,
+    )
 
 
 def _moved(preset: Preset, path: Path, ws: Workspace) -> Preset:
+    """The preset with its relative paths rewritten to mean the same files from `path`."""
     folder = (ws.cwd / preset.file).parent if preset.file else ws.cwd
     parent = preset.data.get("extends")
     if isinstance(parent, str) and os.path.realpath(folder / parent) == os.path.realpath(path):
@@ -100,13 +108,14 @@ def _moved(preset: Preset, path: Path, ws: Workspace) -> Preset:
 def _on_disk(path: Path) -> Preset | None:
     try:
         return files.read_preset(path)
-    except InputError:
+    except InputError as error:
+        debug.swallowed(error)
         return None
 
 
-def save(ws: Workspace, saving: Saving) -> Form:
-    """The form on the saved file. A file that appeared since the plan is left alone."""
-    with contextlib.suppress(OSError):  # the write says what is wrong
-        os.makedirs(os.path.dirname(os.path.realpath(saving.path)), exist_ok=True)
-    write_whole(saving.path, saving.text, saving.overwrites)
-    return open_form(ws, files.read_preset(saving.path), saving.choices)
+def save(ws: Workspace, planned: SavePlan) -> Form:
+    """Write the file and open the form on it. A file that appeared since the plan is kept."""
+    with debug.ignoring(OSError):  # the write says what is wrong
+        os.makedirs(os.path.dirname(os.path.realpath(planned.path)), exist_ok=True)
+    write_whole(planned.path, planned.text, planned.overwrites)
+    return open_form(ws, files.read_preset(planned.path), planned.choices)

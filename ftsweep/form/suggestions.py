@@ -1,8 +1,7 @@
-"""What the form offers for a field. Only the backend's own probe may use a network."""
+"""What the form suggests for a field. Only the backend's own probe may use a network."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import json
 import os
@@ -11,8 +10,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
+from ftsweep import debug
 from ftsweep.backends.contract import Gpu, Probe
 from ftsweep.conventions import parameters
+from ftsweep.form import labels
 from ftsweep.form.edit_layer import get
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
@@ -38,13 +39,13 @@ _USUAL = (
 _MOST_ENTRIES = 2000  # a folder on a cluster can hold millions
 
 
-class Offer(Struct, frozen=True):
+class Suggestion(Struct, frozen=True):
     text: str  # as it would be typed
     note: str = ""
 
 
-def gather(ws: Workspace) -> dict[str, list[Offer]]:
-    """Offers by field id: from recent use, the config file, nearby files and the Hub's cache."""
+def gather(ws: Workspace) -> dict[str, list[Suggestion]]:
+    """Suggestions by field id, from recent use, the config, nearby files and the Hub's cache."""
     found: dict[str, list[tuple[str, str]]] = {"model": [], "dataset": []}
     for key, values in _recent(ws).items():
         found[key] += [(value, "recent") for value in values]
@@ -58,7 +59,7 @@ def gather(ws: Workspace) -> dict[str, list[Offer]]:
         if kind in ("models", "datasets"):
             found[kind[:-1]].append((name.replace("--", "/"), "cached"))
     return {
-        key: _unique(Offer(_as_typed(key, value), note) for value, note in pairs)
+        key: _unique(Suggestion(_as_typed(key, value), note) for value, note in pairs)
         for key, pairs in found.items()
     }
 
@@ -67,10 +68,10 @@ def _as_typed(key: str, value: object) -> str:
     return write_value(value) if key in ("model", "dataset") else str(value)
 
 
-def _unique(offers: Iterable[Offer]) -> list[Offer]:
-    first: dict[str, Offer] = {}
-    for offer in offers:
-        first.setdefault(offer.text, offer)
+def _unique(suggestions: Iterable[Suggestion]) -> list[Suggestion]:
+    first: dict[str, Suggestion] = {}
+    for suggestion in suggestions:
+        first.setdefault(suggestion.text, suggestion)
     return list(first.values())
 
 
@@ -87,7 +88,8 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         with os.scandir(folder) as scan:
             seen = list(itertools.islice(scan, _MOST_ENTRIES))
-    except (OSError, ValueError):
+    except (OSError, ValueError) as error:
+        debug.swallowed(error)
         return []
     return sorted((e for e in seen if not e.name.startswith(".")), key=lambda e: e.name.lower())
 
@@ -112,12 +114,12 @@ def _nearby(start: str) -> Iterator[tuple[str, str]]:
         level = below
 
 
-def paths(ws: Workspace, folder: str) -> list[Offer]:
+def paths(ws: Workspace, folder: str) -> list[Suggestion]:
     """What is in a folder, given as it was typed, up to its last slash."""
     folder = os.path.expanduser(folder) if folder.startswith("~/") else folder  # no shell will
     entries = _entries(os.path.join(ws.cwd, folder))
     return [
-        Offer(write_value(folder + entry.name), "folder" if os.path.isdir(entry) else "file")
+        Suggestion(write_value(folder + entry.name), "folder" if os.path.isdir(entry) else "file")
         for entry in entries
     ]
 
@@ -134,7 +136,7 @@ def remember(ws: Workspace, trials: Sequence[Trial]) -> None:
     for key, earlier in recent.items():
         used = [value for trial in trials if isinstance(value := trial.params.get(key), str)]
         recent[key] = list(dict.fromkeys([*used, *earlier]))[:20]
-    with contextlib.suppress(OSError):
+    with debug.ignoring(OSError):
         records.replace(str(ws.home / "recent.json"), json.dumps(recent).encode())
 
 
@@ -150,42 +152,46 @@ def availability(gpu: Gpu) -> str:
     return f"{gpu.total} in all" if gpu.free is None else f"{gpu.free} of {gpu.total} free"
 
 
-def offers(
-    field: Field, form: Form, gathered: Mapping[str, Sequence[Offer]], probed: Probe
-) -> list[Offer]:
-    """Pure."""
-    found = [*map(Offer, field.options), *gathered.get(field.id, ())]
+def for_field(
+    field: Field, form: Form, gathered: Mapping[str, Sequence[Suggestion]], probed: Probe
+) -> list[Suggestion]:
+    """A field's suggestions, from what was gathered and probed before. Reads nothing."""
+    found = [*map(Suggestion, field.options), *gathered.get(field.id, ())]
     if field.id == "backend":
         found += [
-            Offer(name, o.traits.title if name == o.traits.kind else f"{o.traits.title} profile")
+            Suggestion(
+                name, o.traits.title if name == o.traits.kind else f"{o.traits.title} profile"
+            )
             for name, o in form.backends.items()
         ]
     elif field.id == "--group":
-        found += [*map(Offer, form.groups), Offer("none", "the preset without a group")]
+        found += [*map(Suggestion, form.groups), Suggestion("none", "the preset without a group")]
     elif field.id == "resources.gpu":
-        found += [Offer(write_value(g.type), availability(g)) for g in probed.gpus if g.type]
+        found += [Suggestion(write_value(g.type), availability(g)) for g in probed.gpus if g.type]
     elif field.id == "resources.gpus":
         found += _counts(probed)
     elif field.id.startswith("backend."):
         choices = probed.choices.get(field.id.removeprefix("backend."), ())
-        found += [Offer(write_value(value), note) for value, note in choices]
+        found += [Suggestion(write_value(value), note) for value, note in choices]
     elif field.id in ("+key", "+dimension"):
         found += _names(form, new=field.id == "+key")
     return _unique(found)
 
 
-def _counts(probed: Probe) -> Iterator[Offer]:
+def _counts(probed: Probe) -> Iterator[Suggestion]:
+    """The GPU counts that fit on a node, each with the types that have so many."""
     sizes = {gpu.per_node for gpu in probed.gpus if gpu.per_node}
-    yield Offer("0", "CPU only")
+    yield Suggestion("0", "CPU only")
     for count in sorted({1, 2, 4, 8} | sizes):
         if count <= max(sizes, default=8):
             fits = [gpu.type for gpu in probed.gpus if (gpu.per_node or 0) >= count]
-            yield Offer(str(count), ", ".join(filter(None, fits)))
+            yield Suggestion(str(count), ", ".join(filter(None, fits)))
 
 
-def _names(form: Form, new: bool) -> list[Offer]:
-    shown = [f.id for f in form.fields() if f.section == "Parameters" and f.is_key]
+def _names(form: Form, new: bool) -> list[Suggestion]:
+    """Names of parameters. With `new`, only those that have no row yet."""
+    shown = [f.id for f in form.fields() if f.section == labels.PARAMETERS and f.is_key]
     command = str([get(layer, ("run", "command")) for layer in (form.base, form.below)])
-    found = [Offer(name, "in the command") for name in re.findall(r"--(\w[\w.-]*)", command)]
-    found += map(Offer, _USUAL)
-    return [o for o in found if o.text not in shown] if new else [*map(Offer, shown), *found]
+    found = [Suggestion(name, "in the command") for name in re.findall(r"--(\w[\w.-]*)", command)]
+    found += map(Suggestion, _USUAL)
+    return [o for o in found if o.text not in shown] if new else [*map(Suggestion, shown), *found]

@@ -26,29 +26,44 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class RunSection(Section, frozen=True):
     """What runs, and how parameters reach it."""
 
-    command: Annotated[Words | None, _doc("Split as a shell would, but never run by one")] = None
-    launcher: Launcher = "none"
+    command: Annotated[
+        Words | None, _doc("The training command. It is split into words, and no shell runs it")
+    ] = None
+    launcher: Annotated[Launcher, _doc("What starts one process per GPU")] = "none"
     launcher_args: Annotated[Words | None, _doc("Extra arguments for the launcher")] = None
     python: Annotated[str, _doc("The interpreter for launchers and .py scripts")] = "python3"
-    flags: Annotated[FlagStyle, _doc("--k v, --k=v, --k-name=v, k=v, or no flags")] = "space"
-    switches: Annotated[str | list[str] | None, _doc("Flags with no value: names, or all")] = None
-    rename: Annotated[dict[str, str], _doc("A parameter's name for the trainer")] = {}
-    config: Annotated[str | None, _doc("A TOML, YAML or JSON file that parameters patch")] = None
-    setup: Annotated[str | list[str] | None, _doc("Shell lines that run first")] = None
+    flags: Annotated[
+        FlagStyle, _doc("space: --k v, equals: --k=v, dashed: --k-name=v, bare: k=v")
+    ] = "space"
+    switches: Annotated[
+        str | list[str] | None,
+        _doc("Parameters that give --k when true and nothing when false, or all"),
+    ] = None
+    rename: Annotated[dict[str, str], _doc("Flags with other names")] = {}
+    config: Annotated[
+        str | None, _doc("A TOML, YAML or JSON file that parameters patch, in place of flags")
+    ] = None
+    setup: Annotated[
+        str | list[str] | None, _doc("Shell that runs first, such as module load cuda")
+    ] = None
     workdir: Annotated[str | None, _doc("Where relative paths start")] = None
-    checkpoints: Annotated[str, _doc("A glob under the trial's folder")] = "checkpoint-*"
-    resume: Annotated[Settings, _doc("Parameters added when a checkpoint exists")] = {}
-    snapshot: Annotated[bool, _doc("Run a copy of the code taken at submission")] = False
+    checkpoints: Annotated[str, _doc("A glob for checkpoints, under the trial's folder")] = (
+        "checkpoint-*"
+    )
+    resume: Annotated[Settings, _doc("Parameters added when an attempt finds a checkpoint")] = {}
+    snapshot: Annotated[bool, _doc("Jobs run a copy of the code as it is at submission")] = False
 
 
 class ResourcesSection(Section, frozen=True):
     """What a job asks for, per node."""
 
     gpu: Annotated[str | None, _doc("The GPU type")] = None
-    gpus: Annotated[int, Meta(ge=0)] | Literal["all"] = 0
-    nodes: Count = 1
-    cpus: Count | None = None
-    mem: Annotated[str | None, _doc("Such as 512M or 80G")] = None
+    gpus: Annotated[
+        Annotated[int, Meta(ge=0)] | Literal["all"], _doc("Per node; 0 runs on the CPU")
+    ] = 0
+    nodes: Annotated[Count, _doc("Each job's nodes")] = 1
+    cpus: Annotated[Count | None, _doc("Per node, such as 8 or ${{ resources.gpus * 12 }}")] = None
+    mem: Annotated[str | None, _doc("Per node, such as 512M or 80G")] = None
     time: Annotated[str | float | None, _doc("Such as 90m, 1d12h, 06:00:00, or minutes")] = None
 
 
@@ -64,9 +79,11 @@ class RuleSection(Section, frozen=True):
 class MetricSection(Section, frozen=True):
     """What ranks the trials."""
 
-    name: str | None = None
-    goal: Annotated[Literal["min", "max"] | None, _doc("Default: guessed from the name")] = None
-    patterns: Annotated[dict[str, str], _doc("Regular expressions with one group each")] = {}
+    name: Annotated[str | None, _doc("What ranks the trials")] = None
+    goal: Annotated[Literal["min", "max"] | None, _doc("Whether lower or higher is better")] = None
+    patterns: Annotated[
+        dict[str, str], _doc("For each metric, a regular expression with one group")
+    ] = {}
 
 
 class DimensionSection(Section, frozen=True):
@@ -84,9 +101,11 @@ class DimensionSection(Section, frozen=True):
 class SearchSection(Section, frozen=True):
     """One more axis, whose values are drawn."""
 
-    method: Literal["random", "tpe"] = "random"
-    trials: Count | None = None
-    seed: Annotated[int, Meta(ge=0)] = 0
+    method: Annotated[
+        Literal["random", "tpe"], _doc("random draws all trials now; tpe learns from results")
+    ] = "random"
+    trials: Annotated[Count | None, _doc("How many to sample. Other lists multiply them")] = None
+    seed: Annotated[int, Meta(ge=0), _doc("The same seed gives the same draws")] = 0
     startup: Annotated[int, Meta(ge=1), _doc("How many draws tpe makes at random first")] = 4
     space: Annotated[Settings, _doc("For each key {min, max, log, step} or {values}")] = {}
 
@@ -94,32 +113,36 @@ class SearchSection(Section, frozen=True):
 class AshaSection(Section, frozen=True):
     """Asynchronous successive halving on the sweep's metric."""
 
-    min_steps: Count
-    eta: Annotated[float, Meta(gt=1)] = 3
+    min_steps: Annotated[Count, _doc("Stop the worse trials early, from this step on")]
+    eta: Annotated[float, Meta(gt=1), _doc("At each rung, one trial in this many goes on")] = 3
 
 
 class StopSection(Section, frozen=True):
     """When to stop a trial early."""
 
-    diverged: bool = False
+    diverged: Annotated[bool, _doc("Stop a run whose loss is not finite")] = False
     asha: AshaSection | None = None
 
 
 class RetrySection(Section, frozen=True):
     """Try a failed trial again."""
 
-    cause: Annotated[str | list[str] | None, _doc("Such as gpu_oom. Default: any")] = None
-    times: Count = 1
-    set: Settings = {}
-    resume: bool = True
+    cause: Annotated[
+        str | list[str] | None, _doc("The failures to try again after. Default: any")
+    ] = None
+    times: Annotated[Count, _doc("The most retries of one trial")] = 1
+    set: Annotated[Settings, _doc("What a retry changes")] = {}
+    resume: Annotated[bool, _doc("Whether to go on from the newest checkpoint")] = True
 
 
 class PolicySection(Section, frozen=True):
     """How the sweep looks after itself."""
 
-    max_parallel: Count | None = None
-    canary: Annotated[bool, _doc("One trial goes first")] = False
-    max_gpu_hours: Annotated[float, Meta(gt=0)] | None = None
+    max_parallel: Annotated[Count | None, _doc("The most jobs that run at a time")] = None
+    canary: Annotated[bool, _doc("One trial goes first; the rest wait until it trains")] = False
+    max_gpu_hours: Annotated[
+        Annotated[float, Meta(gt=0)] | None, _doc("Nothing new starts once this is spent")
+    ] = None
     stop: StopSection | None = None
     retry: list[RetrySection] | RetrySection | None = None
 
@@ -127,11 +150,11 @@ class PolicySection(Section, frozen=True):
 class GroupSection(Section, frozen=True):
     """A named overlay."""
 
-    description: str | None = None
+    description: Annotated[str | None, _doc("Shown in the list of presets")] = None
     extends: Annotated[str | None, _doc("A preset to build on; in a group, a group")] = None
     backend: Annotated[str | Settings | None, _doc("A kind, a profile, or settings")] = None
     output: Annotated[str, _doc("Each trial gets <output>/<sweep>/<trial name>/")] = "runs"
-    trial_name: Annotated[str | None, _doc("A template that names each trial")] = None
+    trial_name: Annotated[str | None, _doc("A template, such as lr${{ learning_rate }}")] = None
     run: RunSection | None = None
     env: Annotated[Settings | None, _doc("Environment variables")] = None
     resources: ResourcesSection | None = None
@@ -152,7 +175,7 @@ class PresetSection(GroupSection, frozen=True):
     """An ftsweep preset."""
 
     version: Literal[1] = 1
-    name: Annotated[str | None, _doc("Default: the file's name")] = None
+    name: Annotated[str | None, _doc("A name that was submitted before extends that sweep")] = None
     groups: dict[str, GroupSection | None] | None = None
 
 

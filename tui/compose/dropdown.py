@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ftsweep.form.field_text import items
-from ftsweep.form.suggestions import Offer
+from ftsweep.form.suggestions import Suggestion
 from ftsweep.tui.widgets.canvas import Span, fit
 
 ROWS = 6
@@ -19,7 +19,7 @@ def chosen(text: str) -> list[str]:
 
 @dataclass
 class Dropdown:
-    suggestions: Sequence[Offer]
+    suggestions: Sequence[Suggestion]
     many: bool
     picking: bool
     index: int = 0
@@ -27,16 +27,18 @@ class Dropdown:
     ticked: bool = False
 
     @classmethod
-    def picker(cls, suggestions: Sequence[Offer], text: str, many: bool) -> Dropdown | None:
+    def picker(cls, suggestions: Sequence[Suggestion], text: str, many: bool) -> Dropdown | None:
         """Every suggestion, after those values of the field that are not among them."""
         known = {suggestion.text for suggestion in suggestions}
         present = chosen(text) if many else [text.strip()] if text.strip() else []
-        listed = [*(Offer(item) for item in present if item not in known), *suggestions]
+        listed = [*(Suggestion(item) for item in present if item not in known), *suggestions]
         index = next((i for i, suggestion in enumerate(listed) if suggestion.text in present), 0)
         return cls(listed, many, True, index) if suggestions else None
 
     @classmethod
-    def completions(cls, suggestions: Sequence[Offer], text: str, many: bool) -> Dropdown | None:
+    def completions(
+        cls, suggestions: Sequence[Suggestion], text: str, many: bool
+    ) -> Dropdown | None:
         *before, last = (item.strip() for item in (items(text) if many else [text]))
         part = os.path.expanduser(last).lower() if last.startswith("~/") else last.lower()
         found = [o for o in suggestions if part in o.text.lower() and o.text not in before]

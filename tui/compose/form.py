@@ -13,7 +13,7 @@ from textual.strip import Strip
 
 from ftsweep.form.fields import Field
 from ftsweep.form.rows import FieldRow
-from ftsweep.form.suggestions import Offer
+from ftsweep.form.suggestions import Suggestion
 from ftsweep.tui.compose.dropdown import Dropdown
 from ftsweep.tui.compose.field_input import FieldInput
 from ftsweep.tui.safe_text import literal
@@ -47,7 +47,7 @@ class FormView(Canvas):
         edited: Callable[[Field, str], None],
         finished: Callable[[Field, bool], None],
         moved: Callable[[], None],
-        suggestions: Callable[[Field], Sequence[Offer]],
+        suggestions: Callable[[Field], Sequence[Suggestion]],
     ) -> None:
         """`finished` gets a field that is being left, and whether that is by enter."""
         super().__init__()
@@ -120,7 +120,7 @@ class FormView(Canvas):
             self.complete()
 
     def complete(self) -> None:
-        """Offer what the text might become, unless the user is already in the list."""
+        """Suggestion what the text might become, unless the user is already in the list."""
         if self.row and not self.dropdown and not self.entry.untouched:
             if self.entry.cursor_at_end:
                 field = self.row.field

@@ -14,7 +14,7 @@ from ftsweep.form import live_preview, suggestions
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
 from ftsweep.form.live_preview import QuickPreview, Totals
-from ftsweep.form.suggestions import Offer
+from ftsweep.form.suggestions import Suggestion
 from ftsweep.tui.background import call, in_thread
 from ftsweep.workspace import Workspace
 
@@ -35,8 +35,8 @@ class LivePreview:
         self.probe: Probe | None = None  # None until the chosen backend has answered
         self.probe_failure = ""
         self._probed: tuple[str, str] = ("", "")
-        self._gathered: dict[str, list[Offer]] = {}
-        self._folders: dict[str, list[Offer]] = {}
+        self._gathered: dict[str, list[Suggestion]] = {}
+        self._folders: dict[str, list[Suggestion]] = {}
         self._counting: asyncio.Future[Totals] | None = None
 
     def start(self) -> None:
@@ -97,19 +97,19 @@ class LivePreview:
 
     def suggest(
         self, form: Form, field: Field, typed: str, arrived: Callable[[], None]
-    ) -> list[Offer]:
+    ) -> list[Suggestion]:
         """A field's suggestions, with the files of any folder that `typed` names.
 
         A folder is read in a thread, and `arrived` is called when that is done.
         """
-        found = suggestions.offers(field, form, self._gathered, self.probe or Probe())
+        found = suggestions.for_field(field, form, self._gathered, self.probe or Probe())
         folder, slash, _ = typed.rpartition("/")
         if not slash or field.id not in _PATH_FIELDS:
             return found
         if (folder := folder + slash) not in self._folders:
             self._folders[folder] = []
 
-            def listed(suggestions: list[Offer]) -> None:
+            def listed(suggestions: list[Suggestion]) -> None:
                 self._folders[folder] = suggestions
                 arrived()
 

@@ -20,7 +20,7 @@ from ftsweep.form.field_text import items
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
 from ftsweep.form.rows import field_of, rows
-from ftsweep.form.suggestions import Offer
+from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call, in_thread
@@ -223,7 +223,7 @@ class ComposeScreen(BaseScreen):
         self.form.result()
         return self.form
 
-    def _suggestions(self, field: Field) -> Sequence[Offer]:
+    def _suggestions(self, field: Field) -> Sequence[Suggestion]:
         typed = items(self.view.entry.value)[-1].strip()
         return self.live.suggest(self.form, field, typed, self.view.complete) if self.form else ()
 

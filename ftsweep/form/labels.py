@@ -1,0 +1,100 @@
+"""What the form calls each key of the schema, and where it shows it.
+
+A key needs no entry here. Without one it is labelled with its name, and comes last in the section
+of its first part. Its type, choices, default and help always come from `language/schema.py`.
+"""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from ftsweep.form.field_text import Kind
+from ftsweep.sweep.states import CAUSES
+
+SWEEP = "Sweep"
+PARAMETERS = "Parameters"
+VARIANTS = "Variants and rules"
+RESOURCES = "Resources"
+BACKEND = "Backend"
+POLICY = "Policy"
+SEARCH = "Search"
+RUN = "Run"
+
+
+class Label(Struct, frozen=True):
+    text: str
+    example: str = ""  # shown while the field is empty, in place of the schema's default
+    tip: str = ""  # follows the schema's help, and is about the form alone
+    kind: Kind | None = None  # where the schema's type misleads
+    options: tuple[str, ...] = ()  # suggestions, for a key that takes any text
+
+
+# By section, in the order shown.
+LABELS: dict[str, dict[str, Label]] = {
+    SWEEP: {
+        "resources.gpu": Label("GPU type", example="any", tip="Several types are compared."),
+        "resources.gpus": Label("GPUs", tip="Several are compared."),
+        "name": Label("Name"),
+    },
+    RESOURCES: {
+        "resources.time": Label("Time limit", tip="It bounds the cost."),
+        "resources.mem": Label("Memory"),
+        "resources.cpus": Label("CPUs"),
+        "resources.nodes": Label("Nodes"),
+    },
+    POLICY: {
+        "policy.max_parallel": Label("At once", example="no limit"),
+        "policy.max_gpu_hours": Label("GPU hour budget", example="no limit"),
+        "policy.canary": Label("Canary"),
+        "policy.stop.diverged": Label("Stop diverged"),
+        "policy.stop.asha.min_steps": Label("Halving from step", example="off"),
+        "policy.stop.asha.eta": Label("Halving keeps 1 in"),
+        "run.snapshot": Label("Freeze the code"),
+        "metric.name": Label(
+            "Metric", example="eval_loss, else loss", options=("eval_loss", "loss")
+        ),
+        "metric.goal": Label("Goal", example="from its name"),
+        "metric.patterns": Label("Metric patterns"),
+    },
+    SEARCH: {
+        "search.method": Label("Method", example="off"),
+        "search.trials": Label("Draws"),
+        "search.seed": Label("Seed"),
+        "search.startup": Label("Random at first"),
+    },
+    RUN: {
+        "run.command": Label("Command"),
+        "run.launcher": Label("Launcher"),
+        "run.launcher_args": Label("  its arguments"),
+        "run.flags": Label("Flag style"),
+        "run.switches": Label("Switches"),
+        "run.rename": Label("Rename", tip="Such as model=model_name_or_path."),
+        "run.config": Label("Config file", kind="text"),
+        "run.setup": Label("Set-up", kind="text"),
+        "run.python": Label("Python"),
+        "run.workdir": Label("Working folder"),
+        "run.checkpoints": Label("Checkpoints"),
+        "run.resume": Label("To resume"),
+        "output": Label("Output folder"),
+        "trial_name": Label("Trial name", example="from the values that vary"),
+        "description": Label("Description"),
+    },
+}
+RETRY_LABELS = {
+    "cause": Label("Retry on", example="any", options=tuple(CAUSES)),
+    "times": Label("  times"),
+    "set": Label("  changing", example="nothing", tip="Such as batch_size=${{ batch_size // 2 }}."),
+    "resume": Label("  resuming"),
+}
+
+
+def section_for(path: tuple[str, ...], has_entries: bool) -> str:
+    """The section of a key that has no label. A new part of the preset gets one of its own."""
+    if len(path) == 1 and not has_entries:
+        return RUN
+    return POLICY if path[0] == "metric" else label_for(path[:1]).text
+
+
+def label_for(path: tuple[str, ...]) -> Label:
+    """The label of a key that has none: `policy.stop.silent` is "Stop silent"."""
+    return Label(" ".join(path[1:] or path).replace("_", " ").capitalize())
