@@ -10,7 +10,12 @@ import hypothesis
 import psutil
 import pytest
 
-pytest_plugins = ["tests.support.lab", "tests.support.toy_sweep"]
+pytest_plugins = [
+    "tests.support.lab",
+    "tests.support.toy_sweep",
+    "tests.support.quick",
+    "tests.support.released",
+]
 
 # First on PATH, so that no test can reach a developer's real `beaker`.
 STAND_INS = Path(__file__).parent / "support" / "bin"

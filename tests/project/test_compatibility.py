@@ -16,22 +16,10 @@ from ftsweep.cli.main import COMMANDS
 from ftsweep.cli.main import ftsweep as group
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.engine.revisions import Revisions
+from tests.support.pins import assert_keeps
 
 RELEASED = Path(__file__).with_name("released")
 FORMATS = sorted(RELEASED.glob("format-*"))
-
-
-def assert_keeps(now, then, place="$"):
-    if isinstance(then, dict):
-        for key, value in then.items():
-            assert key in now, f"{place}.{key} is gone"
-            assert_keeps(now[key], value, f"{place}.{key}")
-    elif isinstance(then, list):
-        assert len(now) == len(then), place
-        for index, value in enumerate(then):
-            assert_keeps(now[index], value, f"{place}[{index}]")
-    else:
-        assert now == then, place
 
 
 def reports(cli):

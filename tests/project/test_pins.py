@@ -87,6 +87,7 @@ def test_the_trainer_runs_as_a_module_with_its_flags():
     assert hidden <= set(pins.trainer_flags())
 
 
+@pytest.mark.quick
 def test_the_command_in_a_queued_watchers_script_carries_a_sweep_on(lab):
     lab.submit(grid={"n": [0, 1]}, params={"hold": "go"}, policy={"max_parallel": 1})
     lab.started(1)
