@@ -16,6 +16,7 @@ from ftsweep.runner.records import MARKER
 Spec = dict[str, Any]  # written by ftsweep.backends.runner_spec
 _NODE_SPEC = "FTSWEEP_NODE_SPEC"
 _LATE = r"\$\{\{ attempt\.(\w+) \}\}"
+_UNQUOTED_CHECKPOINT = re.compile(r"(?<=[:-] )\$\{\{ attempt\.checkpoint \}\}[\w./-]*$")
 _NODE_RANK = "${{ attempt.node_rank }}"
 
 
@@ -115,7 +116,10 @@ def _bind(text: str, late: dict[str, str]) -> str:
 
 
 def _bind_config(text: str, late: dict[str, str]) -> str:
-    """Placeholders stand in quoted strings, and a number alone loses its quotes."""
+    """A config's text with its late values, each escaped for the quotes that stand around it.
+
+    A number alone loses its quotes. In YAML a placeholder often has none.
+    """
 
     def bind_string(string: re.Match[str]) -> str:
         quote, inner = string[0][0], string[0][1:-1]
@@ -133,6 +137,8 @@ def _bind_config(text: str, late: dict[str, str]) -> str:
     def bind_line(line: str) -> str:
         if "${{ attempt." not in line:
             return line
+        if re.search(r": | #", late["checkpoint"]):  # YAML would misread such a path unquoted
+            line = _UNQUOTED_CHECKPOINT.sub(r'"\g<0>"', line)
         return _bind(re.sub(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'""", bind_string, line), late)
 
     return "\n".join(map(bind_line, text.split("\n")))

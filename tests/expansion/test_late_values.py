@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
@@ -60,3 +61,15 @@ def test_each_node_reads_its_own_rank(suffix):
     for rank in range(3):
         os.environ.update(shared, SLURM_NODEID=str(rank))
         assert printed(command.node_command(), suffix)["rank"] == rank
+
+
+def test_a_checkpoint_with_odd_characters_arrives_whole(suffix):
+    run = {"command": "cat ${{ trial.config }}", "config": f"base.{suffix}"}
+    trial = one(
+        {"run": run, "params": {"from": "${{ attempt.checkpoint }}"}, "output": 'a: "b" #1'}
+    )
+    checkpoint = Path(trial.dir, "checkpoint-5")
+    checkpoint.mkdir(parents=True)
+    (checkpoint / "trainer_state.json").write_text("{}")
+    argv = command.prepare({**spec_of(trial, 1), "attempt": 2}, 0)
+    assert printed(argv, suffix) == {"from": str(checkpoint)}
