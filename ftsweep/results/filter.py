@@ -45,23 +45,24 @@ def values(row: TrialStatus) -> dict[str, Any]:
 
 
 def expression_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus], bool]:
-    """Raises InputError for bad syntax, or for a name that no trial has."""
-    from ftsweep.language.expressions.parse import compile_filter
+    """A test of trials. Raises InputError for bad syntax, or for a name that no trial has."""
+    from ftsweep.language.expressions.parse import compile_filter  # slow to import
 
     matches = compile_filter(text)
-    unknown, known = set(matches.names) - set(_ALWAYS_KNOWN), set(_ALWAYS_KNOWN)
+    needed, known = set(matches.names) - set(_ALWAYS_KNOWN), set(_ALWAYS_KNOWN)
     for row in rows:
         known.update(values(row))
-        if unknown <= known:
+        if needed <= known:
             break
-    for name in sorted(unknown - known) if rows else ():
+    if rows and not needed <= known:
+        name = min(needed - known)
         remedy = did_you_mean(name, known, f'Text needs quotes: "{name}".')
         raise InputError(Problem(f"no trial has a value or metric named {name}", remedy))
     return lambda row: matches(values(row))
 
 
 def row_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus], bool]:
-    """An expression, or else words that must all appear in a trial's name, state or values."""
+    """A test of trials: an expression, or words that must all be in a name, state or values."""
     if _LOOKS_LIKE_EXPRESSION.search(text):
         return expression_filter(text, rows)
     wanted = text.lower().split()
@@ -92,10 +93,10 @@ def filter_trials(
 
 
 def find_trial(trials: Sequence[Trial], name: str, lister: str) -> Trial:
-    """By name, by id, or by a unique start of either. `lister` is the command that lists them."""
-    found = [trial for trial in trials if name in (trial.name, trial.id)] or [
-        t for t in trials if name and (t.name.startswith(name) or t.id.startswith(name))
-    ]
+    """The trial with this name or id, or a unique start of one. `lister` is for the remedy."""
+    found = [trial for trial in trials if name in (trial.name, trial.id)]
+    if name and not found:
+        found = [t for t in trials if t.name.startswith(name) or t.id.startswith(name)]
     if len(found) == 1:
         return found[0]
     if found:
