@@ -20,5 +20,5 @@ def edit(text: str, format: str) -> str:
         edited = click.edit(text.encode(errors="replace"), extension=f".{format}")
     except (click.ClickException, OSError, ValueError) as error:  # ValueError: an open quote
         remedy = "Check that VISUAL or EDITOR names a program on this machine, such as nano."
-        raise InputError(Problem(f"the editor changed nothing ({error})", remedy)) from None
+        raise InputError(Problem(f"The preset was not changed. {error}", remedy)) from None
     return text if edited is None else decode(edited, "the edited preset")

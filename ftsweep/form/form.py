@@ -15,9 +15,7 @@ from msgspec import Struct, structs
 
 from ftsweep.errors import InputError, Problem, refuse, suggest
 from ftsweep.expansion.resolve import Choices
-from ftsweep.form import edit_layer as layers
-from ftsweep.form import field_text, labels
-from ftsweep.form import fields as catalogue
+from ftsweep.form import edit_layer, field_text, fields, labels
 from ftsweep.form.edit_layer import ABSENT, Layer, Path, get
 from ftsweep.form.fields import Field
 from ftsweep.form.schema_keys import SchemaKey
@@ -64,7 +62,9 @@ class Form(Struct, frozen=True, kw_only=True):
         """Whether it holds anything that is on no disk."""
         edits = any(field.id != "--group" for field, _ in self.changes())
         return (
-            self.unsaved or edits or self.base != layers.own(self.source.data, self.choices.group)
+            self.unsaved
+            or edits
+            or self.base != edit_layer.own(self.source.data, self.choices.group)
         )
 
     @property
@@ -101,7 +101,7 @@ class Form(Struct, frozen=True, kw_only=True):
 
     def fields(self) -> list[Field]:
         """Every field, in the order shown."""
-        definitions = layers.definitions(self.below) | layers.definitions(self.base)
+        definitions = edit_layer.definitions(self.below) | edit_layer.definitions(self.base)
         found: dict[str, Field] = {}
         for title, section in self._sections(definitions).items():
             for field in section:
@@ -111,29 +111,29 @@ class Form(Struct, frozen=True, kw_only=True):
                 found.setdefault(field.id, field)
         return list(found.values())
 
-    def _sections(self, definitions: dict[str, layers.Definition]) -> dict[str, list[Field]]:
+    def _sections(self, definitions: dict[str, edit_layer.Definition]) -> dict[str, list[Field]]:
         """Each section's fields. Of two with one id, the first counts."""
-        from_schema, keys = catalogue.from_schema(), self._keys(definitions)
+        from_schema, keys = fields.from_schema(), self._keys(definitions)
         declared = from_schema.by_section
         backend = self.backends.get(self.backend)
 
         def others(*sections: str) -> list[Field]:
-            return [catalogue.key_field(key) for key in keys if layers.section_of(key) in sections]
+            return [fields.key_field(key) for key in keys if edit_layer.section_of(key) in sections]
 
         sections = {
             labels.SWEEP: [
-                *([catalogue.GROUP] if self.groups else []),
-                catalogue.MODEL,
-                catalogue.DATASET,
-                catalogue.BACKEND,
+                *([fields.GROUP] if self.groups else []),
+                fields.MODEL,
+                fields.DATASET,
+                fields.BACKEND,
                 *declared[labels.SWEEP],
-                *([catalogue.SETS] if self.choices.sets else []),
+                *([fields.SETS] if self.choices.sets else []),
             ],
-            labels.PARAMETERS: [*others("params", "vars"), catalogue.ADD_KEY],
-            labels.VARIANTS: [*self._variants(), catalogue.ADD_VARIANT, *self._rules()],
+            labels.PARAMETERS: [*others("params", "vars"), fields.ADD_KEY],
+            labels.VARIANTS: [*self._variants(), fields.ADD_VARIANT, *self._rules()],
             labels.RESOURCES: [*declared[labels.RESOURCES], *others("resources")],
             labels.BACKEND: [
-                *map(catalogue.backend_field, backend.traits.settings if backend else ()),
+                *map(fields.backend_field, backend.traits.settings if backend else ()),
                 *(
                     field
                     for field in others("backend")
@@ -141,8 +141,8 @@ class Form(Struct, frozen=True, kw_only=True):
                 ),
             ],
             labels.POLICY: [*declared[labels.POLICY], *self._retries()],
-            labels.SEARCH: [*declared[labels.SEARCH], *self._dimensions(), catalogue.ADD_DIMENSION],
-            labels.RUN: [*declared[labels.RUN], *others("run", "env"), catalogue.ADD_VARIABLE],
+            labels.SEARCH: [*declared[labels.SEARCH], *self._dimensions(), fields.ADD_DIMENSION],
+            labels.RUN: [*declared[labels.RUN], *others("run", "env"), fields.ADD_VARIABLE],
         }
         for title, section in declared.items():
             sections.setdefault(title, list(section))
@@ -150,7 +150,7 @@ class Form(Struct, frozen=True, kw_only=True):
             sections[title] += self._named_entries(key)
         return sections
 
-    def _keys(self, definitions: dict[str, layers.Definition]) -> list[str]:
+    def _keys(self, definitions: dict[str, edit_layer.Definition]) -> list[str]:
         """The keys that are defined or were added: as last shown, or else with the axes first."""
         ranks = {"grid": 0, "zip": 1}
         keys = sorted(definitions, key=lambda key: ranks.get(str(definitions[key].path[0]), 2))
@@ -159,7 +159,7 @@ class Form(Struct, frozen=True, kw_only=True):
         keys.sort(key=lambda key: places.get(key, len(places)))
         return [key for key in keys if key != "backend.kind"]
 
-    def _is_stale(self, key: str, definitions: dict[str, layers.Definition]) -> bool:
+    def _is_stale(self, key: str, definitions: dict[str, edit_layer.Definition]) -> bool:
         """Whether a fixed backend setting belongs to a kind that is no longer chosen."""
         return self._changes_kind() and key in definitions and not definitions[key].swept
 
@@ -175,14 +175,14 @@ class Form(Struct, frozen=True, kw_only=True):
         Only `--backend` can drop those.
         """
         rest = [self.base | {"backend": None}, self.below]
-        return layers.has_backend_settings(rest) and self._changes_kind()
+        return edit_layer.has_backend_settings(rest) and self._changes_kind()
 
     def _named_entries(self, key: SchemaKey) -> Iterator[Field]:
-        adder = catalogue.entry_adder(key)
+        adder = fields.entry_adder(key)
         prefix = f"{adder.id}."
         added = [id.removeprefix(prefix) for id in self.added if id.startswith(prefix)]
         for name in (*self._merged(*key.path), *added):
-            yield from catalogue.entry_fields(key, name)
+            yield from fields.entry_fields(key, name)
         yield adder
 
     def _merged(self, *path: str) -> dict[str, Any]:
@@ -199,11 +199,11 @@ class Form(Struct, frozen=True, kw_only=True):
             if id.startswith("variants."):
                 _, axis, name = id.split(".", 2)
                 named.setdefault(axis, []).append(name)
-        return (catalogue.variant_field(a, name) for a, names in named.items() for name in names)
+        return (fields.variant_field(a, name) for a, names in named.items() for name in names)
 
     def _dimensions(self) -> Iterator[Field]:
         added = [id.split(".", 2)[2] for id in self.added if id.startswith("search.")]
-        return map(catalogue.dimension_field, [*self._merged("search", "space"), *added])
+        return map(fields.dimension_field, [*self._merged("search", "space"), *added])
 
     def _entry_count(self, entries: Any, prefix: str) -> int:
         """How many entries a list has, with those that were begun by typing."""
@@ -213,16 +213,18 @@ class Form(Struct, frozen=True, kw_only=True):
 
     def _rules(self) -> Iterator[Field]:
         for index in range(self._entry_count(self.base.get("rules"), "rules.") + 1):
-            yield from catalogue.rule_fields(index)
+            yield from fields.rule_fields(index)
 
     def _retries(self) -> Iterator[Field]:
         own = get(self.base, ("policy", "retry"))
         entries = get(self.below, ("policy", "retry")) if own is ABSENT else own
         count = self._entry_count(entries, "policy.retry.")
         for index in range(count + 1):
-            yield from catalogue.retry_fields(index, used=index < count)
+            yield from fields.retry_fields(index, used=index < count)
 
-    def written(self, layer: Layer, field: Field, definitions: dict[str, layers.Definition]) -> str:
+    def written(
+        self, layer: Layer, field: Field, definitions: dict[str, edit_layer.Definition]
+    ) -> str:
         """A field's text in one layer, whose `definitions` are given."""
         if not field.is_key:
             value = get(layer, field.path) if field.path else ABSENT
@@ -236,18 +238,18 @@ class Form(Struct, frozen=True, kw_only=True):
             field.kind, definition.values if field.kind == "values" else definition.values[0]
         )
 
-    def _is_dropped_with_kind(self, field: Field, definition: layers.Definition) -> bool:
+    def _is_dropped_with_kind(self, field: Field, definition: edit_layer.Definition) -> bool:
         return field.id.startswith("backend.") and not definition.swept and self._changes_kind()
 
-    def originals(self, fields: list[Field]) -> dict[str, tuple[str, str]]:
+    def originals(self, wanted: list[Field]) -> dict[str, tuple[str, str]]:
         """Each field's text before any typing: its own, and the one that it inherits."""
-        own, below = layers.definitions(self.base), layers.definitions(self.below)
+        own, below = edit_layer.definitions(self.base), edit_layer.definitions(self.below)
         texts = {
             field.id: (
                 self.written(self.base, field, own),
                 "" if field.kind in RULE_KEYS else self.written(self.below, field, below),
             )
-            for field in fields
+            for field in wanted
         }
         texts["backend"] = (self._loaded_backend(), "")
         texts["--group"] = (self.choices.group or "", "")
@@ -262,7 +264,7 @@ class Form(Struct, frozen=True, kw_only=True):
 
     def _fit_gpus(self, before: Form) -> Form:
         """Turn `gpus: all` into 1 on leaving the local backend, which alone can count them."""
-        field = catalogue.from_schema().find("resources.gpus")
+        field = fields.from_schema().find("resources.gpus")
         own, inherited = self.originals([field])[field.id]
         typed = dict(self.typed)
         if (own or inherited) == "all" and self.kind and self.kind != before.kind:
@@ -279,11 +281,11 @@ class Form(Struct, frozen=True, kw_only=True):
             example = "size.small" if adder == "+variant" else "weight_decay"
             raise refuse("type a name first", f"For example: {example}")
         form = self.edit(adder, "")
-        if named := catalogue.from_schema().named.get(adder):
-            id = catalogue.entry_fields(named[0], match[1])[0].id
+        if named := fields.from_schema().named.get(adder):
+            id = fields.entry_fields(named[0], match[1])[0].id
             form = structs.replace(form, added=(*self.added, f"{adder}.{match[1]}"))
             return (form.edit(id, match[2]) if match[2] else form), id
-        id = _ADDED_PREFIXES.get(adder, "") + layers.short_key(match[1])
+        id = _ADDED_PREFIXES.get(adder, "") + edit_layer.short_key(match[1])
         if not any(field.id == id for field in self.fields()):
             if adder == "+key" and id.startswith(_NOT_KEYS):
                 raise refuse(f"{id} is not a parameter's name", "Use the section below.")
@@ -297,18 +299,22 @@ class Form(Struct, frozen=True, kw_only=True):
     def pair(self, key: str, other: str | None) -> Form:
         """Zip a key with `other` and its partners. With None, take it out of its zipped set."""
         layer = self.applied()[0]
-        definitions = layers.definitions(self.below) | layers.definitions(layer)
+        definitions = edit_layer.definitions(self.below) | edit_layer.definitions(layer)
         if missing := [name for name in (key, other) if name and name not in definitions]:
             raise refuse(f"{missing[0]} has no values yet", "Type them first.")
         layer = self._copy_inherited_pairing(layer, key)
-        rest = [name for name in layers.partners(layer, key) if name != key]
+        rest = [name for name in edit_layer.partners(layer, key) if name != key]
         unpaired = [key, *rest] if len(rest) == 1 else [key]  # one list alone is no pair
         for name in unpaired:
-            layer = layers.with_values(layers.without(layer, name), name, definitions[name].values)
+            layer = edit_layer.with_values(
+                edit_layer.without(layer, name), name, definitions[name].values
+            )
         if other:
             layer = self._copy_inherited_pairing(layer, other)
-            names = [*(layers.partners(layer, other) or [other]), key]
-            layer = layers.with_pairing(layer, {name: definitions[name].values for name in names})
+            names = [*(edit_layer.partners(layer, other) or [other]), key]
+            layer = edit_layer.with_pairing(
+                layer, {name: definitions[name].values for name in names}
+            )
         return structs.replace(self, base=layer).ordered_like(self)
 
     def ordered_like(self, other: Form) -> Form:
@@ -316,15 +322,19 @@ class Form(Struct, frozen=True, kw_only=True):
 
     def _copy_inherited_pairing(self, layer: Layer, key: str) -> Layer:
         """Copy an inherited zipped set, since replacing one of its lists would split it."""
-        own, below = layers.definitions(layer), layers.definitions(self.below)
-        names = [] if key in own else [n for n in layers.partners(self.below, key) if n not in own]
-        return layers.with_pairing(layer, {n: below[n].values for n in names}) if names else layer
+        own, below = edit_layer.definitions(layer), edit_layer.definitions(self.below)
+        names = (
+            [] if key in own else [n for n in edit_layer.partners(self.below, key) if n not in own]
+        )
+        return (
+            edit_layer.with_pairing(layer, {n: below[n].values for n in names}) if names else layer
+        )
 
     def changes(self) -> list[tuple[Field, str]]:
         """The fields whose text is no longer what was loaded."""
-        fields = [field for field in self.fields() if field.id in self.typed and not field.adds]
-        originals = self.originals(fields)
-        texts = ((field, self.typed[field.id].strip()) for field in fields)
+        typed_in = [field for field in self.fields() if field.id in self.typed and not field.adds]
+        originals = self.originals(typed_in)
+        texts = ((field, self.typed[field.id].strip()) for field in typed_in)
         return [
             (f, text) for f, text in texts if text != (originals[f.id][0] or originals[f.id][1])
         ]
@@ -350,28 +360,28 @@ class Form(Struct, frozen=True, kw_only=True):
             if isinstance(settings, dict) and not self._changes_kind():
                 return layer | {"backend": settings | {"kind": self.backend}}
             return layer | {"backend": self.backend}
-        if field.id in catalogue.CHOICE_IDS:
+        if field.id in fields.CHOICE_IDS:
             return layer
         value = field_text.read(field.kind, text) if text else ABSENT
         if field.is_key:
             if value is ABSENT:
-                return layers.without(layer, field.id)
+                return edit_layer.without(layer, field.id)
             values = value if field.kind == "values" else [value]
             layer = self._copy_inherited_pairing(layer, field.id) if values else layer
-            return layers.with_values(layer, field.id, values)
+            return edit_layer.with_values(layer, field.id, values)
         if field.kind in RULE_KEYS:
             for key in RULE_KEYS[field.kind]:
-                layer = layers.changed(layer, (*field.path, key), get(value, (key,)))
+                layer = edit_layer.changed(layer, (*field.path, key), get(value, (key,)))
             return layer
         if field.kind == "dimension" and text:
-            layer = layers.without(layer, field.label)
-        return layers.changed(self._copy_inherited_whole(layer, field.path), field.path, value)
+            layer = edit_layer.without(layer, field.label)
+        return edit_layer.changed(self._copy_inherited_whole(layer, field.path), field.path, value)
 
     def _copy_inherited_whole(self, layer: Layer, path: Path) -> Layer:
         """Copy an inherited variant axis or retry list, which a later layer replaces whole."""
         whole = path[0] == "variants" or path[:2] == ("policy", "retry")
         if whole and get(layer, path[:2]) is ABSENT:
-            return layers.changed(layer, path[:2], get(self.below, path[:2]))
+            return edit_layer.changed(layer, path[:2], get(self.below, path[:2]))
         return layer
 
     def result(self) -> tuple[Preset, Choices]:
@@ -386,8 +396,8 @@ class Form(Struct, frozen=True, kw_only=True):
             choices = structs.replace(choices, backend=chosen)
         choices = structs.replace(choices, sets=self.sets)
         data, group = self.source.data, self.choices.group
-        if layer == layers.own(data, group) and ids <= {*catalogue.CHOICE_IDS}:
+        if layer == edit_layer.own(data, group) and ids <= {*fields.CHOICE_IDS}:
             return self.source, choices
-        layer = layers.tidy(layer)
-        data = layers.changed(data, ("groups", group), layer) if group else layer
+        layer = edit_layer.tidy(layer)
+        data = edit_layer.changed(data, ("groups", group), layer) if group else layer
         return Preset(data, self.source.file, self.source.has_comments), choices

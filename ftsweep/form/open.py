@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from ftsweep import debug
 from ftsweep.errors import InputError, Problem
 from ftsweep.expansion.resolve import Choices, fold, group_names
-from ftsweep.form import edit_layer as layers
+from ftsweep.form import edit_layer
 from ftsweep.form.form import BackendOption, Form
 from ftsweep.language import files
 from ftsweep.language.expressions.canonical import canonical
@@ -40,7 +40,9 @@ def open_form(ws: Workspace, preset: Preset | None, choices: Choices, text: str 
     below: dict[str, Any] = {}
     with debug.ignoring(InputError):
         groups = group_names(preset, ws.site)
-        below = layers.longhand(fold(_without_layer(preset, choices.group), choices.group, ws.site))
+        below = edit_layer.longhand(
+            fold(_without_layer(preset, choices.group), choices.group, ws.site)
+        )
     backends = {}
     for name in dict.fromkeys([*ws.config.profiles, *ws.kinds]):
         with debug.ignoring(InputError):  # the preview says why, if it is chosen
@@ -49,7 +51,7 @@ def open_form(ws: Workspace, preset: Preset | None, choices: Choices, text: str 
     return Form(
         source=preset,
         choices=choices,
-        base=layers.own(preset.data, choices.group),
+        base=edit_layer.own(preset.data, choices.group),
         below=below,
         groups=tuple(groups),
         backends=backends,
@@ -59,11 +61,11 @@ def open_form(ws: Workspace, preset: Preset | None, choices: Choices, text: str 
 
 def _without_layer(preset: Preset, group: str | None) -> Preset:
     """The preset with the edited layer emptied, which leaves all that it builds on."""
-    link = {k: v for k, v in layers.own(preset.data, group).items() if k == "extends"}
-    if group and layers.get(preset.data, ("groups", group)) is layers.ABSENT:
+    link = {k: v for k, v in edit_layer.own(preset.data, group).items() if k == "extends"}
+    if group and edit_layer.get(preset.data, ("groups", group)) is edit_layer.ABSENT:
         return preset
     return Preset(
-        layers.changed(preset.data, ("groups", group), link) if group else link, preset.file
+        edit_layer.changed(preset.data, ("groups", group), link) if group else link, preset.file
     )
 
 

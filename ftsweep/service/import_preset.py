@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import textwrap
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from ftsweep.language.files import decode, read_text
 from ftsweep.language.preset import Preset, dump_preset, from_mapping, parse_preset
 from ftsweep.language.scalars import MAX_BYTES
 from ftsweep.language.write_file import write_whole
+from ftsweep.logs.terminal_text import plain
 
 
 class Imported(Struct, frozen=True):
@@ -102,7 +102,7 @@ def _import(
 
 def _tidy(text: str) -> str:
     """Pasted text has not been through `decode`, and may have a terminal's colours."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", text.encode(errors="replace").decode())
+    text = plain(text.encode(errors="replace").decode())
     return text.lstrip("\ufeff").replace("\r\n", "\n")
 
 

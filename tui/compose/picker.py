@@ -13,9 +13,8 @@ from textual.widgets import Static, TextArea
 
 from ftsweep.errors import FtsweepError
 from ftsweep.expansion.resolve import Choices
-from ftsweep.form import open as opening
 from ftsweep.form import starting_points
-from ftsweep.form.open import Loaded
+from ftsweep.form.open import Loaded, answer, load_file, load_text
 from ftsweep.form.starting_points import Candidate
 from ftsweep.tui.compose.preview_pane import Notes
 from ftsweep.tui.compose.screen import ComposeScreen
@@ -140,7 +139,7 @@ class PresetPicker(BaseScreen):
         if chosen.draft:
             self._show(ComposeScreen(draft=chosen.draft))
             return
-        load = partial(opening.load_file, self.ws, chosen.path)
+        load = partial(load_file, self.ws, chosen.path)
 
         def grouped(index: int | None) -> None:
             if index is not None:
@@ -154,7 +153,7 @@ class PresetPicker(BaseScreen):
     def action_file(self, text: str = "") -> None:
         def named(path: str | None) -> None:
             if path and path.strip():
-                load = partial(opening.load_file, self.ws, path.strip())
+                load = partial(load_file, self.ws, path.strip())
                 self._load(load, again=partial(self.action_file, path))
 
         question = "A preset, a script, or a W&B, Hydra, axolotl or Beaker file:"
@@ -163,7 +162,7 @@ class PresetPicker(BaseScreen):
     def action_paste(self, text: str = "") -> None:
         def pasted(text: str | None) -> None:
             if text and text.strip():
-                self._load(partial(opening.load_text, text), again=partial(self.action_paste, text))
+                self._load(partial(load_text, text), again=partial(self.action_paste, text))
 
         self.app.push_screen(PasteBox(text), pasted)
 
@@ -194,10 +193,10 @@ class PresetPicker(BaseScreen):
 
             def told(text: str | None) -> None:
                 if text is not None:
-                    self._load(load, group, {**answers, **opening.answer(problem, text)}, again)
+                    self._load(load, group, {**answers, **answer(problem, text)}, again)
 
             question = f"{_QUESTIONS[problem.code]}\n({problem.message.rstrip('.')})"
-            check = partial(opening.answer, problem)
+            check = partial(answer, problem)
             self.app.push_screen(Prompt(question, title="Import", check=check), told)
 
         self.call(partial(load, answers), loaded, failed, "load")

@@ -11,22 +11,22 @@ from textual.app import App, SuspendNotSupported
 from ftsweep import debug
 from ftsweep.errors import InputError
 from ftsweep.form import editor
-from ftsweep.form import save as saving
 from ftsweep.form.form import Form
 from ftsweep.form.open import format_of
+from ftsweep.form.save import plan, save, suggested_path, whole_text, with_text
 from ftsweep.tui.background import in_thread
 from ftsweep.tui.widgets.dialogs import Confirm, Prompt
 from ftsweep.workspace import Workspace
 
 
-async def save(app: App[Any], ws: Workspace, form: Form) -> Form | None:
+async def save_as(app: App[Any], ws: Workspace, form: Form) -> Form | None:
     """Ask where to save, and save. Returns the form on its file, or None. Raises FtsweepError."""
-    plan = partial(saving.plan, ws, form)
-    name = await in_thread(partial(saving.suggested_path, ws, form))
-    prompt = Prompt("The file, ending in .yaml or .toml:", name, "Save as a preset", check=plan)
+    plan_for = partial(plan, ws, form)
+    name = await in_thread(partial(suggested_path, ws, form))
+    prompt = Prompt("The file, ending in .yaml or .toml:", name, "Save as a preset", check=plan_for)
     if (target := await app.push_screen_wait(prompt)) is None:
         return None
-    planned = await in_thread(partial(plan, target))
+    planned = await in_thread(partial(plan_for, target))
     if planned.overwrites or planned.loses_comments:
         question = f"{'Overwrite' if planned.overwrites else 'Save'} {planned.path.name}?"
         detail = ""
@@ -36,7 +36,7 @@ async def save(app: App[Any], ws: Workspace, form: Form) -> Form | None:
             detail = f"It has changed on disk since you opened it, and that will be lost. {detail}"
         if not await app.push_screen_wait(Confirm(question, detail, "Save as a preset")):
             return None
-    saved = await in_thread(partial(saving.save, ws, planned))
+    saved = await in_thread(partial(save, ws, planned))
     flags = f"\nFor this same sweep, open it with {planned.flags}" if planned.flags else ""
     app.notify(f"Saved {planned.path.name}.{flags}")
     return saved.ordered_like(form)
@@ -44,10 +44,10 @@ async def save(app: App[Any], ws: Workspace, form: Form) -> Form | None:
 
 async def edit(app: App[Any], ws: Workspace, form: Form) -> Form | None:
     """The form as it came back, or None if it is the same. Raises FtsweepError."""
-    text = before = saving.whole_text(form)
+    text = before = whole_text(form)
     while (text := _run_editor(app, text, format_of(form.source.file))) != before:
         try:
-            return await in_thread(partial(saving.with_text, ws, form, text))
+            return await in_thread(partial(with_text, ws, form, text))
         except InputError as error:
             detail = f"{error}\n\nOtherwise what you changed in the editor is dropped."
             if not await app.push_screen_wait(

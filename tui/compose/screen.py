@@ -14,11 +14,11 @@ from textual.containers import Container, Vertical
 from ftsweep.errors import FtsweepError, InputError, Problem
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form import drafts, live_preview
-from ftsweep.form import open as opening
 from ftsweep.form.drafts import Draft, DraftWriter
 from ftsweep.form.field_text import items
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
+from ftsweep.form.open import open_form, regroup
 from ftsweep.form.rows import field_of, rows
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
@@ -103,7 +103,7 @@ class ComposeScreen(BaseScreen):
     ) -> None:
         """Open `preset`, or else `draft`. `text` is that of a preset that is on no disk."""
         super().__init__()
-        self._start = partial(opening.open_form, preset=preset, choices=choices, text=text)
+        self._start = partial(open_form, preset=preset, choices=choices, text=text)
         self._draft, self._imported = draft, bool(text)
         self.form: Form | None = None
         self.view = FormView(self._edited, self._finished, self._show_hint, self._suggestions)
@@ -212,7 +212,7 @@ class ComposeScreen(BaseScreen):
 
     async def _regroup(self) -> None:
         while (form := self.form) and form.wanted_group != form.choices.group:
-            regrouped = await in_thread(partial(opening.regroup, self.ws, form))
+            regrouped = await in_thread(partial(regroup, self.ws, form))
             if self.form is form:  # otherwise more was typed meanwhile
                 self._show_form(regrouped)
 
@@ -329,7 +329,7 @@ class ComposeScreen(BaseScreen):
 
     def action_save(self) -> None:
         async def save() -> None:
-            if saved := await save_and_edit.save(self.app, self.ws, await self._checked_form()):
+            if saved := await save_and_edit.save_as(self.app, self.ws, await self._checked_form()):
                 self._keep_draft(None)
                 self._draft_writer = DraftWriter(self.ws, drafts.draft_id(self.ws, saved.source))
                 self._show_form(saved)
