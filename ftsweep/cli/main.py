@@ -6,6 +6,7 @@ import difflib
 import gc
 import importlib
 import io
+import keyword
 import os
 import sys
 
@@ -14,63 +15,87 @@ import click
 from ftsweep.cli.output import say
 from ftsweep.errors import FtsweepError
 
+# The first line of each command's help, so that `--help` and completion import none of them.
 COMMANDS = {
-    "demo": "app:demo",
-    "open": "app:open_sweep",
-    "presets": "planning:presets",
-    "import": "importing:command",
-    "preview": "planning:preview",
-    "submit": "planning:submit",
-    "ls": "reporting:ls",
-    "status": "reporting:status",
-    "logs": "logs:logs",
-    "history": "reporting:history",
-    "results": "reporting:results",
-    "cancel": "acting:cancel",
-    "resubmit": "acting:resubmit",
-    "release": "acting:release",
-    "wait": "waiting:wait",
-    "watch": "waiting:watch",
-    "adopt": "acting:adopt",
-    "rm": "acting:rm",
-    "doctor": "setup:doctor",
-    "completion": "setup:completion",
+    "demo": "Open the app on a small real fine-tuning sweep.",
+    "open": "Open the app on a sweep's jobs.",
+    "presets": "List the nearby, personal and bundled presets.",
+    "import": "Make a preset from a command, an sbatch script or another tool's sweep file.",
+    "preview": "Show a preset's trials, their exact commands and any warnings.",
+    "submit": "Submit a preset's new trials.",
+    "ls": "List sweeps, newest first.",
+    "status": "Show a sweep's trials, freshly polled.",
+    "logs": "Print a trial's log: cleaned for a terminal, and byte for byte into a pipe or file.",
+    "history": "Show what you and the policies did to a sweep, and why.",
+    "results": "Show one row per trial, best first.",
+    "cancel": "Cancel the named trials, or all.",
+    "resubmit": "Run trials again, or changed trials in their place.",
+    "release": "Let the trials go that wait for a canary.",
+    "wait": "Wait until a sweep is done, running its policies.",
+    "watch": "Run the policies of all open sweeps, until none is left.",
+    "adopt": "Make a sweep from jobs that already exist on Tune Studio.",
+    "rm": "Forget a finished sweep and its logs. Its outputs are kept.",
+    "doctor": "Check this machine and each profile, and say what to fix.",
+    "completion": "Print the script that completes commands, presets and sweeps.",
 }
 
 
-def _load(target: str) -> click.Command:
-    module, _, name = target.partition(":")
-    command: click.Command = getattr(importlib.import_module(f"ftsweep.cli.{module}"), name)
+def _load(name: str) -> click.Command:
+    module = f"{name}_" if keyword.iskeyword(name) else name
+    command: click.Command = importlib.import_module(f"ftsweep.cli.commands.{module}").command
     return command
 
 
-class _Commands(click.Group):
+def _listing() -> click.Group:
+    """The commands with nothing but their summaries, which is enough to list them."""
+    return _InOrder(commands=[click.Command(name, help=text) for name, text in COMMANDS.items()])
+
+
+class _InOrder(click.Group):
+    """Lists the commands in the order of their use, not of the alphabet."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+
+class _Commands(_InOrder):
+    """Loads a command when it is used."""
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _load(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
+        return _load(cmd_name) if cmd_name in COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        _listing().format_commands(ctx, formatter)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        """A first word that is no command is a preset."""
+        """Find the command that `args` start with. A first word that is none is a preset."""
         word = args[0]
         if word in COMMANDS or word.startswith("-"):
             return super().resolve_command(ctx, args)
         close = difflib.get_close_matches(word, COMMANDS, 1, cutoff=0.7)
         if close and not ctx.resilient_parsing and not _is_preset(word):
             ctx.fail(f"There is no command or preset named {word!r}. Did you mean {close[0]}?")
-        return "", _load("app:compose"), args
+        return "", _load("compose"), args
 
     def shell_complete(
         self, ctx: click.Context, incomplete: str
     ) -> list[click.shell_completion.CompletionItem]:
-        from ftsweep.cli.options import preset_names
+        """Offer commands, options and presets; or else files."""
+        from click.shell_completion import CompletionItem
 
-        found = super().shell_complete(ctx, incomplete)
-        presets = preset_names(ctx, None, incomplete) if incomplete else []
-        return found + [item for item in presets if not (found and item.type == "file")]
+        from ftsweep.cli.completers import preset_names
+
+        found = [
+            CompletionItem(name, help=summary)
+            for name, summary in COMMANDS.items()
+            if name.startswith(incomplete)
+        ]
+        found += click.Command.shell_complete(self, ctx, incomplete)
+        if incomplete:
+            found += preset_names(ctx, None, incomplete)
+        return found or [CompletionItem(incomplete, type="file")]
 
 
 def _is_preset(word: str) -> bool:
@@ -95,7 +120,7 @@ def ftsweep(ctx: click.Context) -> None:
     With no command, it opens the app: on the list of sweeps, or on PRESET's form.
     """
     if ctx.invoked_subcommand is None:
-        from ftsweep.cli.app import run_app
+        from ftsweep.cli.launch import run_app
 
         run_app()
 

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import json
 import sys
+import time
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from ftsweep.errors import InputError, Problem
 from ftsweep.logs import terminal_text
+
+if TYPE_CHECKING:
+    from ftsweep.results.status import SweepStatus
 
 
 def printable(text: str) -> str:
@@ -17,10 +22,12 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
+    """Print a message, to stderr."""
     click.echo(printable(message), err=True)
 
 
 def show(text: str) -> None:
+    """Print data, to stdout."""
     click.echo(printable(text))
 
 
@@ -29,12 +36,21 @@ def warn(problems: Iterable[Problem]) -> None:
         say(f"warning [{problem.code}]: {problem}" if problem.code else f"warning: {problem}")
 
 
+def report_staleness(status: SweepStatus) -> None:
+    """Say if the backend could not be asked, and whatever else qualifies this status."""
+    if status.unreachable:
+        age = f", from {time.time() - status.polled:,.0f} s ago" if status.polled else ""
+        say(f"warning: these are the last known states{age}. {status.unreachable}")
+    for notice in status.notices:
+        say(f"note: {notice}")
+
+
 def show_json(data: object) -> None:
     click.echo(json.dumps(data, indent=2))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """One line a row, never wrapped or cut, so that it also suits grep and `less -S`."""
+    """Print one line a row, never wrapped or cut, so that it also suits grep and `less -S`."""
     lines = [list(map(terminal_text.printable, row)) for row in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     padded = (
@@ -48,7 +64,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
+    from rich.cells import cell_len  # slow to import, and seldom needed
 
     return cell_len(text)
 

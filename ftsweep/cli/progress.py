@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from typing import TYPE_CHECKING
@@ -15,10 +16,13 @@ _LINE_SECONDS = 5
 
 
 class Meter:
+    """Shows progress inside a `with` block. A `quiet` one shows only messages."""
+
     def __init__(self, quiet: bool = False) -> None:
         self.quiet = quiet
         self._bar: Progress | None = None
-        self._said = ("", -float(_LINE_SECONDS))
+        self._last_line = ""
+        self._last_time = -math.inf
 
     def __enter__(self) -> Meter:
         return self
@@ -28,6 +32,7 @@ class Meter:
             self._bar.stop()
 
     def say(self, message: str) -> None:
+        """Print a message, above the bar if there is one."""
         if self._bar:
             self._bar.console.print(printable(message), markup=False, highlight=False, emoji=False)
         else:
@@ -35,18 +40,18 @@ class Meter:
 
     def show(self, done: int, total: int, text: str) -> None:
         line = f"{done:,}/{total:,} {text}"
-        if self.quiet or line == self._said[0]:
+        if self.quiet or line == self._last_line:
             return
         if sys.stderr.isatty():
             self._bar = self._bar or _start_bar()
             self._bar.update(
                 self._bar.task_ids[0], completed=done, total=total, description=line, refresh=True
             )
-        elif time.monotonic() - self._said[1] >= _LINE_SECONDS:
+        elif time.monotonic() - self._last_time >= _LINE_SECONDS:
             say(line)
         else:
             return
-        self._said = (line, time.monotonic())
+        self._last_line, self._last_time = line, time.monotonic()
 
 
 def _start_bar() -> Progress:

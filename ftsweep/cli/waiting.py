@@ -1,81 +1,53 @@
-"""`wait` and `watch`."""
+"""Waiting for a sweep on the terminal, for `wait` and `submit --wait`."""
 
 from __future__ import annotations
 
-import sys
-import time
-from typing import TYPE_CHECKING
-
-import click
-
-from ftsweep.cli import options
 from ftsweep.cli.output import say
 from ftsweep.cli.progress import Meter
+from ftsweep.engine.policy.decide import SPENT
+from ftsweep.results import failures
+from ftsweep.results.status import SweepStatus
+from ftsweep.service.session import Session
+from ftsweep.sweep.states import ENDED
+from ftsweep.wording.sweeps import tally
 
-if TYPE_CHECKING:
-    from ftsweep.engine.open_sweep import OpenSweep
+_SUCCEEDED, _FAILED, _NEEDS_USER, _TIMED_OUT = 0, 1, 3, 124  # exit statuses
 
 
-def wait_for(sweep: OpenSweep, timeout: float | None = None) -> int:
-    from ftsweep.service.waiting import exit_status, follow
-    from ftsweep.sweep.states import ENDED
-    from ftsweep.wording import sweeps as words
+def wait_for(session: Session, timeout: float | None = None) -> int:
+    """Show a sweep's progress until it stops moving. Return the command's exit status."""
+    status = _follow(session, timeout)
+    say(f"{status.name}: {tally(status.counts)}.")
+    if status.succeeded:
+        return _SUCCEEDED
+    if status.done:
+        if groups := failures.groups(session.status()):
+            say(f"What went wrong: {failures.summary(groups)}.")
+        return _FAILED
+    if status.needs_user:
+        _say_what_is_needed(status)
+        return _NEEDS_USER
+    say("Timed out. The jobs go on.")
+    return _TIMED_OUT
 
+
+def _follow(session: Session, timeout: float | None) -> SweepStatus:
     said = {""}
     with Meter() as meter:
-        for status in follow(sweep, timeout):
+        for status in session.follow(timeout):
             counts = status.counts
             ended = sum(number for state, number in counts.items() if state in ENDED)
-            meter.show(ended, len(status.rows), words.tally(counts))
+            meter.show(ended, len(status.rows), tally(counts))
             for message in {status.unreachable, *status.notices} - said:
                 said.add(message)
                 meter.say(f"note: {message}")
-    code = exit_status(status)
-    say(f"{status.name}: {words.tally(status.counts)}.")
-    if code == 1:
-        from ftsweep.results import failures
-
-        if groups := failures.groups(sweep.status()):
-            say(f"What went wrong: {failures.summary(groups)}.")
-    if code == 3:
-        from ftsweep.engine.policy.decide import SPENT
-
-        for note in dict.fromkeys(row.attempt.note for row in status.rows if row.attempt.stuck):
-            say(f"It needs you: {note}")
-        if status.draws_held:
-            say(f"It needs you: the search is not over, and {SPENT}")
-        if status.held:
-            say(f"`ftsweep release {status.name}` lets them go, and `cancel` drops them.")
-    if code == 124:
-        say("Timed out. The jobs go on.")
-    return code
+    return status
 
 
-@click.command()
-@options.sweep
-@click.option("--timeout", type=click.FloatRange(min=0), metavar="SECONDS")
-def wait(sweep: str, timeout: float | None) -> None:
-    """Wait until a sweep is done, running its policies.
-
-    Exits with 0 if every trial succeeded or was stopped, 1 otherwise, 3 when what remains needs
-    you, and 124 on timeout.
-    """
-    sys.exit(wait_for(options.opened(sweep), timeout))
-
-
-@click.command()
-@click.option("--once", is_flag=True, help="Tick each sweep once, as for cron.")
-def watch(once: bool) -> None:
-    """Run the policies of all open sweeps, until none is left."""
-    from ftsweep.service.waiting import Watcher
-
-    watcher = Watcher(options.workspace(), lambda sweep, text: say(f"{sweep}: {text}"))
-    moving = watcher.tick(fresh=True)
-    if once:
-        return
-    if moving:
-        say(f"Watching {', '.join(status.name for status in moving)}.")
-    while moving:
-        time.sleep(1)
-        moving = watcher.tick()
-    say("No sweep is left that can go on by itself.")
+def _say_what_is_needed(status: SweepStatus) -> None:
+    for note in dict.fromkeys(row.attempt.note for row in status.rows if row.attempt.stuck):
+        say(f"It needs you: {note}")
+    if status.draws_held:
+        say(f"It needs you: the search is not over, and {SPENT}")
+    if status.held:
+        say(f"`ftsweep release {status.name}` lets them go, and `cancel` drops them.")

@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ftsweep.backends.contract import Finding
-from ftsweep.engine.open_sweep import list_sweeps
 from ftsweep.errors import FtsweepError
+from ftsweep.service.sweeps import list_sweeps
+from ftsweep.trainer.extra import missing
 from ftsweep.workspace import Workspace
 
 _LITTLE_SPACE = 1 << 30
 
 
 def examine(ws: Workspace) -> Iterator[tuple[str, Finding]]:
-    """Each finding with its subject."""
-    yield from (("state", finding) for finding in _state(ws.home))
+    """Check the state, the config, each backend and the trainer. Yield (subject, finding)."""
+    yield from (("state", finding) for finding in _state_folder(ws.home))
     try:
         profiles = ws.config.profiles
         for summary in list_sweeps(ws):
@@ -30,8 +31,10 @@ def examine(ws: Workspace) -> Iterator[tuple[str, Finding]]:
     absent = "" if ws.config_path.exists() else " does not exist, and need not"
     yield "config", Finding("ok", f"{ws.config_path}{absent}")
     kinds = {str(profile["kind"]).lower() for profile in profiles.values()}
-    bare = ["local", *(["slurm"] if shutil.which("sbatch") and "slurm" not in kinds else [])]
-    for name in dict.fromkeys([*bare, *profiles]):
+    without_profile = ["local"]
+    if shutil.which("sbatch") and "slurm" not in kinds:
+        without_profile.append("slurm")
+    for name in dict.fromkeys([*without_profile, *profiles]):
         try:
             kind, settings = ws.settings(name)
             findings = ws.backend(kind).doctor(settings)
@@ -41,13 +44,12 @@ def examine(ws: Workspace) -> Iterator[tuple[str, Finding]]:
             # A cluster that the user has not asked for may be down without that being an error.
             unasked = name == "slurm" and name not in profiles and finding.level == "error"
             yield name, Finding("warning", finding.message, finding.remedy) if unasked else finding
-    from ftsweep.trainer.extra import missing
-
     advice = missing()
     yield "trainer", Finding("warning", advice) if advice else Finding("ok", "installed")
 
 
-def _state(home: Path) -> Iterator[Finding]:
+def _state_folder(home: Path) -> Iterator[Finding]:
+    """Check that records can be written: the journal needs hard links, and logs need space."""
     elsewhere = "Set FTSWEEP_HOME to a folder on a file system that the compute nodes share."
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)

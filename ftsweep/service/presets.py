@@ -8,16 +8,19 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ftsweep import debug
 from ftsweep.errors import InputError, Problem, did_you_mean
 from ftsweep.language.files import read_preset
 from ftsweep.language.preset import Preset
 from ftsweep.workspace import PRESET_SUFFIXES, Workspace
 
-_TELLING_KEYS = {"run", "grid", "extends", "zip", "variants", "search", "backend"}
+_PRESET_KEYS = {"run", "grid", "extends", "zip", "variants", "search", "backend"}  # any one will do
 _MOST_NEARBY = 200  # files to look into, since a project's folder can hold thousands of configs
 
 
 class Listed(Struct, frozen=True):
+    """One line of the list of presets."""
+
     name: str
     path: Path
     origin: str  # nearby, personal or bundled
@@ -25,12 +28,12 @@ class Listed(Struct, frozen=True):
     groups: tuple[str, ...] = ()
 
 
-def _homes(ws: Workspace) -> list[tuple[str, Path]]:
+def _personal_and_bundled(ws: Workspace) -> list[tuple[str, Path]]:
     return list(ws.preset_folders.items())
 
 
 def _nearby(ws: Workspace) -> list[tuple[str, Path]]:
-    homes = {folder for _, folder in _homes(ws)}
+    homes = {folder for _, folder in _personal_and_bundled(ws)}
     folders = (ws.cwd, ws.cwd / "presets", ws.cwd / "sweeps")
     return [("nearby", folder) for folder in folders if folder not in homes]
 
@@ -41,12 +44,12 @@ def _named(folders: list[tuple[str, Path]], name: str) -> Iterator[Path]:
 
 
 def bundled_preset(ws: Workspace, name: str) -> Preset:
-    """Ours, even if the user has one of that name."""
-    return read_preset(next(_named(_homes(ws)[-1:], name)))
+    """The bundled preset of this name, even if the user has another."""
+    return read_preset(next(_named([("bundled", ws.preset_folders["bundled"])], name)))
 
 
 def load_preset(ws: Workspace, target: str | Path) -> Preset:
-    """By path, or else by name."""
+    """Read the preset with this path, or else this name. Raises InputError if there is none."""
     path = Path(os.path.expanduser(target))
     if os.path.exists(ws.cwd / path) and not os.path.isdir(ws.cwd / path):
         return read_preset(path if Path.cwd() == ws.cwd else ws.cwd / path)
@@ -60,8 +63,9 @@ def load_preset(ws: Workspace, target: str | Path) -> Preset:
 
 
 def list_presets(ws: Workspace) -> list[Listed]:
+    """The nearby presets, then the personal and the bundled ones."""
     listed = []
-    for origin, folder in (*_nearby(ws), *_homes(ws)):
+    for origin, folder in (*_nearby(ws), *_personal_and_bundled(ws)):
         paths = sorted(path for suffix in PRESET_SUFFIXES for path in folder.glob(f"*{suffix}"))
         described = (_describe(path, origin) for path in paths[:_MOST_NEARBY])
         listed += [item for item in described if item]
@@ -69,14 +73,21 @@ def list_presets(ws: Workspace) -> list[Listed]:
 
 
 def _describe(path: Path, origin: str) -> Listed | None:
-    """None for a file that is not a preset, such as a trainer's config."""
+    """The file's line in the list. None if it is not a preset, but a trainer's config, say."""
     try:
         data = read_preset(path).data
     except InputError as error:
-        broken = Listed(path.stem, path, origin, f"cannot be read: {error.problems[0].message}")
+        debug.swallowed(error)
+        broken = Listed(
+            name=path.stem,
+            path=path,
+            origin=origin,
+            description=f"cannot be read: {error.problems[0].message}",
+        )
         return broken if origin == "personal" else None
-    if not _TELLING_KEYS & data.keys():
+    if not _PRESET_KEYS & data.keys():
         return None
     groups = data.get("groups")
     names = tuple(map(str, groups)) if isinstance(groups, dict) else ()
-    return Listed(path.stem, path, origin, str(data.get("description") or "").strip(), names)
+    description = str(data.get("description") or "").strip()
+    return Listed(name=path.stem, path=path, origin=origin, description=description, groups=names)

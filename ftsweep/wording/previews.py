@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 
 from ftsweep.expansion.shell_script import shell_command
@@ -9,8 +10,7 @@ from ftsweep.service.preview import Cost, Preview
 from ftsweep.service.submit import Proposal
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
-from ftsweep.sweep.trial import Trial
-from ftsweep.wording.json_output import resources_json
+from ftsweep.wording.tables import Table
 
 
 def overview(preview: Preview) -> str:
@@ -21,6 +21,22 @@ def overview(preview: Preview) -> str:
         trials += f" ({cost.new:,} new, {count - cost.new:,} already submitted)"
     text = f"{preview.name} on {preview.backend}: {trials}{_later(cost)}."
     return text if hours == 0 else f"{text} {_bound(hours)}"
+
+
+def trials_table(preview: Preview, limit: int) -> Table:
+    """The first trials, each with the values that vary and its command or request."""
+    trials = preview.grid.head(limit)
+    keys = list(dict.fromkeys(key for trial in trials for key in trial.varying))
+    rows = [
+        [
+            trial.name,
+            preview.known.get(trial.id, "new"),
+            *(trial.varying.get(key, "") for key in keys),
+            shell_command(trial) if trial.argv else json.dumps(preview.plan(trial).document),
+        ]
+        for trial in trials
+    ]
+    return ["trial", "state", *keys, "command" if trials and trials[0].argv else "request"], rows
 
 
 def describe_proposal(proposal: Proposal) -> str:
@@ -53,38 +69,3 @@ def _bound(gpu_hours: float | None) -> str:
     if gpu_hours is None:
         return "With no resources.time, their GPU hours have no bound."
     return f"At most {round(gpu_hours, 2):,g} GPU hours." if gpu_hours else "No GPU hours."
-
-
-def explanation(preview: Preview, trial: Trial) -> str:
-    """One trial in full."""
-    explained = preview.grid.explain(trial)
-    resources = resources_json(trial.resources)
-    values = {
-        **trial.params,
-        **trial.labels,
-        **{f"resources.{key}": value for key, value in resources.items()},
-        **{f"env.{key}": value for key, value in trial.env.items()},
-        **{f"backend.{key}": value for key, value in trial.settings.items()},
-        **trial.varying,
-    }
-
-    def origin(key: str, where: str) -> str:
-        return f"{key}{'' if values.get(key) is None else f' = {values[key]}'}  ({where})"
-
-    sections = {
-        "trial": f"{trial.name} ({trial.id}), {preview.known.get(trial.id, 'new')}",
-        "folder": trial.dir,
-        "resources": ", ".join(f"{k} {v}" for k, v in resources.items() if v is not None),
-        "effective batch size": str(explained.effective_batch or ""),
-        "environment": "\n".join(f"{name}={value}" for name, value in trial.env.items()),
-        "set-up": trial.setup,
-        "command": shell_command(trial) if trial.argv else "",
-        "config difference": explained.config_diff,
-        "request": preview.plan(trial).text,
-        "values": "\n".join(origin(key, where) for key, where in explained.origins.items()),
-    }
-    return "\n".join(
-        f"{title}:\n" + "\n".join(f"  {line}" for line in text.splitlines())
-        for title, text in sections.items()
-        if text
-    )

@@ -16,7 +16,7 @@ from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.results.timeline import MOMENTS, PHASES, Account, utc
 from ftsweep.service.export import Results, places
 from ftsweep.wording.json_output import finite, results_json
-from ftsweep.wording.tables import cell_text, csv_table, markdown_table
+from ftsweep.wording.tables import Table, cell_text, csv_table, markdown_table
 
 _FIRST = ("rank", "name", "id", "state", "cause", "diverged")
 _COMMON_PARAMETERS = {
@@ -121,9 +121,7 @@ def _fixed_cells(row: TrialStatus, spent: Account, now: float) -> dict[str, Any]
     }
 
 
-def table(
-    status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking
-) -> tuple[list[str], list[list[str]]]:
+def table(status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking) -> Table:
     """The columns that matter most, as text that is safe for a terminal."""
     keys = swept_keys(status.rows)
     others = [name for name in ("loss",) if name != by.name and name in metric_names(status)]

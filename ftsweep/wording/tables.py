@@ -11,12 +11,15 @@ from typing import Any
 
 from ftsweep.logs.terminal_text import printable
 
+Table = tuple[list[str], list[list[str]]]  # a header and rows, for the terminal
+
 _NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def cell_text(value: Any) -> str:
+    """A value as text: None is empty, and booleans and collections are spelt as in JSON."""
     if value is None:
         return ""
     if isinstance(value, bool | list | tuple | dict):
@@ -25,7 +28,7 @@ def cell_text(value: Any) -> str:
 
 
 def csv_table(lines: Iterable[Iterable[Any]]) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """The lines as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
     return "".join(map(_csv_line, lines))
 
 

@@ -1,4 +1,4 @@
-"""All that Review says about one trial, as titled parts of plain text."""
+"""One planned trial in full, for Review and for `preview --explain`."""
 
 from __future__ import annotations
 
@@ -16,22 +16,38 @@ from ftsweep.sweep.trial import Trial
 
 
 class Part(Struct, frozen=True):
+    """One titled part of the explanation: text, or a table."""
+
     title: str
     text: str = ""
     table: tuple[tuple[str, str, str], ...] = ()  # name, value, origin
+    is_diff: bool = False  # the text is a unified diff
 
 
 def copyable(preview: Preview, trial: Trial) -> str:
+    """The trial's command, or its request if it has none. May ask the backend."""
     return shell_command(trial) if trial.argv else preview.request(trial).text
 
 
-def parts(preview: Preview, trial: Trial) -> list[Part]:
-    """May ask the backend, which chooses such things as the partition."""
+def explanation(preview: Preview, trial: Trial) -> str:
+    """The trial's parts as one text. The backend is not asked."""
+    state = preview.known.get(trial.id, "new")
+    lines = ["trial:", f"  {trial.name} ({trial.id}), {state}"]
+    for part in parts(preview, trial, ask_backend=False):
+        lines.append(f"{part.title.lower()}:")
+        lines += [f"  {line}" for line in part.text.splitlines()]
+        for name, value, origin in part.table:
+            lines.append(f"  {name} = {value}  ({origin})" if value else f"  {name}  ({origin})")
+    return "\n".join(lines)
+
+
+def parts(preview: Preview, trial: Trial, ask_backend: bool = True) -> list[Part]:
+    """All that is known of the trial. A backend that is asked adds its choices, as of partition."""
     explained = preview.grid.explain(trial)
     batch = explained.effective_batch
     env = [f"{name}={shlex.quote(value)}" for name, value in trial.env.items()]
     try:
-        request = preview.request(trial).text
+        request = (preview.request(trial) if ask_backend else preview.plan(trial)).text
     except FtsweepError as error:
         request = f"It cannot be made: {error}"
     found = [
@@ -43,7 +59,11 @@ def parts(preview: Preview, trial: Trial) -> list[Part]:
         ),
         Part("Environment", "\n".join([*env, *(f"unset {name}" for name in trial.unset)])),
         Part("Set-up", trial.setup.rstrip()),
-        Part("Config", explained.config_diff or ("the same as its base" if trial.config else "")),
+        Part(
+            "Config",
+            explained.config_diff or ("the same as its base" if trial.config else ""),
+            is_diff=True,
+        ),
         Part("Values", table=_values(trial, explained)),
         Part("Output", trial.dir),
         Part("Batch script" if request.startswith("#!") else "Request", request.rstrip()),
@@ -52,7 +72,7 @@ def parts(preview: Preview, trial: Trial) -> list[Part]:
 
 
 def _values(trial: Trial, explained: Explanation) -> tuple[tuple[str, str, str], ...]:
-    """What varies comes first. A fixed setting that another part shows is left out."""
+    """Each value and its origin, those that vary first. Fixed settings are in the other parts."""
     wanted, origins = trial.resources, explained.origins
     values = {
         **{key: spell(value) for key, value in trial.params.items()},

@@ -87,6 +87,7 @@ def _serve():
 
     for name in (
         "ftsweep.cli",
+        "ftsweep.cli.commands",
         "ftsweep.service",
         "ftsweep.engine",
         "ftsweep.backends.slurm",

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import click
 
+from ftsweep.service import import_preset
+
 
 @click.command("import")
 @click.argument("file", required=False)
@@ -27,8 +29,6 @@ def command(
 
     W&B, Hydra, axolotl and Beaker files are detected. FILE may be - for standard input.
     """
-    from ftsweep.service import import_preset
-
     if file == "-":
         imported = import_preset.import_bytes(sys.stdin.buffer.read(), line, base, trials)
     elif file:

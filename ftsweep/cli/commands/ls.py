@@ -1,0 +1,27 @@
+"""`ftsweep ls`: the list of sweeps."""
+
+from __future__ import annotations
+
+import click
+
+from ftsweep.cli import options
+from ftsweep.cli.output import say, show_json, show_table
+from ftsweep.service.sweeps import list_sweeps
+from ftsweep.wording.json_output import (
+    sweeps_json,
+)
+from ftsweep.wording.listings import sweeps_table
+from ftsweep.workspace import Workspace
+
+
+@click.command("ls")
+@options.as_json
+def command(as_json: bool) -> None:
+    """List sweeps, newest first."""
+    summaries = list_sweeps(Workspace.current())
+    if as_json:
+        show_json(sweeps_json(summaries))
+    elif summaries:
+        show_table(*sweeps_table(summaries))
+    else:
+        say("No sweeps yet. Try `ftsweep demo`, or `ftsweep presets`.")

@@ -1,0 +1,79 @@
+"""`ftsweep submit`: send a preset's new trials."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from typing import Any
+
+import click
+
+from ftsweep.cli import options
+from ftsweep.cli.output import confirm, say, show, warn
+from ftsweep.cli.progress import Meter
+from ftsweep.cli.waiting import wait_for
+from ftsweep.errors import BackendError
+from ftsweep.expansion.resolve import Choices
+from ftsweep.service.presets import load_preset
+from ftsweep.service.preview import Preview
+from ftsweep.service.submit import Proposal, Submitted, prepare, submit
+from ftsweep.sweep.phrases import counted
+from ftsweep.wording.outcomes import describe_outcome, describe_refusal
+from ftsweep.wording.previews import describe_proposal, submit_question
+from ftsweep.wording.sweeps import unattended
+from ftsweep.workspace import Workspace
+
+
+@click.command("submit")
+@options.preset
+@options.yes
+@click.option("--wait", is_flag=True, help="Then wait, as `ftsweep wait` does.")
+def command(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
+    """Submit a preset's new trials."""
+    ws = Workspace.current()
+    preview = Preview(ws, load_preset(ws, preset), Choices(**choices))
+    proposal = prepare(ws, preview)
+    _ask(proposal, yes)
+    with Meter(quiet=not preview.adapter.traits.sends_requests) as meter:
+
+        def progress(done: int, total: int) -> None:
+            meter.show(done, total, "submitting")
+
+        # The question names a login node, so a yes to it, or --yes, is the consent.
+        submitted = submit(ws, proposal, progress, login_node=True)
+    say(describe_outcome(submitted))
+    for refusal in submitted.refusals:
+        say(f"error: {describe_refusal(refusal)}")
+    if wait:
+        sys.exit(wait_for(submitted.session))
+    _report(proposal, submitted)
+    if submitted.refusals:
+        sys.exit(1)
+    say(f"Watch it with `ftsweep open {preview.name}`.")
+
+
+def _ask(proposal: Proposal, yes: bool) -> None:
+    """Say what would be sent, and return only if the backend and the user agree."""
+    preview = proposal.preview
+    warn([*proposal.warnings, *proposal.cautions])
+    if proposal.refusals:
+        raise BackendError(*proposal.refusals)
+    say("\n".join([describe_proposal(proposal), *preview.policies()]))
+    if proposal.trials:
+        confirm(submit_question(proposal), yes)
+    elif preview.reconfigures:
+        confirm(f"Give {preview.name} these policies and this search? That can start jobs.", yes)
+
+
+def _report(proposal: Proposal, submitted: Submitted) -> None:
+    """Say why trials wait and what needs attention, and print the new jobs' links."""
+    status = submitted.session.status(logs=False)
+    notes = Counter(row.attempt.note for row in status.rows if row.state in ("waiting", "unknown"))
+    waiting = [f"{counted(number)}: {note}" for note, number in notes.items() if note]
+    for message in dict.fromkeys([*waiting, *status.notices, unattended(status)]):
+        if message:
+            say(f"note: {message}")
+    sent = {trial.id for trial in proposal.trials}
+    for row in status.rows:
+        if row.attempt.link and row.trial.id in sent:
+            show(f"{row.trial.name}  {row.attempt.link}")

@@ -1,0 +1,72 @@
+"""The terminal's tables of sweeps, trials, history and presets."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from ftsweep.results.ranking import metric_name
+from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
+from ftsweep.sweep.states import CAUSES
+from ftsweep.wording.sweeps import tally
+
+if TYPE_CHECKING:
+    from ftsweep.service.presets import Listed
+    from ftsweep.wording.tables import Table
+
+
+def sweeps_table(summaries: Iterable[SweepSummary]) -> Table:
+    rows = [
+        [sweep.name, _local(sweep.created), sweep.backend, sweep.damage or tally(sweep.counts)]
+        for sweep in summaries
+    ]
+    return ["sweep", "created", "backend", "trials"], rows
+
+
+def history_table(status: SweepStatus) -> Table:
+    return ["time", "event"], [[_local(event.time), event.text] for event in status.history]
+
+
+def presets_table(presets: Iterable[Listed]) -> Table:
+    rows = []
+    for preset in presets:
+        groups = f" (groups: {', '.join(preset.groups)})" if preset.groups else ""
+        rows.append([preset.name, preset.origin, preset.description + groups])
+    return ["name", "origin", "description"], rows
+
+
+def status_table(status: SweepStatus, rows: Iterable[TrialStatus]) -> Table:
+    """These trials of the sweep, each with its loss and the sweep's metric."""
+    metrics = list(dict.fromkeys(("loss", metric_name(status))))
+    header = ["trial", "state", "attempt", "job", "elapsed", "step", *metrics, "note"]
+    return header, [_status_cells(row, metrics) for row in rows]
+
+
+def _status_cells(row: TrialStatus, metrics: list[str]) -> list[str]:
+    attempt, summary = row.attempt, row.summary
+    elapsed = attempt.elapsed(time.time())
+    step = "" if summary.step is None else str(summary.step)
+    notes = (
+        "diverged" if summary.diverged else "",
+        "" if row.cause in (None, "error") else CAUSES.get(row.cause or "", ""),
+        attempt.note,
+        summary.evidence[-1].strip()[:200] if row.cause and summary.evidence else "",
+        f"on {attempt.node}" if row.state == "running" and attempt.node else "",
+        "replaced" if row.replaced_by else "",
+    )
+    return [
+        row.trial.name,
+        row.state,
+        str(attempt.number),
+        attempt.job_id or "",
+        "" if elapsed is None else str(timedelta(seconds=round(elapsed))),
+        f"{step}/{summary.total_steps}" if step and summary.total_steps else step,
+        *(f"{summary.metrics[name]:.4g}" if name in summary.metrics else "" for name in metrics),
+        "; ".join(filter(None, notes)),
+    ]
+
+
+def _local(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)) if moment else ""
