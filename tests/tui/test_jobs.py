@@ -60,6 +60,29 @@ async def test_cancel_and_resubmit_ask_first_and_touch_only_their_rows(ws, launc
         await user.until(lambda: states(sweep) == [again, again, ["cancelled"]])
 
 
+async def test_a_cancel_takes_marked_failures_too_and_says_that_their_retries_go(
+    ws, launch, monkeypatch
+):
+    launch("grid: {mode: [wait, fail]}", wait=False)
+    real_tick, real_cancel, taken = Session.tick, Session.cancel, []
+
+    def cancel(session, selection):
+        taken.extend(row.state for row in selection.rows)
+        return real_cancel(session, selection)
+
+    # A real retry is due only for the moment that the failed job takes to leave.
+    monkeypatch.setattr(Session, "tick", lambda session: replace(real_tick(session), retries_due=1))
+    monkeypatch.setattr(Session, "cancel", cancel)
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("1 running", "1 failed")
+        await user.until(lambda: user.screen.status.retries_due)
+        await user.press("a", "c")
+        await user.sees("Cancel 1 job?", "Those that failed will not be")
+        await user.press("y")
+        await user.sees("Cancelled 1 trial.")
+    assert taken == ["running", "failed"]
+
+
 async def test_a_failure_is_announced_and_explained_literally(ws, launch):
     async with running(ws, size=WIDE) as user:
         Path("train.py").touch()
