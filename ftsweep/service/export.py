@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
-from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.errors import InputError, Problem
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
@@ -41,17 +40,3 @@ def destination(path: str | Path) -> tuple[Path, bool]:
         remedy = "End the name in .csv, .json or .md."
         raise InputError(Problem("the name does not say which format", remedy, file=str(path)))
     return target, os.path.lexists(target)
-
-
-def export(
-    sweep: OpenSweep,
-    status: SweepStatus,
-    path: str | Path,
-    rows: Sequence[TrialStatus],
-    by: Ranking,
-) -> Path:
-    """For callers that do not hold a Session yet."""
-    from ftsweep.service.session import Session
-    from ftsweep.wording.results import render
-
-    return Session(sweep).export(path, render, status, rows, by)

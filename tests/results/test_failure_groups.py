@@ -4,7 +4,8 @@ import pytest
 
 from ftsweep.engine.tick import tick
 from ftsweep.results import failures
-from ftsweep.service import actions
+from ftsweep.service.selection import Selection
+from ftsweep.service.session import Session
 from ftsweep.sweep.trial import Resources
 from tests.support.waiting import until
 
@@ -52,7 +53,7 @@ def test_a_suggestion_fits_each_trial_of_a_mixed_group(sweep_of):
     assert failures.summary(found) == "2 GPU out of memory, 1 error"
     assert error.evidence[-2:] == ("    raise ValueError(args.crash)", "ValueError: bad row")
 
-    actions.resubmit(sweep, memory.rows, memory.suggestion)
+    Session(sweep).resubmit(Selection(tuple(memory.rows)), memory.suggestion)
     until(lambda: tick(sweep).done)
     rows = sweep.status().rows
     changed = {

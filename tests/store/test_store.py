@@ -14,7 +14,8 @@ from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.engine.tick import tick
 from ftsweep.errors import StoreError
 from ftsweep.runner import checkpoints, records
-from ftsweep.service.actions import cancel, resubmit
+from ftsweep.service.selection import Selection
+from ftsweep.service.session import Session
 from ftsweep.store import decisions as d
 from ftsweep.store.attempt_state import Seen, standing
 from ftsweep.store.folder import Folder
@@ -105,7 +106,7 @@ def test_another_host_goes_by_heartbeats_and_asks_for_a_stop_through_the_store(
     sweep = open_sweep(ws, "s")
     assert tick(sweep).counts == {"running": 2}
 
-    cancel(sweep, sweep.status().rows[:1])
+    Session(sweep).cancel(Selection(sweep.status().rows[:1]))
     until(lambda: tick(sweep).counts == {"running": 1, "cancelled": 1})
     later = time.time() + 600
     monkeypatch.setattr(time, "time", lambda: later)
@@ -119,7 +120,7 @@ def test_a_process_that_held_a_removed_sweep_cannot_write_into_its_successor(lab
     cli("rm", "s")
     lab.submit("--wait", grid={"n": [5]})
     with pytest.raises(StoreError, match="was removed"):
-        resubmit(old, rows)
+        Session(old).resubmit(Selection(rows))
     assert lab.states() == ["succeeded"]
 
 

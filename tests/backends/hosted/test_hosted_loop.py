@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from ftsweep.engine.tick import tick
 from ftsweep.results import ranking
-from ftsweep.service import actions
+from ftsweep.service.selection import Selection
 from ftsweep.service.submit import prepare, submit
 from ftsweep.workspace import Workspace
 from tests.support.hosted_previews import documents, previewed
@@ -68,7 +67,7 @@ def test_a_group_of_beaker_instruct(group, beaker_service):
     shown = previewed("beaker-instruct", group=group, backend="beaker-test")
     planned, progress = documents(shown), []
     count = len(planned)
-    sweep = submit(ws, prepare(ws, shown), lambda *step: progress.append(step)).sweep
+    sweep = submit(ws, prepare(ws, shown), lambda *step: progress.append(step)).session
     sent = [experiment["spec"] for experiment in beaker_service.experiments.values()]
     assert sorted(sent, key=lambda spec: spec["description"]) == sorted(
         planned, key=lambda spec: spec["description"]
@@ -76,15 +75,15 @@ def test_a_group_of_beaker_instruct(group, beaker_service):
     assert progress[-1] == (count, count) and len(progress) >= count / 4
 
     def status_with(counts):
-        return until(lambda: (status := tick(sweep, fresh=True)).counts == counts and status)
+        return until(lambda: (status := sweep.tick(fresh=True)).counts == counts and status)
 
     rows = status_with({"running": 1, "succeeded": count - 1}).rows
     (held,) = (row for row in rows if row.state == "running")
-    until(lambda: tick(sweep, fresh=True) and "holding" in Path(held.attempt.log).read_text())
+    until(lambda: sweep.tick(fresh=True) and "holding" in Path(held.attempt.log).read_text())
     assert held.attempt.link == f"https://beaker.org/ex/{held.attempt.job_id}"
-    actions.cancel(sweep, [held])
+    sweep.cancel(Selection((held,)))
     rows = status_with({"cancelled": 1, "succeeded": count - 1}).rows
-    actions.resubmit(sweep, [row for row in rows if row.state == "cancelled"])
+    sweep.resubmit(Selection(tuple(row for row in rows if row.state == "cancelled")))
     ranked = ranking.rank(status_with({"succeeded": count}))
 
     scores = [row.summary.metrics["eval_rougeL"] for row in ranked]
@@ -92,7 +91,7 @@ def test_a_group_of_beaker_instruct(group, beaker_service):
     assert beaker_service.created == count + 1
     for row in ranked:
         assert f"-{row.trial.name}-" in Path(row.attempt.log).read_text().split()[-1]
-    timeline = sweep.metric_cache.timeline(ranked[0].trial, ranked[0].attempt)
+    timeline = sweep.timeline(ranked[0])[-1].timeline
     times = [getattr(timeline, moment) for moment in MOMENTS]
     assert times == pytest.approx(sorted(times), abs=0.002)
 
