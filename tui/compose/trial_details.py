@@ -51,7 +51,7 @@ def _lines(parts: Sequence[Part], width: int, wrap: bool) -> Iterator[list[Span]
             continue
         yield [(part.title, "title")]
         for line in map(literal, part.text.expandtabs(4).split("\n") if part.text else ()):
-            tone = _DIFF.get(line[:1], "") if part.title == "Config" else ""
+            tone = _DIFF.get(line[:1], "") if part.is_diff else ""
             for piece in _wrapped(line, width) if wrap else [line]:
                 yield [(piece, tone)]
         yield from _table([tuple(map(literal, row)) for row in part.table], width)
