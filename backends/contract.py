@@ -16,6 +16,8 @@ from typing import Any, ClassVar, Literal
 from msgspec import Struct
 
 from ftsweep.errors import InputError, Problem
+from ftsweep.runner.spec import Scheduler as Scheduler
+from ftsweep.runner.spec import slurm
 from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.traits import Traits
@@ -184,6 +186,13 @@ class Backend(ABC):
     @abstractmethod
     def cancel(self, jobs: Sequence[Job]) -> None:
         """Ask for these jobs to end. Harmless for ended ones: it is repeated until they leave."""
+
+    def scheduler_conventions(self, job: Job) -> Scheduler:
+        """What the runner must know of the scheduler: its variables, and how to reach each node.
+
+        The default is Slurm's, which count only in a job that Slurm started.
+        """
+        return slurm(job.trial.resources.nodes)
 
     def read_log(self, job: Job, cursor: str) -> LogChunk:
         """Hosted backends only: the lines after `cursor`, which starts empty."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ftsweep.cli.output import say
 from ftsweep.cli.progress import Meter
-from ftsweep.engine.policy.decide import SPENT
 from ftsweep.results import failures
 from ftsweep.results.status import SweepStatus
 from ftsweep.service.session import Session
+from ftsweep.sweep.policy_text import SPENT
 from ftsweep.sweep.states import ENDED
 from ftsweep.wording.sweeps import tally
 

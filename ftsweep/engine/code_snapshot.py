@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import itertools
 import os
@@ -15,7 +14,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ftsweep import processes
+from ftsweep import debug, processes
 from ftsweep.errors import InputError, Problem
 from ftsweep.store.decisions import Code
 from ftsweep.store.folder import writing
@@ -41,12 +40,13 @@ _MOST_SIBLINGS = 2_000
 
 
 def _git(folder: Path | str, *args: str) -> str:
-    """Its output, or nothing if git fails or is absent."""
+    """Run git, and return its output, or nothing if git fails or is absent."""
     result = processes.run(["git", "--no-optional-locks", "-C", str(folder), *args], deadline=30)
     return os.fsdecode(result.stdout) if result.ok else ""
 
 
 def current_code(workdir: str) -> Code:
+    """The code around a working directory: its repository, or else the scripts in it."""
     start = Path(workdir)
     root = next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
     status = (
@@ -70,7 +70,7 @@ def _digest(commit: str, paths: Iterable[Path]) -> str:
     digest = hashlib.sha256(commit.encode())
     for path in sorted(paths):
         digest.update(os.fsencode(path))
-        with contextlib.suppress(OSError), path.open("rb") as file:
+        with debug.ignoring(OSError), path.open("rb") as file:
             digest.update(file.read(_LARGE))
     return digest.hexdigest()[:16]
 
@@ -95,7 +95,7 @@ def freeze(code: Code, outputs: Path, state: Path) -> Code:
         try:
             target.mkdir()
             _copy(root, target, linked)
-            with contextlib.suppress(PermissionError):  # so that ../data is still there
+            with debug.ignoring(PermissionError):  # so that ../data is still there
                 for sibling in itertools.islice(root.parent.iterdir(), _MOST_SIBLINGS):
                     if sibling.name != target.name:
                         (parent / sibling.name).symlink_to(sibling)
@@ -129,7 +129,7 @@ def _copy(root: Path, target: Path, linked: set[Path]) -> None:
             if copied > _MOST_FILES:
                 remedy = "List data and output folders in .gitignore, so that they are linked."
                 message = f"{root} has over {_MOST_FILES:,} files to copy"
-                raise InputError(Problem(message, remedy, "run.snapshot"))
+                raise InputError(Problem(message, remedy=remedy, field="run.snapshot"))
 
 
 def in_snapshot(text: str, code: Code) -> str:
@@ -146,6 +146,7 @@ def in_snapshot(text: str, code: Code) -> str:
 
 
 def frozen_trial(trial: Trial, code: Code) -> Trial:
+    """The trial with its paths leading into the frozen copy, if there is one."""
     if not code.snapshot:
         return trial
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
+from ftsweep import debug
 from ftsweep.conventions.secrets import is_secret
 from ftsweep.store.decisions import Shell
 from ftsweep.sweep.trial import Trial
@@ -18,7 +19,10 @@ _OF_A_TERMINAL = ("VSCODE_", "STARSHIP_", "KITTY_", "XDG_", "JPY_", "JUPYTERHUB_
 
 
 def current_shell(ws: Workspace, trials: Iterable[Trial] = ()) -> Shell:
-    """A variable is also secret if a backend setting such as `token_env` names it."""
+    """This process's environment and umask, with only the names of its secrets.
+
+    A variable is also secret if a backend setting such as `token_env` names it.
+    """
     settings = (*ws.config.profiles.values(), *(trial.settings for trial in trials))
     named = {str(value) for each in settings for key, value in each.items() if key.endswith("_env")}
     secrets = tuple(
@@ -52,12 +56,10 @@ def _decode(text: str) -> str:
 
 
 def _umask() -> int:
-    try:  # asking through os.umask would change it for other threads
-        with open("/proc/self/status", "rb") as status:
-            if match := re.search(rb"Umask:\s*(\d+)", status.read()):
-                return int(match[1], 8)
-    except OSError:
-        pass
+    # Asking through os.umask would change it for other threads.
+    with debug.ignoring(OSError), open("/proc/self/status", "rb") as status:
+        if match := re.search(rb"Umask:\s*(\d+)", status.read()):
+            return int(match[1], 8)
     mask = os.umask(0o077)
     os.umask(mask)
     return mask

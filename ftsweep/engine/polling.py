@@ -7,14 +7,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ftsweep.backends.contract import Backend, Poll, Timing
+from ftsweep.backends.contract import Poll, Timing
+from ftsweep.engine.log_sync import fetch_logs
 from ftsweep.engine.open_sweep import OpenSweep
-from ftsweep.engine.protocols.hosted import fetch_logs
 from ftsweep.engine.state import Polled
 from ftsweep.errors import BackendError
 from ftsweep.store.attempt_state import Seen
 from ftsweep.store.decisions import Ended, Key
-from ftsweep.store.job_records import ask_to_stop, void
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.sweep.report import Report
 
@@ -28,45 +27,77 @@ def patience(age: float, timing: Timing) -> float:
 
 
 def enforce_cancels(sweep: OpenSweep) -> None:
-    """Keep cancelled attempts from starting, and ask the runners of started ones to stop."""
+    """Do what can be done for the cancelled attempts without asking a backend."""
     with sweep.lock:
         sweep.refresh()
-        keys = [k for k, r in sweep.cancelling.items() if not sweep.backend(r).traits.hosted]
-        if keys:
-            void(sweep.folder, [key for key in keys if not sweep.facts.get(key).claim])
-            sweep.refresh()
-            ask_to_stop(sweep.folder, [key for key in keys if not sweep.facts.get(key).void])
+        by_kind: dict[str, list[Key]] = {}
+        for key, record in sweep.cancelling.items():
+            by_kind.setdefault(record.kind, []).append(key)
+        for kind, keys in by_kind.items():
+            sweep.protocol(kind).enforce_cancel(keys)
+
+
+def cancel_jobs(sweep: OpenSweep, kind: str, records: Sequence[AttemptRecord]) -> None:
+    """Ask the backend to end those jobs that are cancelled or void. Raises BackendError."""
+    with sweep.lock:
+        jobs = [sweep.job(r) for r in records if r.cancel or sweep.job_records.get(r.key).void]
+    if jobs:
+        sweep.protocol(kind).backend.cancel(jobs)
 
 
 def poll(sweep: OpenSweep, fresh: bool = False) -> None:
+    """Ask each of the sweep's backends about its jobs, if that is due or must be `fresh`."""
     with sweep.lock:
         kinds = {recipe.kind for recipe in sweep.ledger.recipes.values()}
+    sweep.notices.pop("adapter", None)
     for kind in kinds:
-        backend, last = sweep.ws.backend(kind), sweep.polls.get(kind, Polled())
-        if not (fresh or sweep.due(("poll", kind), _look_every(sweep, backend))):
-            continue
-        with sweep.lock:
-            asked = sweep.running if backend.direct else sweep.ledger.in_backend
-            records = [record for record in asked.values() if record.trial.kind == kind]
-            unfetched = any(record.trial.kind == kind for record in sweep.unfetched.values())
-        if backend.direct and records:
-            answer = backend.poll([sweep.job(record) for record in records], 0)
-            _record_endings(sweep, records, answer, {})
-        elif records or unfetched:
-            interval = 0 if fresh else _interval(sweep, records, last)
-            if not 0 <= time.time() - last.asked < interval:
-                _ask(sweep, backend, records, last, max_age=0.9 * interval)
+        protocol = sweep.protocol(kind)
+        if not protocol.has_adapter:
+            _note_missing_adapter(sweep, kind)
+        elif protocol.asking_is_free:
+            _poll_runners(sweep, kind, fresh)
+        else:
+            _poll_when_due(sweep, kind, fresh)
 
 
-def _look_every(sweep: OpenSweep, backend: Backend) -> float:
-    """Even working out whether a poll is due takes time in a large sweep."""
-    if backend.direct:  # only a killed runner needs it, since exits are in the records
-        return min(sweep.ws.config.timing.poll, _RUNNERS_SECONDS)
-    return min(sweep.ws.config.timing.poll / 4, len(sweep.open) / 2000)
+def _note_missing_adapter(sweep: OpenSweep, kind: str) -> None:
+    """Not saved as a failed poll, which would slow down the processes that have the adapter."""
+    with sweep.lock:
+        if any(record.kind == kind for record in sweep.open.values()):
+            sweep.notices["adapter"] = (
+                f"The {kind} backend cannot be loaded, so its jobs are shown from their files"
+                " alone. Install its plug-in."
+            )
+
+
+def _poll_runners(sweep: OpenSweep, kind: str, fresh: bool) -> None:
+    """Look for runners that were killed. Every other ending is in the job records."""
+    if not (fresh or sweep.due(("poll", kind), min(sweep.ws.config.timing.poll, _RUNNERS_SECONDS))):
+        return
+    with sweep.lock:
+        records = [record for record in sweep.running.values() if record.kind == kind]
+    if records:
+        answer = sweep.protocol(kind).backend.poll([sweep.job(record) for record in records], 0)
+        _record_endings(sweep, kind, records, answer, absent={})
+
+
+def _poll_when_due(sweep: OpenSweep, kind: str, fresh: bool) -> None:
+    # Even working out whether a poll is due takes time in a large sweep.
+    look_every = min(sweep.ws.config.timing.poll / 4, len(sweep.open) / 2000)
+    if not (fresh or sweep.due(("poll", kind), look_every)):
+        return
+    last = sweep.polls.get(kind, Polled())
+    with sweep.lock:
+        records = [record for record in sweep.ledger.in_backend.values() if record.kind == kind]
+        unfetched = any(record.kind == kind for record in sweep.unfetched.values())
+    if records or unfetched:
+        interval = 0 if fresh else _interval(sweep, records, last)
+        if not 0 <= time.time() - last.asked < interval:
+            _ask(sweep, kind, records, last, max_age=0.9 * interval)
 
 
 def _interval(sweep: OpenSweep, records: Sequence[AttemptRecord], last: Polled) -> float:
-    """Shorter for a while after something happened that only the backend can explain."""
+    """Seconds between polls: more after errors, fewer after what only the backend can explain."""
     timing = sweep.ws.config.timing
     if last.failures:
         return float(timing.poll * 2 ** min(last.failures - 1, 3))
@@ -74,87 +105,81 @@ def _interval(sweep: OpenSweep, records: Sequence[AttemptRecord], last: Polled) 
         return timing.poll
     newest = 0.0
     with sweep.lock:
+        awaited = sweep.pending.holds or sweep.pending.retries_due or sweep.pending.draws_left
         for record in records:
-            end, attempts = sweep.facts.get(record.key).exit, sweep.ledger.trials[record.entry.id]
+            end, state = sweep.job_records.get(record.key).exit, sweep.states[record.key].state
             newest = max(newest, record.cancelled)
-            if record is not attempts[-1]:
-                newest = max(newest, attempts[-1].approved)
-            elif end and sweep.standings[record.key].state != "queued":
-                awaited = sweep.plan.holds or sweep.plan.retries_due or sweep.plan.draws_left
-                if awaited or sweep.standings[record.key].state == "running":
+            if not sweep.ledger.is_newest(record):
+                newest = max(newest, sweep.ledger.newest(record.entry.id).approved)
+            elif end and state != "queued":
+                if awaited or state == "running":
                     newest = max(newest, end.time)
             elif record.call and record.call.answered > last.asked:
                 newest = max(newest, record.call.answered)
     return patience(time.time() - newest, timing)
 
 
-def cancel_jobs(sweep: OpenSweep, backend: Backend, records: Sequence[AttemptRecord]) -> None:
-    """End those jobs that are cancelled or void, which is repeated until they leave."""
-    with sweep.lock:
-        jobs = [sweep.job(r) for r in records if r.cancel or sweep.facts.get(r.key).void]
-    if jobs:
-        backend.cancel(jobs)
-
-
 def _ask(
-    sweep: OpenSweep,
-    backend: Backend,
-    records: Sequence[AttemptRecord],
-    last: Polled,
-    max_age: float,
+    sweep: OpenSweep, kind: str, records: Sequence[AttemptRecord], last: Polled, max_age: float
 ) -> None:
-    kind, now = backend.traits.kind, time.time()
+    """Poll once and share the answer. Then repeat the cancels, and copy the logs."""
+    protocol, now = sweep.protocol(kind), time.time()
     try:
-        answer = backend.poll([sweep.job(r) for r in records], max_age) if records else Poll(now)
+        jobs = [sweep.job(record) for record in records]
+        answer = protocol.backend.poll(jobs, max_age) if jobs else Poll(now)
     except BackendError as error:
-        sweep.save_poll(
-            kind, replace(last, asked=now, error=str(error), failures=last.failures + 1)
-        )
+        failed = replace(last, asked=now, error=str(error), failures=last.failures + 1)
+        sweep.save_poll(kind, failed)
         return
-    seen, absent = {}, {}
-    for record in records:
-        report, before = answer.reports.get(record.job_id), last.seen.get(record.job_id)
-        if report is None and record.call and answer.time > record.call.answered:
-            absent[record.job_id] = last.absent.get(record.job_id, answer.time)
-        if report and (report.state or not before):
-            seen[record.job_id] = Seen(report, answer.time)
-        elif before:
-            seen[record.job_id] = (
-                Seen(replace(before.report, note=report.note), before.time) if report else before
-            )
-    asked = max(answer.time, last.asked + 1e-3)
-    sweep.save_poll(
-        kind, Polled(asked, answer.time, seen=seen, absent=absent, notices=answer.notices)
-    )
-    ended = _record_endings(sweep, records, answer, absent)
+    polled = _merge(last, answer, records)
+    sweep.save_poll(kind, polled)
+    ended = _record_endings(sweep, kind, records, answer, polled.absent)
     try:
-        cancel_jobs(sweep, backend, [record for record in records if record.key not in ended])
+        cancel_jobs(sweep, kind, [record for record in records if record.key not in ended])
         sweep.notices.pop("cancelling", None)
     except BackendError as error:
         sweep.notices["cancelling"] = str(error)
-    if backend.traits.hosted:
-        fetch_logs(sweep, backend)
+    if protocol.copies_logs:
+        fetch_logs(sweep, kind)
+
+
+def _merge(last: Polled, answer: Poll, records: Sequence[AttemptRecord]) -> Polled:
+    """The last poll, brought up to date. A job of which nothing is said keeps its report."""
+    seen, absent = {}, {}
+    for record in records:
+        job = record.job_id
+        report, before = answer.reports.get(job), last.seen.get(job)
+        if report is None and record.call and answer.time > record.call.answered:
+            absent[job] = last.absent.get(job, answer.time)
+        if report and (report.state or not before):
+            seen[job] = Seen(report, answer.time)
+        elif report and before:
+            seen[job] = Seen(replace(before.report, note=report.note), before.time)
+        elif before:
+            seen[job] = before
+    asked = max(answer.time, last.asked + 1e-3)
+    return Polled(asked, answer.time, seen=seen, absent=absent, notices=answer.notices)
 
 
 def _record_endings(
-    sweep: OpenSweep, records: Sequence[AttemptRecord], answer: Poll, absent: dict[str, float]
+    sweep: OpenSweep,
+    kind: str,
+    records: Sequence[AttemptRecord],
+    answer: Poll,
+    absent: dict[str, float],
 ) -> set[Key]:
+    """Record the final reports of the jobs that have left, and return their attempts."""
+    protocol = sweep.protocol(kind)
     endings: dict[Key, Report] = {}
     with sweep.lock:
         sweep.refresh()
         for record in records:
             report = answer.reports.get(record.job_id)
-            if report is None and (sweep.backend(record).direct or record.job_id in absent):
-                report = _when_absent(sweep, record, answer.time, absent.get(record.job_id, 0))
+            if report is None:
+                report = protocol.when_absent(record, answer.time, absent.get(record.job_id))
             if report and report.left:
                 endings[record.key] = report
-        unstarted = [
-            key
-            for key, report in endings.items()
-            if report.state == "lost" and not sweep.facts.get(key).claim
-            if not sweep.backend(sweep.ledger.record(key)).traits.hosted
-        ]
-        void(sweep.folder, unstarted)  # so that it stays true
+        protocol.give_up([key for key, report in endings.items() if report.state == "lost"])
 
     def choose() -> list[Ended]:
         new = tuple((*key, r) for key, r in endings.items() if not sweep.ledger.record(key).ended)
@@ -163,17 +188,3 @@ def _record_endings(
     if endings:
         sweep.decide(choose)
     return set(endings)
-
-
-def _when_absent(
-    sweep: OpenSweep, record: AttemptRecord, now: float, since: float
-) -> Report | None:
-    """What to make of a job that a good query did not show."""
-    facts = sweep.facts.get(record.key)
-    if facts.void or facts.exit:
-        return None if sweep.backend(record).direct else Report(None, left=True)
-    last_sign = sweep.facts.last_sign(record.key)
-    if now - max(since, last_sign) <= sweep.ws.config.timing.lost:
-        return None
-    note = "the backend does not know this job, and it left no exit record"
-    return Report("lost", left=True, note=note, finished=last_sign or None)

@@ -21,16 +21,17 @@ if TYPE_CHECKING:
 
 
 def grid_of(sweep: OpenSweep, recipe: Recipe, draws: Sequence[Draw] | None = None) -> Grid:
-    from ftsweep.expansion.grid import Grid
+    """Expand a recipe beside the trials that the sweep has, whose names are taken."""
+    from ftsweep.expansion.grid import Grid  # late: most ticks expand nothing
 
-    taken = {trial: attempts[-1].trial for trial, attempts in sweep.ledger.trials.items()}
+    taken = sweep.ledger.trials()
     traits = sweep.ws.backend(recipe.kind).traits
     draws = draws or recorded_draws(sweep.ledger, recipe)
     return Grid(recipe, traits, sweep.opened.created, taken, draws)
 
 
 class Revisions:
-    """Collects the changes of one decision. Use it under the sweep's lock."""
+    """Collects the new attempts and trials of one decision. Use it under the sweep's lock."""
 
     def __init__(self, sweep: OpenSweep) -> None:
         self.sweep = sweep
@@ -39,7 +40,7 @@ class Revisions:
         self._grids: dict[str, Grid] = {}
 
     def revise(self, record: AttemptRecord, changes: Sequence[str]) -> Trial:
-        """Raises InputError for a change that cannot be made."""
+        """The record's trial with these K=V changes. Raises InputError if one cannot be made."""
         if not changes:
             return record.trial
         key = record.origin.recipe
@@ -56,18 +57,18 @@ class Revisions:
         earlier = self.sweep.attempts.get(trial.id, ())
         if trial.id != record.trial.id:
             linked = ledger.replaced_by.get(record.trial.id) == trial.id
-            if linked and earlier and ledger.trials[trial.id][-1].approved >= record.approved:
+            if linked and earlier and ledger.newest(trial.id).approved >= record.approved:
                 return False  # someone else made this very change first
             # Only the user runs again what was cancelled, stopped or lost.
             repeatable = {"failed"} if entry.retried else ENDED - {"succeeded"}
             served = trial.id in self.approved or (earlier and earlier[-1].state not in repeatable)
-            if not linked and (not served or self.sweep.standings[record.key].state in ENDED):
+            if not linked and (not served or self.sweep.states[record.key].state in ENDED):
                 self._links.append(d.Replaced(record.trial.id, trial.id))
             if served:
                 return False
         elif trial.id in self.approved:
             return False
-        same = bool(earlier) and ledger.trials[trial.id][-1].trial == trial
+        same = bool(earlier) and ledger.trial(trial.id) == trial
         entry = replace(entry, id=trial.id, number=len(earlier) + 1, trial=None if same else trial)
         self.approved[trial.id] = origin, entry
         return True

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ftsweep.engine.background import find_obstacles, keep
+from ftsweep.engine.background.start import find_obstacles, start_missing
 from ftsweep.engine.code_snapshot import current_code
 from ftsweep.engine.open_sweep import OpenSweep
-from ftsweep.engine.policy.apply import enact
+from ftsweep.engine.policy.apply import apply_policies
 from ftsweep.engine.polling import enforce_cancels, poll
 from ftsweep.engine.sending import reconcile, send
 from ftsweep.results.status import SweepStatus
@@ -32,7 +32,7 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
         sweep.notices.pop("store", None)
     except Unwritable as error:
         sweep.notices["store"] = str(error)
-    if sweep.keeper_of is None and sweep.due("code", _CODE_SECONDS):
+    if sweep.background_for is None and sweep.due("code", _CODE_SECONDS):
         sweep.notices["code"] = _code_notice(sweep)
     sweep.ticked = time.time()
     if sweep.open and sweep.due("stamp", _STAMP_SECONDS):
@@ -44,22 +44,24 @@ def advance(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bo
     """The part of a tick that acts, which also follows each of the user's own decisions."""
     sweep.refresh()
     find_obstacles(sweep)
-    if enact(sweep):
+    if apply_policies(sweep):
         enforce_cancels(sweep)
     try:
-        keep(sweep, direct=False)  # first, so that a watcher job has a place under a site's limit
+        # A watcher job goes first, so that it has a place under a site's limit on jobs.
+        start_missing(sweep, on_this_host=False)
         send(sweep, sent, now)
     finally:
-        keep(sweep, direct=True)
+        start_missing(sweep, on_this_host=True)
 
 
 def _code_notice(sweep: OpenSweep) -> str:
+    """A notice if jobs that have not started would run other code than was approved."""
     with sweep.lock:
         unstarted = {
             record.origin.code
             for key, record in sweep.open.items()
-            if sweep.standings[key].state in ("waiting", "queued")
-            and not sweep.backend(record).traits.hosted
+            if sweep.states[key].state in ("waiting", "queued")
+            and sweep.protocol(record.kind).shares_files
         }
         codes = [code for key in unstarted if not (code := sweep.ledger.codes[key]).snapshot]
     now = {root: current_code(root).digest for root in {code.root for code in codes}}

@@ -89,4 +89,4 @@ class FileSource(Struct, tag=True, kw_only=True):
 
 def is_here(trial: Trial, attempt: Attempt) -> bool:
     """Whether the trial's folder is on this machine. A hosted job's is on the service's."""
-    return bool(trial.dir) and not (attempt.link or attempt.names)
+    return bool(trial.dir) and attempt.shares_files

@@ -26,7 +26,7 @@ def complete(folder: str, pattern: str) -> list[str]:
 
 
 def _order(name: str) -> tuple[list[int], str]:
-    """By the numbers in the last part of the path that has any."""
+    """A key that sorts by the numbers in the last part of the path that has any."""
     numbers = (re.findall(r"\d+", part) for part in reversed(name.split("/")))
     return [int(digits) for digits in next(filter(None, numbers), ())], name
 
@@ -59,6 +59,7 @@ def _is_complete(path: str, from_trainer: bool) -> bool:
 
 
 def _is_closed(state: str) -> bool:
+    """Whether a JSON file was written to its last brace."""
     with open(state, "rb") as file:
         file.seek(max(0, os.path.getsize(state) - 4))
         tail = file.read()

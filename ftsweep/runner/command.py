@@ -7,31 +7,51 @@ import os
 import re
 import shlex
 import socket
+import string
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import NotRequired, TypedDict
 
 from ftsweep.runner import checkpoints
 from ftsweep.runner.records import MARKER
+from ftsweep.runner.spec import Scheduler, Spec, scheduler_of
 
-Spec = dict[str, Any]  # written by ftsweep.backends.runner_spec
 _NODE_SPEC = "FTSWEEP_NODE_SPEC"
 _LATE = r"\$\{\{ attempt\.(\w+) \}\}"
 _UNQUOTED_CHECKPOINT = re.compile(r"(?<=[:-] )\$\{\{ attempt\.checkpoint \}\}[\w./-]*$")
 _NODE_RANK = "${{ attempt.node_rank }}"
 
 
+class _Launch(TypedDict):
+    """What each node needs to start the command."""
+
+    late: dict[str, str]  # the values of `attempt.*`, but for the node's rank
+    argv: Sequence[str]
+    env: dict[str, str]
+    unset: Sequence[str]
+    setup: str
+    rank_variable: str
+    config_path: NotRequired[str]  # where each node has a config of its own
+
+
 def prepare(spec: Spec, run: int) -> list[str]:
-    """Make this process's folder and environment the job's, and return what to start."""
-    if spec.get("refusal"):
-        raise ValueError(spec["refusal"])
+    """Make this process's folder and environment the job's, and return what to start.
+
+    Raises ValueError or OSError if the job cannot start.
+    """
+    if refusal := spec.get("refusal"):
+        raise ValueError(refusal)
+    scheduler = scheduler_of(spec)
+    on_every_node = _multi_node_prefix(scheduler, spec["nodes"]) if spec["nodes"] > 1 else []
     os.chdir(spec["workdir"])
     if spec["fresh"] and run == 0:
         _set_aside(spec["dir"], spec["attempt"] - 1)
     os.makedirs(spec["dir"], exist_ok=True)
     resumes = run > 0 or spec["attempt"] > 1
     found = checkpoints.complete(spec["dir"], spec["checkpoints"]) if resumes else []
+    argv, config = spec["argv"], spec["config"]
     if found and spec["resume"]:
-        spec = {**spec, **spec["resume"]}
+        argv, config = spec["resume"]["argv"], spec["resume"]["config"]
     late = {
         "number": str(spec["attempt"]),
         "port": str(_free_port()),
@@ -42,29 +62,49 @@ def prepare(spec: Spec, run: int) -> list[str]:
         {MARKER: spec["records"], "PYTHONUNBUFFERED": "1", "MASTER_PORT": late["port"]},
         PWD=spec["workdir"],
     )
-    launch = {"late": late, **{key: spec[key] for key in ("argv", "env", "unset", "setup")}}
-    if spec["config"] is not None:
-        _write_config(spec["config_path"], spec["config"], {**late, "node_rank": "0"})
-        if spec["nodes"] > 1 and _NODE_RANK in spec["config"]:
-            launch["config_path"] = spec["config_path"]
-            _write_node_configs(spec, late)
+    launch = _Launch(
+        late=late,
+        argv=argv,
+        env=spec["env"],
+        unset=spec["unset"],
+        setup=spec["setup"],
+        rank_variable=scheduler.node_rank,
+    )
+    if config is not None and (config_path := spec["config_path"]):
+        _write_config(config_path, config, {**late, "node_rank": "0"})
+        if spec["nodes"] > 1 and _NODE_RANK in config:
+            launch["config_path"] = config_path
+            _write_node_configs(config_path, config, spec["nodes"], late)
     if spec["nodes"] == 1:
         return _on_node(launch, "0")
     os.environ.update({_NODE_SPEC: json.dumps(launch), "MASTER_ADDR": late["host"]})
-    nodes = spec["nodes"]
-    srun = ["srun", f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1"]
-    if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):  # srun does not always inherit it
-        srun.append(f"--cpus-per-task={cpus}")
-    runner = [sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), "--node"]
-    return [*srun, "--kill-on-bad-exit=1", "--export=ALL", *runner]
+    return [*on_every_node, sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), "--node"]
+
+
+def _multi_node_prefix(scheduler: Scheduler, nodes: int) -> list[str]:
+    """The words that run a command on every node. Raises ValueError if there are none."""
+    # Slurm is assumed where an adapter names no scheduler, and that may be wrong.
+    elsewhere = scheduler.job_id and scheduler.job_id_in(os.environ) is None
+    if elsewhere or not (scheduler.on_every_node and scheduler.node_rank):
+        raise ValueError(
+            f"it asks for {nodes} nodes, and its backend does not say how to start a command on"
+            " each. Set resources.nodes to 1, or give the adapter a `scheduler_conventions` method."
+        )
+    words = map(string.Template, scheduler.on_every_node)
+    return [
+        word.safe_substitute(os.environ)
+        for word in words
+        if all(map(os.environ.get, word.get_identifiers()))
+    ]
 
 
 def node_command() -> list[str]:
     """What one node of a multi-node job starts."""
-    return _on_node(json.loads(os.environ.pop(_NODE_SPEC)), os.environ["SLURM_NODEID"])
+    launch: _Launch = json.loads(os.environ.pop(_NODE_SPEC))
+    return _on_node(launch, os.environ[launch["rank_variable"]])
 
 
-def _on_node(launch: Spec, rank: str) -> list[str]:
+def _on_node(launch: _Launch, rank: str) -> list[str]:
     late = {**launch["late"], "node_rank": rank}
     if "config_path" in launch:
         launch = _with_node_config(launch, rank)
@@ -85,11 +125,11 @@ def _write_config(path: str, text: str, late: dict[str, str]) -> None:
         file.write(_bind_config(text, late))
 
 
-def _write_node_configs(spec: Spec, late: dict[str, str]) -> None:
+def _write_node_configs(shared: str, text: str, nodes: int, late: dict[str, str]) -> None:
     """One file cannot hold every node's rank, so each node after the first gets its own."""
-    for rank in map(str, range(1, spec["nodes"])):
-        path = _node_config_path(spec["config_path"], rank)
-        _write_config(path, spec["config"], {**late, "node_rank": rank})
+    for rank in map(str, range(1, nodes)):
+        path = _node_config_path(shared, rank)
+        _write_config(path, text, {**late, "node_rank": rank})
 
 
 def _node_config_path(path: str, rank: str) -> str:
@@ -97,17 +137,17 @@ def _node_config_path(path: str, rank: str) -> str:
     return path if rank == "0" else f"{stem}.node{rank}{suffix}"
 
 
-def _with_node_config(launch: Spec, rank: str) -> Spec:
+def _with_node_config(launch: _Launch, rank: str) -> _Launch:
     """The launch with this node's config wherever it names the shared one."""
     shared = launch["config_path"]
     own = _node_config_path(shared, rank)
     # Set-up lines hold the path in single quotes.
-    quoted = [path.replace("'", "'\"'\"'") for path in (shared, own)]
+    quoted_shared, quoted_own = (path.replace("'", "'\"'\"'") for path in (shared, own))
     return {
         **launch,
         "argv": [word.replace(shared, own) for word in launch["argv"]],
         "env": {name: value.replace(shared, own) for name, value in launch["env"].items()},
-        "setup": launch["setup"].replace(*quoted),
+        "setup": launch["setup"].replace(quoted_shared, quoted_own),
     }
 
 
@@ -121,8 +161,8 @@ def _bind_config(text: str, late: dict[str, str]) -> str:
     A number alone loses its quotes. In YAML a placeholder often has none.
     """
 
-    def bind_string(string: re.Match[str]) -> str:
-        quote, inner = string[0][0], string[0][1:-1]
+    def bind_string(quoted: re.Match[str]) -> str:
+        quote, inner = quoted[0][0], quoted[0][1:-1]
         alone = re.fullmatch(_LATE, inner)
         if alone and alone[1] in ("number", "port", "node_rank"):
             return late[alone[1]]
@@ -132,7 +172,7 @@ def _bind_config(text: str, late: dict[str, str]) -> str:
             else value.replace("'", "''")
             for name, value in late.items()
         }
-        return _bind(string[0], escaped)
+        return _bind(quoted[0], escaped)
 
     def bind_line(line: str) -> str:
         if "${{ attempt." not in line:

@@ -9,7 +9,8 @@ import signal
 import time
 
 from ftsweep.runner import records
-from ftsweep.runner.command import Spec, prepare
+from ftsweep.runner.command import prepare
+from ftsweep.runner.spec import Spec
 from ftsweep.runner.tree import Tree, adopt_orphans
 
 _LOOK_SECONDS = 0.5
@@ -18,7 +19,10 @@ _RECORD_PATIENCE = 300  # a full disk often has room again once the job has died
 
 
 def run_job(spec: Spec, job: str, run: int = 0) -> int:
-    """Return the exit status for the scheduler. `run` counts its requeues of this job."""
+    """Run the attempt unless another job has it, and return the exit status for the scheduler.
+
+    `job` is the scheduler's id for this job, and `run` counts its requeues.
+    """
     watch = _Watch(spec)
     if not _claim(spec["records"], job, run):
         return 0
@@ -41,6 +45,7 @@ def run_job(spec: Spec, job: str, run: int = 0) -> int:
 
 
 def _claim(prefix: str, job: str, run: int) -> bool:
+    """Whether this job may run: it is the first to ask, or is the first job again, requeued."""
     start = records.encode(
         job=job, run=run, time=time.time(), machine=records.machine(), pid=os.getpid()
     )
@@ -73,6 +78,8 @@ def _oom_kills() -> int:
 
 
 class _Watch:
+    """Runs the command, with a heartbeat, until it ends or has to be stopped."""
+
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.prefix: str = spec["records"]

@@ -1,4 +1,4 @@
-"""The runner's command line: `JOBS INDEX` under a scheduler, `--node` under srun, or `--serve`."""
+"""The command line: `JOBS INDEX` under a scheduler, `--node` on each node, or `--serve`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import sys
 
 from ftsweep.runner.command import node_command
 from ftsweep.runner.job import run_job
+from ftsweep.runner.spec import Spec, scheduler_of
 from ftsweep.runner.starter import serve
 
 
@@ -21,12 +22,7 @@ def main() -> int:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execvp(argv[0], argv)
     with open(sys.argv[1], "rb") as jobs:
-        spec = json.loads(next(itertools.islice(jobs, int(sys.argv[2]), None)))
-    return run_job(spec, _job_id(), int(os.environ.get("SLURM_RESTART_COUNT", 0)))
-
-
-def _job_id() -> str:
-    env = os.environ
-    if "SLURM_ARRAY_JOB_ID" in env:
-        return f"{env['SLURM_ARRAY_JOB_ID']}_{env['SLURM_ARRAY_TASK_ID']}"
-    return env.get("SLURM_JOB_ID") or f"{os.uname().nodename}-{os.getpid()}"
+        spec: Spec = json.loads(next(itertools.islice(jobs, int(sys.argv[2]), None)))
+    scheduler = scheduler_of(spec)
+    job = scheduler.job_id_in(os.environ) or f"{os.uname().nodename}-{os.getpid()}"
+    return run_job(spec, job, int(os.environ.get(scheduler.restart_count) or 0))

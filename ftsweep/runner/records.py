@@ -11,7 +11,7 @@ import json
 import os
 from typing import Any
 
-FORMAT = 1
+FORMAT = 1  # of job records, unless `encode` is given another; see store/formats.py
 
 CLAIM = ".claim"  # who may run the attempt: a job, or nobody ("void")
 START = ".start"  # followed by the run number, for runs after the claim's

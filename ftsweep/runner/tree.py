@@ -20,6 +20,8 @@ def adopt_orphans() -> None:
 
 
 class Tree:
+    """Starts a command in its own process group, with its output going to the open `log`."""
+
     def __init__(self, argv: list[str], log: int) -> None:
         self.status: int | None = None  # the command's; a signal's number is negative
         self.pid = os.posix_spawnp(

@@ -41,8 +41,10 @@ def adopt(ws: Workspace, backend: str, prefix: str, name: str | None = None) -> 
 
     def choose() -> list[d.Change]:
         nonlocal added
-        ours = {record.job_id for attempts in ledger.trials.values() for record in attempts}
-        new = {j.trial.id: j for j in jobs if j.id not in ours and j.trial.id not in ledger.trials}
+        ours = {record.job_id for trial in ledger.trial_ids() for record in ledger.attempts(trial)}
+        new = {
+            j.trial.id: j for j in jobs if j.id not in ours and j.trial.id not in ledger.trial_ids()
+        }
         if not (added := len(new)):
             return []
         origins = Origins(ledger, current_shell(ws))

@@ -1,42 +1,8 @@
-"""The background process that ticks one sweep: the local dispatcher, or a watcher job."""
-
-from __future__ import annotations
+"""The background process's command. Queued watcher jobs have its name in their scripts."""
 
 import sys
-import time
-from pathlib import Path
 
-from ftsweep.backends.contract import Batch
-from ftsweep.engine.background import kept_batches
-from ftsweep.engine.open_sweep import find_sweep
-from ftsweep.engine.tick import tick
-from ftsweep.store.folder import Unwritable
-from ftsweep.store.journal import Removed
-from ftsweep.workspace import Workspace
-
-
-def main(home: str, config: str, name: str, kind: str, keeper: str) -> None:
-    sweep = find_sweep(Workspace(Path(home), Path(config), Path("/")), name)
-    if sweep is None:
-        return
-    sweep.keeper_of = keeper
-
-    def open_jobs() -> list[Batch]:
-        while True:
-            try:
-                status = tick(sweep, logs=False)
-                batches = kept_batches(sweep, kind)
-                # A policy that could not be recorded, on a full disk say, is still to come.
-                if batches or not sweep.notices.get("store") or status.done:
-                    return batches
-            except Removed:
-                return []
-            except Unwritable:
-                pass
-            time.sleep(1)
-
-    sweep.ws.backend(kind).serve(open_jobs)
-
+from ftsweep.engine.background.process import main
 
 if __name__ == "__main__":
     main(*sys.argv[1:])

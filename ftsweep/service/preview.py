@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ftsweep.backends.contract import Job, Request
 from ftsweep.checks import find_warnings
+from ftsweep.engine.approval import name_clash
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.engine.policy.tpe import recorded_draws
 from ftsweep.engine.revisions import grid_of
@@ -68,11 +69,11 @@ class Preview:
                 recipe.search,
             )
             for trial, attempts in sweep.attempts.items():
-                taken[trial] = sweep.ledger.trials[trial][-1].trial
+                taken[trial] = sweep.ledger.trial(trial)
                 self.known[trial], self._attempts[trial] = attempts[-1].state, len(attempts)
                 if attempts[-1].cause == "rejected" and trial not in sweep.ledger.replaced_by:
                     self._rejected.add(trial)
-                elif sweep.ledger.trials[trial][-1].unsent:
+                elif sweep.ledger.newest(trial).unsent:
                     self._unsent.add(trial)
             self._sweep = sweep
         self.grid = Grid(recipe, self.adapter.traits, self.created, taken, draws, preset)
@@ -139,7 +140,7 @@ class Preview:
             return {}
         by_recipe: dict[str, set[str]] = {}
         for trial, state in self.known.items():
-            record = sweep.ledger.trials[trial][-1]
+            record = sweep.ledger.newest(trial)
             if state != "succeeded" and not record.trial.point.changes and record.trial.workdir:
                 by_recipe.setdefault(record.origin.recipe, set()).add(trial)
         return {
@@ -191,9 +192,3 @@ def _asks(trial: Trial) -> object:
 
 def preview(ws: Workspace, preset: Preset, choices: Choices = _NO_CHOICES) -> Preview:
     return Preview(ws, preset, choices)
-
-
-def name_clash(name: str, workdir: str) -> Problem:
-    message = f"a sweep named {name} was submitted from another folder, {workdir}"
-    remedy = "Submit from there to extend it, or choose another name with --name."
-    return Problem(message, remedy, "name", code="name-taken")

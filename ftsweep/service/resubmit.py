@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from ftsweep.conventions.parameters import flag_values
 from ftsweep.conventions.secrets import holds_secret
-from ftsweep.engine import code_snapshot as codes
-from ftsweep.engine.approval import Origins
-from ftsweep.engine.environment import current_shell
+from ftsweep.engine.approval import Resubmission, approve_again
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.revisions import Revisions
 from ftsweep.engine.sending import look_up
 from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.results.status import TrialStatus
-from ftsweep.service.cancel import end_jobs, is_live, trial_names
+from ftsweep.service.cancel import end_jobs
 from ftsweep.service.outcomes import Resubmitted, refusals_of
-from ftsweep.store import decisions as d
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.sweep.phrases import some
 from ftsweep.sweep.states import ENDED
@@ -40,63 +35,34 @@ def resubmit(
     A row that someone else has resubmitted since it was read, or that has since succeeded, is
     left alone. Raises InputError or BackendError before anything is cancelled.
     """
-    ledger, shell = sweep.ledger, current_shell(sweep.ws, [row.trial for row in rows])
     for key, _, value in (change.partition("=") for change in changes):
         if holds_secret(key.strip(), value):
             remedy = "Export it in this shell and resubmit without it; jobs get it from there."
             raise InputError(Problem("this secret would be written down", remedy, key))
     with sweep.lock:
         sweep.refresh()
-        records = [ledger.record((row.trial.id, row.attempt.number)) for row in rows]
+        records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
         revisions = Revisions(sweep)
         revised = [revisions.revise(record, changes) for record in records]
-    # A local job gets this shell's devices, which may be fewer.
-    ask = changes or any(sweep.backend(record).direct for record in records)
+    protocols = [sweep.protocol(kind) for kind in {record.kind for record in records}]
+    # A local job gets this shell's devices, which may be fewer. A missing adapter is refused.
+    ask = changes or any(p.runs_on_approving_host or not p.has_adapter for p in protocols)
     trials = _checked(sweep, records, revised) if ask else revised
     for record in records:
         if record.call and record.call.outcome == "abandoned" and not record.job_id:
             look_up(sweep, record.call)  # a last look, since a hosted job has no start claim
-    code_for = functools.cache(lambda key, outputs: _code(sweep, key, outputs, current_code))
-    again: list[AttemptRecord] = []
-    live: list[AttemptRecord] = []
-    approved: set[str] = set()  # the ids of the trials that get a new attempt
-
-    def choose() -> list[d.Change]:
-        origins, revisions = Origins(ledger, shell), Revisions(sweep)
-        origin_of = functools.cache(lambda recipe, code: origins.of(ledger.recipes[recipe], code))
-        again.clear()
-        approved.clear()
-        for row, record, trial in zip(rows, records, trials, strict=True):
-            if record is not ledger.trials[record.trial.id][-1]:
-                continue
-            finished = sweep.standings[record.key].state == "succeeded"
-            if finished and row.state not in ENDED and trial.id == record.trial.id:
-                continue
-            code = code_for(record.origin.code, Path(record.trial.dir).parent)
-            spared = record.entry.spared or sweep.standings[record.key].state == "stopped"
-            entry = d.Entry("", fresh=fresh, spared=spared)
-            if revisions.add(record, trial, origin_of(record.origin.recipe, code), entry):
-                again.append(record)
-                approved.add(trial.id)
-        live[:] = [record for record in again if is_live(sweep, record)]
-        if not again:
-            return revisions.changes()
-        how = (f" with {'; '.join(changes)}" if changes else "") + (", fresh" if fresh else "")
-        return [
-            origins.defined,
-            d.Cancelled(tuple(record.key for record in live)),
-            *revisions.changes(),
-            d.Noted(f"You resubmitted {trial_names(again)}{how}."),
-        ]
-
-    sweep.decide(choose)
-    unreachable = end_jobs(sweep, live)
+    asked = [
+        Resubmission(record=record, trial=trial, had_ended=row.state in ENDED)
+        for row, record, trial in zip(rows, records, trials, strict=True)
+    ]
+    again = approve_again(sweep, asked, changes, fresh=fresh, with_current_code=current_code)
+    unreachable = end_jobs(sweep, again.cancelled)
     advance(sweep, now=True)
     status = sweep.status(logs=False)
-    new = (row.attempt for row in status.rows if row.trial.id in approved)
+    new = (row.attempt for row in status.rows if row.trial.id in again.trial_ids)
     return Resubmitted(
-        count=len(again),
-        skipped=len(rows) - len(again),
+        count=len(again.trial_ids),
+        skipped=len(rows) - len(again.trial_ids),
         refusals=refusals_of(new),
         unreachable=unreachable,
     )
@@ -146,14 +112,3 @@ def _checked(
         if refusals := backend.check(jobs).refusals:
             raise BackendError(*refusals)
     return checked
-
-
-def _code(sweep: OpenSweep, key: str, outputs: Path, current: bool) -> d.Code:
-    old = sweep.ledger.codes[key]
-    if old.snapshot and not current:
-        if not Path(old.snapshot).is_dir():
-            remedy = "Resubmit with the current code (--current-code)."
-            raise InputError(Problem("the frozen code is gone", remedy, file=old.snapshot))
-        return old
-    code = codes.current_code(old.root)
-    return codes.freeze(code, outputs, sweep.ws.home) if old.snapshot else code

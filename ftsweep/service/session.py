@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ftsweep import debug
+from ftsweep.engine.log_sync import fetch_log
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
-from ftsweep.engine.protocols.hosted import fetch_log
 from ftsweep.engine.tick import tick
 from ftsweep.errors import FtsweepError, InputError, Problem
 from ftsweep.language.write_file import write_whole
@@ -100,7 +100,9 @@ class Session:
 
     def preset(self) -> Preset:
         """The newest submission's preset, under this sweep's name."""
-        return self._sweep.preset()
+        from ftsweep.expansion.resolve import preset_of  # late: a status reads no preset
+
+        return preset_of(self._sweep.recipe)
 
     def is_removed(self) -> bool:
         """Whether the sweep was removed elsewhere. Its name may belong to a new one by now."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib.util
 import os
 from collections import Counter
@@ -12,19 +11,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from ftsweep.backends.contract import Check
-from ftsweep.engine.approval import Origins
-from ftsweep.engine.code_snapshot import current_code, describe, freeze
-from ftsweep.engine.environment import current_shell
+from ftsweep.engine.approval import Submission, approve
 from ftsweep.engine.open_sweep import OpenSweep
-from ftsweep.engine.policy.tpe import draws_left, search_key
 from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.service.outcomes import Refusal, refusals_of
-from ftsweep.service.preview import Cost, Preview, name_clash
+from ftsweep.service.preview import Cost, Preview
 from ftsweep.service.session import Session
-from ftsweep.store import decisions as d
 from ftsweep.sweep.phrases import counted, some
-from ftsweep.sweep.policy_text import describe_policies
 from ftsweep.sweep.states import ENDED, State
 from ftsweep.sweep.trial import Trial
 from ftsweep.wording import sweeps as words
@@ -165,7 +159,7 @@ def submit(
     if not proposal.trials and not proposal.preview.known:
         raise InputError("There is no trial to submit.")
     sweep = OpenSweep(ws, proposal.preview.name)
-    approved = _approve(sweep, proposal)
+    approved = approve(sweep, _submission(proposal))
     done = 0
 
     def sent(jobs: int) -> None:
@@ -201,59 +195,12 @@ def submit(
     )
 
 
-def _approve(sweep: OpenSweep, proposal: Proposal) -> list[str]:
-    preview, ledger = proposal.preview, sweep.ledger
-    recipe, trials = preview.recipe, proposal.trials
-    shell = current_shell(sweep.ws, preview.trials()[:1] + list(trials))
-
-    @functools.cache
-    def code() -> d.Code:
-        found = current_code(trials[0].workdir if trials else recipe.workdir)
-        if recipe.snapshot and preview.trials() and preview.adapter.traits.shares_files:
-            return freeze(found, Path(preview.trials()[0].dir).parent, sweep.ws.home)
-        return found
-
-    sweep.folder.create()
-    entries: list[d.Entry] = []
-
-    def choose() -> list[d.Change]:
-        changes: list[d.Change] = []
-        if ledger.opened is None:
-            changes.append(d.Opened(preview.name, recipe.workdir, preview.created))
-        elif ledger.opened.workdir != recipe.workdir:
-            raise InputError(name_clash(preview.name, ledger.opened.workdir))
-        entries[:] = _entries(sweep, trials, recipe.policy.canary)
-        unchanged = ledger.current and sweep.recipe == recipe and not ledger.halted
-        if not entries and unchanged and not draws_left(ledger, recipe):
-            return []
-        origins = Origins(ledger, shell)
-        origin = origins.of(recipe, code())
-        before = (ledger.record((e.id, e.number - 1)) for e in entries if e.number > 1)
-        if outdated := tuple(record.key for record in before if record.unsent):
-            changes.append(d.Cancelled(outdated, reason="the preset changed before it was sent"))
-        changes += [origins.defined, d.Configured(origin), d.Approved(origin, tuple(entries))]
-        search = recipe.search
-        if search and search.method == "tpe" and search_key(search) not in ledger.draws:
-            changes.append(d.Drawn(search_key(search), tuple(preview.grid.draws)))
-        what = f"Submitted {counted(len(entries))}" if entries else "Took new settings"
-        notes = [f"{what} from {shell.host}. Code: {describe(code())}.", *describe_policies(recipe)]
-        return [*changes, *map(d.Noted, notes)]
-
-    sweep.decide(choose)
-    return [entry.id for entry in entries]
-
-
-def _entries(sweep: OpenSweep, trials: Sequence[Trial], canary: bool) -> list[d.Entry]:
-    names = {attempts[-1].trial.name for attempts in sweep.ledger.trials.values()}
-    entries: list[d.Entry] = []
-    for trial in trials:
-        earlier = sweep.attempts.get(trial.id, ())
-        if earlier and earlier[-1].cause != "rejected":
-            record = sweep.ledger.trials[trial.id][-1]
-            if not record.unsent or record.trial == trial:
-                continue
-        if not earlier and trial.name in names:
-            message = f"another trial took the name {trial.name} since this preview"
-            raise InputError(Problem(message, "Preview and submit again."))
-        entries.append(d.Entry(trial.id, len(earlier) + 1, trial, gated=canary and bool(entries)))
-    return entries
+def _submission(proposal: Proposal) -> Submission:
+    preview = proposal.preview
+    return Submission(
+        recipe=preview.recipe,
+        created=preview.created,
+        trials=proposal.trials,
+        example=next(iter(preview.trials()), None),
+        first_draws=tuple(preview.grid.draws),
+    )

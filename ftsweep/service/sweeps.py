@@ -2,21 +2,62 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+from collections import Counter
+
 from ftsweep.engine import open_sweep as engine
+from ftsweep.engine.state import SweepState
+from ftsweep.errors import FtsweepError, InputError, Problem, StoreError
 from ftsweep.results.status import SweepSummary
 from ftsweep.service.session import Session
-from ftsweep.store import folder
+from ftsweep.store import folder as store
+from ftsweep.store.folder import Folder, writing
+from ftsweep.sweep.phrases import counted
+from ftsweep.sweep.states import ENDED, STATES
 from ftsweep.workspace import Workspace
 
 
 def sweep_names(ws: Workspace) -> list[str]:
     """The names of the sweeps' folders, none of which is opened."""
-    return folder.sweep_names(ws.home)
+    return store.sweep_names(ws.home)
 
 
 def list_sweeps(ws: Workspace) -> list[SweepSummary]:
     """Every sweep, newest first. One that cannot be opened is listed with the reason."""
-    return engine.list_sweeps(ws)
+    summaries: list[SweepSummary] = []
+    for name in sweep_names(ws):
+        try:
+            if summary := _cached_summary(ws, name):
+                summaries.append(summary)
+        except FtsweepError as error:
+            summaries.append(SweepSummary(name=name, damage=str(error)))
+    return sorted(summaries, key=lambda summary: -summary.created)
+
+
+def _cached_summary(ws: Workspace, name: str) -> SweepSummary | None:
+    folder = Folder(ws.home, name)
+    stamp = folder.stamp()
+    cached = folder.read_cache("summary.json", tuple[list[int], SweepSummary])
+    if stamp and cached and cached[0] == stamp:
+        return cached[1]
+    if (sweep := engine.find_sweep(ws, name)) is None:
+        return None
+    summary = _summarise(sweep)
+    if stamp:
+        folder.write_cache("summary.json", (stamp, summary))
+    return summary
+
+
+def _summarise(sweep: SweepState) -> SweepSummary:
+    counts = Counter(attempts[-1].state for attempts in sweep.attempts.values())
+    return SweepSummary(
+        name=sweep.name,
+        created=sweep.opened.created,
+        workdir=sweep.opened.workdir,
+        backend=sweep.recipe.backend,
+        counts={state: counts[state] for state in STATES if counts[state]},
+    )
 
 
 def find_sweep(ws: Workspace, name: str) -> Session | None:
@@ -32,4 +73,19 @@ def open_sweep(ws: Workspace, name: str) -> Session:
 
 def remove_sweep(ws: Workspace, name: str, force: bool = False) -> None:
     """Forget a finished sweep, keeping its outputs. `force` is for one that cannot be opened."""
-    engine.remove(ws, name, force)
+    try:
+        sweep = engine.open_sweep(ws, name)
+    except StoreError:
+        if not force:
+            raise
+    else:
+        if live := sum(sweep.states[key].state not in ENDED for key in sweep.open):
+            message = f"{name} has {counted(live, 'unfinished job')}"
+            raise InputError(
+                Problem(message, remedy=f"Wait, or run `ftsweep cancel {name}` first.")
+            )
+    path = Folder(ws.home, name).path
+    aside = path.with_name(f".removed-{os.urandom(6).hex()}")
+    with writing(path):
+        path.rename(aside)  # so that nobody opens half of it
+    shutil.rmtree(aside, ignore_errors=True)

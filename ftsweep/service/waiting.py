@@ -40,7 +40,7 @@ def until_stopped(sweep: OpenSweep, rows: Sequence[TrialStatus]) -> list[TrialSt
         stopping = [
             row
             for row in stopping
-            if sweep.standings[row.trial.id, row.attempt.number].state not in ENDED
+            if sweep.states[row.trial.id, row.attempt.number].state not in ENDED
         ]
         if not stopping or status.unreachable:
             break

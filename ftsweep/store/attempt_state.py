@@ -1,4 +1,4 @@
-"""How an attempt stands: a pure function of decisions, facts and the last poll."""
+"""An attempt's state: a pure function of the decisions, its job records and the last poll."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import signal
 
 from msgspec import Struct
 
-from ftsweep.store.job_records import Exit, Facts
+from ftsweep.store.job_records import Exit, JobRecords
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.states import State
 
-_SCHEDULERS_WORD = ("timeout", "preempted", "node_failure")  # stands even after exit status 0
+# The causes that count even after exit status 0.
+_OVERRULING_CAUSES = ("timeout", "preempted", "node_failure")
 
 
 class AttemptState(Struct, frozen=True):
@@ -29,24 +30,27 @@ class Seen(Struct, frozen=True):
     time: float
 
 
-def standing(record: AttemptRecord, facts: Facts, seen: Seen | None, direct: bool) -> AttemptState:
+def state_of(
+    record: AttemptRecord, written: JobRecords, seen: Seen | None, exit_is_final: bool
+) -> AttemptState:
+    """The attempt's state. `exit_is_final` says that no backend will requeue or explain it."""
     call = record.call
-    if facts.void or (record.cancel and call is None):
+    if written.void or (record.cancel and call is None):
         return _never_started(record)
     if call is None:
         return AttemptState("waiting")
     if call.outcome == "rejected":
-        return AttemptState("failed", call.message, "rejected", settled=True)
-    if record.ended or (direct and facts.exit):
-        return _ended(record, facts.exit, record.ended, settled=True)
-    if not record.job_id and facts.start is None:
+        return AttemptState("failed", call.message, cause="rejected", settled=True)
+    if record.ended or (exit_is_final and written.exit):
+        return _ended(record, written.exit, record.ended, settled=True)
+    if not record.job_id and written.start is None:
         if record.cancel and call.outcome == "abandoned":
             return _never_started(record)
         note = call.message or "being submitted"
         if record.cancel:
             note = "cancelled, and still being looked for in case the job was made"
         return AttemptState("unknown", note, stuck=call.outcome == "abandoned")
-    return _live(record, facts, seen)
+    return _live(record, written, seen)
 
 
 def _cancelled(record: AttemptRecord, settled: bool) -> AttemptState:
@@ -62,20 +66,20 @@ def _never_started(record: AttemptRecord) -> AttemptState:
     return AttemptState("lost", note, settled=True)
 
 
-def _live(record: AttemptRecord, facts: Facts, seen: Seen | None) -> AttemptState:
+def _live(record: AttemptRecord, written: JobRecords, seen: Seen | None) -> AttemptState:
     report = seen.report if seen else Report(None)
-    newest = facts.exit or facts.start
+    newest = written.exit or written.start
     current = seen is not None and (newest is None or seen.time > newest.time)
     stopping = "stopping" if record.cancel else ""
-    if report.state == "queued" and current:  # with facts, it was requeued
+    if report.state == "queued" and current:  # if it has started before, it was requeued
         return AttemptState("queued", stopping or report.note, stuck=report.stuck and not stopping)
-    if end := facts.exit:
+    if end := written.exit:
         # After a signal, only the scheduler knows whether it was a timeout, a cancel or a requeue.
         if record.cancel or not (end.stopped or end.code < 0 or end.code > 128):
             return _ended(record, end, None, settled=False)
         return AttemptState("running", "ending")
     note = stopping or (report.note if current else "")
-    if facts.start or report.started or report.state not in ("queued", None):
+    if written.start or report.started or report.state not in ("queued", None):
         return AttemptState("running", note)
     return AttemptState("queued", note)
 
@@ -92,8 +96,8 @@ def _ended(
             return _cancelled(record, settled)
     elif report.state == "cancelled":
         return AttemptState("cancelled", report.note, settled=settled)
-    elif report.cause and (not clean or report.cause in _SCHEDULERS_WORD):
-        return AttemptState("failed", report.note, report.cause, settled)
+    elif report.cause and (not clean or report.cause in _OVERRULING_CAUSES):
+        return AttemptState("failed", report.note, cause=report.cause, settled=settled)
     if end is None:
         if report.state == "succeeded" or report.state == "failed":
             return AttemptState(report.state, report.note, settled=settled)
@@ -101,10 +105,9 @@ def _ended(
     if clean:
         return AttemptState("succeeded", settled=settled)
     if end.stopped == "timeout":
-        return AttemptState("failed", "reached its time limit", "timeout", settled)
-    return AttemptState(
-        "failed", end.note or _describe(end), "host_oom" if end.oom else None, settled
-    )
+        return AttemptState("failed", "reached its time limit", cause="timeout", settled=settled)
+    cause = "host_oom" if end.oom else None
+    return AttemptState("failed", end.note or _describe(end), cause=cause, settled=settled)
 
 
 def _describe(end: Exit) -> str:

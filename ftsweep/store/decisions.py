@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -34,7 +34,7 @@ class Code(Struct, frozen=True, omit_defaults=True):
 
 
 class Origin(Struct, frozen=True):
-    """Keys of earlier definitions."""
+    """What attempts were approved with: the keys of a recipe, a shell and a code in `Defined`."""
 
     recipe: str
     shell: str
@@ -62,48 +62,62 @@ class Intent(Struct, frozen=True, omit_defaults=True):
 
 
 class _Change(Struct, frozen=True, omit_defaults=True, tag_field="do"):
-    """Each kind names its own tag. Tags are stored, so a class can be renamed and a tag cannot."""
+    """The base of a new kind of change, which then makes its decision format 2.
+
+    Each kind names its own tag. Tags are stored, so a class can be renamed and a tag cannot.
+    """
+
+    needs_format: ClassVar[int] = 2
 
 
-class Opened(_Change, frozen=True, tag="opened"):
+class _Format1Change(_Change, frozen=True):
+    """A kind that every release knows. No other may join these."""
+
+    needs_format: ClassVar[int] = 1
+
+
+class Opened(_Format1Change, frozen=True, tag="opened"):
     name: str
     workdir: str
     created: float
 
 
-class Defined(_Change, frozen=True, tag="defined"):
+class Defined(_Format1Change, frozen=True, tag="defined"):
     recipes: dict[str, Recipe] = {}
     shells: dict[str, Shell] = {}
     codes: dict[str, Code] = {}
 
 
-class Configured(_Change, frozen=True, tag="configured"):
+class Configured(_Format1Change, frozen=True, tag="configured"):
     """From now on the sweep's metric, policies and search are this origin's."""
 
     origin: Origin
 
 
-class Approved(_Change, frozen=True, tag="approved"):
+class Approved(_Format1Change, frozen=True, tag="approved"):
     origin: Origin
     entries: tuple[Entry, ...]
 
 
-class Replaced(_Change, frozen=True, tag="replaced"):
+class Replaced(_Format1Change, frozen=True, tag="replaced"):
     old: str
     new: str
 
 
-class Drawn(_Change, frozen=True, tag="drawn"):
+class Drawn(_Format1Change, frozen=True, tag="drawn"):
     search: str  # a hash of the space
     draws: tuple[Draw, ...]
 
 
-class Sending(_Change, frozen=True, tag="sending"):
+class Sending(_Format1Change, frozen=True, tag="sending"):
     intents: tuple[Intent, ...]
 
 
-class Sent(_Change, frozen=True, tag="sent"):
-    """`abandoned`: no answer will come, and a member without an id was never made."""
+class Sent(_Format1Change, frozen=True, tag="sent"):
+    """The answer to a backend call.
+
+    `abandoned` means that none will come, and that a member without an id was never made.
+    """
 
     token: str
     outcome: Literal["accepted", "rejected", "deferred", "unknown", "abandoned"]
@@ -111,35 +125,35 @@ class Sent(_Change, frozen=True, tag="sent"):
     message: str = ""
 
 
-class Cancelled(_Change, frozen=True, tag="cancelled"):
+class Cancelled(_Format1Change, frozen=True, tag="cancelled"):
     members: tuple[Key, ...]
     by_policy: bool = False
     reason: str = ""
 
 
-class Ended(_Change, frozen=True, tag="ended"):
+class Ended(_Format1Change, frozen=True, tag="ended"):
     """Jobs have left their backend. Recorded because backends forget."""
 
     reports: tuple[tuple[str, int, Report], ...]
 
 
-class Released(_Change, frozen=True, tag="released"):
+class Released(_Format1Change, frozen=True, tag="released"):
     """These trials wait for their canary no longer."""
 
     trials: tuple[str, ...]
 
 
-class Halted(_Change, frozen=True, tag="halted"):
+class Halted(_Format1Change, frozen=True, tag="halted"):
     """The search draws no more until the sweep is configured again."""
 
 
-class Declined(_Change, frozen=True, tag="declined"):
+class Declined(_Format1Change, frozen=True, tag="declined"):
     """These failed attempts are not retried: a rule could not be applied, or the user cancelled."""
 
     members: tuple[Key, ...]
 
 
-class Noted(_Change, frozen=True, tag="noted"):
+class Noted(_Format1Change, frozen=True, tag="noted"):
     """A line of the sweep's history."""
 
     text: str
@@ -166,6 +180,6 @@ Change = (
 class Decision(Struct, frozen=True):
     """Changes that take effect together or not at all."""
 
-    format: int
+    format: int  # the lowest that can hold these changes; see formats.py
     time: float
     changes: tuple[Change, ...]

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
+from ftsweep import debug
 from ftsweep.errors import Problem, StoreError
 from ftsweep.runner import records
 from ftsweep.store.decisions import Key
@@ -20,7 +21,10 @@ POLLS = "poll.json"
 
 
 class Folder:
+    """One sweep's folder, which may not exist yet."""
+
     def __init__(self, home: Path, name: str) -> None:
+        self.name = name
         self.path = home / "sweeps" / name
         self.decisions = self.path / "decisions"
         self.attempts = self.path / "attempts"
@@ -38,26 +42,34 @@ class Folder:
         """What the names of an attempt's files start with."""
         return f"{self._attempts}/{key[0]}.{key[1]}"
 
+    def batch_file(self, token: str) -> Path:
+        """Where a scheduler's jobs find their specs."""
+        return self.batches / f"{token}.jsonl"
+
     def stamp(self) -> list[int] | None:
-        """Changes whenever a state can. None while a change is too recent for coarse clocks."""
+        """A value that changes whenever a state can. None if coarse clocks could hide a change."""
         try:
             decisions = [entry.stat().st_mtime_ns for entry in os.scandir(self.decisions)]
             times = [max(decisions, default=0), self.attempts.stat().st_mtime_ns]
-        except OSError:
+        except OSError as error:
+            debug.swallowed(error)
             return None
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # a sweep that was never polled has none
             times.append((self.cache / POLLS).stat().st_mtime_ns)
         return [len(decisions), *times] if time.time() - max(times) / 1e9 > 2 else None
 
     def read_cache(self, name: str, kind: type[T]) -> T | None:
-        """None if it is absent or damaged."""
+        """A cached value, or None if it is absent or damaged."""
         try:
             return msgspec.json.decode((self.cache / name).read_bytes(), type=kind)
-        except (OSError, ValueError, msgspec.MsgspecError):
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, msgspec.MsgspecError) as error:
+            debug.swallowed(error)
             return None
 
     def write_cache(self, name: str, value: object) -> None:
-        with contextlib.suppress(OSError):
+        with debug.ignoring(OSError):
             self.cache.mkdir(mode=0o700, exist_ok=True)
             records.replace(str(self.cache / name), msgspec.json.encode(value))
 
@@ -70,7 +82,7 @@ def sweep_names(home: Path) -> list[str]:
     except OSError as error:
         remedy = "Check FTSWEEP_HOME."
         raise StoreError(
-            Problem(f"cannot be read: {error.strerror}", remedy, file=str(home))
+            Problem(f"cannot be read: {error.strerror}", remedy=remedy, file=str(home))
         ) from None
 
 
@@ -87,9 +99,3 @@ def writing(path: Path | str) -> Iterator[None]:
         remedy = "Free some space there, or run `ftsweep doctor`; then try again."
         message = f"cannot be written: {error.strerror or error}"
         raise Unwritable(Problem(message, remedy, file=str(path))) from None
-
-
-def check_format(version: int, path: Path | str) -> None:
-    if version > records.FORMAT:
-        message = f"has format version {version}, and this ftsweep reads up to {records.FORMAT}"
-        raise StoreError(Problem(message, "Upgrade ftsweep.", file=str(path)))

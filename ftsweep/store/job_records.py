@@ -12,9 +12,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.runner import records
 from ftsweep.store.decisions import Key
-from ftsweep.store.folder import Folder, check_format, writing
+from ftsweep.store.folder import Folder, writing
+from ftsweep.store.formats import check_format
 
 _NAME = re.compile(r"(.+)\.(\d+)\.(claim|start|exit|whole)(\d*)")
 _RELIST_SECONDS = 15  # NFS can show a folder's old time for a while
@@ -33,6 +35,8 @@ class Start(Struct, frozen=True, omit_defaults=True):
 
 
 class Exit(Struct, frozen=True, omit_defaults=True):
+    """How one run ended."""
+
     format: int
     time: float
     code: int  # a signal's number is negative
@@ -41,7 +45,9 @@ class Exit(Struct, frozen=True, omit_defaults=True):
     note: str = ""
 
 
-class Facts(Struct, frozen=True, omit_defaults=True):
+class JobRecords(Struct, frozen=True, omit_defaults=True):
+    """What the job records of one attempt add up to."""
+
     claim: Start | None = None
     restart: Start | None = None  # the newest run after the claim's
     last_exit: Exit | None = None
@@ -56,6 +62,7 @@ class Facts(Struct, frozen=True, omit_defaults=True):
 
     @property
     def void(self) -> bool:
+        """Whether ftsweep took the claim itself, so that no job can ever run this attempt."""
         return self.claim is not None and self.claim.void
 
     @property
@@ -69,31 +76,31 @@ class Facts(Struct, frozen=True, omit_defaults=True):
         return self.last_exit if self.start is None or self.exit_run >= self.start.run else None
 
 
-NO_FACTS = Facts()
+NO_RECORDS = JobRecords()
 
 
 class _Cache(Struct):
     names: set[str]
-    facts: list[tuple[Key, Facts]]
+    attempts: list[tuple[Key, JobRecords]] = msgspec.field(name="facts")
 
 
-class FactReader:
+class JobRecordReader:
     """Reads each record once, and lists the folder only when it may have changed."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         cache = folder.read_cache("facts.json", _Cache) or _Cache(set(), [])
-        self.facts = dict(cache.facts)
+        self._attempts = dict(cache.attempts)
         self.damaged: set[str] = set()
         self._names = cache.names
         self._uncached = 0
         self._listed = (0, 0.0)  # the folder's time, and ours
 
-    def get(self, key: Key) -> Facts:
-        return self.facts.get(key, NO_FACTS)
+    def get(self, key: Key) -> JobRecords:
+        return self._attempts.get(key, NO_RECORDS)
 
     def refresh(self) -> set[str]:
-        """Return the ids of the trials that have new facts."""
+        """Read the new records, and return the ids of their trials."""
         now = time.time()
         try:
             changed = self.folder.attempts.stat().st_mtime_ns
@@ -102,7 +109,8 @@ class FactReader:
             if steady and now - self._listed[1] < _RELIST_SECONDS:
                 return set()
             names = set(os.listdir(self.folder.attempts)) - self._names
-        except OSError:
+        except OSError as error:
+            debug.swallowed(error)
             return set()
         self._listed = (changed, now)
         touched = set()
@@ -114,7 +122,7 @@ class FactReader:
                 touched.add(match[1])
         if self._uncached >= _CACHE_EVERY and not self.damaged:
             self._uncached = 0
-            self.folder.write_cache("facts.json", _Cache(self._names, list(self.facts.items())))
+            self.folder.write_cache("facts.json", _Cache(self._names, list(self._attempts.items())))
         return touched
 
     def _read(self, name: str, key: Key, kind: str, run: int) -> bool:
@@ -122,31 +130,33 @@ class FactReader:
         try:
             with open(path, "rb") as file:
                 data = file.read()
-        except OSError:
+        except OSError as error:  # the next listing tries again
+            debug.swallowed(error)
             return False
-        facts = self.get(key)
+        found = self.get(key)
         try:
             if kind == "whole":
-                facts = replace(facts, whole_log=True)
+                found = replace(found, whole_log=True)
             elif kind == "exit":
+                check_format(data, path)
                 end = msgspec.json.decode(data, type=Exit)
-                check_format(end.format, path)
-                facts = replace(facts, moments={**facts.moments, f"exit{run}": end.time})
-                if run >= facts.exit_run:
-                    facts = replace(facts, last_exit=end, exit_run=run)
+                found = replace(found, moments={**found.moments, f"exit{run}": end.time})
+                if run >= found.exit_run:
+                    found = replace(found, last_exit=end, exit_run=run)
             else:
+                check_format(data, path)
                 start = msgspec.json.decode(data, type=Start)
-                check_format(start.format, path)
-                facts = replace(facts, moments={**facts.moments, f"start{start.run}": start.time})
+                found = replace(found, moments={**found.moments, f"start{start.run}": start.time})
                 if kind == "claim":
-                    facts = replace(facts, claim=start)
-                elif facts.restart is None or run > facts.restart.run:
-                    facts = replace(facts, restart=start)
-        except (ValueError, msgspec.MsgspecError):
+                    found = replace(found, claim=start)
+                elif found.restart is None or run > found.restart.run:
+                    found = replace(found, restart=start)
+        except (ValueError, msgspec.MsgspecError) as error:
+            debug.swallowed(error)
             self.damaged.add(path)
             if kind == "claim":  # it still keeps every other job out
-                facts = replace(facts, claim=Start(records.FORMAT, _modified(path)))
-        self.facts[key] = facts
+                found = replace(found, claim=Start(records.FORMAT, _modified(path)))
+        self._attempts[key] = found
         self._names.add(name)
         self._uncached += 1
         return True
@@ -170,11 +180,13 @@ def void(folder: Folder, keys: Iterable[Key]) -> None:
 
 
 def ask_to_stop(folder: Folder, keys: Iterable[Key]) -> None:
-    paths = [key for key in keys if not Path(folder.prefix(key) + records.STOP).exists()]
-    _mark(folder, paths, records.STOP, records.encode(time=time.time()))
+    """Leave a request that each attempt's runner looks for."""
+    unasked = [key for key in keys if not Path(folder.prefix(key) + records.STOP).exists()]
+    _mark(folder, unasked, records.STOP, records.encode(time=time.time()))
 
 
 def mark_whole(folder: Folder, key: Key) -> None:
+    """Record that a hosted job's log has been copied to its end."""
     _mark(folder, [key], records.WHOLE, records.encode(time=time.time()))
 
 

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import msgspec
 
+from ftsweep import debug
 from ftsweep.errors import Problem, StoreError
 from ftsweep.runner import records
 from ftsweep.store.decisions import Change, Decision
-from ftsweep.store.folder import Folder, check_format, writing
+from ftsweep.store.folder import Folder, writing
+from ftsweep.store.formats import check_format, format_needed
 from ftsweep.store.ledger import Ledger
 
 _NFS_PATIENCE = 90  # seconds that a file which exists may stay hidden from this host
@@ -22,11 +24,9 @@ class Removed(StoreError):
     """The sweep is gone, though another may have its name."""
 
 
-class _Version(msgspec.Struct):
-    format: int
-
-
 class Journal:
+    """Reads and adds a sweep's decisions, and keeps its ledger up to date with them."""
+
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.ledger = Ledger()
@@ -47,7 +47,8 @@ class Journal:
         """Add a decision. False if someone else decided first: read theirs and decide again."""
         self._check_same_sweep()
         path = self._next()
-        decision = Decision(records.FORMAT, time.time(), tuple(changes))
+        needed = max(map(format_needed, changes), default=1)
+        decision = Decision(needed, time.time(), tuple(changes))
         with writing(self.folder.decisions):
             won = records.publish(str(path), msgspec.json.encode(decision))
         if won:
@@ -69,7 +70,8 @@ class Journal:
             first = (self.folder.decisions / "000001.json").stat().st_mtime_ns
         except FileNotFoundError:
             first = 0
-        except OSError:
+        except OSError as error:
+            debug.swallowed(error)
             return
         self._first = self._first or first
         if not first or first != self._first:
@@ -81,7 +83,8 @@ class Journal:
     def _highest(self) -> int:
         try:
             stems = [name.removesuffix(".json") for name in os.listdir(self.folder.decisions)]
-        except OSError:
+        except OSError as error:
+            debug.swallowed(error)
             return 0
         return max((int(stem) for stem in stems if stem.isdecimal()), default=0)
 
@@ -94,7 +97,7 @@ class Journal:
         except OSError as error:
             raise _damaged(path, str(error.strerror)) from None
         try:
-            check_format(msgspec.json.decode(data, type=_Version).format, path)
+            check_format(data, path)
             self.ledger.apply(msgspec.json.decode(data, type=Decision))
         except (ValueError, LookupError, msgspec.MsgspecError) as error:
             raise _damaged(path, str(error)) from None
@@ -102,14 +105,12 @@ class Journal:
 
     def _sync_folder(self) -> None:
         """Make the new name durable too, where the file system can."""
-        try:
+        with debug.ignoring(OSError):
             folder = os.open(self.folder.decisions, os.O_RDONLY)
             try:
                 os.fsync(folder)
             finally:
                 os.close(folder)
-        except OSError:
-            pass
 
 
 def _damaged(path: Path, why: str) -> StoreError:

@@ -1,15 +1,22 @@
-"""The decisions so far, folded into what is true now. Pure."""
+"""The decisions so far, folded into what is true now. It reads and writes no file."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import KeysView, Sequence
 from typing import assert_never
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ftsweep.store import decisions as d
 from ftsweep.sweep.recipe import Draw, Recipe
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.trial import Trial
+
+# The first release recorded a failed import, as during an upgrade, as the end of a search. Only
+# this stored text tells those decisions apart, and nothing writes it any more.
+_FAILED_IMPORT = re.compile(r"The search ended early: (No module named|cannot import name)")
 
 
 class Call(Struct):
@@ -42,11 +49,18 @@ class AttemptRecord(Struct):
         return self.entry.id, self.entry.number
 
     @property
+    def kind(self) -> str:
+        """The kind of its backend."""
+        return self.trial.kind
+
+    @property
     def unsent(self) -> bool:
         return self.call is None and self.cancel is None
 
 
 class Ledger:
+    """Trials are reached only through methods, so that their bodies need not all be in memory."""
+
     def __init__(self) -> None:
         self.length = 0
         self.opened: d.Opened | None = None
@@ -55,12 +69,10 @@ class Ledger:
         self.recipes: dict[str, Recipe] = {}
         self.shells: dict[str, d.Shell] = {}
         self.codes: dict[str, d.Code] = {}
-        self.trials: dict[str, list[AttemptRecord]] = {}  # attempts, oldest first, by trial id
+        self._trials: dict[str, list[AttemptRecord]] = {}  # attempts, oldest first, by trial id
         self.calls: dict[str, Call] = {}
         self.unanswered: dict[str, Call] = {}
-        self.in_backend: dict[
-            d.Key, AttemptRecord
-        ] = {}  # with a job that is not known to have left
+        self.in_backend: dict[d.Key, AttemptRecord] = {}  # its job is not known to have left
         self.gated: dict[str, str] = {}  # trials that wait, each with its canary
         self.deferral: Call | None = None  # the last call that was put off, until one is accepted
         self.ended_since_deferral = 0
@@ -72,11 +84,38 @@ class Ledger:
         self.touched: set[str] = set()  # trials that changed; the reader clears it
 
     def record(self, key: d.Key) -> AttemptRecord:
-        return self.trials[key[0]][key[1] - 1]
+        return self._trials[key[0]][key[1] - 1]
+
+    def trial_ids(self) -> KeysView[str]:
+        """The ids of all trials, in the order of approval."""
+        return self._trials.keys()
+
+    def attempts(self, trial_id: str) -> Sequence[AttemptRecord]:
+        """A trial's attempts, oldest first."""
+        return self._trials[trial_id]
+
+    def newest(self, trial_id: str) -> AttemptRecord:
+        return self._trials[trial_id][-1]
+
+    def is_newest(self, record: AttemptRecord) -> bool:
+        return record is self.newest(record.entry.id)
+
+    def trial(self, trial_id: str) -> Trial:
+        """A trial as its newest attempt runs it."""
+        return self.newest(trial_id).trial
+
+    def trials(self) -> dict[str, Trial]:
+        """Every trial, by id. It needs every body, so ask for less where that will do."""
+        return {trial_id: attempts[-1].trial for trial_id, attempts in self._trials.items()}
+
+    def has_noted(self, text: str) -> bool:
+        return any(line == text for _, line in self.history)
 
     def apply(self, decision: d.Decision) -> None:
+        """Fold in the next decision."""
         for change in decision.changes:
-            self._apply(change, decision.time)
+            if not (isinstance(change, d.Halted) and _is_failed_import(decision)):
+                self._apply(change, decision.time)
         self.length += 1
 
     def _touch(self, key: d.Key) -> AttemptRecord:
@@ -137,7 +176,7 @@ class Ledger:
         if change.entries and self.current and change.origin.recipe == self.current.recipe:
             self.newest_recipe = change.origin.recipe
         for entry in change.entries:
-            attempts = self.trials.setdefault(entry.id, [])
+            attempts = self._trials.setdefault(entry.id, [])
             attempts.append(
                 AttemptRecord(entry.trial or attempts[-1].trial, entry, change.origin, time)
             )
@@ -167,3 +206,17 @@ class Ledger:
             self.deferral, self.ended_since_deferral = call, 0
             for record in members:
                 record.call = None
+
+
+def next_attempts(records: Sequence[AttemptRecord]) -> list[d.Change]:
+    """Approve the same again, for attempts that never got to run."""
+    entries: dict[d.Origin, list[d.Entry]] = {}
+    for record in records:
+        entry = replace(record.entry, number=record.entry.number + 1, trial=None, gated=False)
+        entries.setdefault(record.origin, []).append(entry)
+    return [d.Approved(origin, tuple(group)) for origin, group in entries.items()]
+
+
+def _is_failed_import(decision: d.Decision) -> bool:
+    notes = (change.text for change in decision.changes if isinstance(change, d.Noted))
+    return any(map(_FAILED_IMPORT.match, notes))

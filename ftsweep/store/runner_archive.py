@@ -9,9 +9,9 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ftsweep.runner import records
+from ftsweep.runner.spec import Spec
 from ftsweep.store.folder import Folder, writing
 
 _MAIN = "from ftsweep.runner.main import main\nraise SystemExit(main())\n"
@@ -32,7 +32,7 @@ def runner_command(folder: Folder) -> tuple[str, ...]:
     digest = hashlib.sha256(b"".join(_sources().values())).hexdigest()[:12]
     path = folder.path / f"runner-{digest}.pyz"
     if not path.exists():
-        import zipfile
+        import zipfile  # late: needed once for each sweep
 
         data = io.BytesIO()
         with zipfile.ZipFile(data, "w") as archive:
@@ -43,9 +43,9 @@ def runner_command(folder: Folder) -> tuple[str, ...]:
     return sys.executable, "-I", "-S", str(path)
 
 
-def write_jobs(folder: Folder, token: str, specs: Iterable[dict[str, Any]]) -> str:
+def write_jobs(folder: Folder, token: str, specs: Iterable[Spec]) -> str:
     """Write the file from which a batch's runners each take one line."""
-    path = folder.batches / f"{token}.jsonl"
+    path = folder.batch_file(token)
     lines = (json.dumps({"format": records.FORMAT, **spec}) + "\n" for spec in specs)
     with writing(path):
         folder.batches.mkdir(mode=0o700, exist_ok=True)

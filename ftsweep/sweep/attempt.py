@@ -45,6 +45,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     log: str = ""  # a path, which may not exist yet
     times: str = ""  # a path to lines of "<Unix time> <size of the log by then>"
     hold: HoldReason | None = None
+    shares_files: bool = True  # its job sees our files, so the trial's folder is here
 
     @property
     def held_by_canary(self) -> bool:

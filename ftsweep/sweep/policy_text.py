@@ -6,6 +6,8 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.states import CAUSES
 
+SPENT = "the GPU-hour budget is spent; raise policy.max_gpu_hours and submit again"
+
 
 def describe_policies(recipe: Recipe) -> list[str]:
     """One sentence for each policy that is on."""

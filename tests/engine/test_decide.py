@@ -5,14 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ftsweep.engine.policy.decide import (
-    Canary,
-    OpenAttempt,
-    Situation,
-    decide,
-    places_in_use,
-    share,
-)
+from ftsweep.engine.policy.decide import decide
+from ftsweep.engine.policy.pending import find_pending, places_in_use, share
+from ftsweep.engine.policy.situation import Canary, OpenAttempt, Situation
 from ftsweep.sweep.recipe import Halving, Policy, Retry
 
 policies = st.builds(
@@ -28,27 +23,34 @@ policies = st.builds(
 MOVES = ["start", "start", "succeed", "gpu_oom", "error", "diverge", "cancel", "vanish", "leave"]
 
 
+def choose(situation):
+    pending = find_pending(situation)
+    return decide(situation, pending), pending
+
+
 class World:
-    """Carries out plans, and lets jobs move as a backend would."""
+    """Carries out actions, and lets jobs move as a backend would."""
 
     def __init__(self, policy, cap, size, draws):
         self.policy, self.cap, self.draws = policy, cap, draws
-        self.hours, self.batches, self.seats = 0, 0, {}
+        self.hours, self.batches, self.attempts = 0, 0, {}
         for n in range(size):
             self.add((f"t{n}", 1), gate=Canary("t0") if policy.canary and n else None)
 
     def add(self, key, **fields):
         rules = self.policy.retry
-        self.seats[key] = OpenAttempt(key=key, state="waiting", cap=self.cap, rules=rules, **fields)
+        self.attempts[key] = OpenAttempt(
+            key=key, state="waiting", cap=self.cap, rules=rules, **fields
+        )
 
     def set(self, key, **fields):
-        self.seats[key] = replace(self.seats[key], **fields)
+        self.attempts[key] = replace(self.attempts[key], **fields)
 
-    def plan(self):
-        return decide(
+    def choose(self):
+        return choose(
             Situation(
                 policy=self.policy,
-                seats=list(self.seats.values()),
+                attempts=list(self.attempts.values()),
                 gpu_hours=self.hours,
                 draws_left=self.draws,
                 round_size=2,
@@ -58,47 +60,60 @@ class World:
     def tick(self):
         """Return the number of rounds in which anything was done."""
         for rounds in range(50):
-            plan = self.plan()
-            if not any((plan.stop, plan.withdraw, plan.retry, plan.release, plan.draw, plan.send)):
+            actions, pending = self.choose()
+            if not any(
+                (
+                    actions.stop,
+                    actions.withdraw,
+                    actions.retry,
+                    actions.release,
+                    actions.draw,
+                    pending.ready,
+                )
+            ):
                 return rounds
-            self.carry_out(plan)
-        raise AssertionError("the plans never end")
+            self.carry_out(actions, pending)
+        raise AssertionError("the actions never end")
 
-    def carry_out(self, plan):
+    def carry_out(self, actions, pending):
         budget = self.policy.max_gpu_hours
-        assert not (budget and self.hours >= budget and (plan.send or plan.retry or plan.draw))
-        for key in (*plan.stop, *plan.withdraw):
+        assert not (
+            budget and self.hours >= budget and (pending.ready or actions.retry or actions.draw)
+        )
+        for key in (*actions.stop, *actions.withdraw):
             self.set(key, cancelled=True)
-        for key in plan.retry:
-            old = self.seats.pop(key)
+        for key in actions.retry:
+            old = self.attempts.pop(key)
             assert old.state == "failed" and old.settled and not old.cancelled
             self.add((key[0], key[1] + 1), retried=(*old.retried, old.cause))
-        for trial in plan.release:
-            assert self.seats[trial, 1].gate.passed
+        for trial in actions.release:
+            assert self.attempts[trial, 1].gate.passed
             self.set((trial, 1), gate=None)
-        for _ in range(plan.draw):
+        for _ in range(actions.draw):
             self.draws -= 1
             self.add((f"d{self.draws}", 1))
-        arrays = [keys for keys in (plan.send[0::2], plan.send[1::2]) if keys]
-        throttled = plan.room is not None and len(plan.send) > plan.room
-        throttles = share(plan.room, list(map(len, arrays))) if throttled else [None, None]
+        arrays = [keys for keys in (pending.ready[0::2], pending.ready[1::2]) if keys]
+        throttled = pending.room is not None and len(pending.ready) > pending.room
+        throttles = share(pending.room, list(map(len, arrays))) if throttled else [None, None]
         for keys, throttle in zip(arrays, throttles, strict=False):
             self.batches += 1
             for key in keys if throttle != 0 else ():
-                assert not self.seats[key].gate
+                assert not self.attempts[key].gate
                 self.set(key, state="queued", batch=str(self.batches), throttle=throttle)
 
     def move(self, index, move):
-        seat = list(self.seats.values())[index % len(self.seats)]
-        mates = sum(s.batch == seat.batch and s.state == "running" for s in self.seats.values())
-        if move == "start" and seat.state == "queued" and mates < (seat.throttle or 99):
-            self.set(seat.key, state="running")
-        elif move == "leave" and seat.state == "failed":
-            self.set(seat.key, settled=True)
-        elif seat.state == "running":
+        attempt = list(self.attempts.values())[index % len(self.attempts)]
+        mates = sum(
+            s.batch == attempt.batch and s.state == "running" for s in self.attempts.values()
+        )
+        if move == "start" and attempt.state == "queued" and mates < (attempt.throttle or 99):
+            self.set(attempt.key, state="running")
+        elif move == "leave" and attempt.state == "failed":
+            self.set(attempt.key, settled=True)
+        elif attempt.state == "running":
             self.hours += 1
-            for other in list(self.seats.values()):
-                if other.gate and other.gate.trial == seat.key[0] and move == "succeed":
+            for other in list(self.attempts.values()):
+                if other.gate and other.gate.trial == attempt.key[0] and move == "succeed":
                     self.set(other.key, gate=Canary(other.gate.trial, passed=True))
             changes = {
                 "succeed": {"state": "succeeded", "settled": True},
@@ -107,7 +122,7 @@ class World:
                 "vanish": {"state": "lost", "settled": True},
                 **{cause: {"state": "failed", "cause": cause} for cause in ("gpu_oom", "error")},
             }
-            self.set(seat.key, **changes.get(move, {}))
+            self.set(attempt.key, **changes.get(move, {}))
 
 
 @settings(max_examples=150)
@@ -123,10 +138,12 @@ def test_no_cap_is_passed_and_a_repeated_tick_changes_nothing(policy, cap, size,
     for _ in range(120):
         world.tick()
         assert world.tick() == 0
-        seats = list(world.seats.values())
-        running = sum(seat.state == "running" for seat in seats)
-        assert running <= places_in_use(seats) <= (policy.max_parallel or 99)
-        assert max(seat.key[1] for seat in seats) <= 1 + sum(rule.times for rule in policy.retry)
+        attempts = list(world.attempts.values())
+        running = sum(attempt.state == "running" for attempt in attempts)
+        assert running <= places_in_use(attempts) <= (policy.max_parallel or 99)
+        assert max(attempt.key[1] for attempt in attempts) <= 1 + sum(
+            rule.times for rule in policy.retry
+        )
         assert world.draws >= 0
         world.move(random.randrange(99), random.choice(MOVES))
 
@@ -141,26 +158,30 @@ def test_throttles_use_all_the_room_and_no_more(room, sizes):
 
 @given(st.lists(st.integers(0, 99), min_size=1, max_size=20, unique=True), st.integers(2, 4))
 def test_halving_keeps_exactly_the_best_share(scores, eta):
-    seats = [OpenAttempt(key=(str(s), 1), state="running", scores=(s,)) for s in scores]
-    plan = decide(Situation(policy=Policy(halving=Halving(1, eta)), seats=seats, rungs=[scores]))
-    assert {int(trial) for trial, _ in plan.stop} == set(sorted(scores)[-(-len(scores) // eta) :])
+    attempts = [OpenAttempt(key=(str(s), 1), state="running", scores=(s,)) for s in scores]
+    actions, _ = choose(
+        Situation(policy=Policy(halving=Halving(1, eta)), attempts=attempts, rungs=[scores])
+    )
+    assert {int(trial) for trial, _ in actions.stop} == set(
+        sorted(scores)[-(-len(scores) // eta) :]
+    )
 
 
 def failed(cause, *rules, **fields):
-    seat = OpenAttempt(
+    attempt = OpenAttempt(
         key=("t", 1), state="failed", settled=True, cause=cause, rules=rules, **fields
     )
-    return decide(Situation(policy=Policy(), seats=[seat]))
+    return choose(Situation(policy=Policy(), attempts=[attempt]))
 
 
 def test_each_retry_spends_a_try_of_only_the_rule_that_made_it():
     rules = Retry(("gpu_oom",), 2), Retry((), 1)
-    assert failed("error", *rules, retried=("gpu_oom",)).retry == {("t", 1): rules[1]}
-    assert not failed("error", *rules, retried=("gpu_oom", "error")).retry
-    assert not failed("gpu_oom", *rules, retried=("gpu_oom",) * 3).retry
+    assert failed("error", *rules, retried=("gpu_oom",))[0].retry == {("t", 1): rules[1]}
+    assert not failed("error", *rules, retried=("gpu_oom", "error"))[0].retry
+    assert not failed("gpu_oom", *rules, retried=("gpu_oom",) * 3)[0].retry
 
 
 @pytest.mark.parametrize("rule", [Retry(("gpu_oom",)), Retry(("error",))])
 def test_no_cause_is_acted_on_while_the_log_is_on_its_way(rule):
-    plan = failed("error", rule, unexplained=True)
-    assert (plan.retry, plan.retries_due) == ({}, 1)
+    actions, pending = failed("error", rule, unexplained=True)
+    assert (actions.retry, pending.retries_due) == ({}, 1)

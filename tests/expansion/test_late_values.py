@@ -56,6 +56,7 @@ def test_a_shell_script_binds_them(suffix):
 
 
 def test_each_node_reads_its_own_rank(suffix):
+    os.environ["SLURM_JOB_ID"] = "1"
     command.prepare(spec_of(trial_of(suffix), 3), 0)
     shared = dict(os.environ)
     for rank in range(3):

@@ -99,7 +99,7 @@ def test_a_stored_trial_can_still_be_changed(release, ws):
 
     shutil.copytree(release / "state", ws.home)
     sweep = open_sweep(ws, "here")
-    (record,) = next(iter(sweep.ledger.trials.values()))
+    (record,) = sweep.ledger.attempts(next(iter(sweep.ledger.trial_ids())))
     changed = Revisions(sweep).revise(record, ["resources.time=2h"])
     assert (changed.id, changed.resources.seconds) == (record.trial.id, 7200)
 

@@ -135,7 +135,9 @@ def test_a_hosted_trial_has_the_services_names_and_no_folder_here(sweep, status,
     (tmp_path / "checkpoint-1").write_text("someone else's")
     local = replace(row("a"), trial=replace(row("a").trial, dir=str(tmp_path)))
     names = {"job_name": "team/a/1", "wandb_run_id": "team_a_1"}
-    hosted = replace(local, attempts=(replace(local.attempt, names=names, link="a link"),))
+    hosted = replace(
+        local, attempts=(replace(local.attempt, names=names, link="a link", shares_files=False),)
+    )
     assert names.items() <= records(results(sweep, status(hosted)))[1][0].items()
     assert [len(sweep.checkpoints(r)) for r in (local, hosted)] == [1, 0]
 

@@ -1,4 +1,4 @@
-"""The decision log, start claims, and what decisions and facts add up to."""
+"""The decision log, start claims, and what decisions and written add up to."""
 
 import errno
 import json
@@ -17,9 +17,9 @@ from ftsweep.runner import checkpoints, records
 from ftsweep.service.selection import Selection
 from ftsweep.service.session import Session
 from ftsweep.store import decisions as d
-from ftsweep.store.attempt_state import Seen, standing
+from ftsweep.store.attempt_state import Seen, state_of
 from ftsweep.store.folder import Folder
-from ftsweep.store.job_records import Exit, FactReader, Facts, Start, void
+from ftsweep.store.job_records import Exit, JobRecordReader, JobRecords, Start, void
 from ftsweep.store.journal import Journal
 from ftsweep.store.ledger import AttemptRecord, Call
 from ftsweep.store.runner_archive import runner_command, write_jobs
@@ -129,27 +129,42 @@ TERM = Exit(1, 20, 0, stopped="signal")
 
 
 @pytest.mark.parametrize(
-    ("facts", "report", "asked", "expected"),
+    ("written", "report", "asked", "expected"),
     [
-        (Facts(START), Report("queued"), 5, ("running", None)),  # the poll is older than the start
-        (Facts(START, None, TERM), Report("running"), 15, ("running", None)),  # not told why yet
-        (Facts(START, None, TERM), Report("queued"), 25, ("queued", None)),  # requeued
-        (Facts(START, Start(1, 30, run=1), TERM), Report("queued"), 25, ("running", None)),
-        (Facts(START, None, TERM), Report("failed", True, "timeout"), 25, ("failed", "timeout")),
-        (Facts(START, None, TERM), Report("cancelled", True), 25, ("cancelled", None)),
-        (Facts(START, None, TERM), Report(None, True), 25, ("failed", None)),
-        (Facts(START, None, Exit(1, 20, 0)), Report("running"), 15, ("succeeded", None)),
-        (Facts(START, None, Exit(1, 20, 0)), Report("lost", True), 25, ("succeeded", None)),
-        (Facts(START), Report(None), 25, ("running", None)),  # a state that we do not know
-        (Facts(Start(1, 10, void=True)), Report("running"), 25, ("lost", None)),
+        (
+            JobRecords(START),
+            Report("queued"),
+            5,
+            ("running", None),
+        ),  # the poll is older than the start
+        (
+            JobRecords(START, None, TERM),
+            Report("running"),
+            15,
+            ("running", None),
+        ),  # not told why yet
+        (JobRecords(START, None, TERM), Report("queued"), 25, ("queued", None)),  # requeued
+        (JobRecords(START, Start(1, 30, run=1), TERM), Report("queued"), 25, ("running", None)),
+        (
+            JobRecords(START, None, TERM),
+            Report("failed", True, "timeout"),
+            25,
+            ("failed", "timeout"),
+        ),
+        (JobRecords(START, None, TERM), Report("cancelled", True), 25, ("cancelled", None)),
+        (JobRecords(START, None, TERM), Report(None, True), 25, ("failed", None)),
+        (JobRecords(START, None, Exit(1, 20, 0)), Report("running"), 15, ("succeeded", None)),
+        (JobRecords(START, None, Exit(1, 20, 0)), Report("lost", True), 25, ("succeeded", None)),
+        (JobRecords(START), Report(None), 25, ("running", None)),  # a state that we do not know
+        (JobRecords(Start(1, 10, void=True)), Report("running"), 25, ("lost", None)),
     ],
 )
-def test_standing(facts, report, asked, expected):
+def test_an_attempts_state(written, report, asked, expected):
     trial = Trial(id="a", name="a", dir="/", workdir="/", kind="slurm")
     call = Call(d.Intent("t", (("a", 1),)), 1, "accepted")
     record = AttemptRecord(trial, d.Entry("a"), d.Origin("", "", ""), 0, call, "7")
     record.ended = report if report.left else None
-    result = standing(record, facts, Seen(report, asked), direct=False)
+    result = state_of(record, written, Seen(report, asked), exit_is_final=False)
     assert (result.state, result.cause) == expected
 
 
@@ -202,7 +217,7 @@ def test_runs_before_a_requeue_count_towards_gpu_hours(folder):
         "start1": {"time": 500, "run": 1},
     }.items():
         records.publish(f"{folder.prefix(('a', 1))}.{name}", records.encode(**record))
-    reader = FactReader(folder)
+    reader = JobRecordReader(folder)
     reader.refresh()
     assert reader.get(("a", 1)).seconds_before(1) == 30
 

@@ -1,4 +1,4 @@
-"""Turns a plan into one decision, with a line of history for each thing that it does."""
+"""Turns the policies' actions into one decision, with a line of history for each."""
 
 from __future__ import annotations
 
@@ -7,27 +7,37 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.backends.contract import Check
 from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.decide import Actions
 from ftsweep.engine.policy.tpe import ask, recorded_draws, search_key
 from ftsweep.engine.revisions import Revisions, grid_of
-from ftsweep.engine.sending import next_attempts
 from ftsweep.errors import BackendError, InputError
 from ftsweep.results.ranking import main_ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.store import decisions as d
+from ftsweep.store.ledger import AttemptRecord, next_attempts
 from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import CAUSES, ENDED
 from ftsweep.sweep.trial import Trial
 
 
-def enact(sweep: OpenSweep) -> bool:
-    """Two tickers cannot both do a thing: the second loses the decision's number."""
+def apply_policies(sweep: OpenSweep) -> bool:
+    """Record what the policies decide, and return whether there was anything.
+
+    Two processes cannot both do a thing: the second loses the decision's number.
+    """
 
     def choose() -> list[d.Change]:
-        sweep.status(logs=False)
-        changes = [*_canary(sweep), *_stops(sweep), *_withdrawals(sweep), *_retries(sweep)]
-        return changes or list(_draws(sweep))
+        actions = sweep.actions()
+        changes = [
+            *_canary(sweep, actions),
+            *_stops(sweep, actions),
+            *_withdrawals(sweep, actions),
+            *_unless_import_fails(sweep, "A retry", _retries(sweep, actions)),
+        ]
+        return changes or _unless_import_fails(sweep, "The search", _draws(sweep, actions))
 
     acted = False
     while sweep.decide(choose):
@@ -35,65 +45,94 @@ def enact(sweep: OpenSweep) -> bool:
     return acted
 
 
-def _canary(sweep: OpenSweep) -> Iterator[d.Change]:
-    plan, ledger = sweep.plan, sweep.ledger
-    if plan.release:
-        yield d.Released(tuple(plan.release))
-        yield d.Noted(f"Released {counted(len(plan.release))}: the canary is sound.")
-    elif plan.held:
-        why = next(
-            hold.note for key, hold in plan.holds.items() if key[0] in ledger.gated and hold.stuck
+def _unless_import_fails(
+    sweep: OpenSweep, what: str, changes: Iterator[d.Change]
+) -> list[d.Change]:
+    """All of the changes, or none and a notice.
+
+    A failed import says something of this process, and nothing of the sweep: it lacks Optuna, or
+    ftsweep was upgraded under it. So nothing is recorded, and another process can go on.
+    """
+    sweep.notices.pop(what, None)
+    try:
+        return list(changes)
+    except ImportError as error:
+        sweep.notices[what] = (
+            f"{what} waits, because this process cannot load what it needs ({error})."
+            " Install that, or start ftsweep again if it was upgraded."
         )
-        note = f"The other trials are {why}"
-        if all(text != note for _, text in ledger.history):
+        return []
+
+
+def _canary(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
+    if actions.release:
+        yield d.Released(tuple(actions.release))
+        yield d.Noted(f"Released {counted(len(actions.release))}: the canary is sound.")
+    elif sweep.pending.held:
+        holds = sweep.pending.holds.values()
+        why = next(hold.note for hold in holds if hold.reason == "failed_canary")
+        if not sweep.ledger.has_noted(note := f"The other trials are {why}"):
             yield d.Noted(note)
 
 
-def _stops(sweep: OpenSweep) -> Iterator[d.Change]:
-    for key, reason in sweep.plan.stop.items():
+def _stops(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
+    for key, reason in actions.stop.items():
         yield d.Cancelled((key,), by_policy=True, reason=reason)
         yield d.Noted(f"Stopped {sweep.rows[key[0]].trial.name}: {reason}.")
 
 
-def _withdrawals(sweep: OpenSweep) -> Iterator[d.Change]:
-    budget, keys = sweep.recipe.policy.max_gpu_hours, sweep.plan.withdraw
-    if not sweep.plan.spent:
+def _withdrawals(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
+    budget, keys = sweep.recipe.policy.max_gpu_hours, actions.withdraw
+    if not sweep.pending.spent:
         return
     reason = f"the budget of {budget:g} GPU hours is spent"
     if keys:
         yield d.Cancelled(tuple(keys), by_policy=True, reason=reason)
         yield from next_attempts([sweep.ledger.record(key) for key in keys])
     note = f"Nothing new starts: {reason}."
-    if all(text != note for _, text in sweep.ledger.history):
+    if not sweep.ledger.has_noted(note):
         yield d.Noted(note)
 
 
 def _shape(trial: Trial) -> str:
+    """What a backend judges a job by."""
     return repr((trial.resources, trial.settings))
 
 
-def _retries(sweep: OpenSweep) -> Iterator[d.Change]:
+def _check_retry(
+    sweep: OpenSweep, record: AttemptRecord, trial: Trial, checks: dict[str, Check]
+) -> None:
+    """Raise InputError if the backend would refuse `trial`. `checks` keeps its answers by shape."""
+    protocol, job = sweep.protocol(record.kind), replace(sweep.job(record), trial=trial)
+    protocol.backend.plan(job)
+    shape = _shape(trial)
+    # The local queue is not asked: it would judge by the devices of whoever ticks.
+    if protocol.runs_on_approving_host or shape == _shape(record.trial):
+        return
+    if shape not in checks:
+        checks[shape] = protocol.backend.check([job])
+    if checks[shape].refusals:
+        raise InputError(*checks[shape].refusals)
+
+
+def _retries(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
     revisions = Revisions(sweep)
     checks: dict[str, Check] = {}
-    for key, rule in sweep.plan.retry.items():
+    for key, rule in actions.retry.items():
         record, cause = sweep.ledger.record(key), sweep.rows[key[0]].cause or "error"
+        if not sweep.protocol(record.kind).has_adapter:
+            continue
         name, retried = record.trial.name, (*record.entry.retried, cause)
         try:
             (trial,) = sweep.backend(record).complete([revisions.revise(record, rule.changes)])
-            backend, job = sweep.backend(record), replace(sweep.job(record), trial=trial)
-            backend.plan(job)
-            # Not a direct backend's check: it would judge by the devices of whoever ticks.
-            if not backend.direct and _shape(trial) != _shape(record.trial):
-                if _shape(trial) not in checks:
-                    checks[_shape(trial)] = backend.check([job])
-                if refusals := checks[_shape(trial)].refusals:
-                    raise InputError(*refusals)
+            _check_retry(sweep, record, trial, checks)
             entry = d.Entry("", fresh=not rule.resume, retried=retried)
             added = revisions.add(record, trial, record.origin, entry)
             why_not = "" if added else f"{trial.name} already has those values"
         except InputError as error:
             why_not = str(error)
-        except BackendError:  # it cannot be asked now, so a later tick retries
+        except BackendError as error:  # it cannot be asked now, so a later tick retries
+            debug.swallowed(error)
             continue
         if why_not:
             yield d.Declined((key,))
@@ -105,24 +144,28 @@ def _retries(sweep: OpenSweep) -> Iterator[d.Change]:
     yield from revisions.changes()
 
 
-def _draws(sweep: OpenSweep) -> Iterator[d.Change]:
+def _draws(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
     ledger, recipe = sweep.ledger, sweep.recipe
-    if not sweep.plan.draw or recipe.search is None or ledger.current is None:
+    if not actions.draw or recipe.search is None or ledger.current is None:
+        return
+    if not sweep.protocol(recipe.kind).has_adapter:
         return
     earlier = recorded_draws(ledger, recipe) or []
     try:
         scores = _scores(sweep)
-        draws = ask(recipe.search, earlier, scores, sweep.plan.draw)
-        fresh = [trial for trial in grid_of(sweep, recipe, draws) if trial.id not in ledger.trials]
-    except (ImportError, InputError) as error:
+        draws = ask(recipe.search, earlier, scores, actions.draw)
+        fresh = [
+            trial for trial in grid_of(sweep, recipe, draws) if trial.id not in ledger.trial_ids()
+        ]
+    except InputError as error:
         yield d.Halted()
         yield d.Noted(f"The search ended early: {error}")
         return
     trials = sweep.ws.backend(recipe.kind).complete(fresh)
     yield d.Drawn(search_key(recipe.search), tuple(draws))
     origin = ledger.current
-    if ledger.shells[origin.shell].secrets and sweep.keeper_of in ledger.shells:
-        origin = replace(origin, shell=sweep.keeper_of)  # the only secrets that it can pass on
+    if ledger.shells[origin.shell].secrets and sweep.background_for in ledger.shells:
+        origin = replace(origin, shell=sweep.background_for)  # the only secrets that it can pass on
     yield d.Approved(origin, tuple(d.Entry(trial.id, trial=trial) for trial in trials))
     names = some([trial.name for trial in trials]) or "values that have already run"
     results = sum(score is not None for score in scores.values())
@@ -138,7 +181,7 @@ def _scores(sweep: OpenSweep) -> dict[int, float | None]:
     ours = {key for key, r in ledger.recipes.items() if r.search and search_key(r.search) == space}
     by_draw: dict[int, list[TrialStatus]] = {}
     for trial, row in sweep.rows.items():
-        searched = ledger.trials[trial][-1].origin.recipe in ours and not row.replaced_by
+        searched = ledger.newest(trial).origin.recipe in ours and not row.replaced_by
         if searched and row.trial.point.draw is not None:
             by_draw.setdefault(row.trial.point.draw, []).append(row)
     scores: dict[int, float | None] = {}

@@ -13,13 +13,13 @@ from ftsweep.sweep.recipe import Dimension, Draw, Recipe, Search
 
 
 def search_key(search: Search) -> str:
-    """The same while only the number of trials changes."""
+    """Identifies a search by its seed and space, so that its number of trials can change."""
     space = msgspec.json.encode([search.seed, search.space], order="sorted")
     return hashlib.sha256(space).hexdigest()[:12]
 
 
 def recorded_draws(ledger: Ledger, recipe: Recipe) -> list[Draw] | None:
-    """None where the draws follow from the seed alone."""
+    """A search's draws so far, or None where they follow from the seed alone."""
     if recipe.search is None or recipe.search.method != "tpe":
         return None
     return ledger.draws.get(search_key(recipe.search))
@@ -80,7 +80,7 @@ def _inside(distribution: Any, value: float) -> float:
 
 
 def _tidy(dimension: Dimension, value: float) -> int | float:
-    """On the dimension's steps, and no longer than a person would type."""
+    """Round a value to the dimension's steps, or to as many digits as a person would type."""
     low, high = dimension.low, dimension.high
     if low is None or high is None:
         return int(value)

@@ -1,4 +1,4 @@
-"""Copies hosted jobs' logs to the files where a runner would have written them."""
+"""A hosted service: jobs cannot see our files, so there is no runner and no start claim."""
 
 from __future__ import annotations
 
@@ -6,83 +6,64 @@ import os
 
 from msgspec import Struct
 
-from ftsweep.backends.contract import Backend
-from ftsweep.engine.open_sweep import OpenSweep
-from ftsweep.errors import FtsweepError
+from ftsweep.backends.contract import Job
+from ftsweep.engine.protocols.base import Protocol
 from ftsweep.runner import records
+from ftsweep.store import decisions as d
 from ftsweep.store.folder import writing
 from ftsweep.store.job_records import mark_whole
-from ftsweep.store.ledger import AttemptRecord
-from ftsweep.sweep.attempt import Attempt
-from ftsweep.threads import each
-
-_FOLLOW_SECONDS = 2
+from ftsweep.store.ledger import Call
 
 
-class _Place(Struct, frozen=True):
+class _Copied(Struct, frozen=True):
+    """How much of a log is here."""
+
     cursor: str = ""
     log_size: int = 0
     times_size: int = 0
 
 
-def fetch_log(sweep: OpenSweep, attempt: Attempt) -> None:
-    """Bring a log that the user is looking at up to date. A failure becomes a notice."""
-    record = sweep.unfetched.get((attempt.trial_id, attempt.number))
-    seconds = min(_FOLLOW_SECONDS, sweep.ws.config.timing.poll)
-    if record and attempt.state != "queued" and sweep.due(("log", record.key), seconds):
-        sweep.notices["logs"] = _fetch(sweep, record)
+class HostedProtocol(Protocol):
+    """Only the service can enforce a cancel, and a call that went unanswered is never repeated."""
 
+    copies_logs = True
+    finds_at_once = True
 
-def fetch_logs(sweep: OpenSweep, backend: Backend) -> None:
-    with sweep.lock:
-        sweep.refresh()
-        wanted = [
-            record
-            for key, record in sweep.unfetched.items()
-            if sweep.backend(record) is backend and sweep.standings[key].state != "queued"
-        ]
-    errors: list[str] = []
+    def most_to_send(self, wanted: int | None) -> int | None:
+        """Few, since a process that dies leaves each of them for the user to decide on."""
+        return self.backend.parallel_calls
 
-    def fetch(record: AttemptRecord) -> None:
-        # A few failures mean that the service is down, and each could take a whole deadline.
-        if len(errors) < 2 * backend.parallel_calls and (error := _fetch(sweep, record)):
-            errors.append(error)
+    def abandon(self, call: Call) -> list[d.Change]:
+        why = f" ({call.message})" if call.message else ""
+        message = (
+            f"{self.backend.traits.title} gave no answer{why} and does not list this job;"
+            " check there, then resubmit or cancel"
+        )
+        return [d.Sent(call.intent.token, "abandoned", message=message)]
 
-    each(fetch, wanted, backend.parallel_calls)
-    sweep.notices["logs"] = errors[0] if errors else ""
-
-
-def _fetch(sweep: OpenSweep, record: AttemptRecord) -> str:
-    """Return what went wrong, if anything."""
-    prefix, ended = sweep.folder.prefix(record.key), record.ended is not None
-    name = f"log-{os.path.basename(prefix)}.json"
-    place = sweep.folder.read_cache(name, _Place) or _Place()
-    try:
-        chunk = sweep.backend(record).read_log(sweep.job(record), place.cursor)
-        size, times = place.log_size, []
+    def sync_log(self, job: Job, ended: bool) -> None:
+        """Copy the new lines to the files where a runner would have written them."""
+        folder, cache = self.store.folder, f"log-{os.path.basename(job.records)}.json"
+        copied = folder.read_cache(cache, _Copied) or _Copied()
+        chunk = self.backend.read_log(job, copied.cursor)
+        size, dated = copied.log_size, []
         for moment, line in chunk.lines:
             size += len(line)
             if moment is not None:
-                times.append(f"{moment:.3f} {size}\n")
-        dates = "".join(times).encode()
+                dated.append(f"{moment:.3f} {size}\n")
+        times = "".join(dated).encode()
         if chunk.lines:
-            _write_at(prefix + records.TIMES, place.times_size, dates)
-            _write_at(
-                prefix + records.LOG, place.log_size, b"".join(text for _, text in chunk.lines)
-            )
-        if chunk.cursor != place.cursor:
-            sweep.folder.write_cache(
-                name, _Place(chunk.cursor, size, place.times_size + len(dates))
-            )
+            text = b"".join(line for _, line in chunk.lines)
+            _write_at(job.records + records.TIMES, copied.times_size, times)
+            _write_at(job.records + records.LOG, copied.log_size, text)
+        if chunk.cursor != copied.cursor:
+            folder.write_cache(cache, _Copied(chunk.cursor, size, copied.times_size + len(times)))
         if ended:
-            mark_whole(sweep.folder, record.key)
-    except FtsweepError as error:
-        return f"The log of {record.trial.name} is incomplete: {error}"
-    return ""
+            mark_whole(folder, (job.trial.id, job.attempt))
 
 
 def _write_at(path: str, offset: int, data: bytes) -> None:
-    """Not an append: two processes that fetch the same lines then write the same bytes."""
+    """Write at a fixed place, so two processes that fetch the same lines write the same bytes."""
     with writing(path), open(records.open_private(path, os.O_WRONLY), "wb") as file:
         file.seek(offset)
         file.write(data)

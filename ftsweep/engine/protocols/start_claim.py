@@ -1,0 +1,52 @@
+"""What the local queue and a scheduler share: a runner takes a start claim before it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ftsweep.engine.protocols.base import Protocol
+from ftsweep.store import decisions as d
+from ftsweep.store.job_records import ask_to_stop, void
+from ftsweep.store.ledger import Call, next_attempts
+from ftsweep.sweep.phrases import counted
+
+
+class StartClaimProtocol(Protocol):
+    """If ftsweep takes an attempt's claim first ("void"), no job can ever run that attempt."""
+
+    shares_files = True
+
+    def enforce_cancel(self, keys: Sequence[d.Key]) -> None:
+        """Keep the attempts from starting, and ask the runners of started ones to stop."""
+        store = self.store
+        self._void_unclaimed(keys)
+        store.refresh()
+        ask_to_stop(store.folder, [key for key in keys if not store.job_records.get(key).void])
+
+    def give_up(self, keys: Sequence[d.Key]) -> None:
+        """Make sure that a lost job which has not started never does."""
+        self._void_unclaimed(keys)
+
+    def abandon(self, call: Call) -> list[d.Change]:
+        """Void the call's attempts, and approve again only those for which that won."""
+        store, ledger = self.store, self.store.ledger
+        token, keys = call.intent.token, call.intent.members
+        void(store.folder, keys)
+        store.refresh()
+        written = [store.job_records.get(key) for key in keys]
+        if token not in ledger.unanswered or not all(each.claim for each in written):
+            return []  # it was answered, or a job's claim exists and this host cannot see it yet
+        ids = tuple(each.start.job if each.start else "" for each in written)
+        changes: list[d.Change] = [d.Sent(token, "abandoned", ids)]
+        again = [
+            record
+            for record, each in zip(map(ledger.record, keys), written, strict=True)
+            if each.void and not record.cancel and ledger.is_newest(record)
+        ]
+        if again:
+            note = f"Sent {counted(len(again))} again: the submission never reached the backend."
+            changes += [*next_attempts(again), d.Noted(note)]
+        return changes
+
+    def _void_unclaimed(self, keys: Sequence[d.Key]) -> None:
+        void(self.store.folder, [key for key in keys if not self.store.job_records.get(key).claim])

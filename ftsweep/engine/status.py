@@ -1,0 +1,85 @@
+"""Builds a sweep's status from its rows and from what is pending."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from ftsweep.engine.policy.pending import Hold, Pending
+from ftsweep.engine.state import SweepState
+from ftsweep.results.status import Event, SweepStatus, TrialStatus
+from ftsweep.store.decisions import Key
+from ftsweep.sweep.phrases import counted
+
+
+def describe_sweep(
+    sweep: SweepState,
+    rows: Mapping[str, TrialStatus],
+    pending: Pending,
+    shown_before: Iterable[TrialStatus],
+) -> SweepStatus:
+    """The status without its polls and notices. A row equal to one `shown_before` is that one."""
+    shown = {trial: rows[trial] for trial in sweep.attempts}
+    before = {row.trial.id: row for row in shown_before}
+    for (trial, _), hold in _holds(sweep, pending).items():
+        row = _with_hold(shown[trial], hold)
+        shown[trial] = before[trial] if before.get(trial) == row else row
+    recipe = sweep.recipe
+    return SweepStatus(
+        name=sweep.name,
+        created=sweep.opened.created,
+        workdir=sweep.opened.workdir,
+        backend=recipe.backend,
+        metric=recipe.metric,
+        policy=recipe.policy,
+        rows=tuple(shown.values()),
+        history=tuple(Event(*line) for line in sweep.ledger.history),
+        held=pending.held,
+        draws_left=pending.draws_left,
+        draws_held=pending.draws_held,
+        retries_due=pending.retries_due,
+        unattended=_unattended(sweep, pending),
+        snapshot=any(code.snapshot for code in sweep.ledger.codes.values()),
+    )
+
+
+def _with_hold(row: TrialStatus, hold: Hold) -> TrialStatus:
+    held = replace(row.attempt, state="waiting", note=hold.note, stuck=hold.stuck, hold=hold.reason)
+    return replace(row, attempts=(*row.attempts[:-1], held))
+
+
+def _holds(sweep: SweepState, pending: Pending) -> dict[Key, Hold]:
+    """The policies' holds, and those that come from a site's limit or from a missing secret."""
+    holds = dict(pending.holds)
+    if deferral := sweep.ledger.deferral:
+        holds.update(dict.fromkeys(pending.ready, Hold("deferred", deferral.message)))
+    for (kind, origin), group in sweep.by_origin.items():
+        obstacle = sweep.obstacles.get(origin.shell)
+        if obstacle and sweep.protocol(kind).runs_on_approving_host:
+            queued = (key for key in group if sweep.states[key].state == "queued")
+            holds.update(dict.fromkeys(queued, Hold("secrets", obstacle, stuck=True)))
+    return holds
+
+
+def _unattended(sweep: SweepState, pending: Pending) -> str:
+    examples = [next(iter(group.values())) for group in sweep.by_origin.values() if group]
+    examples = [record for record in examples if sweep.protocol(record.kind).has_adapter]
+    if all(sweep.backend(record).keeps(sweep.job(record)) for record in examples):
+        return ""
+    policy = sweep.recipe.policy
+    waiting = len(pending.ready) + sum(not hold.stuck for hold in pending.holds.values())
+    work = {
+        f"sending {counted(waiting, 'waiting trial')}": waiting,
+        "finding a submission with no answer": sweep.ledger.unanswered,
+        "retries": policy.retry,
+        "early stopping": policy.halving or policy.stop_diverged,
+        "the GPU-hour budget": policy.max_gpu_hours,
+        "the search's next rounds": pending.draws_left,
+    }
+    if not (what := ", ".join(text for text, applies in work.items() if applies)):
+        return ""
+    return (
+        f"This happens only while ftsweep runs: {what}. Keep the app, `ftsweep wait` or"
+        " `ftsweep watch` running, or put `ftsweep watch --once` in cron."
+    )
