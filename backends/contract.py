@@ -25,7 +25,7 @@ from ftsweep.sweep.trial import Trial
 
 
 class Timing(Struct, frozen=True, forbid_unknown_fields=True):
-    """Seconds. The config file's `[timing]` table."""
+    """The config file's `[timing]` table, in seconds."""
 
     poll: float = 30  # between questions to a scheduler or service
     call: float = 60  # the deadline of one outside call
@@ -45,14 +45,14 @@ class Job(Struct, frozen=True, kw_only=True):
     """One attempt at a trial."""
 
     sweep: str
-    created: float  # when the sweep was
+    created: float  # when the sweep was created
     recipe: Recipe
     trial: Trial
     attempt: int = 1
     fresh: bool = False  # it starts in a clean folder
     token: str = ""  # of its batch; empty in a preview
     sent: float = 0  # when the batch's intent was recorded
-    id: str = ""  # the backend's, once it is known
+    id: str = ""  # the backend's id for the job, once it is known
     records: str = ""  # the path that the attempt's files start with; see runner.records
 
 
@@ -70,9 +70,9 @@ class Batch(Struct, frozen=True, kw_only=True):
     token: str  # unique, lower-case letters and digits
     jobs: tuple[Job, ...]
     throttle: int | None = None  # the most that may run at once, where `cap` is "throttle"
-    env: Mapping[str, str] = {}  # the approving shell's, secrets included: never write it down
-    umask: int = 0o022  # the approving shell's
-    folder: Path = Path()  # the sweep's, for files that a job needs
+    env: Mapping[str, str] = {}  # of the approving shell, with its secrets: never write it down
+    umask: int = 0o022  # of the approving shell
+    folder: Path = Path()  # the sweep's folder, for files that a job needs
     # Where the runner is used: this command, followed by an index into `jobs`, runs that job.
     runner: tuple[str, ...] = ()
 
@@ -92,7 +92,7 @@ class Answer(Struct, frozen=True):
 
 
 class Poll(Struct, frozen=True):
-    """A good answer. A job without a report is one that the backend does not know."""
+    """The result of a query that worked. A job that the backend does not know has no report."""
 
     time: float  # when the question was put, which is earlier than now for a shared answer
     reports: dict[str, Report] = {}  # by job id
@@ -107,6 +107,8 @@ class LogChunk(Struct, frozen=True):
 
 
 class Gpu(Struct, frozen=True):
+    """One type of GPU that a backend offers. A count is None where it is not known."""
+
     type: str
     per_node: int | None = None
     total: int | None = None
@@ -114,7 +116,7 @@ class Gpu(Struct, frozen=True):
 
 
 class Probe(Struct, frozen=True):
-    """What the form offers."""
+    """What a backend has, for the form to offer."""
 
     gpus: tuple[Gpu, ...] = ()
     choices: dict[str, tuple[tuple[str, str], ...]] = {}  # by setting: (value, description)
@@ -144,12 +146,16 @@ class Existing(Struct, frozen=True):
 
 
 class Backend(ABC):
-    """Queries raise BackendError when they fail. They never answer with a guess."""
+    """The base class of adapters. docs/plugins.md has an example.
+
+    A query that fails raises BackendError, and never answers with a guess. A method that is
+    called pure asks no backend and writes nothing.
+    """
 
     traits: ClassVar[Traits]
     parallel_calls: ClassVar[int] = 1  # how many batches, or logs, may be in flight at once
-    # Its queue is the store itself, so an unclaimed job is queued, an exit record is final, and
-    # asking about the others is free. Jobs run on the host that approved them.
+    # True if the store itself is the queue. Jobs then run on the host that approved them, an
+    # unclaimed job is queued, an exit record is final, and `poll` must be cheap.
     direct: ClassVar[bool] = False
 
     def __init__(self, host: Host) -> None:
@@ -157,7 +163,10 @@ class Backend(ABC):
 
     @abstractmethod
     def plan(self, job: Job) -> Request:
-        """Pure. Raises InputError for a trial that cannot work on this kind of backend."""
+        """Build what would be sent for a job. Pure.
+
+        Raises InputError for a trial that cannot work on this kind of backend.
+        """
 
     def check(self, jobs: Sequence[Job]) -> Check:
         """Ask the backend whether it would take these jobs, without making any."""
@@ -195,10 +204,11 @@ class Backend(ABC):
         return slurm(job.trial.resources.nodes)
 
     def read_log(self, job: Job, cursor: str) -> LogChunk:
-        """Hosted backends only: the lines after `cursor`, which starts empty."""
+        """The lines of a job's log after `cursor`, which starts empty. Hosted backends only."""
         return LogChunk((), cursor)
 
     def probe(self, settings: Mapping[str, Any]) -> Probe:
+        """Ask which GPU types and values of settings there are."""
         return Probe()
 
     def doctor(self, settings: Mapping[str, Any]) -> list[Finding]:
@@ -210,7 +220,7 @@ class Backend(ABC):
         return ""
 
     def names(self, job: Job) -> dict[str, str]:
-        """Hosted backends only: its `job_name` and `wandb_run_id`, for the results. Pure."""
+        """The job's `job_name` and `wandb_run_id`, where the backend makes them. Pure."""
         return {}
 
     def existing(self, settings: Mapping[str, Any], prefix: str) -> list[Existing]:
@@ -218,11 +228,11 @@ class Backend(ABC):
         raise InputError(f"Jobs cannot be adopted from {self.traits.title}.")
 
     def keeps(self, job: Job) -> bool:
-        """Whether `keep` will have this job's sweep ticked with nobody logged in. Pure."""
+        """Whether this job's sweep gets a background process, which `keep` starts. Pure."""
         return False
 
     def keep(self, batch: Batch, command: Sequence[str]) -> None:
-        """Make sure that `command`, which ticks the sweep until it ends, runs somewhere.
+        """Start the background process, `command`, unless it is running or queued already.
 
         Called on every tick while `keeps` is true of an open job, so it must be cheap and
         idempotent. The batch holds those jobs, and its token is the same on every call.
@@ -230,10 +240,10 @@ class Backend(ABC):
         raise NotImplementedError
 
     def kept(self, batch: Batch) -> bool:
-        """Whether the command given to `keep` is known to be running. Cheap."""
+        """Whether the background process is known to exist. It must be cheap."""
         return False
 
     def serve(self, tick: Callable[[], Sequence[Batch]]) -> None:
-        """The body of that command. `tick` returns the open jobs, and none once it may end."""
+        """Run the background process's loop. `tick` returns the open jobs, or none at the end."""
         while tick():
             time.sleep(min(5, self.host.timing.poll))
