@@ -1,26 +1,31 @@
 """The names that the shell offers for an argument.
 
-The service is imported late, so that a command loads only what it uses itself.
+Imports are late, so that a command that is run, not completed, starts without them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
-from click.shell_completion import CompletionItem
 
 from ftsweep import debug
 from ftsweep.errors import FtsweepError
 from ftsweep.workspace import Workspace
 
-Completer = Callable[[click.Context, click.Parameter | None, str], list[CompletionItem]]
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+    Completer = Callable[[click.Context, click.Parameter | None, str], list[CompletionItem]]
 
 
 def _completer(names: Callable[[click.Context], list[str]]) -> Completer:
     """Make a completer of a function that lists all names. An error offers nothing."""
 
     def complete(ctx: click.Context, _: click.Parameter | None, start: str) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem
+
         with debug.ignoring(FtsweepError):
             return [CompletionItem(name) for name in names(ctx) if name.startswith(start)]
         return []
@@ -60,4 +65,6 @@ def presets(
     ctx: click.Context, parameter: click.Parameter | None, start: str
 ) -> list[CompletionItem]:
     """Names of presets, or the shell's own file completion where no name fits."""
+    from click.shell_completion import CompletionItem
+
     return preset_names(ctx, parameter, start) or [CompletionItem(start, type="file")]

@@ -7,8 +7,6 @@ from datetime import UTC, datetime
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from ftsweep.language.units import format_memory, format_time
-
 if TYPE_CHECKING:  # so that `status --json` does not load what only a preview needs
     from ftsweep.backends.contract import Finding
     from ftsweep.errors import Problem
@@ -109,6 +107,8 @@ def results_json(results: Results) -> dict[str, Any]:
 
 
 def resources_json(resources: Resources) -> dict[str, Any]:
+    from ftsweep.language.units import format_memory, format_time  # `status` starts without it
+
     return {
         "gpu": resources.gpu,
         "gpus": resources.gpus,
