@@ -259,7 +259,9 @@ def at_rest() -> Iterator[Figure]:
             wait_for(terminal, "running", "queued")
             ours = idle(terminal)
     finally:
-        session.cancel(session.to_cancel(Query()))
+        everything = session.to_cancel(Query())
+        session.cancel(everything)
+        session.wait_until_stopped(everything)  # before the folder with the cancel is deleted
     for (unit, limit), value, baseline in zip(
         (("% CPU", 1), ("bytes/s", 200)), ours, floor, strict=True
     ):
