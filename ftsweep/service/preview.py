@@ -36,7 +36,7 @@ class Cost(Struct, frozen=True, kw_only=True):
 
 
 class Preview:
-    """The plan that `submit` sends. Trials are made when they are first needed, and kept."""
+    """What `submit` would send. Trials are made when they are first needed, and kept."""
 
     def __init__(self, ws: Workspace, preset: Preset, choices: Choices) -> None:
         if any("\ud800" <= letter <= "\udfff" for letter in f"{ws.cwd}{preset.file}"):
@@ -64,9 +64,8 @@ class Preview:
             self.created, draws = sweep.opened.created, recorded_draws(sweep.ledger, recipe)
             old = sweep.recipe
             resumes = sweep.ledger.halted and draws is not None
-            self.reconfigures = resumes or (old.policy, old.search) != (
-                recipe.policy,
-                recipe.search,
+            self.reconfigures = (
+                resumes or old.policy != recipe.policy or old.search != recipe.search
             )
             for trial, attempts in sweep.attempts.items():
                 taken[trial] = sweep.ledger.trial(trial)
@@ -158,11 +157,11 @@ class Preview:
         )
 
     def plan(self, trial: Trial) -> Request:
-        """Its request, without asking the backend anything."""
+        """The trial's request, without asking the backend anything."""
         return self.adapter.plan(self.job(trial))
 
     def request(self, trial: Trial) -> Request:
-        """Its request, with the settings that only the backend can choose."""
+        """The trial's request, with the settings that only the backend can choose."""
         return self.plan(self.adapter.complete([trial])[0])
 
     @cached_property
@@ -171,7 +170,7 @@ class Preview:
         return find_warnings(self.grid)
 
     def warnings(self) -> list[Problem]:
-        """Raises InputError for a trial that cannot work on this backend."""
+        """Every warning. Raises InputError for a trial that cannot work on this backend."""
         found = [*filter(None, [self.clash]), *self.preset_warnings]
         return list(dict.fromkeys([*found, *self.verify(self._trials or self.grid)]))
 

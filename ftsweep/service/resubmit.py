@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ftsweep.checks.keys import new_parameter
 from ftsweep.conventions.parameters import flag_values
 from ftsweep.conventions.secrets import holds_secret
 from ftsweep.engine.approval import Resubmission, approve_again
@@ -74,9 +75,6 @@ def resubmit_warnings(
     """What the user should hear before `resubmit` with these changes. Raises InputError."""
     if not changes:
         return []
-    # Imported late: every command that opens a sweep loads this module.
-    from ftsweep.checks.keys import new_parameter
-
     with sweep.lock:
         revisions = Revisions(sweep)
         records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
@@ -84,8 +82,11 @@ def resubmit_warnings(
         changed = {new.id: new for old, new in pairs if new.id != old.id}
         known = [new.name for new in changed.values() if new.id in sweep.attempts]
     keys = {k for old, _ in pairs for k in (*old.params, *old.labels, *flag_values(old.argv))}
-    names = (change.partition("=")[0].strip() for change in changes)
-    found = [f"{n}: {p.message}. {p.remedy}" for n in names for p in new_parameter(n, keys)]
+    found = []
+    for change in changes:
+        name = change.partition("=")[0].strip()
+        for problem in new_parameter(name, keys):
+            found.append(f"{name}: {problem.message}. {problem.remedy}")
     if len(changed) < (count := sum(old.id != new.id for old, new in pairs)):
         found.append(f"With these values {count:,} trials become {len(changed):,}.")
     if known:

@@ -1,4 +1,7 @@
-"""The one object through which the commands, the API and the app reach a sweep."""
+"""The one object through which the commands, the API and the app reach a sweep.
+
+What only an action, a log or an export needs is imported late, so that `status` starts quickly.
+"""
 
 from __future__ import annotations
 
@@ -13,27 +16,29 @@ from ftsweep.engine.log_sync import fetch_log
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.engine.tick import tick
 from ftsweep.errors import FtsweepError, InputError, Problem
-from ftsweep.language.write_file import write_whole
-from ftsweep.logs.reader import LogFile, Page
-from ftsweep.logs.stream import Stream
 from ftsweep.metrics.curves import Point
 from ftsweep.results.checkpoints import best_checkpoint, checkpoints
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
 from ftsweep.results.timeline import Account, account
 from ftsweep.service import waiting
-from ftsweep.service.cancel import cancel
-from ftsweep.service.export import FORMATS, Results, destination
-from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
-from ftsweep.service.release import release
-from ftsweep.service.resubmit import resubmit, resubmit_warnings
 from ftsweep.service.selection import Query, Selection, TrialPage, matching, to_cancel, to_resubmit
 from ftsweep.sweep.attempt import Attempt
 
 if TYPE_CHECKING:
     from ftsweep.language.preset import Preset
+    from ftsweep.logs.reader import LogFile, Page
+    from ftsweep.logs.stream import Stream
+    from ftsweep.service.export import Results
+    from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
 
 _LOG_FILES = 8  # how many logs' readers are kept; each remembers where its long lines are
+
+
+def _open_log(path: str) -> LogFile:
+    from ftsweep.logs.reader import LogFile
+
+    return LogFile(path)
 
 
 class Session:
@@ -46,7 +51,7 @@ class Session:
     def __init__(self, sweep: OpenSweep) -> None:
         self.name = sweep.name
         self._sweep = sweep
-        self._log_file = functools.lru_cache(_LOG_FILES)(LogFile)
+        self._log_file = functools.lru_cache(_LOG_FILES)(_open_log)
 
     # How it stands
 
@@ -137,6 +142,8 @@ class Session:
         self, status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking, format: str
     ) -> Results:
         """What a report in `format` says of these rows. Only JSON needs their folders read."""
+        from ftsweep.service.export import Results
+
         listed = rows if format == "json" else ()
         return Results(
             status=status,
@@ -155,6 +162,9 @@ class Session:
         by: Ranking,
     ) -> Path:
         """Write results in the format that `path` ends in. A failure leaves an old file whole."""
+        from ftsweep.language.write_file import write_whole
+        from ftsweep.service.export import FORMATS, destination
+
         target, _ = destination(path)
         format = FORMATS[target.suffix.lower()]
         write_whole(target, render(self.results(status, rows, by, format), format))
@@ -200,6 +210,8 @@ class Session:
 
     def log_stream(self, attempt: Attempt, tail: int | None = None, clean: bool = False) -> Stream:
         """A reader of the log's new output, from its start or its last `tail` lines."""
+        from ftsweep.logs.stream import Stream
+
         return Stream(attempt.log, tail, clean)
 
     # Actions. Each takes the trials as the user saw them, and returns an outcome.
@@ -211,6 +223,8 @@ class Session:
 
     def cancel(self, selection: Selection) -> Cancelled:
         """Cancel these trials and their retries. Leaving none open also ends a search."""
+        from ftsweep.service.cancel import cancel
+
         return cancel(self._sweep, selection)
 
     def wait_until_stopped(self, selection: Selection) -> list[TrialStatus]:
@@ -223,6 +237,8 @@ class Session:
 
     def resubmit_warnings(self, selection: Selection, changes: Sequence[str]) -> list[str]:
         """What the user should hear before resubmitting with these `K=V` changes."""
+        from ftsweep.service.resubmit import resubmit_warnings
+
         return resubmit_warnings(self._sweep, selection.rows, changes)
 
     def resubmit(
@@ -233,8 +249,12 @@ class Session:
         current_code: bool = False,
     ) -> Resubmitted:
         """Run these trials again. An error is raised before any job is cancelled."""
+        from ftsweep.service.resubmit import resubmit
+
         return resubmit(self._sweep, selection.rows, changes, fresh, current_code)
 
     def release(self) -> Released:
         """Let the trials go that wait for a canary."""
+        from ftsweep.service.release import release
+
         return release(self._sweep)

@@ -15,13 +15,13 @@ from ftsweep.engine.approval import Submission, approve
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.service.demo import check_trainer
 from ftsweep.service.outcomes import Refusal, refusals_of
 from ftsweep.service.preview import Cost, Preview
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted, some
-from ftsweep.sweep.states import ENDED, State
+from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
-from ftsweep.wording import sweeps as words
 from ftsweep.workspace import Workspace
 
 
@@ -36,7 +36,6 @@ class Proposal(Struct, frozen=True, kw_only=True):
     refusals: tuple[Problem, ...]
     cautions: tuple[Problem, ...]
     warnings: tuple[Problem, ...]  # the preview's, for these trials
-    summary: str
 
     @property
     def login_node(self) -> Problem | None:
@@ -53,9 +52,6 @@ class Submitted(Struct, frozen=True, kw_only=True):
     refusals: tuple[Refusal, ...]
     reconfigured: bool  # the sweep took new policies, or a new search
     keeps_old_limit: bool  # arrays that were sent before keep their limit on jobs at once
-    sweep: OpenSweep
-    rejected: tuple[str, ...]
-    summary: str
 
 
 def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) -> Proposal:
@@ -82,28 +78,24 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
         refusals=check.refusals,
         cautions=cautions,
         warnings=warnings,
-        summary=_summary(preview, new),
     )
 
 
 def _require_extras(preview: Preview, trials: Sequence[Trial]) -> None:
+    """Raise InputError if the search or the bundled trainer needs a package that is missing."""
     search = preview.recipe.search
     if search and search.method == "tpe" and not importlib.util.find_spec("optuna"):
         remedy = "In ftsweep's checkout, run: pip install -c constraints.txt '.[search]'"
         raise InputError(Problem("tpe needs Optuna", remedy, "search.method"))
     if any("ftsweep.trainer" in t.argv and preview.recipe.python in t.argv for t in trials[:1]):
-        from ftsweep.trainer.extra import missing
-
-        if advice := missing():
-            raise InputError(advice)
+        check_trainer()
 
 
 def _used_folders(preview: Preview, trials: Sequence[Trial]) -> list[Problem]:
-    if (
-        not trials
-        or not preview.adapter.traits.shares_files
-        or not os.path.isdir(Path(trials[0].dir).parent)
-    ):
+    """A caution if new trials would write into folders that exist."""
+    if not trials or not preview.adapter.traits.shares_files:
+        return []
+    if not os.path.isdir(Path(trials[0].dir).parent):
         return []
     used = [t.dir for t in trials if t.id not in preview.known and os.path.isdir(t.dir)]
     if not used:
@@ -113,31 +105,12 @@ def _used_folders(preview: Preview, trials: Sequence[Trial]) -> list[Problem]:
 
 
 def _kept_settings(preview: Preview) -> list[Problem]:
+    """A caution if the preset's changes come too late for trials that were sent."""
     kept = [t.name for t in preview.trials() if preview.is_edited(t) and not preview.is_new(t)]
     if not kept:
         return []
     message = f"the changed resources or settings do not reach what was sent before: {some(kept)}"
     return [Problem(message, "Resubmit those with the change (--set).", code="already-sent")]
-
-
-def _summary(preview: Preview, new: Sequence[Trial]) -> str:
-    trials = preview.trials()
-    old = Counter(
-        "done" if state == "succeeded" else state if state in ENDED else "under way"
-        for trial in trials
-        if not preview.is_new(trial) and (state := preview.known[trial.id])
-    )
-    old["left out"] = len(trials) - len(new) - old.total()
-    counts = ", ".join([f"{len(new):,} new", *(f"{n:,} {what}" for what, n in old.items() if n)])
-    text = f"{preview.name} on {preview.backend}: {counts}{words.later(preview.later)}."
-    on_gpus = [trial.resources for trial in new if trial.resources.gpus]
-    if on_gpus and all(r.seconds for r in on_gpus):
-        hours = sum(wanted.gpu_hours for wanted in on_gpus)
-        hours += (preview.gpu_hours() or 0) - (preview.grid.gpu_hours() or 0)
-        return f"{text} At most {round(hours, 2):,g} GPU hours."
-    if on_gpus:
-        return f"{text} With no resources.time, their GPU hours have no bound."
-    return f"{text} No GPU hours." if new else text
 
 
 def submit(
@@ -171,16 +144,7 @@ def submit(
     advance(sweep, sent, now=True)
     sweep.refresh()
     attempts = [sweep.attempts[trial][-1] for trial in approved]
-    refused = [attempt.note for attempt in attempts if attempt.cause == "rejected"]
     states = Counter("rejected" if a.cause == "rejected" else a.state for a in attempts)
-    summary = f"Nothing new to submit to {sweep.name}."
-    if proposal.preview.reconfigures:
-        summary = f"{sweep.name} now follows these policies and this search."
-        if any(r.call and r.call.intent.throttle for r in sweep.open.values()):
-            summary += " Arrays that were sent before keep their limit on jobs at once."
-    if approved:
-        tally = ", ".join(f"{number:,} {state}" for state, number in states.items())
-        summary = f"Submitted {counted(len(approved))} to {sweep.name}: {tally}."
     throttled = any(record.call and record.call.intent.throttle for record in sweep.open.values())
     return Submitted(
         session=Session(sweep),
@@ -189,9 +153,6 @@ def submit(
         refusals=refusals_of(attempts),
         reconfigured=proposal.preview.reconfigures,
         keeps_old_limit=throttled,
-        sweep=sweep,
-        rejected=tuple(dict.fromkeys(refused)),
-        summary=summary,
     )
 
 

@@ -13,7 +13,7 @@ from ftsweep.store.folder import sweep_names
 from ftsweep.sweep.states import ENDED
 from ftsweep.workspace import Workspace
 
-_SHORTEST, _LONGEST = 0.05, 1.0
+_SHORTEST, _LONGEST = 0.05, 1.0  # seconds between ticks
 
 
 def follow(
@@ -35,8 +35,10 @@ def follow(
 
 def until_stopped(sweep: OpenSweep, rows: Sequence[TrialStatus]) -> list[TrialStatus]:
     """Give cancelled jobs their time to end. Return the rows whose jobs have not."""
+    if not rows:
+        return []
     stopping = list(rows)
-    for status in follow(sweep, sweep.ws.config.timing.kill + 3) if rows else ():
+    for status in follow(sweep, sweep.ws.config.timing.kill + 3):
         stopping = [
             row
             for row in stopping
@@ -45,12 +47,6 @@ def until_stopped(sweep: OpenSweep, rows: Sequence[TrialStatus]) -> list[TrialSt
         if not stopping or status.unreachable:
             break
     return stopping
-
-
-def exit_status(status: SweepStatus) -> int:
-    if status.done:
-        return 0 if status.succeeded else 1
-    return 3 if status.needs_user else 124
 
 
 class Watcher:
@@ -64,7 +60,7 @@ class Watcher:
         self._since = time.time()
 
     def tick(self, fresh: bool = False) -> list[SweepStatus]:
-        """Return the sweeps that can still move by themselves."""
+        """Tick each sweep once, and return those that can still move by themselves."""
         moving = []
         for name in sweep_names(self.ws.home):
             try:

@@ -8,11 +8,8 @@ from ftsweep.results.status import SweepStatus
 from ftsweep.sweep.states import State
 
 
-def later(trials: int) -> str:
-    return f", and {trials:,} more that the search will choose" if trials else ""
-
-
 def tally(counts: Mapping[State, int]) -> str:
+    """How many trials are in each state, as in "2 running, 1 failed"."""
     return ", ".join(f"{number:,} {state}" for state, number in counts.items()) or "no trials"
 
 
