@@ -1,5 +1,7 @@
 """Sweeps that the release left half done finish after an upgrade, and each attempt starts once."""
 
+# ruff: noqa: F811 (the imported fixture is also an argument)
+
 import os
 from collections import Counter
 
@@ -65,7 +67,7 @@ def test_local_sweeps_that_were_left_half_done_finish(installation, lab, cli):
 
 
 @pytest.mark.slurm
-def test_queued_arrays_finish_under_a_watcher_that_was_queued_too(installation, lab, cluster):  # noqa: F811
+def test_queued_arrays_finish_under_a_watcher_that_was_queued_too(installation, lab, cluster):
     lab.backend = {"kind": "slurm", "watcher": True, "watcher_extra": {"begin": "now+1hour"}}
     lab.submit(
         zip=[{"n": ["running", "fails", "queued"], "batch": [1, 8, 1]}],
@@ -96,7 +98,7 @@ def test_a_released_keeper_that_is_still_alive_carries_on_unattended(
     lab.submit(name="retry", params={**held, "n": "fails", "batch": 8}, policy={"retry": HALVE})
     lab.submit(name="search", params={**held, "n": "drawn"}, search=SEARCH)
     lab.started(3)
-    until(lambda: keepers_that_have_loaded(lab) == 2)
+    until(lambda: keepers_that_have_loaded() == 2)
 
     installation.upgrade()
     lab.open_gate()
@@ -108,10 +110,52 @@ def test_a_released_keeper_that_is_still_alive_carries_on_unattended(
     assert "ended early" not in lab.history("search")
 
 
-def keepers_that_have_loaded(lab):
+@pytest.mark.slurm
+@pytest.mark.parametrize("is_requeued", [True, False], ids=["requeued", "left-running"])
+def test_a_canary_releases_the_rest_after_an_upgrade_under_a_running_watcher(
+    is_requeued, installation, lab, cli, configure, cluster
+):
+    """Left running, the release's watcher can die at its next sbatch, with the intent recorded."""
+    configure("grace = 2")
+    lab.backend = {"kind": "slurm", "watcher": True}
+    lab.submit(grid={"n": [0, 1]}, params={"hold": "go", "steps": 0}, policy={"canary": True})
+    lab.started(1)
+    until(lambda: keepers_that_have_loaded() == 1)
+    ((watcher, _),) = watchers(cluster)
+
+    installation.upgrade()
+    if is_requeued:
+        cluster.run("scontrol", "requeue", watcher)
+        until(lambda: watchers(cluster) == [(watcher, "PENDING")])
+        cluster.hurry(watcher)
+    lab.open_gate()
+    until(lambda: dict(watchers(cluster))[watcher] in ("COMPLETED", "FAILED"), timeout=300)
+    if is_requeued:
+        assert len(lab.events("end")) == 2
+    cli("wait", "s")
+    assert lab.states() == ["succeeded"] * 2
+    assert starts(lab) == {"0": 1, "1": 1}
+
+
+def keepers_that_have_loaded():
     """A keeper is past its first imports once it has ticked, which leaves a stamp."""
     folder = os.path.join(os.environ["FTSWEEP_HOME"], "sweeps")
     return sum(os.path.exists(f"{folder}/{name}/cache/ticked.json") for name in os.listdir(folder))
+
+
+def test_a_search_that_an_import_error_halted_goes_on(installation, lab, cli):
+    lab.submit(params={"hold": "go"}, search=SEARCH)
+    lab.started(2)
+    installation.uninstall()
+    lab.open_gate()
+    until(lambda: not lab.processes(KEEPER))
+    assert len(lab.events("start")) == 2
+
+    installation.upgrade()
+    assert "The search ended early: No module named" in lab.history()
+    cli("wait", "s")
+    assert outcomes(lab, "s") == [("succeeded", 1)] * 4
+    assert len(lab.events("start")) == 4
 
 
 def test_a_released_command_that_is_still_open_is_told_to_start_again():
