@@ -1,5 +1,6 @@
 """The released code, taken from the repository's history, and an upgrade from it in place."""
 
+import compileall
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,7 @@ def released_code(tmp_path_factory):
         )
     folder = tmp_path_factory.mktemp("released")
     subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    compileall.compile_dir(folder, quiet=1)  # or PYTHONDONTWRITEBYTECODE slows every command
     return folder
 
 
