@@ -83,6 +83,15 @@ def test_a_resubmit_with_a_change_links_a_new_trial(lab, cli):
     assert len(lab.events("start")) == 4
 
 
+def test_a_resubmit_refuses_a_secret_but_not_a_column_named_by_a_key(lab, cli):
+    lab.submit("--wait", grid={"batch": [16]}, ok=1)
+    change = ("resubmit", "s", "--failed", "--yes", "--set")
+    assert "secret" in cli(*change, "env.HF_TOKEN=abc123", ok=2).stderr
+    cli(*change, "env.TEXT_KEY=text", "--set", "batch=2")
+    cli("wait", "s")
+    assert [trial["state"] for trial in lab.trials()] == ["failed", "succeeded"]
+
+
 def test_wait_rm_and_confirmations(lab, cli):
     preset = lab.preset(grid={"n": [0, 1]}, params={"hold": "go", "out": "${{ trial.dir }}"})
     assert "--yes" in cli("submit", preset, ok=2).stderr
