@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from ftsweep.importers.builder import PresetBuilder, axis_key, literal
-from ftsweep.importers.hydra.grammar import (
+from ftsweep.importers.hydra.submitit import read_launcher
+from ftsweep.importers.hydra_grammar import (
     Choice,
     Interval,
     Range,
@@ -14,7 +15,6 @@ from ftsweep.importers.hydra.grammar import (
     parse_override,
     spell_override,
 )
-from ftsweep.importers.hydra.submitit import read_launcher
 from ftsweep.importers.shell.arguments import PAIR, Parameter, bare_parameter
 from ftsweep.importers.shell.command import read_command, split_command
 from ftsweep.importers.shell.script import read_script

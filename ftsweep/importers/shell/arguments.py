@@ -14,7 +14,7 @@ from msgspec import Struct
 from ftsweep.conventions.parameters import DATASET_FLAGS, MODEL_FLAGS
 from ftsweep.expansion.flags import Flag
 from ftsweep.importers.builder import PresetBuilder, literal, number
-from ftsweep.importers.hydra.grammar import KEY, Sweep, parse_override
+from ftsweep.importers.hydra_grammar import KEY, Sweep, parse_override
 from ftsweep.language import keys
 from ftsweep.language.scalars import is_number
 
