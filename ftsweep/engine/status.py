@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ftsweep.engine.policy.pending import Hold, Pending
 from ftsweep.engine.state import SweepState
 from ftsweep.results.status import Event, SweepStatus, TrialStatus
+from ftsweep.results.unattended import Unattended
 from ftsweep.store.decisions import Key
-from ftsweep.sweep.phrases import counted
 
 
 def describe_sweep(
@@ -62,24 +62,19 @@ def _holds(sweep: SweepState, pending: Pending) -> dict[Key, Hold]:
     return holds
 
 
-def _unattended(sweep: SweepState, pending: Pending) -> str:
+def _unattended(sweep: SweepState, pending: Pending) -> Unattended | None:
+    """None if a background process does all of the work, or if there is none."""
     examples = [next(iter(group.values())) for group in sweep.by_origin.values() if group]
     examples = [record for record in examples if sweep.protocol(record.kind).has_adapter]
     if all(sweep.backend(record).keeps(sweep.job(record)) for record in examples):
-        return ""
+        return None
     policy = sweep.recipe.policy
-    waiting = len(pending.ready) + sum(not hold.stuck for hold in pending.holds.values())
-    work = {
-        f"sending {counted(waiting, 'waiting trial')}": waiting,
-        "finding a submission with no answer": sweep.ledger.unanswered,
-        "retries": policy.retry,
-        "early stopping": policy.halving or policy.stop_diverged,
-        "the GPU-hour budget": policy.max_gpu_hours,
-        "the search's next rounds": pending.draws_left,
-    }
-    if not (what := ", ".join(text for text, applies in work.items() if applies)):
-        return ""
-    return (
-        f"This happens only while ftsweep runs: {what}. Keep the app, `ftsweep wait` or"
-        " `ftsweep watch` running, or put `ftsweep watch --once` in cron."
+    work = Unattended(
+        waiting_trials=len(pending.ready) + sum(not hold.stuck for hold in pending.holds.values()),
+        unanswered=bool(sweep.ledger.unanswered),
+        retries=bool(policy.retry),
+        early_stopping=bool(policy.halving or policy.stop_diverged),
+        budget=bool(policy.max_gpu_hours),
+        search=bool(pending.draws_left),
     )
+    return None if work == Unattended() else work

@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ftsweep.engine.background.start import find_obstacles, start_missing
+from ftsweep.engine.apply_policies import apply_policies
+from ftsweep.engine.background_start import find_obstacles, start_missing
 from ftsweep.engine.code_snapshot import current_code
 from ftsweep.engine.open_sweep import OpenSweep
-from ftsweep.engine.policy.apply import apply_policies
 from ftsweep.engine.polling import enforce_cancels, poll
 from ftsweep.engine.sending import reconcile, send
 from ftsweep.results.status import SweepStatus

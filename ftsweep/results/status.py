@@ -7,6 +7,7 @@ from collections import Counter
 from msgspec import Struct
 
 from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results.unattended import Unattended
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric, Policy
 from ftsweep.sweep.states import ENDED, STATES, State
@@ -64,7 +65,7 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
     draws_left: int = 0  # search rounds that are still to come
     draws_held: int = 0  # those that wait for a larger budget
     retries_due: int = 0  # failed trials that a policy will try again
-    unattended: str = ""  # what will wait for the next tick if the user leaves now
+    unattended: Unattended | None = None  # what will wait for the next tick if the user leaves now
     snapshot: bool = False  # a resubmit can run the old code or the current
 
     def newer(self, row: TrialStatus) -> TrialStatus:

@@ -2,7 +2,7 @@
 
 import sys
 
-from ftsweep.engine.background.process import main
+from ftsweep.engine.background import main
 
 if __name__ == "__main__":
     main(*sys.argv[1:])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ftsweep.results.status import SweepStatus
+from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import State
 
 
@@ -15,4 +16,19 @@ def tally(counts: Mapping[State, int]) -> str:
 
 def unattended(status: SweepStatus) -> str:
     """What will wait for the next tick if the user leaves now. Empty if nothing will."""
-    return status.unattended
+    work = status.unattended
+    if work is None:
+        return ""
+    phrases = {
+        f"sending {counted(work.waiting_trials, 'waiting trial')}": work.waiting_trials > 0,
+        "finding a submission with no answer": work.unanswered,
+        "retries": work.retries,
+        "early stopping": work.early_stopping,
+        "the GPU-hour budget": work.budget,
+        "the search's next rounds": work.search,
+    }
+    what = ", ".join(phrase for phrase, applies in phrases.items() if applies)
+    return (
+        f"This happens only while ftsweep runs: {what}. Keep the app, `ftsweep wait` or"
+        " `ftsweep watch` running, or put `ftsweep watch --once` in cron."
+    )

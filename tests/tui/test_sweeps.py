@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ftsweep.results.unattended import Unattended
 from ftsweep.service.session import Session
 from ftsweep.service.sweeps import remove_sweep
 from ftsweep.tui.keys import all_bindings, key_name
@@ -76,14 +77,14 @@ async def test_unfinished_sweeps_are_ticked_from_the_list_and_quitting_warns(
     tick = Session.tick
 
     def unattended(session):
-        return replace(tick(session), unattended="3 trials wait for the next tick")
+        return replace(tick(session), unattended=Unattended(waiting_trials=3))
 
     launch("grid: {mode: [wait]}", wait=False)
     monkeypatch.setattr(Session, "tick", unattended)
     async with running(ws) as user:
         await user.until(lambda: any(status.unattended for status in user.app.refresher.statuses()))
         await user.press("q")
-        await user.sees("tiny: 3 trials wait for the next tick")
+        await user.sees("tiny: This happens only while")
         await user.press("n")
         assert user.app.return_code is None
         await user.press("q", "y")

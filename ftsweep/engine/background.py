@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ftsweep import debug
 from ftsweep.backends.contract import Batch
-from ftsweep.engine.background.start import own_batches
+from ftsweep.engine.background_start import own_batches
 from ftsweep.engine.open_sweep import find_sweep
 from ftsweep.engine.tick import tick
 from ftsweep.store.folder import Unwritable
