@@ -78,5 +78,5 @@ def test_the_runner_needs_only_the_standard_library():
                 imported |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported.add(node.module)
-    outside = {name for name in imported if not name.startswith("ftsweep.runner")}
+    outside = {name.split(".")[0] for name in imported if not name.startswith("ftsweep.runner")}
     assert outside and outside <= sys.stdlib_module_names
