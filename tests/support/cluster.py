@@ -20,10 +20,17 @@ class Cluster:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.conf = str(self.folder / "slurm.conf")
+        # There only where the cluster runs another release than the installed one.
+        self.commands = self.folder / "release" / "commands"
+
+    @property
+    def env(self):
+        """The variables that make Slurm's commands speak to this cluster."""
+        return {"SLURM_CONF": self.conf, "PATH": f"{self.commands}:{os.environ['PATH']}"}
 
     def run(self, *argv, check=True):
         """A Slurm command's output."""
-        env = {"PATH": os.defpath + os.pathsep + os.environ["PATH"], "SLURM_CONF": self.conf}
+        env = {**self.env, "PATH": f"{self.commands}:{os.defpath}:{os.environ['PATH']}"}
         done = subprocess.run(
             list(map(str, argv)), env=env, capture_output=True, text=True, timeout=200
         )
@@ -59,19 +66,25 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def temporary_cluster(*conf_lines, accounting=False):
+def temporary_cluster(*conf_lines, accounting=False, files=()):
+    """A cluster of the shared one's release. `files` has texts by name, such as layout.conf."""
     folder = Path(tempfile.mkdtemp(prefix="ftc-", dir="/tmp"))  # sockets need a short path
-    (folder / "extra.conf").write_text("".join(f"{line}\n" for line in conf_lines))
+    folder.chmod(0o755)  # for users other than root
+    for name, text in {"extra.conf": "\n".join([*conf_lines, ""]), **dict(files)}.items():
+        (folder / name).write_text(text)
+    shared = os.environ.get("FTSWEEP_TEST_CLUSTER")
+    release = ["--slurm=24.11"] if shared and Cluster(shared).commands.exists() else []
     cluster = Cluster(folder)
     try:
-        cluster.up(*([] if accounting else ["--no-accounting"]))
+        cluster.up(*release, *([] if accounting else ["--no-accounting"]))
         yield cluster
     finally:
         cluster.run(SCRIPT, "down", folder)
         shutil.rmtree(folder)
 
 
-def _shared():
+def shared_cluster():
+    """The shared cluster. Without one, the test skips."""
     folder = os.environ.get("FTSWEEP_TEST_CLUSTER")
     if not folder:
         pytest.skip(f"FTSWEEP_TEST_CLUSTER names no Slurm cluster; start one {START}")
@@ -84,8 +97,9 @@ def _shared():
 @pytest.fixture
 def cluster(isolated, monkeypatch, tmp_path):
     """The shared cluster, with accounting. Other tests are using it: leave it as it is."""
-    shared = _shared()
-    monkeypatch.setenv("SLURM_CONF", shared.conf)
+    shared = shared_cluster()
+    for name, value in shared.env.items():
+        monkeypatch.setenv(name, value)
     folders = (Path(os.environ["FTSWEEP_HOME"]), tmp_path)
     yield shared
     left = {row[0] for at in folders for row in shared.jobs(at, "ArrayJobID", states="PD,R,S")}
@@ -96,7 +110,7 @@ def cluster(isolated, monkeypatch, tmp_path):
 @pytest.fixture
 def private_cluster(isolated, monkeypatch):
     """`private_cluster(*slurm_conf_lines, accounting=False)` starts one for this test alone."""
-    _shared()
+    monkeypatch.setenv("PATH", shared_cluster().env["PATH"])
     if os.geteuid() != 0:
         pytest.skip("only root can start a private Slurm cluster")
     with contextlib.ExitStack() as stack:
