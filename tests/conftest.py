@@ -12,6 +12,8 @@ import pytest
 
 pytest_plugins = [
     "tests.support.lab",
+    "tests.support.ordinary_user",
+    "tests.support.netfs",
     "tests.support.toy_sweep",
     "tests.support.quick",
     "tests.support.released",
