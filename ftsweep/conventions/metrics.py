@@ -1,4 +1,4 @@
-"""The names that trainers give to metrics: what each means, and which way it is better.
+"""The names that trainers give to metrics: what each means. `goals` has which way it is better.
 
 To teach ftsweep another trainer's name, add it to its row, the most telling first. A change here
 alters what a log is read as, so also raise `_FORMAT` in `metrics/cache.py`.
@@ -7,7 +7,6 @@ alters what a log is read as, so also raise `_FORMAT` in `metrics/cache.py`.
 from __future__ import annotations
 
 import re
-from typing import Literal
 
 TRAINING_LOSSES = ("loss", "train_loss", "train/loss", "train_loss_step", "training_loss")
 EVALUATION_LOSSES = (
@@ -32,15 +31,11 @@ HELD_OUT_SPLITS = ("val", "valid", "validation", "eval", "test", "dev")
 
 # Parts of names, as patterns.
 METRIC_NAME = re.compile(r"loss|acc(?!um)|score|f1|reward|ppl|perplexity|bleu|rouge|runtime|^eval")
-_MORE_IS_BETTER = re.compile(
-    r"(?<![a-z])(acc|accuracy|f1|bleu|rouge\w*|score|rewards?|precision|recall|auc|match"
-    r"|mfu|tps|wps|tflops|per_sec\w*)(?![a-z])"
-)
-_LESS_IS_BETTER = re.compile(
-    r"loss|error|(?<![a-z])(fid|kid|brier|[wc]er|r?mse|mae|nll|ppl|perplexity|distance)(?![a-z])"
-)
+_LOSS_LIKE = re.compile(r"loss|ppl|perplexity|nll|bits_per")
+_NOT_THE_LOSS = frozenset(("best", "min", "max", "std", "scale", "weight", "step"))
 _SYNONYMS = (
     (re.compile(r"[/ -]"), "_"),
+    (re.compile(r"^(.+)_(train|training|val|valid|validation|eval|dev|test)$"), r"\2_\1"),
     (re.compile(r"^(val|valid|validation|dev)_"), "eval_"),
     (re.compile(r"^training_"), "train_"),
     (re.compile(r"accuracy"), "acc"),
@@ -53,10 +48,20 @@ _SPLIT_WORD = re.compile(
 )
 
 
-def usual_goal(name: str) -> Literal["min", "max"]:
-    """Which way a metric is better, judging by its name."""
-    name = name.lower()
-    return "max" if _MORE_IS_BETTER.search(name) and not _LESS_IS_BETTER.search(name) else "min"
+def is_held_out_loss(name: str, split: str = "eval") -> bool:
+    """Whether it is a loss on any set of that split: `eval_recipes_loss`, or `Loss/val`."""
+    words = meaning(name).split("_")
+    return words[0] == split and "loss" in words and _NOT_THE_LOSS.isdisjoint(words)
+
+
+def is_training_loss(name: str) -> bool:
+    """Whether it is the loss that is trained on, under any spelling."""
+    return name in TRAINING_LOSSES or meaning(name) in ("loss", "train_loss", "train_loss_epoch")
+
+
+def depends_on_data(name: str) -> bool:
+    """Whether it is a loss or a perplexity, whose scale is that of its dataset."""
+    return _LOSS_LIKE.search(name.lower()) is not None
 
 
 def is_evaluation(name: str) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, inspect
 
-from ftsweep.conventions.metrics import usual_goal
+from ftsweep.conventions.goals import usual_goal
 from ftsweep.errors import Place, refuse
 from ftsweep.language import keys, schema, validate
 from ftsweep.language.scalars import is_number, read_scalar

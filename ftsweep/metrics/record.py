@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 
@@ -65,6 +66,15 @@ def record_of(numbers: Mapping[str, float]) -> Record | None:
     if not names:
         return None
     return Record(shape_of(names), [numbers[n] for n in names], count(STEPS), count(TOTAL_STEPS))
+
+
+def flatten(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Metrics' names, not dotted keys: parts are joined by `/`, and `metrics` is no part."""
+    for key, value in data.items():
+        if isinstance(value, dict) and len(prefix) < LONGEST_NAME:
+            yield from flatten(value, prefix if key == "metrics" else f"{prefix}{key}/")
+        else:
+            yield prefix + key, value
 
 
 def numbers_in(values: Mapping[str, object]) -> dict[str, float]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from ftsweep.conventions.goals import Goal
+
 
 class MetricSummary(Struct, frozen=True, omit_defaults=True):
     """A trial's figures so far. A resumed attempt continues those of the one before."""
@@ -19,6 +21,13 @@ class MetricSummary(Struct, frozen=True, omit_defaults=True):
     diverged: bool = False
     cause: str | None = None  # what the log of a failed attempt shows: a key of CAUSES
     evidence: tuple[str, ...] = ()  # the lines that show it, cleaned
+    goals: dict[str, Goal] = {}  # which way a metric is better, where its evaluator says
+    sources: dict[str, str] = {}  # the kind of file that a metric is from, unless from the log
+    step_is_counted: bool = False  # `step` is our count of records, and not the trainer's own
+    counted_metrics: tuple[str, ...] = ()  # their steps are a count whose unit is not known
+    last_metric: float | None = None  # when a file last gave a new value, in Unix seconds
+    unread_line: str = ""  # one that looks like a metric, where none to rank by was read
+    unread_files: tuple[str, ...] = ()  # each metric file that could not be read, with the reason
 
 
 class Timeline(Struct, frozen=True, omit_defaults=True):

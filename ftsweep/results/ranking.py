@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ftsweep.conventions.goals import usual_goal
 from ftsweep.conventions.metrics import (
     EVALUATION_LOSSES,
     TEST_LOSSES,
@@ -16,7 +17,6 @@ from ftsweep.conventions.metrics import (
     is_evaluation,
     meaning,
     stand_ins,
-    usual_goal,
 )
 from ftsweep.errors import InputError, Problem
 from ftsweep.results.status import SweepStatus, TrialStatus

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from ftsweep.conventions.metrics import usual_goal as usual_goal  # released under this name
+from ftsweep.conventions.goals import usual_goal as usual_goal  # released under this name
 
 
 class Metric(Struct, frozen=True, omit_defaults=True):

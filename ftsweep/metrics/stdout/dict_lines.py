@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
 
 from ftsweep.conventions.metrics import (
     METRIC_NAME,
@@ -14,7 +12,7 @@ from ftsweep.conventions.metrics import (
     in_split,
     split_in,
 )
-from ftsweep.metrics.record import LONGEST_NAME, Record, Shape, numbers_in, record_of
+from ftsweep.metrics.record import Record, Shape, flatten, numbers_in, record_of
 from ftsweep.metrics.stdout.tqdm import clock_seconds
 
 NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)"
@@ -57,7 +55,7 @@ def _trainer_shape(keys: tuple[bytes, ...]) -> Shape | None:
 
 def _json(text: bytes, wanted: str | None) -> Record | None:
     try:
-        found = dict(_flatten(_DECODER.raw_decode(text.decode(errors="replace"))[0]))
+        found = dict(flatten(_DECODER.raw_decode(text.decode(errors="replace"))[0]))
     except (ValueError, RecursionError):
         return None
     numbers = numbers_in(found)
@@ -68,15 +66,6 @@ def _json(text: bytes, wanted: str | None) -> Record | None:
 
 
 _DECODER = json.JSONDecoder(parse_int=float)
-
-
-def _flatten(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Metrics' names, not dotted keys: parts are joined by `/`, and `metrics` is no part."""
-    for key, value in data.items():
-        if isinstance(value, dict) and len(prefix) < LONGEST_NAME:
-            yield from _flatten(value, prefix if key == "metrics" else f"{prefix}{key}/")
-        else:
-            yield prefix + key, value
 
 
 def _unless_settings(
