@@ -8,5 +8,6 @@ from ftsweep.results.status import TrialStatus
 
 
 def used(rows: Iterable[TrialStatus], now: float) -> float:
-    """Over every attempt of the trials. One that is running counts until `now`."""
-    return sum(attempt.gpu_hours(now) for row in rows for attempt in row.attempts if attempt.gpus)
+    """Over every attempt of the trials and their evaluations. A running one counts until `now`."""
+    jobs = (job for row in rows for job in (row, *row.evaluations))
+    return sum(attempt.gpu_hours(now) for job in jobs for attempt in job.attempts if attempt.gpus)

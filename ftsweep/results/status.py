@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 
 from msgspec import Struct
 
@@ -14,6 +15,12 @@ from ftsweep.sweep.states import ENDED, STATES, State
 from ftsweep.sweep.trial import Trial
 
 
+def count_states(states: Iterable[State]) -> dict[State, int]:
+    """How often each state occurs, in the order of STATES."""
+    counts = Counter(states)
+    return {state: counts[state] for state in STATES if counts[state]}
+
+
 class TrialStatus(Struct, frozen=True, kw_only=True):
     """A trial with its attempts, oldest first. An unchanged row stays the same object."""
 
@@ -22,6 +29,9 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
     summary: MetricSummary = MetricSummary()
     replaces: str | None = None  # the id of the trial that this is a changed copy of
     replaced_by: str | None = None
+    # Each is a row like this one, whose `trial.parent` has its name and checkpoint. The metrics
+    # of those that succeeded are also in this row's summary, as `<evaluation>/<metric>`.
+    evaluations: tuple[TrialStatus, ...] = ()
 
     @property
     def attempt(self) -> Attempt:
@@ -67,36 +77,52 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
     retries_due: int = 0  # failed trials that a policy will try again
     unattended: Unattended | None = None  # what will wait for the next tick if the user leaves now
     snapshot: bool = False  # a resubmit can run the old code or the current
+    evaluations_due: int = 0  # those that can start, and that no tick has approved yet
+
+    @property
+    def evaluations(self) -> tuple[TrialStatus, ...]:
+        """Every trial's evaluations. They are not among `rows`, nor in `counts`."""
+        return tuple(evaluation for row in self.rows for evaluation in row.evaluations)
+
+    @property
+    def jobs(self) -> tuple[TrialStatus, ...]:
+        """The trials, and then their evaluations."""
+        return self.rows + self.evaluations
 
     def newer(self, row: TrialStatus) -> TrialStatus:
-        """The same trial's row in this status."""
-        return next((found for found in self.rows if found.trial.id == row.trial.id), row)
+        """The same trial's or evaluation's row in this status."""
+        rows = self.evaluations if row.trial.parent else self.rows
+        return next((found for found in rows if found.trial.id == row.trial.id), row)
 
     @property
     def counts(self) -> dict[State, int]:
-        counts = Counter(row.state for row in self.rows)
-        return {state: counts[state] for state in STATES if counts[state]}
+        return count_states(row.state for row in self.rows)
+
+    @property
+    def evaluation_counts(self) -> dict[State, int]:
+        return count_states(row.state for row in self.evaluations)
 
     @property
     def done(self) -> bool:
-        """Every trial has ended, and no policy will add another attempt."""
-        coming = self.draws_left or self.draws_held or self.retries_due
-        return not coming and all(row.state in ENDED for row in self.rows)
+        """Every trial and evaluation has ended, and no policy will add another attempt."""
+        coming = self.draws_left or self.draws_held or self.retries_due or self.evaluations_due
+        return not coming and all(row.state in ENDED for row in self.jobs)
 
     @property
     def needs_user(self) -> bool:
         """Something remains, and none of it will move until the user acts."""
-        remaining = [row for row in self.rows if row.state not in ENDED]
+        remaining = [row for row in self.jobs if row.state not in ENDED]
         # Trials behind a failed canary do not keep a search from drawing more.
         drawing = self.draws_left and self.held == len(remaining)
-        moving = self.retries_due or drawing or not all(r.attempt.stuck for r in remaining)
+        due = self.retries_due or self.evaluations_due
+        moving = due or drawing or not all(r.attempt.stuck for r in remaining)
         return bool(remaining or self.draws_held) and not moving
 
     @property
     def succeeded(self) -> bool:
-        """Every trial succeeded, was stopped, or was replaced by a changed one."""
+        """Every trial and evaluation succeeded, was stopped, or was replaced by a changed one."""
         fine = ("succeeded", "stopped")
-        return self.done and all(row.state in fine or row.replaced_by for row in self.rows)
+        return self.done and all(row.state in fine or row.replaced_by for row in self.jobs)
 
 
 class SweepSummary(Struct, frozen=True, kw_only=True):
@@ -108,3 +134,4 @@ class SweepSummary(Struct, frozen=True, kw_only=True):
     backend: str = ""
     counts: dict[State, int] = {}
     damage: str = ""  # why it cannot be opened
+    evaluation_counts: dict[State, int] = {}

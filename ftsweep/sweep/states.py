@@ -29,6 +29,7 @@ CAUSES = {
     "bad_argument": "bad argument",
     "gated_model": "gated model",
     "disk_full": "disk full",
+    "checkpoint_gone": "checkpoint gone",
     "rejected": "rejected",
     "error": "error",
 }

@@ -48,6 +48,8 @@ class Traits(Struct, frozen=True, kw_only=True):
     cap: Literal["hold", "throttle", "own"] = "hold"
     # Given a trial's settings and the recipe's files. Raises InputError for a bad base file.
     base: Callable[[Mapping[str, Any], Mapping[str, str]], Base] | None = None
+    # Where a hosted backend mounts a trial's results for its evaluations. None: it cannot.
+    results_mount: str | None = None
 
     @property
     def shares_files(self) -> bool:

@@ -7,6 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep.sweep.evaluation import Parent
+from ftsweep.sweep.formats import Format2
+
 # Values that are bound when the job starts stand in arguments, variables, set-up lines and config
 # text as these placeholders. HOST is the first node's name, and NODE_RANK counts nodes from 0.
 NUMBER = "${{ attempt.number }}"
@@ -72,6 +75,7 @@ class Trial(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # JSON stores an infinity or a NaN as null. So a parameter that holds one is also kept here, as
     # the text that Python's `json` writes, and is put back into `params` when the trial is read.
     non_finite: dict[str, str] | None = None
+    parent: Format2[Parent | None] = None  # set if this is an evaluation of another trial
 
     def __post_init__(self) -> None:
         if self.non_finite:
