@@ -11,6 +11,7 @@ from msgspec import Struct
 from ftsweep.backends.contract import Timing
 from ftsweep.errors import InputError, Place
 from ftsweep.nested import flatten
+from ftsweep.sweep.notify import Notify
 
 
 class Config(Struct, frozen=True):
@@ -20,6 +21,7 @@ class Config(Struct, frozen=True):
     suggestions: dict[str, list[str]] = {}
     theme: str = ""
     timing: Timing = Timing()
+    notify: Notify | None = None  # for sweeps whose presets have none
 
 
 _SECTIONS = [name for name in Config.__struct_fields__ if name != "path"]
@@ -31,14 +33,18 @@ def read_config(path: Path) -> Config:
         return Config(path)
     # Most users have no config file, and need not wait for the parsers.
     from ftsweep.language.files import read_text
+    from ftsweep.language.notify import read_notify
     from ftsweep.language.toml_io import load_toml, toml_lines
     from ftsweep.language.values import plain
 
     text = read_text(path)
 
-    def refuse(message: str, remedy: str, field: str = "") -> InputError:
+    def locate(field: str) -> Place:
         lines = (n for key, n in toml_lines(text).items() if f"{key}.".startswith(f"{field}."))
-        return Place(field, str(path), next(lines, 0)).error(message, remedy)
+        return Place(field, str(path), next(lines, 0))
+
+    def refuse(message: str, remedy: str, field: str = "") -> InputError:
+        return locate(field).error(message, remedy)
 
     data = plain(load_toml(text, str(path)))
     if isinstance(data.get("theme"), str):
@@ -48,8 +54,9 @@ def read_config(path: Path) -> Config:
     if isinstance(keys := data.get("keys"), dict):
         # TOML reads `jobs.cancel = "x"` as a nested table.
         data["keys"] = {name: key for name, key in flatten(keys) if key != {}}
+    notify = read_notify(data.pop("notify", None), locate)
     try:
-        config = msgspec.convert({**data, "path": path}, Config)
+        config = msgspec.convert({**data, "path": path, "notify": notify}, Config)
     except msgspec.ValidationError as error:
         message, _, place = str(error).partition(" - at `$.")
         raise refuse(message, "Correct its value.", place.split("[")[0].rstrip("`")) from None

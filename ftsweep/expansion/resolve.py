@@ -20,6 +20,7 @@ from ftsweep.language import files, keys, validate
 from ftsweep.language.expressions.templates import has_expression
 from ftsweep.language.inheritance import ancestry, fold_layers, groups_of
 from ftsweep.language.layer import Entries, Layer
+from ftsweep.language.notify import read_notify
 from ftsweep.language.overrides import apply_sets
 from ftsweep.language.preset import Preset, dump_preset
 from ftsweep.language.read_layer import LayerReader
@@ -102,6 +103,7 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
             ),
             metric=read_metric(layer.options.get("metric", {}), layer.locate),
             search=search,
+            notify=read_notify(layer.options.get("notify"), layer.locate),
             snapshot=layer.options.get("snapshot", False),
         )
         if kind == "local" and re.search(r"\ball\b", " ".join((text, *choices.sets)), re.I):

@@ -15,10 +15,11 @@ from ftsweep.expansion.argv import Arguments, Layout, Piece, command_cell, rende
 from ftsweep.expansion.cells import Cell, Positions, axes_of, collect, derive, linked
 from ftsweep.expansion.config_patch import BaseConfig
 from ftsweep.expansion.key_values import ABSENT, KeyValues
+from ftsweep.expansion.time_warning import warning_cell
 from ftsweep.expansion.trial_names import NameRegister, TrialNamer
 from ftsweep.expansion.trial_parts import Hardware, Parts, Target, Variables, text_of
 from ftsweep.language import files, keys
-from ftsweep.language.expressions.symbolic import bound
+from ftsweep.language.expressions.symbolic import bound, known
 from ftsweep.language.values import has_non_finite, plain
 from ftsweep.sweep.names import legal
 from ftsweep.sweep.trial import Point, Resources, Resume, Trial
@@ -88,6 +89,12 @@ class TrialBuilder:
         frame = derive([parts.target, parts.workdir, parts.config, *rest], self._make_frame)
         labels = collect(key_values.section("labels"), dict)
         self._shared = derive([frame, parts.hardware, parts.variables, labels], _share).at
+        self.warning = warning_cell(parts)
+        # A hosted attempt starts in an empty folder, so it has nothing to resume from.
+        self.resumes_itself = derive(
+            [key_values.cell("run.auto_resume")],
+            lambda value: known(value) is True and key_values.traits.shares_files,
+        )
         self._namer = TrialNamer(key_values, earlier)
 
     def _make_frame(
@@ -159,6 +166,8 @@ class TrialBuilder:
                     render(*self._resumed.at(positions), facts)[0],
                     self._patch(frame.config, self._resumed, positions, facts),
                 )
+            elif self.resumes_itself.at(positions):
+                resume = Resume(argv, config)
             env, settings = variables.env, frame.target.settings
             if variables.waiting:
                 env = env | {key: value.bind(facts) for key, value in variables.waiting.items()}
@@ -197,6 +206,7 @@ class TrialBuilder:
             resume=resume,
             checkpoints=frame.checkpoints,
             point=point,
+            warning=self.warning.at(positions),
             non_finite=non_finite or None,
         )
 

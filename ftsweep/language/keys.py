@@ -14,7 +14,7 @@ from ftsweep.sweep.traits import Traits
 
 SECTIONS = ("run", "env", "resources", "backend", "vars", "params")
 TEMPLATES = ("output", "trial_name")  # keys with no section
-RUN_MAPS = ("run.rename", "run.resume")
+RUN_MAPS = ("run.rename", "run.resume", "run.warning")
 _PREFIXES = tuple(section + "." for section in SECTIONS)
 
 

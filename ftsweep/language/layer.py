@@ -161,7 +161,7 @@ class Layer:
         if self.rules:
             made["rules"] = [_written_rule(rule) for rule in self.rules]
         return made | {
-            key: self.options[key] for key in ("metric", "policy") if key in self.options
+            key: self.options[key] for key in ("metric", "policy", "notify") if key in self.options
         }
 
 

@@ -42,8 +42,9 @@ def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
 def is_option(name: str) -> bool:
     """Whether a key is a setting of the whole sweep, and not a parameter named `policy.type`."""
     section, inner, *_ = f"{name}.".split(".")
+    sections = {"policy": schema.PolicySection, "notify": schema.NotifySection}
     return name == "search.trials" or (
-        section == "policy" and inner in schema.keys_of(schema.PolicySection)
+        section in sections and inner in schema.keys_of(sections[section])
     )
 
 

@@ -44,7 +44,7 @@ class LayerReader:
             self._option(name, value)
         elif name == "metric" and isinstance(value, str):
             self._option(name, {"name": value})
-        elif name in ("metric", "policy"):
+        elif name in ("metric", "policy", "notify"):
             self._option(name, _mapping(value))
         elif name in keys.SECTIONS:
             self._fixed(name, dict(_mapping(value)))

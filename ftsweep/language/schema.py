@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, inspect
 
 Launcher = Literal["none", "torchrun", "torch-launch", "deepspeed", "accelerate"]
 FlagStyle = Literal["space", "equals", "dashed", "bare", "none"]
+Signal = Literal["TERM", "USR1", "USR2", "INT", "HUP"]
 Count = Annotated[int, Meta(ge=1)]
 Words = str | list[Any]
 Settings = dict[str, Any]
@@ -21,6 +22,13 @@ def _doc(text: str) -> Meta:
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A mapping in a preset. Its fields are the keys that it takes."""
+
+
+class WarningSection(Section, frozen=True):
+    """A signal that tells the trainer to save before the time limit."""
+
+    signal: Annotated[Signal, _doc("The signal on which the trainer saves")] = "TERM"
+    before: Annotated[str | float, _doc("How long before resources.time ends")] = "5m"
 
 
 class RunSection(Section, frozen=True):
@@ -51,6 +59,8 @@ class RunSection(Section, frozen=True):
         "checkpoint-*"
     )
     resume: Annotated[Settings, _doc("Parameters added when an attempt finds a checkpoint")] = {}
+    auto_resume: Annotated[bool, _doc("The trainer finds its newest checkpoint by itself")] = False
+    warning: WarningSection | None = None
     snapshot: Annotated[bool, _doc("Jobs run a copy of the code as it is at submission")] = False
 
 
@@ -122,6 +132,9 @@ class StopSection(Section, frozen=True):
 
     diverged: Annotated[bool, _doc("Stop a run whose loss is not finite")] = False
     asha: AshaSection | None = None
+    silent: Annotated[
+        str | float | None, _doc("End a job as stalled after this long with no output, such as 30m")
+    ] = None
 
 
 class RetrySection(Section, frozen=True):
@@ -147,6 +160,18 @@ class PolicySection(Section, frozen=True):
     retry: list[RetrySection] | RetrySection | None = None
 
 
+class NotifySection(Section, frozen=True):
+    """Whom to tell about the sweep."""
+
+    events: Annotated[
+        list[Literal["done", "failure", "needs_you"]] | None, _doc("What to tell of. Default: all")
+    ] = None
+    command: Annotated[Words | None, _doc("Gets each notice as JSON on standard input")] = None
+    webhook_env: Annotated[
+        str | None, _doc("The variable that holds a URL, which gets each notice as JSON")
+    ] = None
+
+
 class GroupSection(Section, frozen=True):
     """A named overlay."""
 
@@ -169,6 +194,7 @@ class GroupSection(Section, frozen=True):
     search: SearchSection | None = None
     metric: MetricSection | str | None = None
     policy: PolicySection | None = None
+    notify: NotifySection | None = None
 
 
 class PresetSection(GroupSection, frozen=True):

@@ -14,6 +14,7 @@ from ftsweep.conventions.goals import usual_goal
 from ftsweep.errors import Place, refuse
 from ftsweep.language import keys, schema, validate
 from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.units import parse_time
 from ftsweep.language.values import plain, set_text, spell
 from ftsweep.sweep.recipe import Halving, Metric, Policy, Retry
 from ftsweep.sweep.states import CAUSES
@@ -111,11 +112,14 @@ def read_policy(data: Any, locate: Locate, check: Callable[[str, Any], None]) ->
     retries = (
         [policy.retry] if isinstance(policy.retry, schema.RetrySection) else policy.retry or []
     )
+    with locate("policy.stop.silent"):
+        silent = None if stop.silent is None else parse_time(stop.silent)
     return Policy(
         max_parallel=policy.max_parallel,
         canary=policy.canary,
         max_gpu_hours=policy.max_gpu_hours,
         stop_diverged=stop.diverged,
+        stop_silent=silent,
         halving=Halving(stop.asha.min_steps, stop.asha.eta) if stop.asha else None,
         retry=tuple(
             _retry(r, f"policy.retry.{n}", locate, check) for n, r in enumerate(retries, 1)

@@ -43,6 +43,8 @@ def check_key(key: str, value: Any) -> None:
         known = schema.keys_of(schema.RunSection if section == "run" else schema.ResourcesSection)
         if name not in known:
             raise unknown_key(name, known)
+    if key.startswith("run.warning.") and key not in _FORMS:
+        raise unknown_key(key.removeprefix("run.warning."), schema.keys_of(schema.WarningSection))
 
 
 def check_value(key: str, value: Any, traits: Traits) -> Any:
@@ -52,6 +54,8 @@ def check_value(key: str, value: Any, traits: Traits) -> Any:
         return _setting(find_setting(name, traits), name, value)
     if key in _FORMS:
         return _FORMS[key](value)
+    if key == "run.warning":
+        raise refuse(f"{spell(value)} is not a mapping", "Write {signal: TERM, before: 5m}.")
     if key in RUN_MAPS:
         raise refuse(f"{spell(value)} is not a mapping", "Write {name: value}.")
     if key.startswith("run.rename."):
@@ -144,6 +148,10 @@ def _time(value: Any) -> Any:
     return value
 
 
+def _signal(value: Any) -> str:
+    return as_choice(as_text(value).upper().removeprefix("SIG"), get_args(schema.Signal))
+
+
 def _switches(value: Any) -> str | list[str]:
     if isinstance(value, str) and value.lower() == "all":
         return "all"
@@ -168,4 +176,7 @@ _FORMS: dict[str, Callable[[Any], Any]] = {
     "run.config": _filled_text,
     "run.workdir": _filled_text,
     "run.checkpoints": _filled_text,
+    "run.auto_resume": as_bool,
+    "run.warning.signal": _signal,
+    "run.warning.before": _time,
 }

@@ -12,3 +12,10 @@ def counted(number: int, noun: str = "trial") -> str:
 def some(names: Sequence[str]) -> str:
     more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
     return ", ".join(names[:3]) + more
+
+
+def duration(seconds: float) -> str:
+    """A length of time to the second, the minute or the tenth of an hour."""
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{round(seconds / 3600, 1):g} h"

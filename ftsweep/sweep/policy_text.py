@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ftsweep.sweep.phrases import counted
+from ftsweep.sweep.phrases import counted, duration
 from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.states import CAUSES
 
@@ -22,6 +22,10 @@ def describe_policies(recipe: Recipe) -> list[str]:
         lines.append(f"Nothing new starts after {policy.max_gpu_hours:g} GPU hours.")
     if policy.stop_diverged:
         lines.append("Runs that diverge are stopped.")
+    if policy.stop_silent:
+        lines.append(
+            f"A job that is silent for {duration(policy.stop_silent)} is ended as stalled."
+        )
     if halving := policy.halving:
         steps = ", ".join(f"{halving.min_steps * halving.eta**rung:g}" for rung in range(3))
         lines.append(f"At steps {steps} and so on, only the best 1 in {halving.eta:g} go on.")

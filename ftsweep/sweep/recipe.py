@@ -7,6 +7,8 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ftsweep.conventions.goals import usual_goal as usual_goal  # released under this name
+from ftsweep.sweep.formats import Format2
+from ftsweep.sweep.notify import Notify
 
 
 class Metric(Struct, frozen=True, omit_defaults=True):
@@ -42,6 +44,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     stop_diverged: bool = False
     halving: Halving | None = None
     retry: tuple[Retry, ...] = ()
+    stop_silent: Format2[int | None] = None  # seconds
 
 
 class Dimension(Struct, frozen=True, omit_defaults=True):
@@ -92,6 +95,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     policy: Policy = Policy()
     search: Search | None = None
     snapshot: bool = False
+    notify: Notify | None = None
 
     @property
     def backend(self) -> str:

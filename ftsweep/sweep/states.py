@@ -22,6 +22,7 @@ CAUSES = {
     "gpu_oom": "GPU out of memory",
     "host_oom": "host out of memory",
     "timeout": "timeout",
+    "stalled": "stalled",
     "preempted": "preempted",
     "node_failure": "node failure",
     "nccl": "NCCL error",

@@ -42,6 +42,13 @@ class Resume(Struct, frozen=True, omit_defaults=True):
     config: str | None = None
 
 
+class TimeWarning(Struct, frozen=True):
+    """The signal that a trainer gets `before` seconds ahead of its time limit."""
+
+    signal: str  # its name, without SIG
+    before: int
+
+
 class Point(Struct, frozen=True, omit_defaults=True):
     """Where a trial sits in its recipe: enough to resolve it again with a change."""
 
@@ -76,6 +83,7 @@ class Trial(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # the text that Python's `json` writes, and is put back into `params` when the trial is read.
     non_finite: dict[str, str] | None = None
     parent: Format2[Parent | None] = None  # set if this is an evaluation of another trial
+    warning: Format2[TimeWarning | None] = None
 
     def __post_init__(self) -> None:
         if self.non_finite:
