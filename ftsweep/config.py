@@ -9,9 +9,14 @@ import msgspec
 from msgspec import Struct
 
 from ftsweep.backends.contract import Timing
+from ftsweep.conventions import secrets
 from ftsweep.errors import InputError, Place
 from ftsweep.nested import flatten
 from ftsweep.sweep.notify import Notify
+
+
+class Secrets(Struct, frozen=True, forbid_unknown_fields=True):
+    names: list[str] = []  # of more variables and parameters that are secret; `*` is any letters
 
 
 class Config(Struct, frozen=True):
@@ -22,15 +27,23 @@ class Config(Struct, frozen=True):
     theme: str = ""
     timing: Timing = Timing()
     notify: Notify | None = None  # for sweeps whose presets have none
+    secrets: Secrets = Secrets()
 
 
 _SECTIONS = [name for name in Config.__struct_fields__ if name != "path"]
 
 
 def read_config(path: Path) -> Config:
-    """The file's settings, or the defaults if there is no such file. Raises InputError."""
-    if not path.exists():
-        return Config(path)
+    """The file's settings, or the defaults if there is no such file. Raises InputError.
+
+    The secrets that it names count as such in this whole process from then on.
+    """
+    config = _read_file(path) if path.exists() else Config(path)
+    secrets.configure(config.secrets.names)
+    return config
+
+
+def _read_file(path: Path) -> Config:
     # Most users have no config file, and need not wait for the parsers.
     from ftsweep.language.files import read_text
     from ftsweep.language.notify import read_notify

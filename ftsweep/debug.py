@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import re
 import stat
 import sys
 from collections.abc import Iterator
@@ -17,10 +16,6 @@ if TYPE_CHECKING:
 VARIABLE = "FTSWEEP_DEBUG"
 _DEFAULT_FILE = "~/ftsweep-debug.log"
 _FORMAT = "%(asctime)s %(process)d %(place)s %(message)s"
-# A net under the rule that no secret is passed, since an error can quote one. It is wider than
-# conventions/secrets: hiding too much of a log breaks nothing.
-_SECRET_NAME = "TOKEN|KEY|SECRET|PASS|JWT|AUTH|CREDENTIAL|COOKIE|_PAT$|_PWD$"
-_SHORTEST_SECRET = 8  # hiding a value such as "false" would garble ordinary words
 
 
 def log(message: str, *values: object) -> None:
@@ -71,11 +66,14 @@ def _open(path: str) -> logging.Logger | None:
     """A logger for that file, or None if it cannot be opened. A log must never stop the work."""
     import logging  # late: it is slow to import, and the log is usually off
 
+    from ftsweep.conventions.secrets import without_secrets
+
     class Handler(logging.StreamHandler):  # type: ignore[type-arg]
         def format(self, record: logging.LogRecord) -> str:
             folder = os.path.basename(os.path.dirname(record.pathname))
             record.place = f"{folder}/{record.filename}:{record.lineno}"
-            return _one_line(_without_secrets(super().format(record)))
+            # No secret is ever passed, but an error can quote one.
+            return _one_line(without_secrets(super().format(record), os.environ.copy()))
 
         def handleError(self, record: logging.LogRecord) -> None:
             """Drop the line. On a full disk, the default would print a traceback for each."""
@@ -98,17 +96,6 @@ def _open_private(path: str, flags: int) -> int:
         with contextlib.suppress(OSError):  # some mounts have no modes
             os.fchmod(descriptor, 0o600)  # it may have been there already
     return descriptor
-
-
-def _without_secrets(text: str) -> str:
-    secrets = [
-        (value.strip(), name)
-        for name, value in os.environ.copy().items()
-        if re.search(_SECRET_NAME, name.upper()) and len(value.strip()) >= _SHORTEST_SECRET
-    ]
-    for value, name in sorted(secrets, reverse=True):  # a value goes before any start of it
-        text = text.replace(value, f"[{name}]")
-    return re.sub(r"://[^/\s@]+@", "://[hidden]@", text)  # a password or token in a URL
 
 
 def _one_line(text: str) -> str:

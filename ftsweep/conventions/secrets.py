@@ -1,65 +1,149 @@
-"""Which variables and values are secrets, and so must never be written down."""
+"""Which variables and values are secrets, and so must never be written down.
+
+The stored environment, drafts, importers, the preview and the debug log all ask here.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
+from fnmatch import fnmatchcase
 
 _NAME = re.compile(
-    r"(^|_)(SECRETS?|PASSWORD|PASSWD|PASSPHRASE|APIKEY|TOKEN|KEY)(_|$)"
-    r"|(TOKEN|PASSWORD|SECRET|APIKEY|SSHPASS)$|(^|_)(PASS|PAT|JWT|AUTH|CREDENTIALS?|COOKIE)$|_PWD$"
+    r"(^|_)(SECRETS?|PASSWORD|PASSWD|PASSPHRASE|TOKEN|KEY|WEBHOOKS?|AUTHORIZATION|BEARER)(_|$)"
+    r"|(API|ACCESS|ACCOUNT|AUTH|LICENSE|PRIVATE|SECRET)_?KEYS?(_|$)"
+    r"|(TOKEN|PASSWORD|SECRET|(DB|PG|SMTP|SSH)PASS|_PWD|_HEADERS)$"
+    r"|(^|_)(PASS|PAT|JWT|AUTH|CREDENTIALS?|CREDS|COOKIE|DSN|CONN(ECTION)?_?STR(ING)?)$"
 )
 _ABOUT_ONE = re.compile(
     r"_(FILE|PATH|DIR|LIMIT|COUNT|LENGTH|SIZE|BINDINGS)$|TOKEN_IDS?$|^(BOS|EOS|PAD)_"
 )
-_VALUE = re.compile(
-    r"://[^/\s:@]*:[^/\s@]+@|https?://[^/\s:@]{16,}@"  # a password or token in a URL
-    r"|(?<![\w/.-])(hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|ghp_\w{30,}|AKIA[A-Z0-9]{16})\b"
-)
 # Narrower than _NAME, since parameters such as pad_token and text_key are no credentials.
-_PARAMETER = re.compile(r"(^|_)(hub|hf|auth|access|api|wandb)_?(token|key)$|^token$|passw|secret")
+_PARAMETER = re.compile(
+    r"(^|_)(hub|hf|auth|access|account|api|private|sas|wandb)_?(token|key)$|passw|secret"
+    r"|^(token|pwd)$|(^|_)webhook(_url)?$|sharedaccess(key|signature)$"
+)
+# What is a secret wherever it stands. The one group of each is the part to hide.
+_SHAPES = re.compile(
+    "|".join(
+        (
+            r"://([^/\s:@]*:[^/\s@]+)@",  # a password in a URL
+            r"https?://([^/\s:@]{16,})@",  # a token in its place
+            # A signed URL: Azure's `sig`, S3's `X-Amz-Signature`, Hugging Face's `token`
+            r"(?i:[?&](?:[a-z_-]{0,20}[_-])?(?:sig|signature))=([^&\s$'\"][^&\s'\"]*)",
+            r"(?i:[?&](?:[a-z_-]{0,20}[_-])?(?:token|key|code|auth))=([\w%.~+/=-]{16,})",
+            # A URL whose path is its password: Slack's, Discord's, Teams', Telegram's and the like
+            r"://(?:hooks\.[\w.-]{1,60}|hc-ping\.com)/([\w/-]{4,})",
+            r"://[\w.:-]{1,80}/(?:api/)?(?:webhook(?:s|b2)?|hooks)/([\w@/-]{4,})",
+            r"://api\.telegram\.org/bot([\w:-]+)",
+            r"(?i:authorization['\"]? ?[:=] ?['\"]?[a-z]{3,10}(?: |%20))([\w.~+/=-]+)",
+            r"\bBearer(?: |%20)((?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{8,})",
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)",
+            # Tokens that services mark with a prefix
+            r"(?<![\w/.-])(hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|(?:gh[pousr]|github_pat)_\w{30,}"
+            r"|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{20,}|wandb_v1_\w{30,}|AIza[\w-]{35}"
+            r"|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+)\b",
+        )
+    )
+)
+# A name and its value inside a longer text: `--name value`, `name=value` as in a command or a
+# connection string, `"name": "value"` as in JSON, and `x-name: value` as in a header.
+# LS_COLORS has `*.name=value`, which is none.
+_PAIR = re.compile(
+    r"""(?:(?<![\w-])--([\w-]{1,60})[= ]|(?<![\w-])(?<!\*\.)([\w-]{1,60})="""
+    r"""|"([\w-]{1,60})": ?|(?<![\w-])(\w{1,20}-[\w-]{1,40}): ?)['"]?(?=([^\s'";,&]{1,500}))"""
+)
 _KEY_WORD = re.compile(r"(?<![A-Z])KEY(?![A-Z])")
 _COLUMN = re.compile(r"[a-z]{1,15}\d?([_.][a-z]{1,15}\d?){0,3}")  # text, input_ids, sentence1
 _QUANTITY = re.compile(r"(?i:true|false|null)|-?\d{1,6}(\.\d+)?")
-_ASSIGNMENT = re.compile(r"""(?:--([\w-]+)[= ]|(?<![\w-])(\w+)=)['"]?([^\s'"]+)""")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^\s/]{16,}")
+_SHORTEST_HIDDEN = 8  # hiding a value such as "false" would garble ordinary words
+
+_configured: list[str] = []
+
+
+def configure(names: Iterable[str]) -> None:
+    """Count these names as secret too, in this whole process. `*` stands for any letters."""
+    _configured[:] = [name.upper() for name in names]
 
 
 def is_secret(name: str, value: str = "") -> bool:
     """Whether a variable that we found in a shell may be a secret, by its name or its value.
 
     It errs towards yes, since a variable that is not stored still reaches the job. For what the
-    user wrote in a preset or a change, ask `holds_secret`.
+    user wrote in a preset, a script or a change, ask `holds_secret`.
     """
     upper = name.upper()
-    return bool((_NAME.search(upper) and not _ABOUT_ONE.search(upper)) or _VALUE.search(value))
+    by_name = _is_configured(upper) or (_NAME.search(upper) and not _ABOUT_ONE.search(upper))
+    return bool(by_name or any(_secrets_in(value)))
+
+
+def secret_variables(environ: Mapping[str, str]) -> set[str]:
+    """The names of a shell's secrets, and of the variables that were built from one."""
+    names = {name for name, value in environ.items() if value and is_secret(name, value)}
+    tokens = [environ[name] for name in names if _RANDOM.fullmatch(environ[name])]
+    # A path is left alone: RUN_KEY can be a folder's name, and PWD is no secret.
+    return names | {
+        name
+        for name, value in environ.items()
+        if not value.startswith("/") and any(token in value for token in tokens)
+    }
 
 
 def holds_secret(key: str, text: str) -> bool:
     """Whether a preset key, such as `env.HF_TOKEN` or `hub_token`, is given a secret.
 
-    The preview warns where this is true, and a resubmit refuses.
+    Where this is true the preview warns, a resubmit refuses, and a draft or an import leaves it
+    out.
     """
-    if _VALUE.search(text):
-        return True
     section, _, name = key.partition(".")
     if section == "backend":  # these name secrets that the service keeps
-        return False
-    if section == "run":
-        pairs = [(flag or variable, value) for flag, variable, value in _ASSIGNMENT.findall(text)]
-        return any(_is_credential(name, value) for name, value in pairs)
-    if section == "env":
-        return _is_credential(name.upper(), text)
-    return _is_credential(key, text)
+        return _SHAPES.search(text) is not None
+    if any(_secrets_in(text)):
+        return True
+    return section != "run" and _is_credential(name.upper() if section == "env" else key, text)
+
+
+def without_secrets(text: str, environ: Mapping[str, str]) -> str:
+    """The text, with `[NAME]` for a secret of that shell and `[hidden]` for any other."""
+    known = {environ[name].strip(): name for name in secret_variables(environ)}
+    # An error can quote a part, such as a webhook's path.
+    parts = {part: name for value, name in known.items() for part in _secrets_in(value)}
+    for value, name in sorted((parts | known).items(), key=lambda item: -len(item[0])):
+        if len(value) >= _SHORTEST_HIDDEN:
+            text = text.replace(value, f"[{name}]")
+    for part in sorted(set(_secrets_in(text)), key=len, reverse=True):
+        text = text.replace(part, "[hidden]")
+    return text
+
+
+def _is_configured(upper: str) -> bool:
+    return any(fnmatchcase(upper, pattern) for pattern in _configured)
+
+
+def _secrets_in(text: str) -> Iterator[str]:
+    """The parts of a text that are secrets, by their shape or by the name before them."""
+    for found in _SHAPES.finditer(text):
+        yield "".join(found.groups(""))
+    for *name, value in _PAIR.findall(text):
+        if not value.startswith(("--", "{", "[")) and _is_credential("".join(name), value):
+            yield value
 
 
 def _is_credential(key: str, value: str) -> bool:
     name = key.rpartition(".")[2].replace("-", "_")
     value = value.strip().strip("\"'")
-    if not value or value.startswith(("$", "/")):  # it only says where the secret is
+    is_path = value.startswith("/") and not value.endswith("=")  # base64 can start with a slash
+    if not value or value.startswith(("$", "`")):  # it only says where the secret is
+        return False
+    if _is_configured(name.upper()):
+        return True
+    if is_path:
         return False
     if _QUANTITY.fullmatch(value):
         return bool(re.search(r"passw(or)?d$", name.lower())) and value[-1].isdigit()
     if _PARAMETER.search(name.lower()):
-        return not _ABOUT_ONE.search(name)
+        return not _ABOUT_ONE.search(name.upper())
     if not (name.isupper() and is_secret(name)):
         return False
     # KEY alone is weak evidence: in TEXT_KEY=text it names a column.

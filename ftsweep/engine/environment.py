@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
 from ftsweep import debug
-from ftsweep.conventions.secrets import is_secret
+from ftsweep.conventions.secrets import secret_variables
 from ftsweep.store.decisions import Shell
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
@@ -25,11 +25,7 @@ def current_shell(ws: Workspace, trials: Iterable[Trial] = ()) -> Shell:
     """
     settings = (*ws.config.profiles.values(), *(trial.settings for trial in trials))
     named = {str(value) for each in settings for key, value in each.items() if key.endswith("_env")}
-    secrets = tuple(
-        sorted(
-            k for k, value in os.environ.items() if value and (k in named or is_secret(k, value))
-        )
-    )
+    secrets = tuple(sorted(secret_variables(os.environ).union(filter(os.environ.get, named))))
     env = {
         _encode(name): _encode(value) for name, value in os.environ.items() if name not in secrets
     }

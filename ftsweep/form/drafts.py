@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 import threading
 import time
 from pathlib import Path
@@ -13,7 +14,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from ftsweep import debug
-from ftsweep.conventions.secrets import is_secret
+from ftsweep.conventions.secrets import holds_secret
 from ftsweep.errors import InputError
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form.form import Form
@@ -74,24 +75,31 @@ class DraftWriter:
             records.replace(str(self._path), records.encode(**fields))
 
 
-def _is_secret(key: str, value: Any, in_env: bool = False) -> bool:
-    named = in_env or key.startswith("env.")
-    return bool(value) and is_secret(key.removeprefix("env.") if named else "", str(value))
+def _from_section(path: str) -> str:
+    """A dotted path as a preset's key: `env.A` for `groups.small.env.A`."""
+    found = re.search(r"(?:^|[.:/])((?:env|run|backend)\..*)", path)
+    return found[1] if found else path
 
 
 def _draft(ws: Workspace, form: Form) -> Draft:
-    withheld = [id for id, text in form.typed.items() if _is_secret(id, text)]
+    withheld = [id for id, text in form.typed.items() if holds_secret(_from_section(id), text)]
 
-    def scrubbed(data: Any, in_env: bool = False) -> Any:
+    def scrubbed(data: Any, path: str = "") -> Any:
         """The data without its secrets, whose names are added to `withheld`."""
         if isinstance(data, list):
-            return [scrubbed(item) for item in data]
+            return [scrubbed(item, path) for item in data]
         if not isinstance(data, dict):
             return data
-        flat = (k for k, v in data.items() if not isinstance(v, dict))
-        secrets = [key for key in flat if _is_secret(key, data[key], in_env)]
-        withheld.extend(f"env.{key}" if in_env else key for key in secrets)
-        return {k: scrubbed(v, k == "env") for k, v in data.items() if k not in secrets}
+        kept = {}
+        for name, value in data.items():
+            key = _from_section(f"{path}{name}")
+            items = value if isinstance(value, list) else [value]
+            texts = [str(item) for item in items if item and not isinstance(item, dict)]
+            if any(holds_secret(key, text) for text in (*texts, " ".join(texts))):
+                withheld.append(key)
+            else:
+                kept[name] = scrubbed(value, f"{path}{name}.")
+        return kept
 
     source, base = (dump_preset(Preset(scrubbed(d))) for d in (form.source.data, form.base))
     return Draft(

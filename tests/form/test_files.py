@@ -104,6 +104,14 @@ def test_a_draft_holds_no_secret(ws, form):
     assert "-secret" not in path.read_text() and stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+def test_a_draft_leaves_out_what_the_preview_warns_of_and_no_more(ws, form):
+    text = "env: {TEXT_KEY: text}\nparams: {hub_token: hush, pad_token: pad}\n"
+    text += "run: {command: t.py, setup: export WANDB_API_KEY=hush}"
+    draft = kept(ws, form(text).edit("name", "x"))
+    assert set(draft.withheld) == {"params.hub_token", "run.setup"}
+    assert "TEXT_KEY" in draft.source and "hush" not in draft.source + draft.base
+
+
 def test_a_damaged_draft_is_passed_over(ws, form):
     kept(ws, form("").edit("name", "x"))
     next(ws.home.glob("drafts/*")).write_text('{"time": ')
