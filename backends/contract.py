@@ -54,6 +54,7 @@ class Job(Struct, frozen=True, kw_only=True):
     sent: float = 0  # when the batch's intent was recorded
     id: str = ""  # the backend's id for the job, once it is known
     records: str = ""  # the path that the attempt's files start with; see runner.records
+    after: tuple[str, ...] = ()  # the `records` of earlier attempts that may still be running
 
 
 class Request(Struct, frozen=True):
@@ -195,6 +196,18 @@ class Backend(ABC):
     @abstractmethod
     def cancel(self, jobs: Sequence[Job]) -> None:
         """Ask for these jobs to end. Harmless for ended ones: it is repeated until they leave."""
+
+    def cluster(self) -> str:
+        """Which cluster this host's commands reach, where several can share a home folder.
+
+        It is recorded on submission, and a host that gives another answer leaves those jobs alone.
+        Empty if every host reaches the same jobs. Asked often, so cache it. Raises BackendError.
+        """
+        return ""
+
+    def names_cluster(self, settings: Mapping[str, Any]) -> bool:
+        """Whether these settings choose a job's cluster, whichever host asks about it. Pure."""
+        return False
 
     def scheduler_conventions(self, job: Job) -> Scheduler:
         """What the runner must know of the scheduler: its variables, and how to reach each node.

@@ -28,5 +28,13 @@ def runner_spec(job: Job, timing: Timing, scheduler: Scheduler = _NO_SCHEDULER) 
         seconds=None,
         kill=timing.kill,
         lost=timing.lost,
+        log_dir=_log_dir(job),
+        after=job.after,
         scheduler=scheduler._asdict(),
     )
+
+
+def _log_dir(job: Job) -> str:
+    """The sweep's own folder under the `log_dir` setting. Two sweeps can have had one name."""
+    setting = job.trial.settings.get("log_dir")
+    return f"{setting}/{job.sweep}-{int(job.created)}" if setting else ""

@@ -6,26 +6,48 @@ import contextlib
 import os
 import select
 import signal
+import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 from ftsweep.runner import records
 from ftsweep.runner.command import prepare
+from ftsweep.runner.log_file import log_folder, open_log
+from ftsweep.runner.predecessors import Predecessor
+from ftsweep.runner.room import FULL, NO_ROOM_STATUS, lack_of_room
 from ftsweep.runner.spec import Spec
 from ftsweep.runner.tree import Tree, adopt_orphans
 
+# A stop request that needs no file. A runner of the first release ignores it, as any process does.
+STOP_SIGNAL = signal.SIGURG
+
 _LOOK_SECONDS = 0.5
 _BEAT_SECONDS = 10
-_RECORD_PATIENCE = 300  # a full disk often has room again once the job has died
+# Seconds of trying to record an exit, with the job's devices given back and without.
+_PATIENCE_RELEASED, _PATIENCE_HOLDING = 300, 5
 
 
-def run_job(spec: Spec, job: str, run: int = 0) -> int:
+def run_job(spec: Spec, job: str, run: int = 0, release: Callable[[], None] | None = None) -> int:
     """Run the attempt unless another job has it, and return the exit status for the scheduler.
 
-    `job` is the scheduler's id for this job, and `run` counts its requeues.
+    `job` is the scheduler's id for this job, and `run` counts its requeues. `release` gives back
+    the job's devices. With no room to write in, the attempt is left unclaimed.
     """
     watch = _Watch(spec)
-    if not _claim(spec["records"], job, run):
-        return 0
+    try:
+        full = lack_of_room(_folders(spec))
+        if not full and not _claim(spec["records"], job, run):
+            return 0
+    except OSError as error:
+        if error.errno not in FULL:
+            raise
+        full = str(error)
+    if full:
+        with contextlib.suppress(OSError):
+            if release is None:  # the local queue tries again each second, and says so itself
+                os.write(sys.stderr.fileno(), os.fsencode(f"ftsweep: no room to start: {full}\n"))
+        return NO_ROOM_STATUS
     oom_kills, note = _oom_kills(), ""
     try:
         status = watch.run(run)
@@ -33,22 +55,45 @@ def run_job(spec: Spec, job: str, run: int = 0) -> int:
         status, note = 127, f"The job could not start: {error}"
         with contextlib.suppress(OSError):
             watch.append(records.LOG, f"ftsweep: error: {note}\n")
-    record = records.encode(
-        time=time.time(),
-        code=status,
-        stopped=watch.stopped,
-        oom=status == -signal.SIGKILL and _oom_kills() > oom_kills,
-        note=note.encode(errors="replace").decode(),
-    )
-    _record_exit(spec["records"], run, record)
+    # A command that dies of a full disk cannot say so in its log.
+    full = lack_of_room(_folders(spec)) if status > 0 and not watch.stopped else ""
+    end = {
+        "time": time.time(),
+        "code": status,
+        "stopped": watch.stopped,
+        "oom": status == -signal.SIGKILL and _oom_kills() > oom_kills,
+        "note": note.encode(errors="replace").decode(),
+        "full": full.encode(errors="replace").decode(),
+    }
+    _record_exit(spec["records"], run, end, release)
     return status if status >= 0 else 128 - status
+
+
+def _log_folder(spec: Spec) -> str:
+    setting = spec.get("log_dir")
+    return log_folder(setting, spec["workdir"], os.environ) if setting else ""
+
+
+def _folders(spec: Spec) -> list[str]:
+    """Where the job writes: its records, its outputs and its log."""
+    folders = [os.path.dirname(spec["records"]), spec["dir"]]
+    with contextlib.suppress(ValueError):  # the start will fail, and say why
+        folders.append(_log_folder(spec))
+    return list(filter(None, folders))
 
 
 def _claim(prefix: str, job: str, run: int) -> bool:
     """Whether this job may run: it is the first to ask, or is the first job again, requeued."""
     start = records.encode(
-        job=job, run=run, time=time.time(), machine=records.machine(), pid=os.getpid()
+        job=job,
+        run=run,
+        time=time.time(),
+        machine=records.machine(),
+        host_id=records.host_id(),
+        pid=os.getpid(),
     )
+    # The heartbeat comes first, so that a claimed attempt always has a file to rename.
+    os.close(records.retrying(lambda: records.open_private(prefix + records.BEAT, os.O_WRONLY)))
     if records.publish(prefix + records.CLAIM, start):
         return True
     holder = records.read(prefix + records.CLAIM)
@@ -56,19 +101,35 @@ def _claim(prefix: str, job: str, run: int) -> bool:
     return requeued and records.publish(f"{prefix}{records.START}{run}", start)
 
 
-def _record_exit(prefix: str, run: int, record: bytes) -> None:
-    deadline = time.monotonic() + _RECORD_PATIENCE
+def _record_exit(
+    prefix: str, run: int, end: dict[str, Any], release: Callable[[], None] | None
+) -> None:
+    """Never keeps devices waiting for long: a scheduler knows the exit status too."""
+    deadline = time.monotonic() + (_PATIENCE_RELEASED if release else _PATIENCE_HOLDING)
     while True:
         try:
-            records.publish(f"{prefix}{records.EXIT}{run}", record)
+            records.publish(f"{prefix}{records.EXIT}{run}", records.encode(**end))
         except FileNotFoundError:  # the sweep was removed
             return
         except OSError:
-            if time.monotonic() > deadline:
-                raise
+            if _record_exit_in_a_name(prefix, run, end) or time.monotonic() > deadline:
+                return
+            if release:
+                release()
             time.sleep(1)
         else:
             return
+
+
+def _record_exit_in_a_name(prefix: str, run: int, end: dict[str, Any]) -> bool:
+    """Over a quota no file can be made or linked, but one can still be renamed."""
+    flags = (int(end["oom"]), int(bool(end["full"])))
+    words = (run, end["code"], end["stopped"], *flags, f"{end['time']:.3f}")
+    for spare in (records.BEAT, records.STOP):
+        with contextlib.suppress(OSError):
+            os.rename(prefix + spare, prefix + records.ENDED + "_".join(map(str, words)))
+            return True
+    return False
 
 
 def _oom_kills() -> int:
@@ -94,15 +155,19 @@ class _Watch:
             signal.signal(number, lambda *_: self.stop("signal"))
         for number in (signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2):
             signal.signal(number, lambda *_: None)
+        signal.signal(STOP_SIGNAL, lambda *_: self.stop("request"))
 
     def stop(self, why: str) -> None:
-        self.stopped = self.stopped or why
+        if not self.stopped or (self.stopped, why) == ("signal", "request"):
+            self.stopped = why
 
     def run(self, run: int) -> int:
         if self.stop_is_due(float("inf")):
             return -signal.SIGTERM
+        log = open_log(self.prefix, _log_folder(self.spec))
+        if not self.outwait_predecessors(log):
+            return -signal.SIGTERM
         argv = prepare(self.spec, run)
-        log = records.open_private(self.prefix + records.LOG, os.O_WRONLY | os.O_APPEND)
         adopt_orphans()
         tree = Tree(argv, log)
         deadline = time.monotonic() + (self.spec["seconds"] or float("inf"))
@@ -119,6 +184,19 @@ class _Watch:
         self.note_size(log)
         assert tree.status is not None
         return tree.status
+
+    def outwait_predecessors(self, log: int) -> bool:
+        """Wait until no earlier attempt can be running. False if this one was stopped first."""
+        earlier = [Predecessor(each, self.spec["lost"]) for each in self.spec.get("after", ())]
+        said = False
+        while earlier := [each for each in earlier if each.may_be_running()]:
+            if not said:
+                os.write(log, b"ftsweep: waiting for the attempt that was given up to end\n")
+                said = True
+            if self.stop_is_due(float("inf")):
+                return False
+            self.pause(log)
+        return True
 
     def stop_is_due(self, deadline: float) -> bool:
         if os.path.exists(self.prefix + records.STOP):

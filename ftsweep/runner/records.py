@@ -7,9 +7,16 @@ heartbeat are written once. A requeue re-enters as the same attempt, with a run 
 from __future__ import annotations
 
 import contextlib
+import errno
+import functools
 import json
 import os
-from typing import Any
+import time
+import zlib
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 FORMAT = 1  # of job records, unless `encode` is given another; see store/formats.py
 
@@ -17,12 +24,53 @@ CLAIM = ".claim"  # who may run the attempt: a job, or nobody ("void")
 START = ".start"  # followed by the run number, for runs after the claim's
 EXIT = ".exit"  # followed by the run number
 STOP = ".stop"  # asks the runner to end the job
-BEAT = ".beat"  # touched while the runner lives
+BEAT = ".beat"  # touched while the runner lives; renamed when no new file can be made
+# An exit record that is all in its name: "<run>_<code>_<stopped>_<oom>_<full>_<Unix time>" follows.
+ENDED = ".ended"
 LOG = ".log"
 TIMES = ".times"  # lines of "<Unix time> <size of the log>"
 WHOLE = ".whole"  # a hosted job's log has been copied to its end
 
 MARKER = "FTSWEEP_ATTEMPT"  # in the environment of every process of a job
+
+
+# What a network file system says while a server restarts or a cached handle is out of date.
+_PASSING = (errno.ESTALE, errno.EIO, errno.ETIMEDOUT, errno.EAGAIN, errno.ENOTCONN)
+_PAUSES = (0.05, 0.25, 1.0)
+
+
+def retrying(call: Callable[[], T]) -> T:
+    """The result of a call that is safe to repeat, tried again after an error that may pass."""
+    for pause in _PAUSES:
+        try:
+            return call()
+        except OSError as error:
+            if error.errno not in _PASSING:
+                raise
+        time.sleep(pause)
+    return call()
+
+
+def read_bytes(path: str) -> bytes:
+    def once() -> bytes:
+        with open(path, "rb") as file:
+            return file.read()
+
+    return retrying(once)
+
+
+def make_folder(path: str, mode: int = 0o777) -> None:
+    """Like `os.makedirs`, also when this host has cached as missing what another has just made."""
+    if os.path.isdir(path):
+        return
+    parent = os.path.dirname(os.path.abspath(path))
+    make_folder(parent)
+    try:
+        retrying(lambda: os.mkdir(path, mode))
+    except FileExistsError:
+        os.listdir(parent)  # a listing refreshes what this host knows of the folder
+        if not os.path.isdir(path):
+            raise
 
 
 def open_private(path: str, flags: int) -> int:
@@ -59,9 +107,9 @@ def link(source: str, path: str) -> bool:
 
 def publish(path: str, data: bytes) -> bool:
     """Create `path` whole, or return False because someone else did."""
-    temporary = write_temporary(path, data)
+    temporary = retrying(lambda: write_temporary(path, data))
     try:
-        return link(temporary, path)
+        return retrying(lambda: link(temporary, path))
     finally:
         discard(temporary)
 
@@ -88,11 +136,31 @@ def encode(**fields: Any) -> bytes:
 def read(path: str) -> dict[str, Any]:
     """A record's fields, or none if it is absent or damaged."""
     try:
-        with open(path, "rb") as file:
-            fields = json.load(file)
+        fields = json.loads(read_bytes(path))
     except (OSError, ValueError):
         return {}
     return fields if isinstance(fields, dict) else {}
+
+
+def newest_start(prefix: str) -> dict[str, Any]:
+    """The fields of an attempt's claim, or of the last run after it."""
+    start = read(prefix + CLAIM)
+    while later := read(f"{prefix}{START}{start.get('run', 0) + 1}"):
+        start = later
+    return start
+
+
+def started_here(start: dict[str, Any]) -> bool:
+    """Whether the process id in a start record is one of this machine's."""
+    return start.get("machine") == machine() and start.get("host_id", host_id()) == host_id()
+
+
+@functools.cache
+def host_id() -> str:
+    """Tells apart two hosts of one name, such as two clusters' `login1`."""
+    with contextlib.suppress(OSError), open("/etc/machine-id", "rb") as file:
+        return str(zlib.crc32(file.read()))  # the id itself is meant to stay private
+    return ""
 
 
 def machine() -> str:

@@ -71,6 +71,8 @@ class Spec(TypedDict):
     seconds: float | None  # a time limit for the runner to enforce, where no scheduler does
     kill: float  # seconds between SIGTERM and SIGKILL
     lost: float  # seconds without a heartbeat before the job may be given up
+    log_dir: NotRequired[str]  # where the log goes instead; it may name variables
+    after: NotRequired[Sequence[str]]  # the `records` of earlier attempts that may still be running
     refusal: NotRequired[str]  # why the job must fail instead of starting
     scheduler: NotRequired[dict[str, Any]]  # the fields of a Scheduler
 

@@ -53,12 +53,16 @@ def _become_runner(body: bytes, ended: int, locks: list[int]) -> None:
         os.environ.clear()
         os.environ.update(message["env"])
         os.umask(message["umask"])
-        run_job(message["spec"], message["job"])
-        for lock in locks:
-            with contextlib.suppress(OSError):
-                os.ftruncate(lock, 0)  # tells the next holder that nothing was left behind
-            os.close(lock)
+        run_job(message["spec"], message["job"], release=lambda: _release(locks))
+        _release(locks)
     except Exception:
         traceback.print_exc()
     finally:
         os._exit(0)
+
+
+def _release(locks: list[int]) -> None:
+    while locks:
+        with contextlib.suppress(OSError):
+            os.ftruncate(locks[-1], 0)  # tells the next holder that nothing was left behind
+        os.close(locks.pop())
