@@ -24,6 +24,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from ftsweep import threads
+from ftsweep.service import remembered
 from ftsweep.tui import keys, safe_text, theme
 from ftsweep.tui.background import call
 from ftsweep.tui.ordered_keys import OrderedKeys
@@ -88,8 +89,8 @@ class SweepApp(OrderedKeys):
         few_colours = self.console.color_system in (None, "standard")
         if safe_text.no_colour():
             self.theme = "terminal"
-        elif ws.config.theme in self.available_themes:
-            self.theme = ws.config.theme
+        elif (chosen := remembered.theme(ws)) in self.available_themes:
+            self.theme = chosen
         else:
             self.theme = "terminal" if few_colours else "dark"
 
@@ -120,6 +121,7 @@ class SweepApp(OrderedKeys):
             self._warn_of_config(
                 [f"No theme is named {config.theme}. Try dark, light or terminal."]
             )
+        self.watch(self, "theme", self._keep_theme, init=False)
         if not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         if self.start.preset is not None:
@@ -127,15 +129,18 @@ class SweepApp(OrderedKeys):
         elif self.start.sweep is not None:
             self.open_sweep(self.start.sweep)
 
+    def _keep_theme(self, name: str) -> None:
+        call(self, partial(remembered.keep_theme, self.ws, name))
+
     def _warn_of_config(self, sentences: list[str]) -> None:
         if sentences:
             text = "\n".join([*sentences, f"In {self.ws.config.path}"])
             self.notify(text, severity="warning", timeout=20)
 
-    def show_presets(self) -> None:
-        from ftsweep.tui.compose.picker import PresetPicker
+    def show_new(self, presets: bool = False) -> None:
+        from ftsweep.tui.compose.new import NewScreen
 
-        self.push_screen(PresetPicker())
+        self.push_screen(NewScreen(presets))
 
     def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
         from ftsweep.expansion.resolve import Choices
@@ -149,7 +154,7 @@ class SweepApp(OrderedKeys):
 
             return self.refresher.session(name) or open_sweep(self.ws, name)
 
-        call(self, load, self.show_jobs, group="open")
+        call(self, load, self.show_jobs, group="open", finally_=self.hold_keys())
 
     def show_sweeps(self) -> None:
         while len(self.screen_stack) > 1:
@@ -164,6 +169,14 @@ class SweepApp(OrderedKeys):
                 self.refresher.drop(session.name)
             self.refresher.in_view = session.name
             self.push_screen(JobsScreen(self.refresher.follow(session)))
+
+    def back_to_jobs(self, session: Session) -> None:
+        from ftsweep.tui.jobs.screen import JobsScreen
+
+        if not any(isinstance(screen, JobsScreen) for screen in self.screen_stack):
+            self.show_jobs(session)
+        while not isinstance(self.screen, JobsScreen):
+            self.pop_screen()
 
     def show_results(self, session: Session, marked: Collection[str]) -> None:
         from ftsweep.tui.results.screen import ResultsScreen

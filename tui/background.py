@@ -33,11 +33,12 @@ def call(
     then: Callable[[T], object] | None = None,
     failed: Callable[[FtsweepError], object] | None = None,
     group: str = "",
+    finally_: Callable[[], object] | None = None,
 ) -> Worker[None]:
     """Run `work` in a thread, then `then(result)` on the UI thread if `node` is still there.
 
     An FtsweepError goes to `failed`, or else is shown. A newer call in the same `group` drops the
-    result of an older one.
+    result of an older one. `finally_` is called last, whatever happens.
     """
 
     async def run() -> None:
@@ -51,6 +52,9 @@ def call(
         else:
             if then and node.is_attached:
                 then(result)
+        finally:
+            if finally_:
+                finally_()
 
     # The function, not a coroutine: one that is dropped before it starts would warn.
     return node.run_worker(run, group=group or "calls", exclusive=bool(group))

@@ -1,13 +1,15 @@
 """Keys that arrive in a burst, as they do over a slow connection, handled one after the other.
 
 Textual routes every waiting key before it runs the first one's binding. Typed quickly, the text
-after `/` would miss its field, and its letters would run as commands.
+after `/` would miss its field, and its letters would run as commands. Text after a key that
+opens a screen must also wait until that screen has loaded.
 """
 
 from __future__ import annotations
 
 import asyncio
 from collections import deque
+from collections.abc import Callable, Sequence
 
 from textual import events
 from textual.app import App
@@ -16,6 +18,8 @@ from textual.message_pump import MessagePump
 from ftsweep import debug
 
 _PATIENCE = 1.0  # seconds; a widget that is closing never answers
+_LONGEST_HOLD = 10.0  # seconds that keys wait for a screen, as on a stalled disk
+_QUITS = ("ctrl+q", "ctrl+c")
 
 
 async def _caught_up(node: MessagePump) -> None:
@@ -33,6 +37,19 @@ class OrderedKeys(App[None]):
         super().__init__(ansi_color=ansi_color)
         self._typed: deque[events.Event] = deque()  # the first is being handled
         self._handling: asyncio.Task[None] | None = None
+        self._holds: set[asyncio.Event] = set()
+
+    def hold_keys(self) -> Callable[[], None]:
+        """Keep what is typed from now on until the function that this returns is called."""
+        released = asyncio.Event()
+        self._holds.add(released)
+
+        def release() -> None:
+            released.set()
+            self._holds.discard(released)
+
+        asyncio.get_running_loop().call_later(_LONGEST_HOLD, release)
+        return release
 
     @property
     def keys_waiting(self) -> int:
@@ -42,24 +59,47 @@ class OrderedKeys(App[None]):
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
             return
+        if self._holds and isinstance(event, events.Key) and event.key in _QUITS:
+            await super().on_event(event)
+            return
         self._typed.append(event)
-        if len(self._typed) == 1:
+        if len(self._typed) > 1:
+            return
+        if self._holds:
+            self._then(self._route)
+        else:
             await self._route()
 
     async def _route(self) -> None:
         screen = self.screen
-        path = list((screen.focused or screen).ancestors_with_self)
+        path = (screen.focused or screen).ancestors_with_self
         await super().on_event(self._typed[0])
+        self._then(self._next, path, screen)
 
-        async def wait_for_handlers() -> None:
+    def _then(
+        self,
+        step: Callable[[], object],
+        path: Sequence[MessagePump] = (),
+        screen: MessagePump | None = None,
+    ) -> None:
+        """Take a step once these nodes are idle, and any screen but `screen` is ready for keys."""
+
+        async def wait() -> None:
             for node in path:
                 if node.is_running:
                     await _caught_up(node)
-            if self.is_running and self.screen_stack and self.screen is not screen:
-                await _caught_up(self.screen)  # so that it has a focus
-            self.call_later(self._next)
+            ready = screen
+            while self.is_running and self.screen_stack:
+                if self._holds:
+                    await next(iter(self._holds)).wait()
+                elif self.screen is not ready:
+                    ready = self.screen
+                    await _caught_up(ready)  # so that it has a focus, and has asked for its hold
+                else:
+                    break
+            self.call_later(step)
 
-        self._handling = asyncio.create_task(wait_for_handlers())
+        self._handling = asyncio.create_task(wait())
 
     async def _next(self) -> None:
         self._typed.popleft()

@@ -20,7 +20,7 @@ from textual.filter import LineFilter
 from ftsweep.logs.terminal_text import UNSAFE, printable
 
 _STAND_INS = {
-    "-": "─━═╌╍┄┅╴╶╸╺–—−▔▁",
+    "-": "─╌╍┄┅╴╶╸╺–—−▔▁",
     "|": "│┃║╎╏┆┇▏▎▕▌▐▊▋▍",
     "*": "●•◆★",
     "o": "○◇",
@@ -32,7 +32,7 @@ _STAND_INS = {
     "+": "✓✔",
     "~": "…≈±",
     "#": "█▉▇▆▓■",
-    "=": "▅▄▃▂▀▒",
+    "=": "━═▅▄▃▂▀▒",
     ".": "░·",
     "'": "‘’",
     '"': "“”",

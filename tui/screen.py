@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ftsweep.workspace import Workspace
 
 T = TypeVar("T")
+WIDE = 130  # columns, from which panes stand side by side and have frames
 
 
 class BaseScreen(Screen[None]):
@@ -35,6 +36,7 @@ class BaseScreen(Screen[None]):
     """
 
     DEFAULT_CSS = "BaseScreen > #title-bar { dock: top; background: $panel; }"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE, "-wide")]
     ABOUT = ""
     BINDINGS = [
         Binding("question_mark,f1", "help", "Help", id="app.help"),
@@ -70,10 +72,26 @@ class BaseScreen(Screen[None]):
 
     def _show_title(self) -> None:
         left: list[Span] = [(" ftsweep", "title")]
-        for crumb in filter(None, (self.title or "").split(" › ")):
+        crumbs = list(filter(None, (self.title or "").split(" › ")))
+        clicks = {" ftsweep": self.shell.show_sweeps}
+        if len(crumbs) > 1:
+            clicks[crumbs[0]] = self.go_up
+        for crumb in crumbs:
             left += [(" › ", "muted"), (crumb, "bold")]
         for bar in self.query_children("#title-bar").results(Line):
-            bar.show(left, [(f" {self.sub_title or ''} ", "muted")])
+            bar.show(left, [(f" {self.sub_title or ''} ", "muted")], clicks)
+
+    def go_up(self) -> None:
+        """Go to what the first part of the title names, which was clicked."""
+
+    def load(
+        self,
+        work: Callable[[], T],
+        then: Callable[[T], object],
+        failed: Callable[[FtsweepError], object] | None = None,
+    ) -> None:
+        """Like `call`, for what opens or fills a screen: keys typed meanwhile wait for it."""
+        background.call(self, work, then, failed, finally_=self.shell.hold_keys())
 
     def call(
         self,
@@ -107,6 +125,7 @@ class SweepScreen(BaseScreen):
         super().__init__()
         self.session = session
         self.title = " › ".join((session.name, *crumbs))
+        self._release_keys: Callable[[], None] | None = None
 
     def on_mount(self) -> None:
         refresher = self.shell.refresher
@@ -114,11 +133,17 @@ class SweepScreen(BaseScreen):
         if status := refresher.status(self.session.name):
             self.show_status(status)
         else:
+            self._release_keys = self.shell.hold_keys()
             refresher.follow(self.session)
+
+    def go_up(self) -> None:
+        self.shell.back_to_jobs(self.session)
 
     def _status_changed(self, status: SweepStatus) -> None:
         if status.name == self.session.name:
             self.show_status(status)
+            if self._release_keys:
+                self._release_keys()
 
     def show_status(self, status: SweepStatus) -> None:
         raise NotImplementedError

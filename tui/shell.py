@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -39,11 +39,14 @@ class Shell(HasTones, Protocol):
     def ascii(self) -> bool:
         """Whether the terminal can show only ASCII."""
 
+    def hold_keys(self) -> Callable[[], None]:
+        """Keep what is typed, for a screen that is loading, until the result is called."""
+
     def show_sweeps(self) -> None:
         """Go back to the sweep list."""
 
-    def show_presets(self) -> None:
-        """Show the preset picker."""
+    def show_new(self, presets: bool = False) -> None:
+        """Show what a sweep can start from. With `presets`, the cursor is on the first preset."""
 
     def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
         """Show a preset's form, or an empty one."""
@@ -53,6 +56,9 @@ class Shell(HasTones, Protocol):
 
     def show_jobs(self, session: Session) -> None:
         """Show a sweep's jobs, with only the sweep list beneath."""
+
+    def back_to_jobs(self, session: Session) -> None:
+        """Show a sweep's jobs as the user left them, if they are beneath this screen."""
 
     def show_results(self, session: Session, marked: Collection[str]) -> None:
         """Show a sweep's ranking, with the trials of these ids marked."""

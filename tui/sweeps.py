@@ -193,10 +193,10 @@ class SweepsScreen(BaseScreen):
             self.shell.open_sweep(summary.name)
 
     def action_new(self) -> None:
-        self.shell.show_compose()
+        self.shell.show_new()
 
     def action_preset(self) -> None:
-        self.shell.show_presets()
+        self.shell.show_new(presets=True)
 
     def action_extend(self) -> None:
         from ftsweep.service.sweeps import open_sweep

@@ -127,11 +127,13 @@ def tones(theme: Theme, variables: dict[str, str]) -> dict[str, Style]:
     if theme.ansi:
         faint = Style(dim=True)
         cursor = Style(color="default", reverse=True, dim=False)
-        return styles | {"muted": faint, "rule": faint, "cursor": cursor, "rest": Style(bold=True)}
+        plain = {"rest": Style(bold=True), "box": Style()}
+        return styles | plain | {"muted": faint, "rule": faint, "cursor": cursor}
     return styles | {
         "muted": ink("text-muted"),
         "rule": ink("border-blurred"),
         "cursor": ink("block-cursor-foreground")
         + Style(bgcolor=colour("block-cursor-background").rich_color, bold=True),
         "rest": Style(bgcolor=colour("panel").rich_color),  # the cursor of an unfocused list
+        "box": Style(bgcolor=colour("surface").rich_color),  # where text can be typed
     }

@@ -120,13 +120,15 @@ class Form(Struct, frozen=True, kw_only=True):
         def others(*sections: str) -> list[Field]:
             return [fields.key_field(key) for key in keys if edit_layer.section_of(key) in sections]
 
+        command, *basics = declared[labels.SWEEP]
         sections = {
             labels.SWEEP: [
+                command,
                 *([fields.GROUP] if self.groups else []),
                 fields.MODEL,
                 fields.DATASET,
                 fields.BACKEND,
-                *declared[labels.SWEEP],
+                *basics,
                 *([fields.SETS] if self.choices.sets else []),
             ],
             labels.PARAMETERS: [*others("params", "vars"), fields.ADD_KEY],

@@ -6,6 +6,8 @@ of its first part. Its type, choices, default and help always come from `languag
 
 from __future__ import annotations
 
+import re
+
 from msgspec import Struct
 
 from ftsweep.form.field_text import Kind
@@ -19,6 +21,8 @@ BACKEND = "Backend"
 POLICY = "Policy"
 SEARCH = "Search"
 RUN = "Run"
+# The sections that share a tab with the one before them, or whose tab has a shorter name.
+_TABS = {PARAMETERS: SWEEP, VARIANTS: "Variants", BACKEND: RESOURCES}
 
 
 class Label(Struct, frozen=True):
@@ -32,12 +36,13 @@ class Label(Struct, frozen=True):
 # By section, in the order shown.
 LABELS: dict[str, dict[str, Label]] = {
     SWEEP: {
+        "run.command": Label("Command", example="such as python train.py"),
         "resources.gpu": Label("GPU type", example="any", tip="Several types are compared."),
         "resources.gpus": Label("GPUs", tip="Several are compared."),
+        "resources.time": Label("Time limit", example="none", tip="It bounds the cost."),
         "name": Label("Name"),
     },
     RESOURCES: {
-        "resources.time": Label("Time limit", tip="It bounds the cost."),
         "resources.mem": Label("Memory"),
         "resources.cpus": Label("CPUs"),
         "resources.nodes": Label("Nodes"),
@@ -63,7 +68,6 @@ LABELS: dict[str, dict[str, Label]] = {
         "search.startup": Label("Random at first"),
     },
     RUN: {
-        "run.command": Label("Command"),
         "run.launcher": Label("Launcher"),
         "run.launcher_args": Label("  its arguments"),
         "run.flags": Label("Flag style"),
@@ -86,6 +90,27 @@ RETRY_LABELS = {
     "set": Label("  changing", example="nothing", tip="Such as batch_size=${{ batch_size // 2 }}."),
     "resume": Label("  resuming"),
 }
+
+
+# A dotted key on its own. In a formula, a K=V change, a path or quotes it is the user's own text.
+_KEY_IN_PROSE = re.compile(
+    r"""\$\{\{.*?\}\}|(?<![\w./'"`=-])([a-z]+(?:\.[a-z_]+)+)(?![\w/='"`]|\.\w| *[<>=!]=? )"""
+)
+
+
+def tab_of(section: str) -> str:
+    return _TABS.get(section, section)
+
+
+def in_form_words(message: str) -> str:
+    """A message with each preset key that it names replaced by that field's label."""
+    known = {key: label for section in LABELS.values() for key, label in section.items()}
+
+    def relabel(match: re.Match[str]) -> str:
+        label = known.get(match[1])
+        return f"“{label.text}”" if label and not label.text.startswith(" ") else match[0]
+
+    return _KEY_IN_PROSE.sub(relabel, message)
 
 
 def section_for(path: tuple[str, ...], has_entries: bool) -> str:

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from ftsweep.errors import Problem
 from ftsweep.form.form import Form
+from ftsweep.form.implied import Implied, implied
+from ftsweep.form.save import whole_text
 from ftsweep.service.preview import Cost, Preview, preview
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
@@ -16,6 +18,8 @@ _FIRST_TRIALS = 60
 class QuickPreview(Struct, frozen=True):
     preview: Preview
     head: list[Trial]  # the first trials
+    implied: dict[str, Implied] = {}  # by field id
+    text: str = ""  # the form as a preset
 
 
 class Totals(Struct, frozen=True, kw_only=True):
@@ -31,7 +35,7 @@ def quick_preview(ws: Workspace, form: Form) -> QuickPreview:
     head = made.grid.head(_FIRST_TRIALS)
     if head:
         made.is_edited(head[0])  # fills a slow cache here, which the UI thread would do otherwise
-    return QuickPreview(made, head)
+    return QuickPreview(made, head, implied(made.recipe, head), whole_text(form))
 
 
 def totals_of(made: Preview) -> Totals:

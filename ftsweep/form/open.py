@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -92,6 +93,8 @@ def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Lo
     from ftsweep.service import import_preset  # late: the importers slow the form's opening
 
     path = ws.cwd / os.path.expanduser(target)
+    if path.suffix == ".py" and path.is_file():
+        return load_text(shlex.join(["python", os.path.relpath(path, ws.cwd)]))
     if path.is_file() and import_preset.detect(files.read_text(path), str(path)):
         imported = import_preset.import_file(path, **answers)
         return Loaded(imported.preset, imported.text, imported.notes)

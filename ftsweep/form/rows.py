@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep.errors import Problem
 from ftsweep.form import edit_layer, field_text, fields, labels
 from ftsweep.form.field_text import Understood
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
+from ftsweep.form.implied import Implied
 
 
 class FieldRow(Struct, frozen=True):
@@ -69,6 +70,16 @@ def rows(form: Form) -> list[FieldRow]:
             )
         )
     return shown
+
+
+def with_implied(shown: Sequence[FieldRow], implied: Mapping[str, Implied]) -> list[FieldRow]:
+    """The rows, each empty one saying what applies in its place and where that comes from."""
+    return [
+        structs.replace(row, fallback=found.value, remark=f"from {found.source}")
+        if not row.text.strip() and (found := implied.get(row.field.id))
+        else row
+        for row in shown
+    ]
 
 
 def _text(form: Form, field: Field, originals: dict[str, tuple[str, str]]) -> str:

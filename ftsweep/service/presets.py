@@ -12,10 +12,12 @@ from ftsweep import debug
 from ftsweep.errors import InputError, Problem, did_you_mean
 from ftsweep.language.files import read_preset
 from ftsweep.language.preset import Preset
+from ftsweep.service import remembered
 from ftsweep.workspace import PRESET_SUFFIXES, Workspace
 
 _PRESET_KEYS = {"run", "grid", "extends", "zip", "variants", "search", "backend"}  # any one will do
 _MOST_NEARBY = 200  # files to look into, since a project's folder can hold thousands of configs
+_MOST_RECENT = 5
 
 
 class Listed(Struct, frozen=True):
@@ -23,7 +25,7 @@ class Listed(Struct, frozen=True):
 
     name: str
     path: Path
-    origin: str  # nearby, personal or bundled
+    origin: str  # recent, nearby, personal or bundled
     description: str = ""
     groups: tuple[str, ...] = ()
 
@@ -70,6 +72,24 @@ def list_presets(ws: Workspace) -> list[Listed]:
         described = (_describe(path, origin) for path in paths[:_MOST_NEARBY])
         listed += [item for item in described if item]
     return listed
+
+
+def recent_presets(ws: Workspace) -> list[Listed]:
+    """The user's own presets that were submitted last, and are still there."""
+    described = (_describe(Path(path), "recent") for path in _recent_paths(ws))
+    return [item for item in described if item]
+
+
+def note_use(ws: Workspace, file: str) -> None:
+    """Put a preset's file first among the recent ones. Never raises."""
+    path = Path(os.path.abspath(ws.cwd / file))
+    if file and ws.preset_folders["bundled"] not in path.resolve().parents:
+        paths = list(dict.fromkeys([str(path), *_recent_paths(ws)]))
+        remembered.keep(ws, "recent-presets", paths[:_MOST_RECENT])
+
+
+def _recent_paths(ws: Workspace) -> list[str]:
+    return remembered.recall(ws, "recent-presets", list[str]) or []
 
 
 def _describe(path: Path, origin: str) -> Listed | None:

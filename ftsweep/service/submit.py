@@ -17,6 +17,7 @@ from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.service.demo import check_trainer
 from ftsweep.service.outcomes import Refusal, refusals_of
+from ftsweep.service.presets import note_use
 from ftsweep.service.preview import Cost, Preview
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted, some
@@ -133,6 +134,7 @@ def submit(
         raise InputError("There is no trial to submit.")
     sweep = OpenSweep(ws, proposal.preview.name)
     approved = approve(sweep, _submission(proposal))
+    note_use(ws, proposal.preview.recipe.source)
     done = 0
 
     def sent(jobs: int) -> None:

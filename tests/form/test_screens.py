@@ -11,9 +11,10 @@ from textual.events import Key, Paste
 
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.form import drafts
+from ftsweep.form.labels import in_form_words
 from ftsweep.language.files import read_preset
 from ftsweep.service.sweeps import sweep_names
-from ftsweep.tui.compose.picker import PresetPicker
+from ftsweep.tui.compose.new import NewScreen
 from ftsweep.tui.compose.review import ReviewScreen
 from ftsweep.tui.jobs.screen import JobsScreen
 from tests.support.app import running
@@ -57,8 +58,10 @@ async def confirm(user, *words):
 async def test_a_newcomer_builds_a_sweep_and_runs_it(ws, preset):
     preset("")
     async with running(ws) as user:
-        await user.press("n")
+        await user.type("n/bundled trainer")
+        await user.press("enter")
         await user.sees("3 trials", "SmolLM2", "ctrl+g to run")
+        assert all(word in user.text() for word in ("Command", "Time limit", "+ parameter"))
         await user.type("a/one, [b]/two")
         await user.sees("cannot be read")
         await user.press("ctrl+u")
@@ -179,8 +182,10 @@ async def test_a_slip_is_undone_and_the_mouse_and_page_keys_move(ws, preset):
         await user.press("ctrl+z")
         await user.until(lambda: "gpt2" in user.line("Model") and "not saved" not in user.text())
         await user.press("pagedown")
-        await user.sees("› lr")
-        await user.pilot.click(offset=(4, user.text().split("\n").index(user.line("  rank   "))))
+        await user.sees("[Variants]", "› + variant")
+        await user.click("Sweep")
+        await user.sees("› Command")
+        await user.click("rank")
         await user.type("8")
         await user.sees("› rank", "2 trials")
 
@@ -247,7 +252,8 @@ async def test_a_draft_is_offered_again_and_can_be_dropped(ws, preset):
 
 async def test_the_list_is_searched_and_a_group_chosen_and_changed(ws, preset):
     preset(
-        "description: Two ideas\ngroups: {wide: {grid: {a: [1, 2, 3]}}, deep: {grid: {b: [1, 2]}}}"
+        "description: Two ideas\n"
+        "groups: {wide: {description: Broad, grid: {a: [1, 2, 3]}}, deep: {grid: {b: [1, 2]}}}"
     )
     async with running(ws) as user:
         await user.press("o")
@@ -256,7 +262,7 @@ async def test_the_list_is_searched_and_a_group_chosen_and_changed(ws, preset):
         await user.type("ideas")
         await user.loses_sight_of("bundled")
         await user.press("enter")
-        await user.sees("Which group?")
+        await user.sees("Which group?", "wide  3 trials  Broad", "deep  2 trials")
         await user.press("enter")
         await user.sees("tiny › wide", "3 trials")
         await user.press("enter", "down", "enter")
@@ -268,7 +274,7 @@ async def test_a_pasted_command_becomes_rows_in_place_of_the_form(ws, preset):
     async with running(ws, preset=preset(GRID)) as user:
         await user.sees("4 trials")
         await user.press("ctrl+o")
-        await user.on(PresetPicker)
+        await user.on(NewScreen)
         user.app.post_message(Paste("python train.py \\\r  --warmup 7 --model_name_or_path gpt2"))
         await user.sees("--warmup 7")
         await user.press("ctrl+s")
@@ -281,7 +287,7 @@ async def test_a_pasted_command_becomes_rows_in_place_of_the_form(ws, preset):
 async def test_another_tools_file_is_opened_and_its_gaps_asked_for(ws):
     text = "program: train.py\nmethod: bayes\nparameters:\n  lr: {min: 0.001, max: 0.1}\n"
     Path("wandb.yaml").write_text(text)
-    async with running(ws, screen=PresetPicker) as user:
+    async with running(ws, screen=NewScreen) as user:
         await user.press("f")
         await user.type("wandb.yml")
         await user.press("enter")
@@ -456,3 +462,48 @@ async def test_review_costs_only_the_trials_that_are_left_in(ws, preset):
         await user.on(ReviewScreen)
         await user.press("down", "space")
         await user.sees("1 left out", "at most 2 GPU hours")
+
+
+async def test_new_lists_the_users_own_things_first_and_keeps_what_is_typed_ahead(cli, ws, preset):
+    preset("grid: {lr: [1]}", "far/away.yaml")
+    cli("submit", "far/away.yaml", "--yes", "--wait")
+    preset(GRID)
+    async with running(ws) as user:
+        await user.press("n")
+        await user.sees("Paste a command")
+        listed = [(item.name, item.origin) for item in user.screen.table.rows]
+        assert [origin for _, origin in listed[:4]] == ["script", "command", "recent", "nearby"]
+        assert (listed[2][0], listed[4][0]) == ("away", "sft")
+        await user.press("escape")
+        burst(user, "o", "down", "enter", *"gpt2")
+        await user.sees("Compose › tiny", "4 trials")
+        await user.until(lambda: "gpt2" in user.line("Model"))
+
+
+async def test_a_model_says_where_it_comes_from(ws, preset):
+    Path("base.yaml").write_text("base_model: org/llama\ndatasets: [{path: org/rows}]\n")
+    text = 'run: {command: "train.py ${{ trial.config }}", config: base.yaml}'
+    async with running(ws, preset=preset(text)) as user:
+        await user.sees("(org/llama)", "(org/rows)")
+        assert "from the base config" in user.line("Model")
+        await fill(user, "model", "mine")
+        await user.until(lambda: "from" not in user.line("Model"))
+    async with running(ws, preset=preset("extends: beaker-instruct")) as user:
+        await user.sees("(google/t5-xl-lm-adapt)", "(deepspeed ")
+        assert "from the base spec" in user.line("Model")
+
+
+async def test_one_key_submits_from_review_too_and_messages_use_the_labels(ws, preset):
+    text = "backend: {kind: local, devices: [0]}\nresources: {gpus: 1}"
+    async with running(ws, preset=preset(text)) as user:
+        await user.sees("1 trial")
+        await user.press("ctrl+r", "ctrl+g")
+        await user.sees("Submit 1 job", "With no “Time limit”")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["resources.time=8h", "${{ resources.gpus * 2 }}", "'run.python'", "a/run.config", "run.pyx"],
+)
+def test_a_key_in_the_users_own_text_keeps_its_spelling(text):
+    assert in_form_words(f"Set resources.mem. See {text}") == f"Set “Memory”. See {text}"

@@ -52,6 +52,11 @@ class User:
         await self._handled()
         await self.pilot.pause()
 
+    async def click(self, part):
+        """Click on the first place where this text shows."""
+        line = self.line(part)
+        await self.pilot.click(offset=(line.index(part), self.text().split("\n").index(line)))
+
     async def until(self, condition, timeout=PATIENCE):
         deadline = time.monotonic() + timeout
         while not (value := condition()):

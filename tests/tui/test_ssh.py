@@ -77,7 +77,7 @@ def test_submit_lose_the_connection_come_back_cancel_and_resubmit(ws, log_in, wr
         terminal.press("enter")
         terminal.sees("Compose", "3 trials")
         terminal.press("ctrl+r")
-        terminal.sees("Review", "s submit")
+        terminal.sees("Review", "ctrl+g submit")
         terminal.press("s")
         terminal.sees("y yes")
         terminal.press("y")

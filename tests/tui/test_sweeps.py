@@ -17,7 +17,7 @@ async def test_an_empty_list_says_what_to_do_and_the_keys_lead_on(ws):
     async with running(ws) as user:
         await user.sees("No sweeps yet", "n new", "? help", "q quit")
         assert "enter jobs" not in user.text()
-        for key, screen in (("n", "ComposeScreen"), ("o", "PresetPicker")):
+        for key, screen in (("n", "NewScreen"), ("o", "NewScreen")):
             await user.press(key)
             await user.until(lambda: type(user.screen).__name__ == screen)  # noqa: B023
             await user.pilot.pause()

@@ -70,7 +70,7 @@ class Dropdown:
         top = max(0, min(self.index - ROWS // 2, len(self.suggestions) - ROWS))
         view = self.suggestions[top : top + ROWS]
         present = chosen(text) if self.picking and self.many else None
-        note = min(max(len(suggestion.note) for suggestion in view), width // 2)
+        note = min(max(len(suggestion.note) for suggestion in view), width * 3 // 5)
         room = min(max(len(suggestion.text) for suggestion in self.suggestions), width - note - 8)
         lines: list[list[Span]] = []
         for index, suggestion in enumerate(view, top):

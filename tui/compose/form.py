@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import cast
 
 from rich.cells import cell_len
 from textual import events
@@ -12,16 +13,21 @@ from textual.binding import Binding
 from textual.strip import Strip
 
 from ftsweep.form.fields import Field
+from ftsweep.form.labels import PARAMETERS, tab_of
 from ftsweep.form.rows import FieldRow
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.tui.compose.dropdown import Dropdown
 from ftsweep.tui.compose.field_input import FieldInput
 from ftsweep.tui.safe_text import literal
+from ftsweep.tui.theme import HasTones
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit
+
+_EDGE = 3  # cells at the right of an input box: its bracket, a space and the scroll bar
+_ADVICE = {PARAMETERS: [("  one value is fixed; several, with commas, are swept", "muted")]}
 
 
 class FormView(Canvas):
-    """The list of fields, with a cursor.
+    """The fields of one tab, with a cursor. Moving past its ends leads to the other tabs.
 
     It calls its owner directly, not by message, so that the next key finds the new rows.
     """
@@ -32,10 +38,8 @@ class FormView(Canvas):
         Binding("shift+tab", "step(-1)", "Previous field", show=False, id="form.previous"),
         Binding("down", "move(1)", "Down", show=False, id="form.down"),
         Binding("up", "move(-1)", "Up", show=False, id="form.up"),
-        Binding("pagedown", "section(1)", "Next section", show=False, id="form.next_section"),
-        Binding(
-            "pageup", "section(-1)", "Previous section", show=False, id="form.previous_section"
-        ),
+        Binding("pagedown", "section(1)", "Next tab", show=False, id="form.next_section"),
+        Binding("pageup", "section(-1)", "Previous tab", show=False, id="form.previous_section"),
         Binding("enter", "enter", "Open a field's list, or accept", show=False, id="form.enter"),
         Binding("space", "tick", "Tick a value in the list", show=False, id="form.tick"),
         Binding("ctrl+z", "undo", "Put the field's text back", show=False, id="form.undo"),
@@ -73,6 +77,18 @@ class FormView(Canvas):
     @property
     def row(self) -> FieldRow | None:
         return self.rows[self.cursor] if self.rows else None
+
+    @property
+    def tab(self) -> str:
+        """The tab in view, which is the cursor's."""
+        return tab_of(self.row.field.section) if self.row else ""
+
+    @property
+    def tabs(self) -> list[str]:
+        return list(dict.fromkeys(tab_of(row.field.section) for row in self.rows))
+
+    def open_tab(self, name: str) -> None:
+        self._go(lambda: [tab_of(row.field.section) for row in self.rows].index(name))
 
     def show(self, rows: Sequence[FieldRow], at: str | None = None) -> None:
         """Keep the cursor on its field, or put it on the field `at`."""
@@ -120,7 +136,7 @@ class FormView(Canvas):
             self.complete()
 
     def complete(self) -> None:
-        """Suggestion what the text might become, unless the user is already in the list."""
+        """Suggest what the text might become, unless the user is already in the list."""
         if self.row and not self.dropdown and not self.entry.untouched:
             if self.entry.cursor_at_end:
                 field = self.row.field
@@ -158,14 +174,8 @@ class FormView(Canvas):
             self._go(lambda: self.cursor + step)
 
     def action_section(self, step: int) -> None:
-        def start() -> int:
-            names = [row.field.section for row in self.rows]
-            starts = [names.index(name) for name in dict.fromkeys(names)]
-            return starts[(starts.index(names.index(names[self.cursor])) + step) % len(starts)]
-
-        self._go(start)
-        self._top = max(0, self._lines(self.size.width)[1] - 1)
-        self.repaint()
+        tabs = self.tabs
+        self.open_tab(tabs[(tabs.index(self.tab) + step) % len(tabs)])
 
     def action_enter(self) -> None:
         if not (row := self.row):
@@ -214,21 +224,25 @@ class FormView(Canvas):
     def on_mouse_scroll_up(self) -> None:
         self.action_move(-1)
 
-    def _label_width(self, width: int) -> int:
-        return min(max(cell_len(row.field.label) for row in self.rows), width * 3 // 8) + 4
+    def _indent(self, section: str, width: int) -> int:
+        """Where the text of a section's fields starts."""
+        widest = max(cell_len(r.field.label) for r in self.rows if r.field.section == section)
+        return min(widest, width * 3 // 8) + 4
 
     def _lines(self, width: int) -> tuple[list[tuple[int | None, list[Span]]], int, int]:
-        """Every line with its row, then the first and last line of the cursor's row."""
+        """Every line of the tab with its row, then the first and last line of the cursor's row."""
         lines: list[tuple[int | None, list[Span]]] = []
-        indent, first, last = self._label_width(width), 0, 0
-        margin: Span = (" " * indent, "")
+        tab, section, indent, first, last = self.tab, "", 0, 0, 0
         for index, row in enumerate(self.rows):
-            section = row.field.section
-            if index and section != self.rows[index - 1].field.section:
-                if self.size.height > 30:
+            if tab_of(row.field.section) != tab:
+                continue
+            if row.field.section != section:
+                section, indent = row.field.section, self._indent(row.field.section, width)
+                if self.size.height > 24:
                     lines.append((None, []))
-                rule = "─" * (width - len(section) - 4)
-                lines.append((None, [(f"  {section} ", "title"), (rule, "rule")]))
+                if any(owner is not None for owner, _ in lines):
+                    lines.append((None, [(f"  {section}", "title"), *_ADVICE.get(section, ())]))
+            margin: Span = (" " * indent, "")
             for rule in row.before:
                 label = fit("  Inherited rule", indent)
                 lines.append((None, [(label + fit(rule, width - indent - 1), "muted")]))
@@ -239,7 +253,7 @@ class FormView(Canvas):
                 lines += [(index, [margin, *spans]) for spans in suggestions]
             else:
                 notes = [*_own_notes(row), *self.notes.get(row.field.id, ())]
-                room = width - indent - _remark_width(row)
+                room = width - indent - _remark_width(row) - _EDGE
                 if index == self.cursor and cell_len(row.text) >= room:
                     notes.insert(0, (row.text[:1000], "muted"))  # the input shows only a part
                 for text, tone in notes:
@@ -264,11 +278,17 @@ class FormView(Canvas):
             value = "muted"
         else:
             value = ""
+        tones = cast(HasTones, self.app).tones
+        box, edge = tones["rest" if here else "box"], label if here or wrong else "rule"
+        room = width - indent - _remark_width(row) - _EDGE
+        remark = fit(literal(row.remark), _remark_width(row), right=True)
         return [
             ("› " if here else "! " if wrong else "  ", label),
-            (fit(row.field.label, indent - 4, middle=True) + "  ", label),
-            (fit(literal(text[:400]), width - indent - _remark_width(row) - 1), value),
-            (fit(row.remark, _remark_width(row), right=True), "accent" if swept else "muted"),
+            (fit(row.field.label, indent - 4, middle=True) + " ", label),
+            ("[", edge),
+            (fit(literal(text[:400]), room), tones[value] + box),
+            (remark, tones["accent" if swept else "muted"] + box),
+            ("]", edge),
         ]
 
     def draw(self, width: int, height: int) -> list[Strip]:
@@ -281,9 +301,10 @@ class FormView(Canvas):
         self._top = max(0, min(self._top, len(lines) - height))
         view = lines[self._top : self._top + height]
         self._owners = [owner for owner, _ in view]
-        indent = self._label_width(width)
+        row = self.rows[self.cursor]
+        indent = self._indent(row.field.section, width)
         self.entry.styles.offset = (indent, first - self._top)
-        self.entry.styles.width = max(1, width - indent - _remark_width(self.rows[self.cursor]) - 1)
+        self.entry.styles.width = max(1, width - indent - _remark_width(row) - _EDGE)
         size = max(1, height * height // len(lines))
         start = round(self._top * (height - size) / max(1, len(lines) - height))
         bar = range(start, start + size) if len(lines) > height else ()
@@ -313,7 +334,7 @@ def _own_notes(row: FieldRow) -> list[Span]:
 
 
 def _remark_width(row: FieldRow) -> int:
-    return max(12, len(row.remark) + 1) if row.remark else 0
+    return min(cell_len(row.remark), 31) + 1 if row.remark else 0
 
 
 def _placeholder(row: FieldRow) -> str:

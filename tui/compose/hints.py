@@ -9,13 +9,15 @@ from textual.screen import Screen
 
 from ftsweep.errors import Problem
 from ftsweep.form.form import Form
+from ftsweep.form.labels import SWEEP, in_form_words, tab_of
 from ftsweep.form.rows import FieldRow, field_of
 from ftsweep.form.suggestions import availability
 from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.live_preview import LivePreview
 from ftsweep.tui.compose.trials import sentence
 from ftsweep.tui.keys import active_key
-from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.canvas import Line, Span
+from ftsweep.tui.widgets.panel import tabs
 
 
 def notes(
@@ -24,15 +26,20 @@ def notes(
     """What goes under each field, and what goes above the trials."""
     beside: dict[str, list[Span]] = {}
     apart: list[Span] = []
-    labels = {row.field.id: f"{row.field.section} › {row.field.label.strip()}" for row in rows}
+    labels = {row.field.id: _place(row) for row in rows}
     for problem in dict.fromkeys((*refusals, *live.errors)):
         if id := field_of(problem, form, rows):
             beside.setdefault(id, []).append((sentence(problem), "error"))
-        apart.append((f"{labels[id]}: {problem.message}" if id else str(problem), "error"))
+        text = f"{labels[id]}: {problem.message}" if id else str(problem)
+        apart.append((in_form_words(text), "error"))
     warnings = live.totals.warnings if live.totals else ()
     for number, problem in enumerate(warnings, 1):
         which = f" {number} of {len(warnings)}" if len(warnings) > 1 else ""
-        apart.append((f"Warning{which}: {sentence(problem)}", "warning"))
+        id = field_of(problem, form, rows)
+        about = f" ({labels[id]})" if id else ""
+        apart.append((f"Warning{which}{about}: {sentence(problem)}", "warning"))
+    if (group := live.groups.get(form.choices.group or "")) and group.description:
+        beside.setdefault("--group", []).append((group.description, "secondary"))
     if live.probe_failure:
         beside.setdefault("backend", []).append((live.probe_failure, "warning"))
     elif probe := live.probe:
@@ -42,6 +49,24 @@ def notes(
         elif free:
             beside.setdefault("resources.gpu", []).append((" · ".join(free), "secondary"))
     return beside, list(dict.fromkeys(apart))
+
+
+def _place(row: FieldRow) -> str:
+    tab, label = tab_of(row.field.section), row.field.label.strip()
+    return label if tab == SWEEP else f"{tab} › {label}"
+
+
+def show_tabs(screen: Screen[Any], view: FormView, caption: Line) -> None:
+    """Show the form's tabs. `!` marks one with an error, and a dot one that sets something."""
+    marks, tones = {}, {}
+    for row in view.rows:
+        tab = tab_of(row.field.section)
+        if any(tone == "error" for _, tone in view.notes.get(row.field.id, ())):
+            marks[tab], tones[tab] = f"{tab}!", "error"
+        elif row.text.strip() and tab not in marks:
+            marks[tab], tones[tab] = tab if tab == SWEEP else f"{tab}•", ""
+    spans, clicks = tabs(view.tabs, view.tab, view.open_tab, tones, marks)
+    caption.show(spans, [(active_key(screen, "form.next_section"), "key")], clicks)
 
 
 def hint(screen: Screen[Any], view: FormView, has_suggestions: bool) -> list[Span]:
@@ -66,7 +91,7 @@ def hint(screen: Screen[Any], view: FormView, has_suggestions: bool) -> list[Spa
         tip = ("form.enter", "lists choices.")
     elif row.field.id in ("+variant", "run.setup"):
         tip = ("compose.editor", "edits it all.")
-    return _tip(screen, row.field.help, *tip)
+    return _tip(screen, in_form_words(row.field.help), *tip)
 
 
 def _tip(screen: Screen[Any], help: str, binding: str, does: str) -> list[Span]:

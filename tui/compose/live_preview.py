@@ -13,6 +13,7 @@ from ftsweep.errors import FtsweepError, Problem
 from ftsweep.form import live_preview, suggestions
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
+from ftsweep.form.groups import Group, groups
 from ftsweep.form.live_preview import QuickPreview, Totals
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.tui.background import call, in_thread
@@ -34,12 +35,20 @@ class LivePreview:
         self.errors: Sequence[Problem] = ()
         self.probe: Probe | None = None  # None until the chosen backend has answered
         self.probe_failure = ""
+        self.groups: dict[str, Group] = {}
         self._probed: tuple[str, str] = ("", "")
         self._gathered: dict[str, list[Suggestion]] = {}
         self._folders: dict[str, list[Suggestion]] = {}
         self._counting: asyncio.Future[Totals] | None = None
 
-    def start(self) -> None:
+    def start(self, form: Form) -> None:
+        def described(found: list[Group]) -> None:
+            self._gathered["--group"] = [Suggestion(group.name, group.about) for group in found]
+            self.groups = {group.name: group for group in found}
+            self._changed()
+
+        if form.groups:
+            call(self._node, partial(groups, self._ws, form.source, form.choices), described)
         call(self._node, partial(suggestions.gather, self._ws), self._gathered.update)
 
     def follow(self, form: Form, at_once: bool = False) -> None:

@@ -5,8 +5,6 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Sequence
 
-from textual.app import ComposeResult
-from textual.containers import Vertical
 from textual.strip import Strip
 
 from ftsweep.expansion.shell_script import shell_command
@@ -14,7 +12,8 @@ from ftsweep.form.live_preview import QuickPreview, Totals
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui.compose import trials
 from ftsweep.tui.safe_text import literal
-from ftsweep.tui.widgets.canvas import Canvas, Rule, Span
+from ftsweep.tui.widgets.canvas import Canvas, Span
+from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import VirtualTable
 
 
@@ -40,8 +39,12 @@ class Notes(Canvas):
             for line in textwrap.wrap(literal(text[:4000]), width, break_on_hyphens=False)
         ]
 
+    @property
+    def line_count(self) -> int:
+        return len(self._lines())
+
     def on_resize(self) -> None:
-        self.styles.height = len(self._lines())
+        self.styles.height = self.line_count
 
     def draw(self, width: int, height: int) -> list[Strip]:
         lines = self._lines()
@@ -51,21 +54,24 @@ class Notes(Canvas):
         return [self.strip([line], width) for line in lines[:height]]
 
 
-class PreviewPane(Vertical):
+class PreviewPane(Panel):
     DEFAULT_CSS = """
-    PreviewPane { height: 8; }
     PreviewPane #problems { max-height: 3; }
     PreviewPane #first { display: none; }
+    PreviewPane.-brief VirtualTable { display: none; }
     """
 
     def __init__(self) -> None:
-        super().__init__()
-        self.caption, self.problems, self.command = Rule(), Notes("problems"), Notes("first")
+        self.problems, self.command = Notes("problems"), Notes("first")
         self.table: VirtualTable[Trial] = VirtualTable(key=lambda trial: trial.id)
         self.table.can_focus = False
+        super().__init__(self.problems, self.table, self.command)
 
-    def compose(self) -> ComposeResult:
-        yield from (self.caption, self.problems, self.table, self.command)
+    def take(self, rows: int) -> None:
+        """Be as tall as these spare rows, or as the count and the problems need."""
+        least = 1 + min(3, self.problems.line_count)
+        self.styles.height = max(least, rows)
+        self.set_class(rows < least + 3, "-brief")
 
     def show(
         self,
@@ -82,8 +88,8 @@ class PreviewPane(Vertical):
             caption = trials.summary(quick.preview, totals)
         right: list[Span] = []
         if submit_key and totals and totals.count:
-            right = [(f" {submit_key} ", "mark"), ("to run ", "accent"), ("─", "rule")]
-        self.caption.show([("─ ", "rule"), *caption, (" ", "")], right)
+            right = [(f"{submit_key} ", "mark"), ("to run", "accent")]
+        self.caption.show(caption, right)
         self.problems.show(notes)
         head = quick.head if quick and not errors else ()
         if head is not self.table.rows:

@@ -8,9 +8,10 @@ from functools import partial
 from msgspec import structs
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Container, Vertical
+from textual.containers import Container
 
 from ftsweep.errors import FtsweepError, Problem
+from ftsweep.form.labels import in_form_words
 from ftsweep.form.live_preview import QuickPreview, Totals, totals_of
 from ftsweep.language.units import format_resources
 from ftsweep.results.filter import filter_trials
@@ -24,9 +25,10 @@ from ftsweep.tui.compose.submitting import SubmitDialog, SubmitResult
 from ftsweep.tui.compose.trial_details import TrialDetails, as_text
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
-from ftsweep.tui.widgets.canvas import Line, Rule, Span
+from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.dialogs import Scroller, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import Column, VirtualTable
 from ftsweep.wording.trials import Part, copyable, parts
 
@@ -34,17 +36,18 @@ from ftsweep.wording.trials import Part, copyable, parts
 class ReviewScreen(BaseScreen):
     DEFAULT_CSS = """
     ReviewScreen Notes { max-height: 4; }
-    ReviewScreen #list { height: 2fr; }
-    ReviewScreen #detail { height: 3fr; }
+    ReviewScreen #list VirtualTable { height: 3; max-height: 30vh; }
     ReviewScreen.-wide Notes { max-height: 10; }
     ReviewScreen.-wide #panes { layout: horizontal; }
-    ReviewScreen.-wide #list, ReviewScreen.-wide #detail { width: 1fr; height: 1fr; }
+    ReviewScreen.-wide Panel { width: 1fr; }
+    ReviewScreen.-wide #list, ReviewScreen.-wide #list > .body { height: 1fr; }
+    ReviewScreen.-wide #list VirtualTable { min-height: 100%; max-height: 100%; }
     """
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]
     AUTO_FOCUS = "VirtualTable"
     ABOUT = "What you see is what is submitted. Trials that the sweep has are not sent again."
     BINDINGS = [
-        Binding("s", "submit", "Submit", id="review.submit"),
+        Binding("ctrl+g,f5", "submit", "Submit", id="compose.submit"),
+        Binding("s", "submit", "Submit", show=False, id="review.submit"),
         Binding(
             "space",
             "leave_out",
@@ -77,7 +80,7 @@ class ReviewScreen(BaseScreen):
         super().__init__()
         self._left_out = left_out
         self.preview, self._submitted = quick.preview, submitted
-        self.title = f"Review › {self.preview.name}"
+        self.title = f"Compose › {self.preview.name} › Review"
         self._trials: Sequence[Trial] = quick.head
         self._totals: Totals | None = None
         self._problems: Sequence[Problem] = ()
@@ -91,20 +94,21 @@ class ReviewScreen(BaseScreen):
             mark="×",
         )
         self.table.marks = set(left_out)
-        self._summary, self._notes, self._caption = Line(), Notes(), Rule()
+        self._summary, self._notes = Line(), Notes()
         self._filter = FilterBar("Text, or an expression such as learning_rate > 1e-4")
         self._detail = TrialDetails()
+        self._panel = Panel(Scroller(self._detail))
 
     def body(self) -> ComposeResult:
         yield self._summary
         yield self._notes
         with Container(id="panes"):
-            with Vertical(id="list"):
-                yield self.table
-                yield self._filter
-            with Vertical(id="detail"):
-                yield self._caption
-                yield Scroller(self._detail)
+            yield Panel(self.table, title="Trials", fitted=True, id="list")
+            yield self._panel
+        yield self._filter
+
+    def go_up(self) -> None:
+        self.app.pop_screen()
 
     def on_mount(self) -> None:
         self.table.set_rows(self._trials)
@@ -115,7 +119,7 @@ class ReviewScreen(BaseScreen):
 
     def _counted(self, found: tuple[list[Trial], Totals]) -> None:
         self._trials, self._totals = found
-        self.query_one("#list").styles.max_height = len(self._trials) + 2
+        self.table.styles.height = max(3, len(self._trials) + 1)
         self.on_filter_bar_changed()
         self._marks_changed()
 
@@ -125,9 +129,9 @@ class ReviewScreen(BaseScreen):
     def _sentences(self) -> list[Span]:
         warnings = self._totals.warnings if self._totals else ()
         return [
-            *((f"Refused: {problem}", "error") for problem in self._problems),
+            *((f"Refused: {in_form_words(str(problem))}", "error") for problem in self._problems),
             *((f"Warning ({p.code}): {trials.sentence(p)}", "warning") for p in warnings),
-            *((policy, "secondary") for policy in self.preview.policies()),
+            *((in_form_words(policy), "secondary") for policy in self.preview.policies()),
         ]
 
     def _marks_changed(self) -> None:
@@ -173,10 +177,8 @@ class ReviewScreen(BaseScreen):
 
     def _explain(self, name: str, found: Sequence[Part]) -> None:
         key = active_key(self, "review.pane")
-        self._caption.show(
-            [("─ ", "rule"), (f"{name} ", "bold")],
-            [(f" {key} ", "key"), ("to scroll ", "muted")] if key else [],
-        )
+        tip: list[Span] = [(key, "key"), (" changes pane", "muted")] if key else []
+        self._panel.caption.show([(name, "bold")], tip)
         self._detail.show(found)
 
     def on_filter_bar_changed(self) -> None:

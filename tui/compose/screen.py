@@ -18,8 +18,10 @@ from ftsweep.form.drafts import Draft, DraftWriter
 from ftsweep.form.field_text import items
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
+from ftsweep.form.implied import Implied
+from ftsweep.form.labels import SWEEP, in_form_words, tab_of
 from ftsweep.form.open import open_form, regroup
-from ftsweep.form.rows import field_of, rows
+from ftsweep.form.rows import FieldRow, field_of, rows, with_implied
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
 from ftsweep.tui import formatting
@@ -31,26 +33,38 @@ from ftsweep.tui.compose.preview_pane import PreviewPane
 from ftsweep.tui.compose.review import ReviewScreen
 from ftsweep.tui.compose.submitting import SubmitDialog, SubmitResult
 from ftsweep.tui.keys import active_key
-from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.results.pane import Pane, source_lines
+from ftsweep.tui.screen import WIDE, BaseScreen
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Choose
+from ftsweep.tui.widgets.panel import Panel
 from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 
 _NO_CHOICES = Choices()
+_AROUND_FIELDS = 7  # rows: the title, the tabs, a heading, two notes, the hint and the footer
+
+
+def _first_to_fill(form: Form, shown: Sequence[FieldRow]) -> str:
+    """The field that the cursor starts on: the command, unless the sweep has one or needs none."""
+    backend = form.backends.get(form.backend)
+    settled = shown[0].text or (backend and backend.traits.sends_requests)
+    return shown[1 if settled else 0].field.id
 
 
 class ComposeScreen(BaseScreen):
     TITLE = "Compose"
     DEFAULT_CSS = """
-    ComposeScreen #fields { height: 1fr; }
+    ComposeScreen #outcome { height: auto; }
+    ComposeScreen #preset { display: none; }
+    ComposeScreen.-wide.-tall #preset { display: block; height: 40%; }
     ComposeScreen #hint { background: $surface; }
     ComposeScreen.-wide #panes { layout: horizontal; }
-    ComposeScreen.-wide #fields { width: 1fr; max-width: 100; margin-right: 1; }
-    ComposeScreen.-wide PreviewPane { height: 1fr; width: 1fr; }
-    ComposeScreen.-wide PreviewPane #problems { max-height: 14; }
-    ComposeScreen.-wide PreviewPane #first { display: block; max-height: 12; }
+    ComposeScreen.-wide #fields { width: 1fr; max-width: 100; }
+    ComposeScreen.-wide #outcome { height: 1fr; width: 1fr; }
+    ComposeScreen.-wide PreviewPane #problems { max-height: 10; }
+    ComposeScreen.-wide PreviewPane #first { display: block; max-height: 7; }
     """
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
     AUTO_FOCUS = "FieldInput"
     ABOUT = (
         "Every list is one more axis, and the sweep is every combination. A value can be a "
@@ -108,23 +122,38 @@ class ComposeScreen(BaseScreen):
         self.form: Form | None = None
         self.view = FormView(self._edited, self._finished, self._show_hint, self._suggestions)
         self._hint, self._pane = Line(id="hint"), PreviewPane()
+        self._fields = Panel(self.view, self._hint, id="fields")
+        self._as_preset = Pane()
+        self._implied: dict[str, Implied] = {}
         self._draft_writer: DraftWriter | None = None
         self._refusals: Sequence[Problem] = ()
         self._left_out: set[str] = set()  # in Review, by id
         self._touched = False  # the user has changed something
         self._unsaved = False
         self._busy = False
+        self._release_keys: Callable[[], None] = lambda: None
 
     def body(self) -> ComposeResult:
         with Container(id="panes"):
-            yield Vertical(self.view, self._hint, id="fields")
-            yield self._pane
+            yield self._fields
+            with Vertical(id="outcome"):
+                yield self._pane
+                yield Panel(self._as_preset, title="As a preset", id="preset")
+
+    def on_resize(self) -> None:
+        """Below the form, the trials get the rows that its first tab leaves."""
+        if self.size.width >= WIDE:
+            self._pane.styles.height = "1fr"
+            self._pane.remove_class("-brief")
+        else:
+            fields = sum(tab_of(row.field.section) == SWEEP for row in self.view.rows)
+            self._pane.take(self.size.height - fields - _AROUND_FIELDS)
 
     def on_mount(self) -> None:
         self.live = LivePreview(self, self.ws, self._show_problems)
-        self._run(self._open)
+        self._run(self._open, hold_keys=True)
 
-    def _run(self, task: Callable[[], Awaitable[None]]) -> None:
+    def _run(self, task: Callable[[], Awaitable[None]], hold_keys: bool = False) -> None:
         """Start a task unless one is running, so that a key pressed twice does its work once."""
 
         async def run() -> None:
@@ -132,9 +161,12 @@ class ComposeScreen(BaseScreen):
                 await self._attempt(task)
             finally:
                 self._busy = False
+                self._release_keys()
 
         if not self._busy:
             self._busy = True
+            if hold_keys:
+                self._release_keys = self.shell.hold_keys()
             self.run_worker(run)  # type: ignore[arg-type]
 
     async def _attempt(self, task: Callable[[], Awaitable[None]]) -> None:
@@ -157,6 +189,7 @@ class ComposeScreen(BaseScreen):
                 age = formatting.ago(draft.time, time.time())
                 detail = f"This preset has an unsaved form from {age}."
                 question = Choose("Draft", ["Go on with it", "Drop it"], detail)
+                self.call_later(self._release_keys)
                 if (answer := await self.app.push_screen_wait(question)) == 1:
                     self._keep_draft(None)
                 draft = draft if answer == 0 else None
@@ -167,14 +200,16 @@ class ComposeScreen(BaseScreen):
                 self.notify(
                     f"Drafts hold no secrets. Type these again: {', '.join(draft.withheld)}"
                 )
-        self.live.start()
+        assert self.form
+        self.live.start(self.form)
 
     def _show_form(
         self, form: Form, at: str | None = None, keep: bool = True, typing: bool = False
     ) -> None:
         """Make this the screen's form, with the cursor on the field `at` if that is given."""
         self.form, self._refusals = form, ()
-        self.view.show(rows(form), at)
+        shown = with_implied(rows(form), self._implied)
+        self.view.show(shown, at if self.view.rows else _first_to_fill(form, shown))
         self.live.follow(form, at_once=not typing)
         unsaved = form.changed and (self._touched or form.unsaved)
         self.title = " › ".join(filter(None, ("Compose", form.title, form.choices.group)))
@@ -231,10 +266,16 @@ class ComposeScreen(BaseScreen):
         if not (form := self.form):
             return
         live = self.live
+        if live.quick and live.quick.implied != self._implied:
+            self._implied = live.quick.implied
+            self.view.show(with_implied(rows(form), self._implied))
         beside, apart = hints.notes(form, self.view.rows, live, self._refusals)
         self.view.annotate(beside)
         key = active_key(self, "compose.submit")
         self._pane.show(live.quick, live.totals, len(live.errors), apart, key)
+        if live.quick:
+            self._as_preset.show(source_lines(live.quick.text.splitlines()))
+        self.on_resize()
         self._show_hint()
 
     def _show_hint(self) -> None:
@@ -243,6 +284,7 @@ class ComposeScreen(BaseScreen):
         self._hint.show(
             hints.hint(self, self.view, bool(row and listable and self._suggestions(row.field)))
         )
+        hints.show_tabs(self, self.view, self._fields.caption)
         editor = active_key(self, "compose.editor")
         if self._unsaved:
             self.sub_title = "not saved"
@@ -256,7 +298,7 @@ class ComposeScreen(BaseScreen):
         if at := next(filter(None, places), None):
             self.view.show(self.view.rows, at)
         elif self.is_active or not self.form:
-            self.notify("\n".join(map(str, problems)), severity="error", timeout=15)
+            self.notify(in_form_words("\n".join(map(str, problems))), severity="error", timeout=15)
         self._refusals = problems
         self._show_problems()
 
@@ -305,7 +347,7 @@ class ComposeScreen(BaseScreen):
             )
             self.app.push_screen(ReviewScreen(quick, self._left_out, self._submitted))
 
-        self._run(review)
+        self._run(review, hold_keys=True)
 
     def action_go(self) -> None:
         async def go() -> None:
@@ -345,9 +387,9 @@ class ComposeScreen(BaseScreen):
 
     def action_load(self) -> None:
         if self.is_active:
-            self.shell.show_presets()
+            self.shell.show_new(presets=True)
 
     def action_back(self) -> None:
         if self._unsaved and self.is_active:
-            self.notify("The form is kept as a draft, in the list of presets.")
+            self.notify("The form is kept as a draft, listed under New.")
         super().action_back()

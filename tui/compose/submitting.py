@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from ftsweep import debug
 from ftsweep.errors import FtsweepError, Problem
+from ftsweep.form.labels import in_form_words
 from ftsweep.form.suggestions import remember
 from ftsweep.service.preview import Preview
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
@@ -75,13 +76,15 @@ class SubmitDialog(Dialog[SubmitResult]):
         question = submit_question(proposal, "job")
         if not proposal.trials:
             question = "Nothing is new. Keep these settings and go to the jobs?"
-        lines = [plain(question).stylize("bold"), plain(f"\n{describe_proposal(proposal)}")]
+        facts = in_form_words(describe_proposal(proposal))
+        lines = [plain(question).stylize("bold"), plain(f"\n{facts}")]
         lines += [plain(policy).stylize("$text-muted") for policy in preview.policies()]
         cautions = [str(Problem(p.message, p.remedy)) for p in proposal.cautions]
         cautions += [p.message for p in warnings[:_MOST_WARNINGS]]
         if more := len(warnings[_MOST_WARNINGS:]):
             cautions.append(f"and {more} more, which Review lists")
-        lines += [plain(f"\nWarning: {caution}").stylize("$warning") for caution in cautions]
+        for caution in map(in_form_words, cautions):
+            lines.append(plain(f"\nWarning: {caution}").stylize("$warning"))
         self._text.update(Content("\n").join(lines))
         self._proposal, self.stage = proposal, "asking"
         self.refresh_bindings()

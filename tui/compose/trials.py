@@ -7,6 +7,7 @@ from functools import partial
 
 from ftsweep.errors import Problem
 from ftsweep.expansion.shell_script import shell_command
+from ftsweep.form.labels import in_form_words
 from ftsweep.form.live_preview import Totals
 from ftsweep.service.preview import Preview
 from ftsweep.sweep.phrases import counted
@@ -66,5 +67,5 @@ def summary(preview: Preview, totals: Totals | None) -> list[Span]:
 
 
 def sentence(problem: Problem) -> str:
-    """A problem without its place, for showing at that place."""
-    return str(Problem(problem.message, problem.remedy))
+    """A problem in the form's words and without its place, for showing at that place."""
+    return in_form_words(str(Problem(problem.message, problem.remedy)))

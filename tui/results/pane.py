@@ -24,6 +24,10 @@ SCROLL_BINDINGS = [
 ]
 
 
+def _key(name: str) -> list[Span]:
+    return [(": ", "muted"), (name, "key")] if name else []
+
+
 class Pane(Canvas):
     """Shows ready-made lines. It posts `Resized` so that its screen can lay them out again."""
 
@@ -53,7 +57,8 @@ class Pane(Canvas):
         self.page(-1)
 
     def on_mount(self) -> None:
-        self.scroll_keys = key_for(self.screen, "pane.up"), key_for(self.screen, "pane.down")
+        if hasattr(self.screen, "action_scroll_pane"):
+            self.scroll_keys = key_for(self.screen, "pane.up"), key_for(self.screen, "pane.down")
 
     def on_resize(self) -> None:
         self.post_message(self.Resized())
@@ -63,9 +68,9 @@ class Pane(Canvas):
         shown = list(self.lines[self.top : self.top + height])
         up, down = self.scroll_keys
         if self.top and height > 2:
-            shown[0] = [(f"  ↑ {self.top + 1:,} more lines: ", "muted"), (up, "key")]
+            shown[0] = [(f"  ↑ {self.top + 1:,} more lines", "muted"), *_key(up)]
         if (more := len(self.lines) - self.top - height) > 0:
-            shown[-1] = [(f"  ↓ {more + 1:,} more lines: ", "muted"), (down, "key")]
+            shown[-1] = [(f"  ↓ {more + 1:,} more lines", "muted"), *_key(down)]
         return [self.strip(line, width) for line in shown]
 
 
@@ -80,6 +85,11 @@ class Staleness(Banner):
 def paragraph(text: str, width: int, tone: str = "muted") -> Lines:
     """Text as lines, wrapped to `width` and indented."""
     return [[("  " + line, tone)] for line in textwrap.wrap(literal(text), max(10, width - 4))]
+
+
+def source_lines(text: Sequence[str]) -> Lines:
+    """The lines of a script or a preset, with its comments dimmed."""
+    return [[(f" {line[:500]}", "muted" if line.lstrip()[:1] == "#" else "")] for line in text]
 
 
 def columns(rows: Sequence[Sequence[Span]], width: int, right: Container[int] = ()) -> Lines:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import cast
 
 from rich.cells import cell_len, set_cell_size
 from rich.segment import Segment
 from rich.style import Style
+from textual import events
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -16,6 +17,7 @@ from ftsweep.tui.safe_text import literal
 from ftsweep.tui.theme import HasTones
 
 Span = tuple[str, str | Style]  # text, and a tone (see theme.tones) or a style
+Clicks = Mapping[str, Callable[[], object]]  # what a click does, by a span's text
 
 
 def span_width(spans: Iterable[Span]) -> int:
@@ -120,22 +122,44 @@ class Line(Canvas):
 
     _left: Sequence[Span] = ()
     _right: Sequence[Span] = ()
+    _clicks: Clicks = {}
     fill = " "
 
-    def show(self, left: Sequence[Span], right: Sequence[Span] = ()) -> None:
+    def show(
+        self, left: Sequence[Span], right: Sequence[Span] = (), clicks: Clicks | None = None
+    ) -> None:
         left = [(literal(text), tone) for text, tone in left]
+        self._clicks = {literal(text): action for text, action in (clicks or {}).items()}
         if (left, right) != (self._left, self._right):
             self._left, self._right = left, right
             self.repaint()
 
-    def draw(self, width: int, height: int) -> list[Strip]:
+    def spans(self, width: int) -> list[Span]:
+        """All that is drawn, from left to right."""
         right = self._right if span_width(self._right) < width * 2 // 3 else ()
+        return self.spread(self._left, right, width, (self.fill, "rule"))
+
+    @staticmethod
+    def spread(left: Sequence[Span], right: Sequence[Span], width: int, fill: Span) -> list[Span]:
+        """Both sides with `fill` repeated between them. The left is cut if there is no room."""
         room = width - span_width(right)
         spans: list[Span] = []
-        for text, tone in self._left:
+        for text, tone in left:
             spans.append((text if cell_len(text) <= room else fit(text, room), tone))
             room -= cell_len(spans[-1][0])
-        return [self.strip([*spans, (self.fill * room, "rule"), *right], width)]
+        return [*spans, (fill[0] * room, fill[1]), *right]
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        return [self.strip(self.spans(width), width)]
+
+    def on_click(self, event: events.Click) -> None:
+        edge = 0
+        for text, _ in self.spans(self.size.width):
+            edge += cell_len(text)
+            if event.x < edge:
+                if text in self._clicks:
+                    self._clicks[text]()
+                return
 
 
 class Rule(Line):

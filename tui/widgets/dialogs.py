@@ -168,6 +168,7 @@ class Choose(Dialog[int]):
     Choose OptionList, Choose OptionList:focus {
         height: auto; max-height: 55vh; margin: 0 1; background: $surface;
         background-tint: $surface 0%; scrollbar-size-vertical: 1;
+        text-wrap: nowrap; text-overflow: ellipsis;
     }
     """
     AUTO_FOCUS = "OptionList"
@@ -184,11 +185,15 @@ class Choose(Dialog[int]):
         self.detail = detail
         self._list = OptionList(*(plain(f" {option}") for option in options), compact=True)
         self._list.highlighted = index
+        self._widest = max(map(len, options), default=0)
 
     def body(self) -> ComposeResult:
         if self.detail:
             yield Static(plain(self.detail + "\n"))
         yield self._list
+
+    def on_mount(self) -> None:
+        self.query_one(Vertical).styles.width = max(74, min(self._widest + 10, 120))
 
     async def action_move(self, action: str) -> None:
         await self._list.run_action(action)

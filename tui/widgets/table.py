@@ -61,6 +61,10 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
     class Selected(_TableMessage):
         """A row was double-clicked. Screens bind `enter` themselves, to say what it does."""
 
+    @dataclass
+    class HeaderClicked(Message):
+        column: str  # its id
+
     def __init__(
         self,
         columns: Sequence[Column[T]] = (),
@@ -81,6 +85,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self._key = key
         self._mark = mark
         self._top = 0
+        self._widths: tuple[int, ...] = ()  # of each column as last drawn; 0 if it did not fit
         self._rest: asyncio.TimerHandle | None = None
         self._wanted: dict[str, int] = {}  # the widest cell seen so far, by column id
         self._cells: dict[int, _Cells] = {}  # of the rows in view, by index
@@ -95,6 +100,11 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
     def marked(self) -> list[T]:
         """The marked rows among those that the table holds, in its order."""
         return [row for row in self.rows if self._key(row) in self.marks] if self.marks else []
+
+    @property
+    def in_view(self) -> Sequence[T]:
+        """The rows that were last drawn."""
+        return [self.rows[index] for index in self._cells if index < len(self.rows)]
 
     def selected(self) -> list[T]:
         """What an action applies to: the marked rows, or else the cursor's."""
@@ -187,7 +197,13 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and offset.y and self._top + offset.y <= len(self.rows):
+        if offset and not offset.y and self.rows:
+            edge = _GUTTER
+            for column, width in zip(self.columns, self._widths, strict=False):
+                if width and offset.x < (edge := edge + width + GAP):
+                    self.post_message(self.HeaderClicked(column.id))
+                    break
+        elif offset and offset.y and self._top + offset.y <= len(self.rows):
             self.move_to(self._top + offset.y - 1)
             if event.chain == 2:
                 self.post_message(self.Selected(self, self.current))
@@ -220,7 +236,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
             self._widen_for(column, title)
         allotted = allot(self.columns, self._wanted, width - _GUTTER - 2)
         self.shown = set(allotted)
-        widths = tuple(allotted.get(column.id, 0) for column in self.columns)
+        widths = self._widths = tuple(allotted.get(column.id, 0) for column in self.columns)
 
         lines: list[tuple[_Cells, bool, str, str]] = [(titles, False, "bold", " ")]
         cursor_tone = "cursor" if self.has_focus else "rest"

@@ -1,27 +1,29 @@
-"""The list of presets to start from, with a way in for other tools' files and pasted commands."""
+"""The New screen: what a sweep can start from, beside the start of the cursor's file."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Container
 from textual.widgets import Static, TextArea
 
 from ftsweep.errors import FtsweepError
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form import starting_points
+from ftsweep.form.groups import Group, groups
 from ftsweep.form.open import Loaded, answer, load_file, load_text
 from ftsweep.form.starting_points import Candidate
-from ftsweep.tui.compose.preview_pane import Notes
 from ftsweep.tui.compose.screen import ComposeScreen
+from ftsweep.tui.results.pane import SCROLL_BINDINGS, Pane, paragraph, source_lines
 from ftsweep.tui.screen import BaseScreen
-from ftsweep.tui.widgets.canvas import Rule, Span
 from ftsweep.tui.widgets.dialogs import Choose, Dialog, Prompt, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import Column, VirtualTable
 
 _Load = Callable[[Mapping[str, Any]], Loaded]
@@ -30,12 +32,24 @@ _QUESTIONS = {
     "needs_command": "What is the training command?",
     "needs_base": "Where is the base config?",
 }
+_ORIGIN_TONES = {"script": "success", "command": "success", "unsaved": "accent", "bundled": "muted"}
 _COLUMNS: list[Column[Candidate]] = [
-    Column("preset", lambda c: c.name, 100, "bold", squeeze=26, middle=True),
-    Column("from", lambda c: c.origin, 90, lambda c: "accent" if c.draft else "muted"),
-    Column("groups", lambda c: str(len(c.groups) or ""), 50, right=True),
-    Column("description", lambda c: c.description, 80, squeeze=20),
+    Column("start from", lambda c: c.name, 100, "bold", squeeze=26, middle=True),
+    Column("kind", lambda c: c.origin, 90, lambda c: _ORIGIN_TONES.get(c.origin, "secondary")),
+    Column("what it is", lambda c: c.description, 80, squeeze=20),
 ]
+_PASTE_HELP = """\
+Press enter, and paste the command that you run today, such as
+
+  python train.py --model gpt2 --lr 3e-4 --epochs 2
+
+Each flag becomes a field. Give one several values, and it is a sweep.
+An sbatch script, or a W&B, Hydra, axolotl or Beaker file works too."""
+
+
+def _group_options(found: Sequence[Group]) -> list[str]:
+    names, sizes = max(len(g.name) for g in found), max(len(g.size) for g in found)
+    return [f"{g.name:{names}}  {g.size:>{sizes}}  {g.description}".rstrip() for g in found]
 
 
 class PasteBox(Dialog[str]):
@@ -63,11 +77,17 @@ class PasteBox(Dialog[str]):
         self.answer(self._area.text)
 
 
-class PresetPicker(BaseScreen):
+class NewScreen(BaseScreen):
     """Opens its choice in a new form, in place of itself and of any form beneath."""
 
-    TITLE = "Open"
-    DEFAULT_CSS = "PresetPicker Notes { min-height: 5; max-height: 5; }"
+    TITLE = "New"
+    DEFAULT_CSS = """
+    NewScreen #list { height: 3fr; }
+    NewScreen #excerpt { height: 2fr; }
+    NewScreen.-wide #panes { layout: horizontal; }
+    NewScreen.-wide #list { width: 6fr; }
+    NewScreen.-wide #excerpt { width: 5fr; }
+    """
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
         "Nearby presets are in this folder, or in its presets or sweeps folder. Personal ones are "
@@ -90,37 +110,63 @@ class PresetPicker(BaseScreen):
             tooltip="Paste a command, a script or a sweep file",
             id="picker.paste",
         ),
+        *SCROLL_BINDINGS,
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, presets: bool = False) -> None:
+        """With `presets`, the cursor starts on the first draft or preset."""
         super().__init__()
         self.table = VirtualTable(_COLUMNS, key=lambda candidate: candidate.path)
         self._filter = FilterBar("Part of a name, description or group")
-        self._notes = Notes()
+        self._excerpt = Pane()
+        self._panel = Panel(self._excerpt, id="excerpt")
         self._candidates: list[Candidate] = []
+        self._wants_presets = presets
 
     def body(self) -> ComposeResult:
-        yield from (self.table, self._filter, Rule(), self._notes)
+        with Container(id="panes"):
+            yield Panel(self.table, self._filter, title="How do you want to start?", id="list")
+            yield self._panel
 
     def on_mount(self) -> None:
-        self.call(partial(starting_points.candidates, self.ws), self._listed)
+        self.load(partial(starting_points.candidates, self.ws), self._listed)
 
     def _listed(self, candidates: list[Candidate]) -> None:
         self._candidates = candidates
         self.table.empty = "Nothing matches. Press f to open a file by its path."
         self.on_filter_bar_changed()
+        if self._wants_presets:
+            self.table.move_to(candidates.index(starting_points.PASTE) + 1)
 
     def on_filter_bar_changed(self) -> None:
         found = starting_points.searched(self._candidates, self._filter.text)
         self.table.set_rows(found, follow=False)
         self._filter.remark(f"{len(found)} of {len(self._candidates)}")
 
-    def on_virtual_table_highlighted(self) -> None:
-        notes: list[Span] = []
-        if chosen := self.table.current:
-            groups = f"Groups: {', '.join(chosen.groups)}" if chosen.groups else ""
-            notes = [(chosen.description, ""), (groups, "secondary"), (chosen.path, "muted")]
-        self._notes.show(notes)
+    def on_virtual_table_rested(self) -> None:
+        chosen = self.table.current
+
+        def show(text: Sequence[str]) -> None:
+            lines = source_lines(text)
+            if chosen and chosen.groups:
+                named = f"Groups: {', '.join(chosen.groups)}"
+                lines = [*paragraph(named, self._excerpt.size.width, "secondary"), *lines]
+            name = chosen.name if chosen else ""
+            is_file = chosen and not chosen.draft and chosen.origin != "bundled"
+            path = chosen.path if chosen and is_file else ""
+            self._panel.caption.show([(name, "bold")], [(path, "muted")] if path else [])
+            self._excerpt.top = 0
+            self._excerpt.show(lines)
+
+        def read() -> list[str]:
+            if chosen is starting_points.PASTE:
+                return _PASTE_HELP.splitlines()
+            return starting_points.excerpt(chosen) if chosen else []
+
+        self.call(read, show, group="excerpt")
+
+    def action_scroll_pane(self, step: int) -> None:
+        self._excerpt.page(step)
 
     def on_virtual_table_selected(self) -> None:
         self.action_open()
@@ -139,14 +185,23 @@ class PresetPicker(BaseScreen):
         if chosen.draft:
             self._show(ComposeScreen(draft=chosen.draft))
             return
+        if chosen is starting_points.PASTE:
+            self.action_paste()
+            return
         load = partial(load_file, self.ws, chosen.path)
 
-        def grouped(index: int | None) -> None:
-            if index is not None:
-                self._load(load, group=[*chosen.groups, None][index])
+        def ask(found: list[Group]) -> None:
+            names = [*(group.name for group in found), None]
+            question = Choose("Which group?", [*_group_options(found), "(no group)"])
+            self.app.push_screen(
+                question, lambda i: None if i is None else self._load(load, names[i])
+            )
+
+        def described() -> list[Group]:
+            return groups(self.ws, load().preset, Choices())
 
         if chosen.groups:
-            self.app.push_screen(Choose("Which group?", [*chosen.groups, "(no group)"]), grouped)
+            self.load(described, ask, lambda _: self._load(load))  # the form shows what is wrong
         else:
             self._load(load)
 
@@ -199,7 +254,7 @@ class PresetPicker(BaseScreen):
             check = partial(answer, problem)
             self.app.push_screen(Prompt(question, title="Import", check=check), told)
 
-        self.call(partial(load, answers), loaded, failed, "load")
+        self.load(partial(load, answers), loaded, failed)
 
     def _show(self, form: ComposeScreen) -> None:
         app = self.app
