@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from ftsweep.errors import Problem
+from ftsweep import debug
+from ftsweep.errors import InputError, Problem
 from ftsweep.form.form import Form
 from ftsweep.form.implied import Implied, implied
 from ftsweep.form.save import whole_text
@@ -35,7 +36,10 @@ def quick_preview(ws: Workspace, form: Form) -> QuickPreview:
     head = made.grid.head(_FIRST_TRIALS)
     if head:
         made.is_edited(head[0])  # fills a slow cache here, which the UI thread would do otherwise
-    return QuickPreview(made, head, implied(made.recipe, head), whole_text(form))
+    text = ""
+    with debug.ignoring(InputError):  # TOML cannot hold every value; saving says so
+        text = whole_text(form)
+    return QuickPreview(made, head, implied(made.recipe, head), text)
 
 
 def totals_of(made: Preview) -> Totals:

@@ -324,7 +324,7 @@ def test_pairing_moves_no_row(form):
     edited = typed(form("params: {lr: 1, bs: 2, wd: 3, steps: 4}"), wd="1, 2", steps="3, 4")
     paired = edited.pair("wd", "steps")
     assert list(shown(paired)) == list(shown(paired.pair("wd", None))) == list(shown(edited))
-    assert list(shown(paired.add("+key", "seed")[0]))[6:11] == ["lr", "bs", "wd", "steps", "seed"]
+    assert list(shown(paired.add("+key", "seed")[0]))[8:13] == ["lr", "bs", "wd", "steps", "seed"]
 
 
 @pytest.mark.parametrize(
