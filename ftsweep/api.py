@@ -15,7 +15,8 @@ from ftsweep.expansion.shell_script import shell_command
 from ftsweep.language.preset import Preset, from_mapping
 from ftsweep.language.values import set_text
 from ftsweep.logs.stream import Stream
-from ftsweep.results.ranking import check_logged, ranking
+from ftsweep.results.basis import basis_of
+from ftsweep.results.ranking import Ranking, check_logged, ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.service import sweeps
 from ftsweep.service.outcomes import Refusal
@@ -25,6 +26,7 @@ from ftsweep.service.selection import Query
 from ftsweep.service.session import Session
 from ftsweep.service.submit import prepare
 from ftsweep.service.submit import submit as submit_proposal
+from ftsweep.wording.basis import describe_basis
 from ftsweep.wording.json_output import planned_json, trial_json, warnings_json
 from ftsweep.wording.outcomes import describe_refusal
 from ftsweep.wording.results import records
@@ -68,6 +70,9 @@ class Trial:
     metrics: dict[str, float]
     dir: str
     checkpoints: list[str]
+    best_checkpoint: str | None = None
+    step: int | None = None
+    step_is_counted: bool = False
 
 
 def _fields_of(kind: type[PlannedTrial | Trial], values: dict[str, Any]) -> dict[str, Any]:
@@ -104,11 +109,14 @@ class Sweep:
 
     def trials(self, where: str | None = None) -> list[Trial]:
         """How the trials stand now, in the order of submission."""
-        page = self._session.trials(Query(where=where), status=self._session.tick())
-        return [self._trial(row) for row in page.rows]
+        status = self._session.tick()
+        page, by = self._session.trials(Query(where=where), status=status), ranking(status)
+        return [self._trial(row, by) for row in page.rows]
 
-    def _trial(self, row: TrialStatus) -> Trial:
-        values = trial_json(row, self._session.checkpoints(row))
+    def _trial(self, row: TrialStatus, by: Ranking) -> Trial:
+        values = trial_json(
+            row, self._session.checkpoints(row), self._session.best_checkpoint(row, by)
+        )
         values["metrics"] = dict(row.summary.metrics)  # a NaN stays a float here
         return Trial(**_fields_of(Trial, values))
 
@@ -174,6 +182,8 @@ class Sweep:
         status = self._session.tick()
         check_logged(status, metric, "metric")
         by = ranking(status, metric, best)
+        if by.assumed:
+            warnings.warn(describe_basis(basis_of(status, by)), RuntimeWarning, stacklevel=2)
         _, rows = records(self._session.results(status, by.sort(status.rows), by, "csv"))
         return rows
 

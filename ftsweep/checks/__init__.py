@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ftsweep.checks import axes, commands, conditions, keys, paths, values
+from ftsweep.checks import axes, commands, conditions, keys, paths, ranking, values
 from ftsweep.errors import Place, Problem
 from ftsweep.expansion.grid import Grid
 
@@ -21,11 +21,13 @@ _PRESET_CHECKS: tuple[Check, ...] = (
     keys.stray_parameters,
     conditions.text_conditions,
     axes.no_trials,
+    ranking.unknown_goal,
 )
 # These run only where there is at least one trial.
 _TRIAL_CHECKS: tuple[Check, ...] = (
     axes.idle_axes,
     axes.unused_rules,
+    ranking.unknown_group,
     commands.shared_settings,
     commands.fixed_ports,
     paths.missing_inputs,

@@ -7,6 +7,10 @@ alters what a log is read as, so also raise `_FORMAT` in `metrics/cache.py`.
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from functools import lru_cache
+
+from ftsweep.conventions.goals import known_goal
 
 TRAINING_LOSSES = ("loss", "train_loss", "train/loss", "train_loss_step", "training_loss")
 EVALUATION_LOSSES = (
@@ -31,6 +35,7 @@ HELD_OUT_SPLITS = ("val", "valid", "validation", "eval", "test", "dev")
 
 # Parts of names, as patterns.
 METRIC_NAME = re.compile(r"loss|acc(?!um)|score|f1|reward|ppl|perplexity|bleu|rouge|runtime|^eval")
+_SPEED = re.compile(r"runtime|per_sec|latency|throughput|mfu|tflops|\b[tw]ps")
 _LOSS_LIKE = re.compile(r"loss|ppl|perplexity|nll|bits_per")
 _NOT_THE_LOSS = frozenset(("best", "min", "max", "std", "scale", "weight", "step"))
 _SYNONYMS = (
@@ -46,6 +51,25 @@ _EVALUATION_NAME = re.compile(rf"(?:{'|'.join(HELD_OUT_SPLITS)})[_/]")
 _SPLIT_WORD = re.compile(
     r"(?<!\S)/\S+|\b(val|valid|validate|validation|eval|evaluation|dev|test(?![-.]\w))\b", re.I
 )
+
+
+def default_metric(logged: Collection[str], with_patterns: Collection[str] = ()) -> str | None:
+    """Which of the logged metrics ranks a sweep that names none. None if none is fit to."""
+    scores = [n for n in logged if known_goal(n) and not _SPEED.search(n)]
+    held_out = [name for name in scores if is_evaluation(meaning(name))]
+    preferences = (
+        EVALUATION_LOSSES,
+        sorted(filter(is_held_out_loss, logged), key=lambda name: meaning(name) != "eval_loss"),
+        TEST_LOSSES,
+        [name for name in logged if is_held_out_loss(name, "test")],
+        [name for name in held_out if meaning(name).endswith(("_ppl", "_perplexity"))],
+        TRAINING_LOSSES,
+        filter(is_training_loss, logged),
+        with_patterns,
+        held_out,
+        scores,
+    )
+    return next((name for names in preferences for name in names if name in logged), None)
 
 
 def is_held_out_loss(name: str, split: str = "eval") -> bool:
@@ -83,6 +107,7 @@ def in_split(split: str, name: str) -> str:
     return name if unchanged else f"{split}_{name}"
 
 
+@lru_cache(4096)
 def meaning(name: str) -> str:
     """One spelling for synonyms, such as `val_acc`, `eval/accuracy` and `Validation Accuracy`."""
     name = name.lower()

@@ -39,6 +39,15 @@ DATASET_FLAGS: Names = (
 )
 MODEL: Names = (*MODEL_FLAGS, "model.flavor")
 DATASET: Names = (*DATASET_FLAGS, "training.dataset", "data")
+EVALUATION_DATASET: Names = (
+    "eval_dataset",
+    "eval_dataset_name",
+    "validation_file",
+    "eval_file",
+    "eval_data",
+    "val_data",
+    "eval_data_path",
+)
 MICRO_BATCH: Names = (  # the batch of one process in one step
     "per_device_train_batch_size",
     "micro_batch_size",
@@ -143,6 +152,19 @@ def training_value(values: Mapping[str, Any], names: Names, default: Any = None)
             if is_one_of(key, (name,)):
                 return values[key]
     return default
+
+
+def differing_dataset(trials: Sequence[Mapping[str, Any]], held_out: bool) -> str | None:
+    """A key that gives trials different data, from each one's values by key.
+
+    For a `held_out` metric the evaluation's dataset decides, if the trials name one.
+    """
+    keys = list({key: None for values in trials for key in values})
+    datasets = [key for key in keys if held_out and is_one_of(key, EVALUATION_DATASET)]
+    for key in datasets or [key for key in keys if is_one_of(key, DATASET)]:
+        if len({str(values.get(key)) for values in trials}) > 1:
+            return key
+    return None
 
 
 def plain_name(flag: str) -> str:

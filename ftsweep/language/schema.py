@@ -94,6 +94,8 @@ class MetricSection(Section, frozen=True):
     patterns: Annotated[
         dict[str, str], _doc("For each metric, a regular expression with one group")
     ] = {}
+    files: Annotated[list[str], _doc("Globs for more metric files, from the trial's folder")] = []
+    per: Annotated[str | None, _doc("Rank within each value of this parameter or label")] = None
 
 
 class DimensionSection(Section, frozen=True):

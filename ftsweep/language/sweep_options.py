@@ -98,10 +98,19 @@ def read_metric(data: Any, locate: Locate) -> Metric:
             raise place.error(f"not a regular expression: {error}", "Correct it.") from None
         if not groups:
             raise place.error("it captures nothing", "Put ( ) around the number: 'acc=([0-9.]+)'.")
+    for number, glob in enumerate(metric.files, 1):
+        if not glob or glob.startswith(("/", "~")) or ".." in glob.split("/") or "$" in glob:
+            raise locate(f"metric.files.{number}").error(
+                f"{spell(glob)} is not a path inside the trial's folder",
+                "Have the trainer write under ${{ trial.dir }}, and give the rest: logs/*.jsonl.",
+            )
     return Metric(
         name=metric.name,
         goal=metric.goal or usual_goal(metric.name or ""),
         patterns=metric.patterns,
+        goal_is_set=metric.goal is not None,
+        files=tuple(metric.files),
+        per=metric.per and metric.per.removeprefix("params.").removeprefix("labels."),
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from ftsweep import debug
 from ftsweep.metrics.record import as_count, numbers_in
 from ftsweep.metrics.source import FileSource, Scope
-from ftsweep.runner.checkpoints import complete
+from ftsweep.runner.checkpoints import matching
 from ftsweep.sweep.trial import Trial
 
 _LARGEST_FILE = 64 << 20
@@ -42,7 +42,7 @@ class TrainerStateSource(FileSource):
 
 def _newest_first(trial: Trial) -> Iterator[Path]:
     yield Path(trial.dir, "trainer_state.json")
-    for checkpoint in reversed(complete(trial.dir, trial.checkpoints)):
+    for checkpoint in reversed(matching(trial.dir, trial.checkpoints)):
         yield Path(checkpoint, "trainer_state.json")
 
 

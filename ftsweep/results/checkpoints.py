@@ -7,12 +7,14 @@ import re
 from math import isfinite, nan
 
 from ftsweep.metrics.cache import MetricCache
+from ftsweep.metrics.curves import Point
 from ftsweep.metrics.source import is_here
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.runner.checkpoints import complete
 
-_STEP_IN_NAME = re.compile(r"(?:checkpoint|step|iter)[-_=]?(\d+)")
+_STEP_IN_NAME = re.compile(r"(?:checkpoint(?!_)|step|iter)[-_=]?(\d+)")
+_NUMBER_IN_NAME = re.compile(r"(?:checkpoint_|epoch[-_=]?)(\d+)")  # accelerate counts its saves
 
 
 def checkpoints(row: TrialStatus) -> list[str]:
@@ -29,13 +31,31 @@ def best_checkpoint(metric_cache: MetricCache, row: TrialStatus, by: Ranking) ->
     if not paths or paths == [newest]:
         return newest
     curve = metric_cache.curves(row.trial, row.attempts).get(by.name, [])
-    scored: list[tuple[float, bool, int, str]] = []
-    for path in paths:
-        if named := _STEP_IN_NAME.search(os.path.basename(path)):
-            step = int(named[1])
-            measured_at, value = next((p for p in reversed(curve) if p[0] <= step), (0, nan))
-            collapsed = diverged and value == 0  # a diverged run's loss can read 0
-            if isfinite(value) and not collapsed:
-                # Ties go to a value measured at the checkpoint's own step, then to the earliest.
-                scored.append((by.signed(value), measured_at != step, step, path))
+    scored: list[tuple[float, bool, float, str]] = []
+    for path, step in _steps(paths, row, by, curve).items():
+        measured_at, value = next((p for p in reversed(curve) if p[0] <= step), (0, nan))
+        collapsed = diverged and value == 0  # a diverged run's loss can read 0
+        if isfinite(value) and not collapsed:
+            # Ties go to a value measured at the checkpoint's own step, then to the earliest.
+            scored.append((by.signed(value), measured_at != step, step, path))
     return min(scored)[-1] if scored else newest
+
+
+def _steps(paths: list[str], row: TrialStatus, by: Ranking, curve: list[Point]) -> dict[str, float]:
+    """Where on the curve each checkpoint was saved, for those of which that is known."""
+
+    def numbers(pattern: re.Pattern[str]) -> dict[str, int]:
+        named = {path: pattern.search(os.path.basename(path)) for path in paths}
+        return {path: int(found[1]) for path, found in named.items() if found}
+
+    steps, counts = numbers(_STEP_IN_NAME), numbers(_NUMBER_IN_NAME)
+    if not steps and counts:
+        # A finished run that evaluated once for each save, whether it counts from 0 or from 1.
+        last = max(counts.values())
+        if row.state == "succeeded" and len(curve) in (last, last + 1):
+            places = {path: len(curve) - 1 - (last - count) for path, count in counts.items()}
+            return {path: curve[place][0] for path, place in places.items() if place >= 0}
+        steps = {path: n for path, n in counts.items() if "epoch" not in os.path.basename(path)}
+        if last < len(curve) or not curve or last < curve[-1][0] / 2:
+            return {}  # `checkpoint_3` is the fourth save, where `checkpoint_3000` is a step
+    return {} if by.name in row.summary.counted_metrics else dict(steps)

@@ -6,8 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from math import fsum, hypot, isfinite, sqrt
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep.language.units import format_memory, format_time
 from ftsweep.language.values import spell
@@ -27,7 +28,7 @@ class Mean(Struct, frozen=True):
     value: float | None
     spread: float | None  # the pooled standard deviation of such repeats
     count: int
-    left_out: int  # failed, diverged, or without the metric
+    left_out: int  # failed, diverged, without the metric, or in an effect without a match
 
 
 class HeatMap(Struct, frozen=True):
@@ -37,11 +38,17 @@ class HeatMap(Struct, frozen=True):
 
 
 class Effect(Struct, frozen=True):
-    """The mean score at each value of one swept key."""
+    """The mean score at each value of one swept key, among trials that differ in nothing else.
+
+    `doubt` says why the data cannot tell: no trials are matched, so the means mix other settings;
+    the order of the best and the worst value is reversed at some settings; or seeds differ as much.
+    """
 
     key: str
     levels: dict[str, Mean]
     size: float  # between the highest mean and the lowest
+    matched: int = 0  # the number of settings of the other keys that the means are over
+    doubt: Literal["unmatched", "reversed", "noise"] | None = None
 
 
 def settings(trial: Trial) -> dict[str, str]:
@@ -124,18 +131,43 @@ class Analysis:
         return HeatMap(columns, rows, {cell: self._mean(found) for cell, found in members.items()})
 
     def effects(self) -> list[Effect]:
-        """One for each swept key but the seed, the largest first."""
-        effects = []
-        for key in self.keys:
-            if not is_seed(key):
-                order, labels = self._levels(key)
-                members: dict[str, list[int]] = {level: [] for level in order}
-                for index, label in enumerate(labels):
-                    members[label].append(index)
-                levels = {level: self._mean(found) for level, found in members.items()}
-                means = [mean.value for mean in levels.values() if mean.value is not None]
-                effects.append(Effect(key, levels, max(means) - min(means) if means else 0))
-        return sorted(effects, key=lambda effect: -effect.size)
+        """One for each swept key but the seed, the largest first, and unmatched ones last."""
+        keys = [key for key in self.keys if not is_seed(key)]
+        effects = [self._effect(key, place) for place, key in enumerate(keys)]
+        return sorted(effects, key=lambda effect: (not effect.matched, -effect.size))
+
+    def _effect(self, key: str, place: int) -> Effect:
+        """`place` is the key's in a setup."""
+        order, labels = self._levels(key)
+        others = [setup[:place] + setup[place + 1 :] for setup in self._setups]
+        scored: dict[tuple[str, ...], dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, score in enumerate(self._scores):
+            if score is not None:
+                scored[others[index]][labels[index]].append(index)
+        # Compare the most values that were tried side by side, wherever all of them were.
+        compared = max(scored.values(), key=len, default={}).keys()
+        matched = {s: at for s, at in scored.items() if len(at) > 1 and compared <= at.keys()}
+        levels = {}
+        for level in order:
+            members = [index for index, label in enumerate(labels) if label == level]
+            used = [
+                i for i in members if not matched or (others[i] in matched and level in compared)
+            ]
+            mean = self._mean(used)
+            levels[level] = structs.replace(mean, left_out=len(members) - mean.count)
+        means = {level: mean.value for level, mean in levels.items() if mean.value is not None}
+        if not matched:
+            size = max(means.values(), default=0) - min(means.values(), default=0)
+            return Effect(key, levels, size, doubt="unmatched")
+        low, high = min(means, key=means.__getitem__), max(means, key=means.__getitem__)
+        effect = Effect(key, levels, means[high] - means[low], matched=len(matched))
+        errors = [m.spread / sqrt(m.count) for m in (levels[low], levels[high]) if m.spread]
+        if effect.size < 2 * hypot(*errors):
+            return structs.replace(effect, doubt="noise")
+        pairs = ((self._mean(at[low]), self._mean(at[high])) for at in matched.values())
+        if any((first.value or 0) > (second.value or 0) for first, second in pairs):
+            return structs.replace(effect, doubt="reversed")
+        return effect
 
     def repeats(self) -> list[tuple[dict[str, str], Mean]]:
         """Each set of values but the seed, with the mean over its seeds, best first."""

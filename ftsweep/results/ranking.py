@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from math import isfinite
-from typing import Literal
 
 from msgspec import Struct
 
-from ftsweep.conventions.goals import usual_goal
+from ftsweep.conventions.goals import Goal as Goal
+from ftsweep.conventions.goals import known_goal
 from ftsweep.conventions.metrics import (
-    EVALUATION_LOSSES,
-    TEST_LOSSES,
     TIMING_ENDINGS,
     TRAINING_LOSSES,
+    default_metric,
     is_evaluation,
     meaning,
     stand_ins,
@@ -21,8 +20,6 @@ from ftsweep.conventions.metrics import (
 from ftsweep.errors import InputError, Problem
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.sweep.recipe import Metric
-
-Goal = Literal["min", "max"]
 
 _FAILED = ("failed", "lost")
 
@@ -33,6 +30,21 @@ class Ranking(Struct, frozen=True):
     name: str
     goal: Goal = "min"
     best: bool = False
+    assumed: bool = False  # nobody said which way is better, and the name does not tell
+    per: str | None = None  # only trials with the same value of this key are compared
+
+    def group(self, row: TrialStatus) -> str:
+        """The trial's value of `per`."""
+        trial = row.trial
+        parts = (trial.labels, trial.params, trial.varying) if self.per else ()
+        return next((str(part[self.per]) for part in parts if self.per and self.per in part), "")
+
+    def groups(self, rows: Iterable[TrialStatus]) -> dict[str, list[TrialStatus]]:
+        """The sets of trials that are compared with each other, in the order of the rows."""
+        groups: dict[str, list[TrialStatus]] = {}
+        for row in rows:
+            groups.setdefault(self.group(row), []).append(row)
+        return groups
 
     def value(self, row: TrialStatus) -> float | None:
         summary = row.summary
@@ -52,7 +64,10 @@ class Ranking(Struct, frozen=True):
         return value if self.goal == "min" else -value
 
     def sort(self, rows: Iterable[TrialStatus]) -> list[TrialStatus]:
-        """Sound trials, then failed ones with a value, those without one, and diverged ones."""
+        """Sound trials, then failed ones with a value, those without one, and diverged ones.
+
+        With `per`, one group follows another, each in that order.
+        """
 
         def place(row: TrialStatus) -> tuple[int, float]:
             value = self.value(row)
@@ -62,7 +77,7 @@ class Ranking(Struct, frozen=True):
                 return 2, 0
             return (1 if row.state in _FAILED else 0), self.signed(value)
 
-        return sorted(rows, key=place)
+        return [row for group in self.groups(rows).values() for row in sorted(group, key=place)]
 
 
 def metric_names(status: SweepStatus) -> list[str]:
@@ -81,33 +96,46 @@ def metric_name(status: SweepStatus) -> str:
     return main_ranking(status.metric, status.rows).name
 
 
-def main_ranking(metric: Metric, rows: Iterable[TrialStatus]) -> Ranking:
-    """The sweep's ranking: by its metric as the logs spell it, else by a loss or a pattern."""
+def main_ranking(metric: Metric, rows: Collection[TrialStatus]) -> Ranking:
+    """The sweep's ranking: by its metric as the trials spell it, else by the default."""
+    name = _main_name(metric, rows)
+    # A stored `max` was given or known. A stored `min` may be what an earlier release assumed.
+    goal = metric.goal if metric.goal_is_set else _evaluators_goal(name, rows)
+    goal = goal or ("max" if metric.goal == "max" else known_goal(name))
+    return Ranking(name, goal or "min", assumed=goal is None, per=metric.per)
+
+
+def _main_name(metric: Metric, rows: Iterable[TrialStatus]) -> str:
     wanted = metric.name or "eval_loss"
     logged: dict[str, float] = {}
     for row in rows:
+        if wanted in row.summary.metrics:  # the preset's own spelling beats its synonyms
+            return wanted
         logged |= row.summary.metrics
-        if wanted in logged:
-            break
-    if metric.name:
-        spelt = {meaning(name): name for name in logged}
-        if wanted in logged:  # the preset's own spelling beats its synonyms
-            spelt[meaning(wanted)] = wanted
-        found = (spelt[other] for other in stand_ins(wanted) if other in spelt)
-        return Ranking(next(found, wanted), metric.goal)
-    usual = (*EVALUATION_LOSSES, *TEST_LOSSES, *TRAINING_LOSSES, *metric.patterns)
-    name = next((name for name in usual if name in logged), "loss")
-    return Ranking(name, "max" if metric.goal == "max" else usual_goal(name))
+    if not metric.name:
+        return default_metric(logged, metric.patterns) or "loss"
+    spelt = {meaning(name): name for name in logged}
+    return next((spelt[other] for other in stand_ins(wanted) if other in spelt), wanted)
+
+
+def _evaluators_goal(name: str, rows: Iterable[TrialStatus]) -> Goal | None:
+    return next((row.summary.goals[name] for row in rows if name in row.summary.goals), None)
 
 
 def ranking(
-    status: SweepStatus, name: str | None = None, best: bool = False, goal: Goal | None = None
+    status: SweepStatus,
+    name: str | None = None,
+    best: bool = False,
+    goal: Goal | None = None,
+    per: str | None = None,
 ) -> Ranking:
-    """The ranking by `name`, or by the sweep's metric. Another's goal is guessed from its name."""
+    """The ranking by `name`, or by the sweep's metric. `goal` and `per` beat the sweep's."""
     main = main_ranking(status.metric, status.rows)
     if not name or name in (main.name, status.metric.name):
-        return Ranking(main.name, goal or main.goal, best)
-    return Ranking(name, goal or usual_goal(name), best)
+        name, goal = main.name, goal or (None if main.assumed else main.goal)
+    else:
+        goal = goal or _evaluators_goal(name, status.rows) or known_goal(name)
+    return Ranking(name, goal or "min", best, assumed=goal is None, per=per or main.per)
 
 
 def check_logged(status: SweepStatus, name: str | None, field: str) -> None:
@@ -128,10 +156,23 @@ def absence(metric: Metric, rows: Collection[TrialStatus]) -> str:
     if any(name in row.summary.metrics for row in rows):
         return ""
     others = list({other: None for row in rows for other in row.summary.metrics})
-    choice = (
-        f" Set metric.name to one of {', '.join(others[:12])}, or" if others else " Print it, or"
+    choice = f" Set metric.name to one of {', '.join(others[:12])}." if others else ""
+    line = next(filter(None, (row.summary.unread_line for row in rows)), "")
+    return f"No trial has logged {name}, so none is ranked.{choice} {how_to_read(line)}"
+
+
+def how_to_read(line: str) -> str:
+    """How to have a metric read. `line` is one of the output that looks like a metric, if any."""
+    files = (
+        "have the trainer write its TensorBoard, CSV or JSON files under ${{ trial.dir }},"
+        " and name unusual ones in metric.files."
     )
-    return f"No trial has logged {name}, so none is ranked.{choice} add metric.patterns."
+    if not line:
+        return f"Print it as `step 10 val_loss: 0.5`, or {files}"
+    return (
+        f"This line looks like a metric: `{line}`. To have it read, add a regular expression with"
+        f" ( ) around its number to metric.patterns and submit again, or {files}"
+    )
 
 
 def rank(

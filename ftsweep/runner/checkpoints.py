@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import re
@@ -13,7 +14,38 @@ _WEIGHTS = re.compile(
 )
 
 
+DEFAULT = "checkpoint-*"
+# Lightning's, with no logger or below a logger's `<name>/<version>`, and then accelerate's.
+_LAYOUTS = (
+    *("*.ckpt", "checkpoints/*.ckpt", "*/*/checkpoints/*.ckpt"),
+    *("step_[0-9]*", "epoch_[0-9]*", "checkpoint_[0-9]*", "checkpoints/checkpoint_[0-9]*"),
+)
+_ACCELERATES_LAST = "random_states_0.pkl"  # the last file of its `save_state`
+
+
 def complete(folder: str, pattern: str) -> list[str]:
+    """The complete checkpoints under `folder`, oldest first.
+
+    Where the default pattern finds none, Lightning's and accelerate's layouts are tried.
+    """
+    found = matching(folder, pattern)
+    return found if found or pattern != DEFAULT else _in_other_layouts(folder)
+
+
+def _in_other_layouts(folder: str) -> list[str]:
+    """Names such as `last.ckpt` and `epoch_1` beside `step_500` give no order, so times do."""
+    found = []
+    for layout in _LAYOUTS if os.path.isdir(folder) else ():
+        for name in glob.glob(layout, root_dir=folder):
+            path = os.path.join(folder, name)
+            last = path if name.endswith(".ckpt") else os.path.join(path, _ACCELERATES_LAST)
+            with contextlib.suppress(OSError):  # it is being written, or was just removed
+                if _is_complete(last, from_trainer=False):
+                    found.append((os.path.getmtime(last), _order(name), path))
+    return [path for *_, path in sorted(found)]
+
+
+def matching(folder: str, pattern: str) -> list[str]:
     """The complete checkpoints under `folder`, oldest first by the numbers in their names."""
     paths = [
         os.path.join(folder, name)
@@ -36,7 +68,7 @@ def _may_be_trainers_first(path: str) -> bool:
         names = os.listdir(path) if re.search(r"/checkpoint-\d+$", path) else []
     except OSError:
         return False
-    from_accelerate = "random_states_0.pkl" in names  # the last file of its `save_state`
+    from_accelerate = _ACCELERATES_LAST in names
     return not from_accelerate and any(map(_WEIGHTS.fullmatch, names))
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -25,12 +26,13 @@ class Results(Struct, frozen=True, kw_only=True):
     by: Ranking
     timelines: dict[str, tuple[Account, ...]]  # by trial id: one for each attempt
     checkpoints: dict[str, list[str]]  # by trial id; empty unless they were asked for
+    best_checkpoints: dict[str, str | None] = {}  # by trial id
 
 
 def places(rows: Iterable[TrialStatus], by: Ranking) -> list[int | None]:
-    """The place of each ranked row, from 1. Only sound trials have one."""
-    numbers = itertools.count(1)
-    return [None if by.score(row) is None else next(numbers) for row in rows]
+    """The place of each ranked row, from 1 in each of its groups. Only sound trials have one."""
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+    return [None if by.score(row) is None else next(numbers[by.group(row)]) for row in rows]
 
 
 def destination(path: str | Path) -> tuple[Path, bool]:

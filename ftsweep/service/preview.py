@@ -19,7 +19,7 @@ from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.resolve import Choices, resolve
 from ftsweep.expansion.shell_script import shell_script
 from ftsweep.language.preset import Preset
-from ftsweep.sweep.policy_text import describe_policies
+from ftsweep.sweep.policy_text import describe_metric, describe_policies
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
@@ -51,7 +51,7 @@ class Preview:
         self._rejected: set[str] = set()  # those of them that go out again
         self._unsent: set[str] = set()  # those that do if the preset now asks for something else
         self.clash: Problem | None = None
-        self.reconfigures = False  # submitting would change the sweep's policies, or its search
+        self.reconfigures = False  # submitting would change the sweep's metric, policies or search
         self._attempts: dict[str, int] = {}
         self._trials: list[Trial] | None = None
         self._sweep: OpenSweep | None = None
@@ -65,7 +65,10 @@ class Preview:
             old = sweep.recipe
             resumes = sweep.ledger.halted and draws is not None
             self.reconfigures = (
-                resumes or old.policy != recipe.policy or old.search != recipe.search
+                resumes
+                or old.metric != recipe.metric
+                or old.policy != recipe.policy
+                or old.search != recipe.search
             )
             for trial, attempts in sweep.attempts.items():
                 taken[trial] = sweep.ledger.trial(trial)
@@ -181,7 +184,9 @@ class Preview:
         return [warning for trial in trials for warning in self.plan(trial).warnings]
 
     def policies(self) -> list[str]:
-        return describe_policies(self.recipe)
+        """The policies that are on, and how the trials will be ranked."""
+        recipe = self.recipe
+        return list(dict.fromkeys([*describe_policies(recipe), describe_metric(recipe.metric)]))
 
 
 def _asks(trial: Trial) -> object:

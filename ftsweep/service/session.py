@@ -141,7 +141,7 @@ class Session:
     def results(
         self, status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking, format: str
     ) -> Results:
-        """What a report in `format` says of these rows. Only JSON needs their folders read."""
+        """What a report in `format` says of these rows. Only JSON lists their checkpoints."""
         from ftsweep.service.export import Results
 
         listed = rows if format == "json" else ()
@@ -151,6 +151,7 @@ class Session:
             by=by,
             timelines={row.trial.id: self.timeline(row) for row in rows},
             checkpoints={row.trial.id: self.checkpoints(row) for row in listed},
+            best_checkpoints={row.trial.id: self.best_checkpoint(row, by) for row in rows},
         )
 
     def export(

@@ -2,11 +2,25 @@
 
 from __future__ import annotations
 
+from ftsweep.conventions.goals import Goal, known_goal
 from ftsweep.sweep.phrases import counted, duration
-from ftsweep.sweep.recipe import Recipe
+from ftsweep.sweep.recipe import Metric, Recipe
 from ftsweep.sweep.states import CAUSES
 
 SPENT = "the GPU-hour budget is spent; raise policy.max_gpu_hours and submit again"
+
+
+def direction(goal: Goal, assumed: bool) -> str:
+    way = "higher" if goal == "max" else "lower"
+    return f"{way} is assumed to be better" if assumed else f"{way} is better"
+
+
+def describe_metric(metric: Metric) -> str:
+    """How trials will be ranked, as far as that is known before any has run."""
+    known = metric.goal if metric.goal_is_set else known_goal(metric.name or "loss")
+    name = metric.name or "their evaluation loss, or else their training loss"
+    per = f", within each {metric.per}" if metric.per else ""
+    return f"Trials are judged by {name}{per}; {direction(known or metric.goal, not known)}."
 
 
 def describe_policies(recipe: Recipe) -> list[str]:
@@ -42,10 +56,7 @@ def describe_policies(recipe: Recipe) -> list[str]:
             f"{search.method} search: {counted(search.trials, 'draw')}, seed {search.seed}{rounds}."
         )
     if policy.halving or (search and search.method == "tpe"):
-        better = "higher" if recipe.metric.goal == "max" else "lower"
-        lines.append(
-            f"Trials are judged by {recipe.metric.name or 'their loss'}; {better} is better."
-        )
+        lines.append(describe_metric(recipe.metric))
     if recipe.snapshot:
         lines.append("Jobs run a copy of the code taken at submission.")
     return lines

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep.conventions.goals import usual_goal as usual_goal  # released under this name
 from ftsweep.sweep.formats import Format2
 from ftsweep.sweep.notify import Notify
 
+_LOWER_IS_SET = re.compile(r"""(?mi)^metric[:.](?:.*\n )*?.*\bgoal["']?[:=] *["']?min""")
+
 
 class Metric(Struct, frozen=True, omit_defaults=True):
-    """What ranks the trials. With no name, `eval_loss` does where it is logged, else `loss`."""
+    """What ranks the trials. With no name, an evaluation loss does, else the training loss."""
 
     name: str | None = None
     goal: Literal["min", "max"] = "min"
     patterns: dict[str, str] = {}
+    goal_is_set: bool = False  # by the preset; otherwise `goal` is judged from the name
+    files: Format2[tuple[str, ...]] = ()  # globs, from the trial's folder
+    per: Format2[str | None] = None
 
 
 class Retry(Struct, frozen=True, omit_defaults=True):
@@ -96,6 +102,12 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     search: Search | None = None
     snapshot: bool = False
     notify: Notify | None = None
+
+    def __post_init__(self) -> None:
+        # Release 0.1.0 stored `min` alike for a goal that was given and for one that it assumed.
+        unsure = self.metric.goal == "min" and not self.metric.goal_is_set
+        if unsure and any(map(_LOWER_IS_SET.search, (self.text, *self.sets))):
+            structs.force_setattr(self, "metric", structs.replace(self.metric, goal_is_set=True))
 
     @property
     def backend(self) -> str:

@@ -63,7 +63,9 @@ def findings_json(findings: Iterable[tuple[str, Finding]]) -> dict[str, Any]:
     return {"findings": listed}
 
 
-def trial_json(row: TrialStatus, checkpoints: list[str]) -> dict[str, Any]:
+def trial_json(
+    row: TrialStatus, checkpoints: list[str], best_checkpoint: str | None
+) -> dict[str, Any]:
     """One trial of `status --json`."""
     trial, attempt, summary = row.trial, row.attempt, row.summary
     return {
@@ -80,7 +82,9 @@ def trial_json(row: TrialStatus, checkpoints: list[str]) -> dict[str, Any]:
         "metrics": finite(summary.metrics),
         "dir": trial.dir,
         "checkpoints": checkpoints,
+        "best_checkpoint": best_checkpoint,
         "step": summary.step,
+        "step_is_counted": summary.step_is_counted,
         "total_steps": summary.total_steps,
         "note": attempt.note,
         "evidence": list(summary.evidence),
@@ -101,9 +105,18 @@ def results_json(results: Results) -> dict[str, Any]:
             }
             for spent in results.timelines[row.trial.id]
         ]
-        trial = trial_json(row, results.checkpoints[row.trial.id])
+        trial = trial_json(
+            row, results.checkpoints[row.trial.id], results.best_checkpoints[row.trial.id]
+        )
         trials.append(trial | {"timeline": attempts[-1]["timeline"], "attempts": attempts})
-    return {"sweep": results.status.name, "metric": results.by.name, "trials": trials}
+    return {
+        "sweep": results.status.name,
+        "metric": results.by.name,
+        "goal": results.by.goal,
+        "goal_is_assumed": results.by.assumed,
+        "per": results.by.per,
+        "trials": trials,
+    }
 
 
 def resources_json(resources: Resources) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ftsweep.results.ranking import metric_name
 from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
 from ftsweep.sweep.states import CAUSES
+from ftsweep.wording.steps import step_text
 from ftsweep.wording.sweeps import tally
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def status_table(status: SweepStatus, rows: Iterable[TrialStatus]) -> Table:
 def _status_cells(row: TrialStatus, metrics: list[str]) -> list[str]:
     attempt, summary = row.attempt, row.summary
     elapsed = attempt.elapsed(time.time())
-    step = "" if summary.step is None else str(summary.step)
+    step = step_text(summary)
     notes = (
         "diverged" if summary.diverged else "",
         "" if row.cause in (None, "error") else CAUSES.get(row.cause or "", ""),

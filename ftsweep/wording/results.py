@@ -16,6 +16,7 @@ from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.results.timeline import MOMENTS, PHASES, Account, utc
 from ftsweep.service.export import Results, places
 from ftsweep.wording.json_output import finite, results_json
+from ftsweep.wording.steps import step_text
 from ftsweep.wording.tables import Table, cell_text, csv_table, markdown_table
 
 _FIRST = ("rank", "name", "id", "state", "cause", "diverged")
@@ -30,7 +31,7 @@ _FIXED = (
     *(*_COMMON_PARAMETERS, "wandb_run_id"),
     *("epoch", "global_step", "samples_per_second", "steps_per_second", "gpu_hours", *MOMENTS),
     *(f"{phase}_seconds" for phase in PHASES),
-    *("replaces", "replaced_by", "dir"),
+    *("replaces", "replaced_by", "dir", "best_checkpoint"),
 )
 
 
@@ -59,6 +60,7 @@ def records(results: Results) -> tuple[list[str], list[dict[str, Any]]]:
         }
         cells = {column: sections[part].get(name) for column, (part, name) in columns.items()}
         cells |= _fixed_cells(row, results.timelines[row.trial.id][-1], now)
+        cells["best_checkpoint"] = results.best_checkpoints.get(row.trial.id)
         cells |= {"rank": place} | dict.fromkeys(best, by.value(row))
         found.append({column: cells[column] for column in header})
     return header, found
@@ -137,7 +139,7 @@ def table(status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking) -> Tabl
                 row.state + "".join(f" ({note})" for note in notes),
                 *("" if value is None else f"{value:.6g}" for value in values),
                 *(setting(row.trial, key) for key in keys),
-                cell_text(row.summary.step),
+                step_text(row.summary),
             ]
         )
     header, *body = ([printable(cell) for cell in line] for line in lines)

@@ -78,9 +78,9 @@ def grid(row):
 
 def test_effects_take_means_over_seeds_first(grid):
     a, b = Analysis(grid, BY).effects()
-    assert (a.key, a.size, b.key, b.size) == ("a", 6.5, "b", 1)
-    assert a.levels == {"1": Mean(3.5, pytest.approx(1), 4, 0), "2": Mean(10, None, 1, 3)}
-    assert b.levels["8"] == Mean(6, pytest.approx(sqrt(2)), 3, 1)
+    assert (a.key, a.size, b.key, b.size) == ("a", 8, "b", 3)
+    assert a.levels == {"1": Mean(2, pytest.approx(sqrt(2)), 2, 2), "2": Mean(10, None, 1, 3)}
+    assert b.levels["8"] == Mean(2, pytest.approx(sqrt(2)), 2, 2)
     best = Analysis(grid, BY).repeats()[0]
     assert best == ({"a": "1", "b": "8"}, Mean(2, pytest.approx(sqrt(2)), 2, 0))
 

@@ -7,10 +7,12 @@ from typing import Literal
 import click
 
 from ftsweep.cli import options
-from ftsweep.cli.output import report_staleness, show_table
+from ftsweep.cli.output import report_staleness, say, show_table
+from ftsweep.results.basis import basis_of
 from ftsweep.results.ranking import check_logged, ranking
 from ftsweep.service.selection import Query
 from ftsweep.service.sweeps import open_sweep
+from ftsweep.wording.basis import describe_basis, doubts
 from ftsweep.wording.results import render, table
 from ftsweep.workspace import Workspace
 
@@ -47,4 +49,8 @@ def command(
         show_table(*table(status, rows, by))
     else:
         click.echo(render(session.results(status, rows, by, format_), format_), nl=False)
+    basis = basis_of(status, by)
+    say(describe_basis(basis))
+    for doubt in doubts(basis):
+        say(f"note: {doubt}")
     session.save_metrics()

@@ -6,6 +6,7 @@ import click
 
 from ftsweep.cli import options
 from ftsweep.cli.output import report_staleness, say, show_json, show_table
+from ftsweep.results.ranking import ranking
 from ftsweep.service.selection import Query
 from ftsweep.service.sweeps import open_sweep
 from ftsweep.wording.json_output import (
@@ -29,7 +30,11 @@ def command(sweep: str, trials: tuple[str, ...], where: str | None, as_json: boo
     report_staleness(status)
     rows = session.trials(Query(names=trials, where=where), status=status).rows
     if as_json:
-        listed = [trial_json(row, session.checkpoints(row)) for row in rows]
+        by = ranking(status)
+        listed = [
+            trial_json(row, session.checkpoints(row), session.best_checkpoint(row, by))
+            for row in rows
+        ]
         show_json({"sweep": status.name, "trials": listed})
     else:
         show_table(*status_table(status, rows))
