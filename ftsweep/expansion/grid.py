@@ -12,11 +12,12 @@ from ftsweep.errors import Place
 from ftsweep.expansion import counting
 from ftsweep.expansion.cells import Positions
 from ftsweep.expansion.explain import Explanation, explain
+from ftsweep.expansion.key_values import KeyValues
 from ftsweep.expansion.random_search import random_draws
 from ftsweep.expansion.resolve import build_key_values, recipe_layer
 from ftsweep.expansion.revise import apply_changes
 from ftsweep.expansion.trial_builder import TrialBuilder
-from ftsweep.expansion.trial_names import NameRegister, changed_keys
+from ftsweep.expansion.trial_names import NameRegister, changed_keys, seen_values
 from ftsweep.language.layer import Entries
 from ftsweep.language.overrides import read_sets
 from ftsweep.language.preset import Preset
@@ -53,6 +54,7 @@ class Grid:
         self._earlier = list(
             {key: None for old in taken.values() if not old.point.changes for key in old.varying}
         )
+        self._seen = seen_values(taken)
         self._revised: dict[str, Trial] = {}
         self.builder = self._make_builder({})
         self.combinations = math.prod(len(axis.rows) for axis in self.builder.key_values.axes)
@@ -62,9 +64,8 @@ class Grid:
         key_values = build_key_values(
             self._layer, recipe, traits, self._created, self.draws, changes
         )
-        return TrialBuilder(
-            key_values, self._taken, [*self._earlier, *changed_keys(key_values, self._taken)]
-        )
+        earlier = [*self._earlier, *changed_keys(key_values, self._taken)]
+        return TrialBuilder(key_values, self._taken, earlier, self._seen)
 
     def __iter__(self) -> Iterator[Trial]:
         builder, register = self.builder, NameRegister(self._taken)
@@ -117,6 +118,10 @@ class Grid:
     def _builder_with(self, changes: Sequence[str]) -> TrialBuilder:
         return self._make_builder(read_sets(changes).fixed) if changes else self.builder
 
+    def values_of(self, trial: Trial) -> tuple[KeyValues, Positions]:
+        """The keys that a trial was made from, and where it stands among their values."""
+        return self._builder_with(trial.point.changes).key_values, self._positions(trial.point)
+
     def explain(self, trial: Trial) -> Explanation:
         return explain(self._builder_with(trial.point.changes), self._positions(trial.point), trial)
 
@@ -127,7 +132,7 @@ class Grid:
         changes = (*trial.point.changes, *settled)
         taken = {**self._revised, trial.id: trial, **self._taken}
         key_values = self._builder_with(changes).key_values
-        builder = TrialBuilder(key_values, taken, [*self._earlier, *trial.varying])
+        builder = TrialBuilder(key_values, taken, [*self._earlier, *trial.varying], self._seen)
         with Place(file=self.recipe.source):
             found = builder.identify(positions)
             revised = builder.build(found, NameRegister(taken), self._point(positions, changes))

@@ -273,7 +273,11 @@ class KeyValues:
         if template is None:
             return
         for name in template.names:
-            self._name(name, len(self.layer.rules), "", None)
+            self.named(name)
+
+    def named(self, name: str) -> Cell[Any]:
+        """What a name in an expression stands for after all rules. Raises InputError."""
+        return self._name(name, len(self.layer.rules), "", None)
 
     def key_of(self, name: str) -> str:
         """The key that a name in an expression stands for."""

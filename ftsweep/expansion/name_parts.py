@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 from ftsweep.language.scalars import is_number
 from ftsweep.language.values import spell
@@ -27,6 +27,36 @@ _SHORT = {
     "lora_rank": "r",
     "lora_alpha": "alpha",
 }
+_LONGEST = 40
+
+
+class Cut(NamedTuple):
+    """What a name keeps of a key's texts, so that they stay apart."""
+
+    parts: int = 0  # of a path that is too long to keep whole; 0 where the file's name is enough
+    from_end: bool = False  # what is still too long loses its start, and not its end
+
+
+def cut_for(texts: Collection[str]) -> Cut:
+    """The cut that tells these texts apart, with as little of each path as it takes."""
+    parts = 0
+    if len(set(map(stem, texts))) < len(texts):
+        deepest = max(text.count("/") for text in texts) + 1
+        enough = (n for n in range(1, deepest) if len({_end(t, n) for t in texts}) == len(texts))
+        parts = next(enough, deepest)
+    kept = {_kept(text, parts) for text in texts}
+    starts, ends = {text[:_LONGEST] for text in kept}, {text[-_LONGEST:] for text in kept}
+    return Cut(parts, from_end=len(ends) > len(starts))
+
+
+def _kept(text: str, parts: int) -> str:
+    if not parts:
+        return stem(text)
+    return text if len(text.strip("/")) <= _LONGEST else _end(text, parts)
+
+
+def _end(path: str, parts: int) -> str:
+    return "/".join(path.rstrip("/").split("/")[-parts:])
 
 
 def abbreviate(keys: Sequence[str]) -> dict[str, str]:
@@ -44,7 +74,7 @@ def _abbreviation(key: str) -> str:
     return words[0] if len(words) == 2 else "".join(word[0] for word in words)
 
 
-def fragment(word: str, value: Any, whole_path: bool = False) -> str:
+def fragment(word: str, value: Any, cut: Cut) -> str:
     """One value's share of a default name: `lr1e-5`, `adam`, `no-bf16`, or nothing for null."""
     if value is None:
         return ""
@@ -56,8 +86,8 @@ def fragment(word: str, value: Any, whole_path: bool = False) -> str:
         return legal(f"{word}{'_' if word[-1].isdigit() else ''}{text.replace('+', '')}")
     if not isinstance(value, str):
         text = "-".join(re.findall(r"[\w.-]+", text))
-    elif not whole_path:
-        text = stem(text)
+    else:
+        text = _kept(text, cut.parts)
     if (
         not isinstance(value, str)
         or len(text) < 2
@@ -65,7 +95,9 @@ def fragment(word: str, value: Any, whole_path: bool = False) -> str:
         or text in ("none", "off", "yes", "auto")
     ):
         text = f"{word}-{text}"
-    return legal(text)[:40].rstrip("-")
+    if cut.from_end and len(legal(text)) > _LONGEST:
+        return re.sub(r"[^A-Za-z0-9._-]+", "-", text)[-_LONGEST:].strip(".-") or legal(text)
+    return legal(text)[:_LONGEST].rstrip("-")
 
 
 def stem(path: str) -> str:

@@ -74,7 +74,11 @@ class TrialBuilder:
     """
 
     def __init__(
-        self, key_values: KeyValues, taken: Mapping[str, Trial], earlier: Iterable[str]
+        self,
+        key_values: KeyValues,
+        taken: Mapping[str, Trial],
+        earlier: Iterable[str],
+        seen: Mapping[str, Collection[str]] = {},
     ) -> None:
         self.key_values, self._taken = key_values, taken
         self.parts = parts = Parts(key_values)
@@ -95,7 +99,7 @@ class TrialBuilder:
             [key_values.cell("run.auto_resume")],
             lambda value: known(value) is True and key_values.traits.shares_files,
         )
-        self._namer = TrialNamer(key_values, earlier)
+        self._namer = TrialNamer(key_values, earlier, seen)
 
     def _make_frame(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ftsweep.expansion import name_parts
@@ -19,14 +19,29 @@ from ftsweep.sweep.trial import Trial
 
 _LONGEST = 80
 _SAMPLED = 500
+Seen = Mapping[str, Collection[str]]
+
+
+def seen_values(taken: Mapping[str, Trial]) -> Seen:
+    """The values that have varied in a sweep, by key, in the order that its names have them."""
+    seen: dict[str, set[str]] = {}
+    for trial in taken.values():
+        for key, text in trial.varying.items():
+            seen.setdefault(key, set()).add(text)
+    return seen
 
 
 class TrialNamer:
-    """Names trials. `earlier` are the keys that vary among the sweep's existing ones."""
+    """Names trials. `earlier` are the keys that vary among the sweep's existing ones.
 
-    def __init__(self, key_values: KeyValues, earlier: Iterable[str]) -> None:
-        self._key_values = key_values
-        named = _varying_keys(key_values, earlier)
+    The keys in `seen` come first and keep their order, however a later preset lists its axes.
+    """
+
+    def __init__(self, key_values: KeyValues, earlier: Iterable[str], seen: Seen) -> None:
+        self._key_values, self._seen = key_values, seen
+        places = {key: place for place, key in enumerate(seen)}
+        varying = _varying_keys(key_values, earlier).items()
+        named = dict(sorted(varying, key=lambda item: places.get(keys.short(item[0]), len(places))))
         words = name_parts.abbreviate([keys.short(key) for key in named])
         self._cells = [self._cell(k, words[keys.short(k)], used).at for k, used in named.items()]
         self.template = (
@@ -35,10 +50,10 @@ class TrialNamer:
 
     def _cell(self, key: str, word: str, used: bool) -> Cell[tuple[str, str, str]]:
         texts = {d.value for d in self._key_values.definitions(key) if isinstance(d.value, str)}
-        alike = len({name_parts.stem(text) for text in texts}) < len(texts)
-        return derive(
-            [self._key_values.cells[key]], functools.partial(_show, key, word, used, alike)
-        )
+        if texts and not any("${{" in text for text in texts):  # which a stored value never has
+            texts.update(self._seen.get(keys.short(key), ()))
+        show = functools.partial(_show, key, word, used, name_parts.cut_for(texts))
+        return derive([self._key_values.cells[key]], show)
 
     def describe(self, positions: Positions) -> tuple[dict[str, str], str]:
         """The values that vary, and the default name."""
@@ -128,8 +143,8 @@ def _same_parameter(stored: Any, value: Any) -> bool:
     return stored in (value, switched) or canonical(stored) == canonical(value)
 
 
-def _show(key: str, word: str, used: bool, alike: bool, value: Any) -> tuple[str, str, str]:
-    """A key, its value as typed, and its part of the name. `alike`: its paths share a file name."""
+def _show(key: str, word: str, used: bool, cut: name_parts.Cut, value: Any) -> tuple[str, str, str]:
+    """A key, its value as typed, and its part of the name."""
     value = None if value is ABSENT else known(value)
     if isinstance(value, tuple):
         value = " ".join(map(known, value))
@@ -138,7 +153,7 @@ def _show(key: str, word: str, used: bool, alike: bool, value: Any) -> tuple[str
     elif key.startswith("labels.") and not value[:1].isdigit():
         part = names.legal(value)
     else:
-        part = name_parts.fragment(word, value, alike)
+        part = name_parts.fragment(word, value, cut)
     return keys.short(key), spell(value), f"_{part}" if part else ""
 
 

@@ -158,6 +158,9 @@ def test_gpu_hours_are_unknown_without_a_time_limit():
     assert grid("resources: {gpus: 1}").gpu_hours() is None
 
 
+DEEP = "/scratch/projects/instruction-tuning/experiments/2025"
+
+
 @pytest.mark.parametrize(
     ("axes", "names"),
     [
@@ -167,6 +170,14 @@ def test_gpu_hours_are_unknown_without_a_time_limit():
         ("{resources.gpus: [1, 2]}", ["gpus1", "gpus2"]),
         ("{learning_rate: [3e-5]}", ["lr3e-5"]),
         ("{m: [[q, v], null]}", ["m-q-v", "trial"]),
+        (
+            f"{{model: [{DEEP}/warm/checkpoint-500, {DEEP}/cold/checkpoint-500]}}",
+            ["warm-checkpoint-500", "cold-checkpoint-500"],
+        ),
+        (
+            f"{{data: [/d/{'mix-' * 12}v1.jsonl, /d/{'mix-' * 12}v2.jsonl]}}",
+            [f"x-{'mix-' * 9}v1", f"x-{'mix-' * 9}v2"],
+        ),
     ],
 )
 def test_default_names(axes, names):
@@ -255,3 +266,18 @@ def test_an_extension_is_named_by_the_fixed_value_that_changed():
         {"seed": seed, "max_steps": "15"} for seed in ("1", "2")
     ]
     assert later[0].name == "seed1_steps15"
+
+
+def test_names_keep_one_order_of_their_parts_within_a_sweep():
+    first = trials("grid: {learning_rate: [1e-3, 1e-4], weight_decay: [0, 0.1]}")
+    text = "grid: {seed: [1, 2], weight_decay: [0, 0.1]}\nparams: {learning_rate: 1e-3}"
+    assert first[0].name == "lr1e-3_wd0"
+    assert trials(text, taken=first)[0].name == "lr1e-3_wd0_seed1"
+    assert grid(text, taken=first).revise(trials(text, taken=first)[0], ["x=1"]).name == (
+        "lr1e-3_wd0_seed1_x1"
+    )
+
+
+def test_a_later_path_is_told_from_the_sweeps_earlier_ones():
+    first = trials(f"grid: {{model: [{DEEP}/a/final, {DEEP}/b/final]}}")
+    assert one(f"params: {{model: {DEEP}/c/final}}", taken=first).name == "c-final"
