@@ -12,6 +12,7 @@ from typing import Any
 from ftsweep import debug
 from ftsweep.backends.beaker.base_spec import base, base_spec
 from ftsweep.backends.beaker.client import Beaker, CommandError
+from ftsweep.backends.beaker.evaluation import MOUNT, result_dataset
 from ftsweep.backends.beaker.log import read_log
 from ftsweep.backends.beaker.naming import experiment_name
 from ftsweep.backends.beaker.spec import build, gpu_clusters, serialize
@@ -48,6 +49,7 @@ class BeakerBackend(Backend):
         title="Beaker",
         hosted=True,
         base=base,
+        results_mount=MOUNT,
         settings=(
             Setting("workspace", "text", "Such as org/name; default: the beaker command's own"),
             Setting("budget", "text", "The budget to charge, unless the workspace has a default"),
@@ -87,9 +89,16 @@ class BeakerBackend(Backend):
 
     def submit(self, batch: Batch) -> Answer:
         (job,) = batch.jobs
+        results = ""
+        if parent := job.trial.parent:
+            try:
+                results = result_dataset(self._beaker(batch.env), parent.job_id)
+            except CommandError as error:  # nothing has been created yet
+                hopeless = error.fault in ("missing", "refused", "login")
+                return Answer("rejected" if hopeless else "deferred", message=str(error))
         try:
             with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".json") as file:
-                file.write(serialize(build(job)[0]))
+                file.write(serialize(build(job, results)[0]))
                 file.flush()
                 made = self._beaker(batch.env).objects(*_create(job, file.name))
         except CommandError as error:

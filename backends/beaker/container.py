@@ -6,6 +6,7 @@ import posixpath
 
 from msgspec import Struct
 
+from ftsweep.backends.beaker.evaluation import CHOSEN, choosing_lines
 from ftsweep.backends.beaker.naming import port
 from ftsweep.backends.contract import Job
 from ftsweep.errors import InputError, Problem
@@ -13,7 +14,10 @@ from ftsweep.expansion.shell_script import LateWords, unquote_late_numbers
 from ftsweep.sweep.trial import CHECKPOINT, HOST, NODE_RANK, NUMBER, PORT
 
 # What differs between replicas is known only inside them, from Beaker's variables.
-_LATE = LateWords({HOST: "BEAKER_LEADER_REPLICA_HOSTNAME", NODE_RANK: "BEAKER_REPLICA_RANK"})
+# So is an evaluation's checkpoint.
+_LATE = LateWords(
+    {HOST: "BEAKER_LEADER_REPLICA_HOSTNAME", NODE_RANK: "BEAKER_REPLICA_RANK", CHECKPOINT: CHOSEN}
+)
 _MAX_ARGUMENT = 128 * 1024 - 1  # Linux refuses to start a program with a longer one
 
 
@@ -39,7 +43,9 @@ def launch(job: Job) -> Launch:
     argv = [bind(word) for word in trial.argv]
     env = {name: bind(value) for name, value in trial.env.items()}
     late = [name for name, value in env.items() if _LATE.found_in(value)]
-    lines = [f"export {_LATE.word(f'{name}={env.pop(name)}')}" for name in late]
+    reads_checkpoint = any(CHECKPOINT in text for text in (*argv, *env.values(), trial.setup))
+    lines = choosing_lines(trial) if reads_checkpoint else []
+    lines += [f"export {_LATE.word(f'{name}={env.pop(name)}')}" for name in late]
     if trial.workdir != job.recipe.workdir:
         lines.append(f"cd {_LATE.word(trial.workdir)}")
     if trial.config is not None and trial.config_path:
@@ -93,7 +99,7 @@ def _refuse_the_impossible(job: Job) -> None:
     # The same path written out by the user means the image's interpreter, which may well exist.
     our_python = any("ftsweep.python" in text for text in (recipe.text, *recipe.sets))
     for field, values in texts.items():
-        if any(CHECKPOINT in value for value in values):
+        if not trial.parent and any(CHECKPOINT in value for value in values):
             remedy = "Remove attempt.checkpoint, or mount the checkpoint with backend.datasets."
             raise refuse(field, no_checkpoint, remedy)
         if our_python and any(recipe.python in value for value in values):

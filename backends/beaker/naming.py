@@ -21,7 +21,10 @@ def title(job: Job) -> str:
     """The experiment's description."""
     name = job.trial.name
     usual = name if name.startswith(job.sweep) else f"{job.sweep}-{name}"
-    return str(job.trial.settings.get("name") or usual).replace(NUMBER, str(job.attempt))
+    chosen, parent = job.trial.settings.get("name"), job.trial.parent
+    if chosen and parent:  # the name is its trial's
+        chosen = f"{chosen}/{parent.evaluation}"
+    return str(chosen or usual).replace(NUMBER, str(job.attempt))
 
 
 def experiment_name(job: Job) -> str:
@@ -37,6 +40,8 @@ def port(job: Job) -> int:
     """
     point, recipe = job.trial.point, job.recipe
     start = int(_digest(job.sweep, recipe.text, recipe.sets, point.changes, job.attempt), 16)
+    if job.trial.parent:  # it has its trial's point
+        start += int(job.trial.id, 16)
     index = point.draw or 0
     for position in point.positions:
         index = index * 37 + position

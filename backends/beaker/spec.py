@@ -10,6 +10,7 @@ from typing import Any
 
 from ftsweep.backends.beaker.base_spec import base_command, base_spec
 from ftsweep.backends.beaker.container import launch
+from ftsweep.backends.beaker.evaluation import results_mount
 from ftsweep.backends.beaker.naming import title
 from ftsweep.backends.contract import Job
 from ftsweep.errors import InputError, Problem, closest
@@ -18,22 +19,28 @@ from ftsweep.sweep.trial import Resources, Trial
 _SOURCES = ("beaker", "hostPath", "weka", "result", "secret", "volume")
 
 
-def build(job: Job) -> tuple[dict[str, Any], list[Problem]]:
-    """The spec and its warnings. Raises InputError for a trial that cannot work on Beaker."""
+def build(job: Job, results: str = "RESULT_DATASET") -> tuple[dict[str, Any], list[Problem]]:
+    """The spec and its warnings. Raises InputError for a trial that cannot work on Beaker.
+
+    `results` is the dataset that an evaluation's trial left.
+    """
     trial, settings = job.trial, job.trial.settings
     spec = base_spec(settings, job.recipe.files)
     (task,) = spec.pop("tasks")
     spec["description"] = title(job)
     if settings.get("budget"):
         spec["budget"] = settings["budget"]
-    task.setdefault("name", "train")
+    task.setdefault("name", "evaluate" if trial.parent else "train")
     if settings.get("image"):
         task["image"] = _image(settings["image"])
     if not task.get("image"):
         remedy = "Set it, such as someone/trainer, or give a backend.spec that has one."
         raise InputError(Problem("Beaker needs an image.", remedy, field="backend.image"))
     _set_command(task, job)
-    if mounts := _mounts(task.pop("datasets", ()), settings.get("datasets") or ()):
+    mounts = _mounts(task.pop("datasets", ()), settings.get("datasets") or ())
+    if trial.parent:
+        mounts.append(results_mount(mounts, results))
+    if mounts:
         task["datasets"] = mounts
     task.setdefault("result", {})["path"] = trial.dir
     _set_resources(task, trial.resources)
@@ -63,7 +70,7 @@ def _image(name: str) -> dict[str, str]:
 
 def _set_command(task: dict[str, Any], job: Job) -> None:
     trial = job.trial
-    if trial.settings.get("strict_flags"):
+    if trial.settings.get("strict_flags") and not trial.parent:
         _refuse_new_flags(trial.argv, base_command(task))
     start = launch(job)
     arguments = task.pop("arguments", None)

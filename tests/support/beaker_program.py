@@ -2,6 +2,7 @@
 
 Its state is the folder $BEAKER_STANDIN. A job is a real process, started in that folder's
 `image/` with none of the caller's variables, and with its result path moved into the folder.
+A mount of another job's results is moved likewise.
 It uses the standard library only, because it is started for every call.
 """
 
@@ -94,6 +95,7 @@ def start(id):
         (task,) = experiment["spec"]["tasks"]
         jobs = [
             {"id": new_id(), "execution": {"task": "T", "replicaRank": rank}}
+            | {"result": {"beaker": f"{id}-{rank}"}}
             | {"status": {"created": now(), "started": UNSET}}
             for rank in range(task.get("replicas", 1))
         ]
@@ -118,15 +120,24 @@ def supervise(id, job_id, rank, task):
 
     results = f"{ROOT}/results/{id}/{rank}"
     os.makedirs(results, exist_ok=True)
-    result_path = re.compile(rf"(?<![\w/.]){re.escape(task['result']['path'])}(?![\w.-])")
+    moved = {task["result"]["path"]: results}
+    for mount in task.get("datasets", []):
+        result = re.fullmatch(r"(01[0-9A-F]{24})-(\d+)", mount["source"].get("beaker", ""))
+        if result:
+            moved[mount["mountPath"]] = f"{ROOT}/results/{result[1]}/{result[2]}"
+    paths = re.compile(rf"(?<![\w/.])({'|'.join(map(re.escape, moved))})(?![\w.-])")
+
+    def inside(text):
+        return paths.sub(lambda path: moved[path[0]], text)
+
     service = load("service")
     env = {**service["image_env"], "BEAKER_JOB_ID": job_id, "BEAKER_WORKLOAD_ID": id}
     if task.get("leaderSelection"):
         env |= {"BEAKER_REPLICA_RANK": str(rank), "BEAKER_LEADER_REPLICA_HOSTNAME": "127.0.0.1"}
     for variable in task.get("envVars", []):
         value = variable["value"] if "value" in variable else service["secrets"][variable["secret"]]
-        env[variable["name"]] = result_path.sub(results, value)
-    argv = [result_path.sub(results, a) for a in task["command"] + task.get("arguments", [])]
+        env[variable["name"]] = inside(value)
+    argv = [inside(a) for a in task["command"] + task.get("arguments", [])]
     with editing(f"experiments/{id}") as experiment:
         status = status_of(experiment, job_id)
         if "canceled" in status:
