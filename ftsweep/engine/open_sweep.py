@@ -16,6 +16,7 @@ from ftsweep.engine.state import SweepState
 from ftsweep.engine.status import describe_sweep
 from ftsweep.errors import InputError, Problem, did_you_mean
 from ftsweep.metrics.cache import MetricCache
+from ftsweep.metrics.stdout.patterns import slow_notice
 from ftsweep.results.ranking import absence
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.store.folder import sweep_names
@@ -115,6 +116,8 @@ class OpenSweep(SweepState):
     def _update_notices(self, status: SweepStatus) -> None:
         draws = counted(status.draws_held, "draw")
         self.notices["search"] = f"{draws} left, but {SPENT}" if status.draws_held else ""
+        summaries = (row.summary for row in status.rows)
+        self.notices["patterns"] = slow_notice(status.metric.patterns, summaries)
         self.notices["metric"] = absence(status.metric, status.rows if self._rows.all_read else ())
 
 

@@ -28,6 +28,7 @@ class MetricSummary(Struct, frozen=True, omit_defaults=True):
     last_metric: float | None = None  # when a file last gave a new value, in Unix seconds
     unread_line: str = ""  # one that looks like a metric, where none to rank by was read
     unread_files: tuple[str, ...] = ()  # each metric file that could not be read, with the reason
+    slow_patterns: tuple[str, ...] = ()  # names in `metric.patterns` that were given up
 
 
 class Timeline(Struct, frozen=True, omit_defaults=True):

@@ -7,13 +7,13 @@ from functools import lru_cache
 
 from msgspec import Struct, field
 
-from ftsweep import debug
 from ftsweep.conventions.metrics import is_evaluation, meaning
 from ftsweep.logs.line_prefix import split_rank
 from ftsweep.logs.terminal_text import words
-from ftsweep.metrics.record import STEP_LIMIT, Record, as_number, record_of
+from ftsweep.metrics.record import STEP_LIMIT, Record, record_of
 from ftsweep.metrics.stdout import dict_lines, prose_lines
 from ftsweep.metrics.stdout.fast_path import read_stretch
+from ftsweep.metrics.stdout.patterns import numbers_found, without_slow
 from ftsweep.metrics.stdout.steps import StepFinder
 from ftsweep.metrics.stdout.tqdm import MARK, Bar, training_bar
 from ftsweep.metrics.summary import MetricSummary
@@ -36,7 +36,6 @@ _TOTAL = re.compile(
     r"# Max steps: (\d{1,12})|Train(?:er is initialized|ing starts).{0,200}?total steps (\d{1,12})"
 )
 _METRICS_BLOCK = re.compile(r"\* \w+ metrics \*")
-_EXPONENT = re.compile(r"[eE][-+]?\d{1,3}(?!\w)")
 _RETRY_BYTES = 4000
 _SHORTEST_STRETCH = 500  # bytes; the fast path gains nothing on fewer
 _BRACE = ord("{")
@@ -54,6 +53,7 @@ class Scanner(Struct):
     block: str = ""  # the closing summary that the last line was part of
     shown: dict[str, float] = {}  # what the bar last showed of the evaluation metrics
     rank: str | None = None  # the process whose records count: the first to log a loss
+    too_slow: list[str] = []  # the names of the patterns that were given up
 
     @property
     def run(self) -> TrainingRun:
@@ -80,7 +80,8 @@ class Scanner(Struct):
         self.steps.next_attempt()
 
     def summary(self, ended: bool) -> MetricSummary:
-        return self.run.summary(self.steps.position(training_bar(self.tail)), ended)
+        summary = self.run.summary(self.steps.position(training_bar(self.tail)), ended)
+        return without_slow(summary, self.too_slow)
 
     def _scan(self, data: bytes, end: int, base: int) -> None:
         """Read the lines of `data[:end]` that may hold a record. `data` starts at `base`."""
@@ -189,7 +190,7 @@ class Scanner(Struct):
             self._announcement(text, offset)
         if self.patterns:  # a name that has a pattern is not also guessed at
             numbers = {n: v for n, v in numbers.items() if n == "step" or n not in self.patterns}
-        if self.patterns and (matched := self._matches(text)):
+        if self.patterns and (matched := numbers_found(self.patterns, text, self.too_slow)):
             if record:
                 numbers = dict(zip(record.shape.names, record.values, strict=True))
                 if record.step is not None:
@@ -243,20 +244,6 @@ class Scanner(Struct):
             self.run.finish(offset)
         return True
 
-    def _matches(self, text: str) -> dict[str, float]:
-        """The numbers that the preset's patterns find in a line."""
-        numbers = {}
-        for name, pattern in self.patterns.items():
-            if (compiled := _compile(pattern)) and (found := compiled.search(text[:2000])):
-                group = 1 if compiled.groups else 0
-                value = found[group] or ""
-                if value and (exponent := _EXPONENT.match(text, found.end(group))):
-                    value += exponent[0]  # which `[0-9.]+` leaves out
-                number = as_number(value.rstrip(".%").replace(",", ""))
-                if number is not None:
-                    numbers[name] = number
-        return numbers
-
 
 @lru_cache(16)
 def _marker_of(metric: str | None) -> re.Pattern[bytes] | None:
@@ -266,10 +253,3 @@ def _marker_of(metric: str | None) -> re.Pattern[bytes] | None:
         return None
     spelling = b"acc(?:uracy)?" if word == "acc" else re.escape(word.encode())
     return re.compile(spelling + _VALUE)
-
-
-@lru_cache(256)
-def _compile(pattern: str) -> re.Pattern[str] | None:
-    with debug.ignoring(re.error):  # a preset with such a pattern is refused when it is loaded
-        return re.compile(pattern)
-    return None
