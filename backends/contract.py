@@ -173,6 +173,13 @@ class Backend(ABC):
         """Ask the backend whether it would take these jobs, without making any."""
         return Check()
 
+    def other_spelling(self, jobs: Sequence[Job]) -> dict[str, Any]:
+        """Settings with which jobs that `check` refused would pass, or none. Makes no job.
+
+        The jobs are as the preset gave them, before `complete`.
+        """
+        return {}
+
     def complete(self, trials: Sequence[Trial]) -> Sequence[Trial]:
         """Fill in settings that only the backend can choose. Never raises, and keeps the ids."""
         return trials

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,55 +25,89 @@ from ftsweep.backends.slurm import (
     background_job,
     checks,
     cluster,
+    completion,
     doctor,
+    identity,
     polling,
+    probe,
     queries,
     sbatch_errors,
     script,
 )
+from ftsweep.backends.slurm.checks import spellings
 from ftsweep.backends.slurm.commands import failure, run
-from ftsweep.backends.slurm.options import by_shape, extra_options, job_name, partition_of, shape
+from ftsweep.backends.slurm.options import (
+    array_size,
+    by_shape,
+    cluster_of,
+    extra_options,
+    job_name,
+    shape,
+)
 from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.backends.slurm.settings import TRAITS
+from ftsweep.backends.slurm.site import survey
 from ftsweep.errors import FtsweepError
+from ftsweep.sweep.report import Report
 from ftsweep.sweep.trial import Trial
 
 _CLOCK_SLACK = 3600  # how far before its intent a lost submission is looked for
+_ONLY_FROM_LOGIN_NODES = (
+    "(It goes out at the next tick on a login node. Set backend.jobs_can_submit: false.)"
+)
 
 
 class SlurmBackend(Backend):
     traits = TRAITS
 
-    @property
-    def _cache(self) -> QueryCache:
-        return QueryCache(self.host)
+    def _cache(self, settings: Mapping[str, Any]) -> QueryCache:
+        """The answers of the cluster that these settings send jobs to."""
+        return QueryCache(self.host, cluster_of(settings))
+
+    def _by_cluster(self, jobs: Sequence[Job]) -> list[tuple[QueryCache, list[Job]]]:
+        groups: dict[str, list[Job]] = {}
+        for job in jobs:
+            groups.setdefault(job.trial.settings.get("cluster") or "", []).append(job)
+        return [(self._cache(group[0].trial.settings), group) for group in groups.values()]
+
+    def cluster(self) -> str:
+        return identity.identify(QueryCache(self.host))
+
+    def names_cluster(self, settings: Mapping[str, Any]) -> bool:
+        return bool(settings.get("cluster"))
 
     def plan(self, job: Job) -> Request:
         extra_options(job.trial.settings, "watcher_extra", allow="time")
         return Request(script.for_preview(job).script)
 
     def complete(self, trials: Sequence[Trial]) -> Sequence[Trial]:
-        """Spell GPU types as the site does, and choose a partition that has them."""
-        if not any(trial.resources.gpus for trial in trials):
-            return trials
+        """Ask for GPU types as the site does, and choose a partition that has them."""
+        changes = {}
         try:
-            partitions = cluster.list_partitions(self._cache, self.host.timing.poll)
-            samples = {shape(trial): trial for trial in trials}
-            changes = {key: _completion(trial, partitions) for key, trial in samples.items()}
+            for key, trial in {shape(trial): trial for trial in trials}.items():
+                if trial.resources.gpus:
+                    done = completion.complete(trial, survey(self._cache(trial.settings)))
+                    changes[key] = {"resources": done.resources, "settings": done.settings}
         except FtsweepError as error:
             debug.swallowed(error)  # `check` will say what is wrong
+        if not changes:
             return trials
-        return [replace(trial, **changes[shape(trial)]) for trial in trials]
+        return [replace(trial, **changes.get(shape(trial), {})) for trial in trials]
 
     def check(self, jobs: Sequence[Job]) -> Check:
-        return checks.check(jobs, self._cache)
+        return checks.merged([checks.check(some, cache) for cache, some in self._by_cluster(jobs)])
+
+    def other_spelling(self, jobs: Sequence[Job]) -> dict[str, Any]:
+        return spellings.find(jobs, self._cache) if len(self._by_cluster(jobs)) == 1 else {}
 
     def group(self, jobs: Sequence[Job]) -> list[list[Job]]:
-        groups = by_shape(jobs)
-        if len(groups) == len(jobs):
-            return groups
-        size = cluster.config(self._cache).max_array
-        return [group[at : at + size] for group in groups for at in range(0, len(group), size)]
+        batches = []
+        for group in by_shape(jobs):
+            trial, size = group[0].trial, 1
+            if len(group) > 1:
+                size = array_size(trial, cluster.config(self._cache(trial.settings)).max_array)
+            batches += [group[at : at + size] for at in range(0, len(group), size)]
+        return batches
 
     def submit(self, batch: Batch) -> Answer:
         try:
@@ -90,26 +125,38 @@ class SlurmBackend(Backend):
             return Answer("rejected", message=reply.complaint)
         with debug.ignoring(OSError):
             file.unlink()
+        if sbatch_errors.is_refused_to_jobs(reply):
+            message = f"{reply.complaint} {_ONLY_FROM_LOGIN_NODES}"
+            return Answer("deferred", message=message, retry_size=0)
         if verdict == "unreachable":
             return Answer("deferred", message=reply.complaint, retry_size=0)
-        limit = sbatch_errors.submit_limit(reply, len(batch.jobs), self.host.timing.call)
+        cache = self._cache(batch.jobs[0].trial.settings)
+        limit = sbatch_errors.submit_limit(reply, len(batch.jobs), cache)
         return Answer("deferred", message=reply.complaint, retry_size=limit.room if limit else None)
 
     def find(self, batch: Batch) -> tuple[str, ...] | None:
         first, deadline = batch.jobs[0], self.host.timing.call
-        named = f"--name={job_name(first.sweep, batch.token)}"
+        name = job_name(first.trial.settings, first.sweep, batch.token)
+        named = (*self._cache(first.trial.settings).where, f"--name={name}")
         seconds = int(time.time() - (first.sent or first.created)) + _CLOCK_SLACK
-        rows = queries.squeue(deadline, named) or queries.sacct(deadline, named, f"-Snow-{seconds}")
+        rows = queries.squeue(deadline, *named) or queries.sacct(
+            deadline, *named, f"-Snow-{seconds}"
+        )
         if not rows:
             return None
         oldest = min(map(queries.array_of, rows), key=int)
         return _ids(oldest, batch)
 
     def poll(self, jobs: Sequence[Job], max_age: float) -> Poll:
-        return polling.poll(jobs, max_age, self._cache) if jobs else Poll(time.time())
+        polls = [polling.poll(some, max_age, cache) for cache, some in self._by_cluster(jobs)]
+        return _joined(polls, jobs) if polls else Poll(time.time())
 
     def cancel(self, jobs: Sequence[Job]) -> None:
-        _, queue = self._cache.last(polling.QUEUE, queries.Rows) or (0, {})
+        for cache, some in self._by_cluster(jobs):
+            self._cancel(some, cache)
+
+    def _cancel(self, jobs: Sequence[Job], cache: QueryCache) -> None:
+        _, queue = cache.last(polling.QUEUE, queries.Rows) or (0, {})
         # An id that the queue shows under another name now belongs to another job.
         ids = [
             job.id
@@ -118,24 +165,26 @@ class SlurmBackend(Backend):
         ]
         if not ids:
             return
-        reply = run(["scancel", "--quiet", *queries.compress(ids)], self.host.timing.call)
+        reply = run(
+            ["scancel", *cache.where, "--quiet", *queries.compress(ids)], self.host.timing.call
+        )
         if reply.status != 0:
             raise failure(reply)
 
     def probe(self, settings: Mapping[str, Any]) -> Probe:
-        return cluster.probe(cluster.list_partitions(self._cache, self.host.timing.poll))
+        return probe.probe(survey(self._cache(settings)), settings)
 
     def doctor(self, settings: Mapping[str, Any]) -> list[Finding]:
-        return list(doctor.examine(settings, self._cache))
+        return list(doctor.examine(settings, self._cache(settings)))
 
     def keeps(self, job: Job) -> bool:
         return bool(job.trial.settings.get("watcher"))
 
     def keep(self, batch: Batch, command: Sequence[str]) -> None:
-        background_job.ensure(batch, command, self._cache)
+        background_job.ensure(batch, command, self._cache(batch.jobs[0].trial.settings))
 
     def kept(self, batch: Batch) -> bool:
-        cache = self._cache
+        cache = self._cache(batch.jobs[0].trial.settings)
         queue = cache.last(polling.QUEUE, queries.Rows)
         return background_job.is_known(batch, cache, queue)
 
@@ -146,13 +195,18 @@ def _ids(job_id: str, batch: Batch) -> tuple[str, ...]:
     return (job_id,) if count == 1 else tuple(f"{job_id}_{index}" for index in range(count))
 
 
-def _completion(trial: Trial, partitions: list[cluster.Partition]) -> dict[str, Any]:
-    """A trial's `resources` and `settings`, with the site's GPU name and a partition filled in."""
-    asked, settings = trial.resources, trial.settings
-    if asked.gpus and asked.gpu:
-        asked = replace(asked, gpu=cluster.site_spelling(asked.gpu, partitions))
-    if asked.gpus and not partition_of(trial):
-        partition = cluster.choose_partition(asked, partitions)
-        if partition:
-            settings = settings | {"partition": partition}
-    return {"resources": asked, "settings": settings}
+def _joined(polls: Sequence[Poll], jobs: Sequence[Job]) -> Poll:
+    """Several clusters' polls as one.
+
+    Two clusters can give one id. Those jobs are left to their own records, once both have left.
+    """
+    if len(polls) == 1:
+        return polls[0]
+    reports = {job_id: report for poll in polls for job_id, report in poll.reports.items()}
+    for job_id, count in Counter(job.id for job in jobs).items():
+        if count > 1 and reports.pop(job_id, None):
+            found = [poll.reports[job_id] for poll in polls if job_id in poll.reports]
+            if not all(report.left for report in found):
+                reports[job_id] = Report(None)
+    notices = dict.fromkeys(notice for poll in polls for notice in poll.notices)
+    return Poll(min(poll.time for poll in polls), reports, tuple(notices))

@@ -12,6 +12,7 @@ from ftsweep.backends.slurm import cluster, queries, script, states
 from ftsweep.backends.slurm.cluster import Partition
 from ftsweep.backends.slurm.options import (
     Options,
+    cluster_option,
     extra_options,
     format_duration,
     job_name,
@@ -23,7 +24,7 @@ from ftsweep.errors import BackendError, InputError
 if TYPE_CHECKING:
     from ftsweep.backends.slurm.executor import Executor
 
-PREFIX = "watch-"  # of its job's name
+PREFIX = "watch-"  # in its job's name, before the sweep's
 _TERM_SECONDS = 12 * 3600  # how long it runs before it goes back into the queue
 _POLLS_BETWEEN_LOOKS = 10
 
@@ -33,7 +34,7 @@ def ensure(batch: Batch, command: Sequence[str], cache: QueryCache) -> None:
     deadline = cache.timing.call
 
     def find_or_submit() -> str:
-        rows = queries.squeue(deadline, f"--name={_name(batch)}")
+        rows = queries.squeue(deadline, *cache.where, f"--name={_name(batch)}")
         for job_id, row in rows.items():
             if _is_alive(row):
                 return job_id
@@ -78,7 +79,8 @@ def _is_alive(row: queries.JobRow) -> bool:
 
 
 def _name(batch: Batch) -> str:
-    return job_name(PREFIX + batch.jobs[0].sweep, batch.token)
+    first = batch.jobs[0]
+    return job_name(first.trial.settings, first.sweep, batch.token, PREFIX)
 
 
 def _executor(batch: Batch, command: Sequence[str], partitions: list[Partition]) -> Executor:
@@ -94,6 +96,7 @@ def _executor(batch: Batch, command: Sequence[str], partitions: list[Partition])
         "time": format_duration(min([_TERM_SECONDS, *limits])),
         "signal": "B:USR1@60",
         **named_options(settings, "account"),
+        **cluster_option(settings),
         **extra,
         "job-name": _name(batch),
         "output": script.output_pattern(batch.folder, "watcher"),
@@ -101,6 +104,7 @@ def _executor(batch: Batch, command: Sequence[str], partitions: list[Partition])
         "dependency": "singleton",  # of two that race into the queue, only one runs
     }
     setup = (
+        "export FTSWEEP_IN_JOB=1",
         f'scancel --quiet --user="$UID" --state=PENDING --name={shlex.quote(_name(batch))}',
         # Going back into the queue keeps its id and its place under a limit on submitted jobs.
         "trap 'scontrol requeue \"$SLURM_JOB_ID\"; wait' USR1",

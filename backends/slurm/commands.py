@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import pwd
+import re
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -20,6 +22,13 @@ _KEPT = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT")
 # Times as Unix seconds, and array ranges at their full length.
 _FORMATS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 
+# A site's wrapper may print a banner, a line for each check that passed, and then its refusal.
+_NOISE = re.compile(r"\W*|.*\.\.\. ?OK")
+_REFUSES = re.compile(
+    r"error|fail|fatal|denied|invalid|reject|refus|must|require|forbid|\b(not|no|cannot)\b", re.I
+)
+_MOST_LINES = 8
+
 NO_SLURM = "Run ftsweep on a login node, load the site's Slurm module, or choose another backend."
 
 
@@ -34,9 +43,29 @@ class Reply(Struct, frozen=True):
 
     @property
     def complaint(self) -> str:
-        """What went wrong, on one line."""
-        lines = dict.fromkeys(line.strip() for line in self.stderr.splitlines())
-        return self.fault or "; ".join(filter(None, lines)) or f"exit status {self.status}"
+        """What went wrong, on one line, in the words of both streams."""
+        said = _lines(self.stdout)
+        first = next((at for at, line in enumerate(said) if _REFUSES.search(line)), 0)
+        lines = dict.fromkeys([*said[first:][-_MOST_LINES:], *_lines(self.stderr)])
+        return self.fault or "; ".join(lines) or f"exit status {self.status}"
+
+    @property
+    def reason(self) -> str:
+        """The words to judge a failure by: without a banner, which may speak of anything."""
+        said = _lines(self.stdout)
+        refusing = [line for line in said if _REFUSES.search(line)]
+        return self.stderr.strip() or "\n".join(refusing[-2:] or said[-1:])
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.splitlines()) if not _NOISE.fullmatch(line)]
+
+
+def user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # a user without a name, as in a container
+        return str(os.getuid())
 
 
 def _without_leaks(env: Mapping[str, str]) -> dict[str, str]:

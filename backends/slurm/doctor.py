@@ -9,12 +9,12 @@ from typing import Any
 from ftsweep.backends.contract import Finding
 from ftsweep.backends.slurm import cluster, sbatch_errors
 from ftsweep.backends.slurm.commands import NO_SLURM, run
-from ftsweep.backends.slurm.options import trial_options
+from ftsweep.backends.slurm.options import job_name, trial_options
 from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.errors import FtsweepError
 from ftsweep.sweep.trial import Trial
 
-_COMMANDS = ("sbatch", "squeue", "scancel", "sinfo", "scontrol", "sacct", "srun")
+_COMMANDS = ("sbatch", "squeue", "scancel", "scontrol", "sacct", "srun")
 
 
 def examine(settings: Mapping[str, Any], cache: QueryCache) -> Iterator[Finding]:
@@ -23,7 +23,7 @@ def examine(settings: Mapping[str, Any], cache: QueryCache) -> Iterator[Finding]
         yield Finding("error", f"Slurm's commands were not found: {', '.join(missing)}", NO_SLURM)
         return
     deadline = cache.timing.call
-    reply = run(["scontrol", "ping"], deadline)
+    reply = run(["scontrol", *cache.where, "ping"], deadline)
     if " is UP" not in reply.stdout:
         first_line = reply.stdout.strip().partition("\n")[0]
         words = reply.complaint if reply.stderr or reply.fault else first_line
@@ -31,16 +31,21 @@ def examine(settings: Mapping[str, Any], cache: QueryCache) -> Iterator[Finding]
         yield Finding("error", f"Slurm's controller does not answer: {words}", remedy)
         return
     try:
-        config = cluster.parse_config(run(["scontrol", "show", "config"], deadline).stdout)
+        shown = run(["scontrol", *cache.where, "show", "config"], deadline).stdout
+        config = cluster.parse_config(shown)
         partitions = cluster.list_partitions(cache, 0)
         names = ", ".join(partition.name for partition in partitions)
         yield Finding("ok", f"Slurm {config.version} answers, with partitions {names}")
-        yield Finding("ok", cluster.describe_gpus(partitions) or "The cluster lists no GPUs")
-        yield _accounting(config, deadline)
+        if cluster.nodes_of(partitions):
+            yield Finding("ok", cluster.describe_gpus(partitions) or "The cluster lists no GPUs")
+        else:
+            remedy = "Jobs still run, but name their partition, CPUs and memory yourself."
+            yield Finding("warning", "sinfo shows no nodes here", remedy)
+        yield _accounting(config, cache)
         known = {partition.name for partition in partitions}
         for gpu, chosen in (settings.get("partitions") or {}).items():
             listed = chosen if isinstance(chosen, list) else str(chosen).split(",")
-            if unknown := sorted(set(listed) - known):
+            if known and (unknown := sorted(set(listed) - known)):
                 message = f"partitions.{gpu}: there is no partition {', '.join(unknown)}"
                 yield Finding("error", message, f"Choose from {names}.")
         yield _test_job(settings, deadline)
@@ -48,11 +53,11 @@ def examine(settings: Mapping[str, Any], cache: QueryCache) -> Iterator[Finding]
         yield Finding("error", str(error))
 
 
-def _accounting(config: cluster.Config, deadline: float) -> Finding:
+def _accounting(config: cluster.Config, cache: QueryCache) -> Finding:
     effect = "Jobs still run, and their states come from squeue and their own records."
     if not config.accounting:
         return Finding("warning", "Accounting is off", effect)
-    reply = run(["sacct", "-XnP", "-o", "JobID", "-S", "now"], deadline)
+    reply = run(["sacct", *cache.where, "-XnP", "-o", "JobID", "-S", "now"], cache.timing.call)
     if reply.status != 0:
         return Finding("warning", f"Accounting does not answer: {reply.complaint}", effect)
     return Finding("ok", "Accounting answers")
@@ -62,11 +67,13 @@ def _test_job(settings: Mapping[str, Any], deadline: float) -> Finding:
     from ftsweep.backends.slurm.executor import Executor  # late: submitit is slow to import
 
     trial = Trial(id="", name="", dir="", workdir="", kind="slurm", settings=dict(settings))
-    text = Executor(trial_options(trial), "true").script
+    text = Executor(
+        trial_options(trial) | {"job-name": job_name(settings, "doctor", "0")}, "true"
+    ).script
     reply = run(["sbatch", "--test-only"], deadline, stdin=text)
     if reply.status == 0:
         return Finding("ok", "sbatch would take a job with these settings")
-    field = sbatch_errors.field_of(reply.stderr)
+    field = sbatch_errors.field_of(reply.reason)
     if sbatch_errors.verdict(reply) == "full":
         return Finding("warning", reply.complaint, "New jobs wait until some of yours have ended.")
     if field.startswith("backend.") and field != "backend.gpu_syntax":

@@ -6,20 +6,22 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from ftsweep.backends.contract import Job
-from ftsweep.errors import InputError, Problem
-from ftsweep.sweep.trial import Trial
+from ftsweep.errors import InputError, Place, Problem
+from ftsweep.sweep.trial import Resources, Trial
 
 Options = dict[str, str | Literal[True]]
 
 _NEEDED = "ftsweep needs it to follow the job"
 _RESERVED = {
     "array": "use policy.max_parallel to limit how many run at once",
-    "clusters": "run ftsweep on that cluster's login node",
-    "job-name": "ftsweep finds a job by its name; rename the sweep instead",
+    "clusters": "use backend.cluster",
+    "job-name": "use backend.job_name",
     "nodes": "use resources.nodes",
     "time": "use resources.time",
-    **dict.fromkeys(("ntasks", "ntasks-per-node"), "the launcher starts each node's processes"),
+    **dict.fromkeys(("ntasks", "ntasks-per-node"), "run.launcher: srun gives one for each GPU"),
     **dict.fromkeys(("output", "error"), "`ftsweep logs` shows a job's output"),
     **dict.fromkeys(("parsable", "quiet", "test-only", "wait", "wrap"), _NEEDED),
 }
@@ -27,14 +29,42 @@ _LONG_NAME = re.compile(r"[a-z][a-z0-9-]+")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
-def job_name(sweep: str, token: str) -> str:
-    """A batch's name in Slurm. It has no commas, which separate names in a query."""
-    return f"{re.sub(r'[^A-Za-z0-9_.-]', '_', sweep)[:80]}.{token}"
+def job_name(settings: Mapping[str, Any], sweep: str, token: str, role: str = "") -> str:
+    """A batch's name in Slurm. It has no commas, which separate names in a query.
+
+    The `job_name` setting replaces the sweep's name, or precedes it if it ends as `lab:` does.
+    """
+    own = re.sub(r"[^A-Za-z0-9_.-]", "_", role + sweep)[:80]
+    start = _without_commas(settings, "job_name")
+    if start[-1:].isalnum():
+        return f"{start}.{role}{token}"
+    return f"{start}{own}.{token}"
+
+
+def cluster_of(settings: Mapping[str, Any]) -> str:
+    """The cluster that the settings name. Empty for the login node's own."""
+    name = _without_commas(settings, "cluster")
+    if name.lower() == "all":
+        raise Place("backend.cluster").error("a job goes to one cluster", "Give that one's name.")
+    return name
+
+
+def _without_commas(settings: Mapping[str, Any], name: str) -> str:
+    text = _text(settings.get(name) or "", f"backend.{name}")
+    if "," in text:
+        message = f"Slurm would read {text!r} as a list"
+        raise Place(f"backend.{name}").error(message, "Give one name, with no comma.")
+    return text
 
 
 def shape(trial: Trial) -> object:
     """A key that is equal for trials that can share an array. Cheaper than their options."""
-    return trial.resources, repr(trial.settings)
+    return trial.resources, repr(trial.settings), bool(trial.srun_words)
+
+
+def array_size(trial: Trial, sites_limit: int) -> int:
+    """The most trials like this one that go into one sbatch."""
+    return 1 if trial.settings.get("arrays") is False else sites_limit
 
 
 def by_shape(jobs: Sequence[Job]) -> list[list[Job]]:
@@ -44,37 +74,70 @@ def by_shape(jobs: Sequence[Job]) -> list[list[Job]]:
     return list(groups.values())
 
 
+def for_gpu(trial: Trial, setting: str) -> Any:
+    """The entry of `partitions` or `constraints` for the trial's GPU type, if it has one."""
+    by_gpu = {name.lower(): value for name, value in (trial.settings.get(setting) or {}).items()}
+    return by_gpu.get((trial.resources.gpu or "").lower()) if trial.resources.gpus else None
+
+
+def option_of(trial: Trial, name: str) -> str:
+    """The option that a setting of the same name gives, unless `extra` or the GPU type does."""
+    by_gpu = for_gpu(trial, f"{name}s")
+    if name == "constraint" and isinstance(by_gpu, list | tuple):
+        by_gpu = "|".join(map(str, by_gpu))  # any of them, as with a list of partitions
+    named = extra_options(trial.settings, "extra").get(name) or by_gpu or trial.settings.get(name)
+    return _text(named or "", f"backend.{name}")
+
+
 def partition_of(trial: Trial) -> str:
     """The partition, or comma-separated partitions, that the settings name. May be empty."""
-    settings, gpu = trial.settings, (trial.resources.gpu or "").lower()
-    by_gpu = {name.lower(): value for name, value in (settings.get("partitions") or {}).items()}
-    named = (
-        extra_options(settings, "extra").get("partition")
-        or (trial.resources.gpus and by_gpu.get(gpu))
-        or settings.get("partition")
-    )
-    return _text(named or "", "backend.partition")
+    return option_of(trial, "partition")
+
+
+def constraint_of(trial: Trial) -> str:
+    return option_of(trial, "constraint")
+
+
+def gpu_syntax(trial: Trial) -> str:
+    return str(trial.settings.get("gpu_syntax") or "gres")
 
 
 def names_gpu_type(trial: Trial) -> bool:
     """Whether the request carries the GPU type, rather than leaving it to the partition."""
-    return (trial.settings.get("gpu_syntax") or "gres") in ("gres", "gpus-per-node-typed")
+    return gpu_syntax(trial) in ("gres", "gpus-per-node-typed")
+
+
+def resources_of(trial: Trial) -> Resources:
+    """The trial's resources, with `cpus_per_gpu` and `mem_per_gpu` where nothing else is set."""
+    asked, settings = trial.resources, trial.settings
+    extra = extra_options(settings, "extra").keys()
+    if asked.gpus and settings.get("cpus_per_gpu") and not (asked.cpus or "cpus-per-gpu" in extra):
+        asked = replace(asked, cpus=settings["cpus_per_gpu"] * asked.gpus)
+    if asked.gpus and settings.get("mem_per_gpu"):
+        from ftsweep.language.units import parse_memory  # late: a status needs no preset language
+
+        with Place("backend.mem_per_gpu"):
+            mib = parse_memory(settings["mem_per_gpu"])
+        if not (asked.mem_mib or extra & {"mem-per-cpu", "mem-per-gpu"}):
+            asked = replace(asked, mem_mib=mib * asked.gpus)
+    return asked
 
 
 def trial_options(trial: Trial) -> Options:
     """A trial's sbatch options. Raises InputError for a setting that cannot go into a script."""
-    asked, settings = trial.resources, trial.settings
-    options: Options = {"nodes": str(asked.nodes), "ntasks-per-node": "1"}
-    if asked.gpus:
+    asked, settings = resources_of(trial), trial.settings
+    tasks = (asked.gpus or 1) if trial.srun_words else 1
+    options: Options = {"nodes": str(asked.nodes), "ntasks-per-node": str(tasks)}
+    if asked.gpus and gpu_syntax(trial) != "none":
         gpus = str(asked.gpus)
         if asked.gpu and names_gpu_type(trial):
             gpus = f"{_text(asked.gpu, 'resources.gpu')}:{gpus}"
-        if (settings.get("gpu_syntax") or "gres").startswith("gres"):
+        if gpu_syntax(trial).startswith("gres"):
             options["gres"] = f"gpu:{gpus}"
         else:
             options["gpus-per-node"] = gpus
     if asked.cpus:
-        options["cpus-per-task"] = str(asked.cpus)
+        options["cpus-per-task"] = str(max(1, asked.cpus // tasks))
     if asked.mem_mib:
         gib, rest = divmod(asked.mem_mib, 1024)
         options["mem"] = f"{asked.mem_mib}M" if rest else f"{gib}G"
@@ -82,11 +145,17 @@ def trial_options(trial: Trial) -> Options:
         options["time"] = format_duration(asked.seconds)
     if partition := partition_of(trial):
         options["partition"] = partition
-    options |= named_options(settings, "account", "qos", "constraint", "exclude")
+    if constraint := constraint_of(trial):
+        options["constraint"] = constraint
+    options |= named_options(settings, "account", "qos", "exclude") | cluster_option(settings)
     extra = extra_options(settings, "extra")
     if "gres" in extra and "gres" in options and "gpu" not in str(extra["gres"]):
         extra["gres"] = f"{options['gres']},{extra['gres']}"  # scratch space, say, beside the GPUs
     return options | extra
+
+
+def cluster_option(settings: Mapping[str, Any]) -> Options:
+    return {"clusters": name} if (name := cluster_of(settings)) else {}
 
 
 def named_options(settings: Mapping[str, Any], *names: str) -> Options:

@@ -8,7 +8,7 @@ import re
 _NEVER_CLEARS = (
     (r"PartitionTimeLimit", "its time is over the partition's limit"),
     (r"PartitionNodeLimit", "the partition does not allow this many nodes"),
-    (r"PartitionConfig", "its time or size is over the partition's limits"),
+    (r"PartitionConfig", "its time or size is over the partition's limits, or it may not use it"),
     (r"BadConstraints", "no node has what it asks for"),
     (r"(QOS|Assoc)MaxWallDuration", "its time is over the limit of the account or QOS"),
     (r"(QOS|Assoc)Max\w+Per(Job|Node)|MaxMemPerLimit", "it asks for more than one job may have"),

@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ftsweep import debug
 from ftsweep.backends.contract import Job, Poll
 from ftsweep.backends.slurm import background_job, cluster, queries, script, states
@@ -14,6 +16,7 @@ from ftsweep.errors import BackendError
 from ftsweep.sweep.report import Report
 
 QUEUE = "queue"
+NODES_WRITE = "nodes-write"  # whether the job that ended last could open its output file
 NO_ACCOUNTING = "Slurm's accounting is off: states come from squeue and the jobs' own records."
 _NO_NEWS = Report(None)
 
@@ -21,12 +24,12 @@ _NO_NEWS = Report(None)
 def poll(jobs: Sequence[Job], max_age: float, cache: QueryCache) -> Poll:
     """Report on the jobs. One that neither Slurm nor its output file knows is left out."""
     began, timing = time.time(), cache.timing
-    asked, queue = cache.get(QUEUE, Rows, max_age, lambda: queries.squeue(timing.call))
+    asked, queue = cache.get(
+        QUEUE, Rows, max_age, lambda: queries.squeue(timing.call, *cache.where)
+    )
     # A pending reason is stale for a moment after a job ends, so recent ends count as running.
     alone = not any(
-        row.node
-        and (row.ended or asked) > asked - 60
-        and not row.name.startswith(background_job.PREFIX)
+        row.node and (row.ended or asked) > asked - 60 and background_job.PREFIX not in row.name
         for row in queue.values()
     )
     arrays = _arrays(queue)
@@ -58,7 +61,36 @@ def poll(jobs: Sequence[Job], max_age: float, cache: QueryCache) -> Poll:
     for job in gone:
         if report := _after_queue(job, past, arrays):
             found[job.id] = report
-    return Poll(asked, found, tuple(notices))
+    rows = (past or {}) | queue
+    _note_writing([rows[job.id] for job in jobs if job.id in rows], cache)
+    return Poll(asked, _with_gpu_types(found, jobs, cache), tuple(notices))
+
+
+def _note_writing(rows: list[queries.JobRow], cache: QueryCache) -> None:
+    """Remember whether compute nodes can write our files, for the check before a later sweep."""
+    if ended := [row for row in rows if row.state in ("COMPLETED", "FAILED")]:
+        could = max(ended, key=lambda row: row.ended or 0).signal != states.NO_OUTPUT_FILE
+        cache.get(NODES_WRITE, bool, float("inf"), lambda: could, question=str(could))
+
+
+def _with_gpu_types(
+    reports: dict[str, Report], jobs: Sequence[Job], cache: QueryCache
+) -> dict[str, Report]:
+    """Add what sinfo last said of each job's nodes. One with several GRES types tells nothing."""
+    placed = [j.id for j in jobs if j.trial.resources.gpus and reports.get(j.id, _NO_NEWS).node]
+    known = cache.last(cluster.PARTITIONS, list[cluster.Partition]) if placed else None
+    if not known:
+        return reports
+    types = {
+        node.name: max(node.types, key=len)  # of the features v100 and v100-32g, the latter
+        for node in cluster.nodes_of(known[1])
+        if node.types and len(node.gpus) <= 1
+    }
+    for job_id in placed:
+        hosts = cluster.expand_hosts(reports[job_id].node)
+        kinds = sorted({types[host] for host in hosts if host in types})
+        reports[job_id] = replace(reports[job_id], gpu=", ".join(kinds))
+    return reports
 
 
 def is_row_of(job: Job, row: queries.JobRow) -> bool:
@@ -82,7 +114,7 @@ def _accounts(jobs: list[Job], max_age: float, cache: QueryCache) -> Rows:
     arrays = ",".join(sorted({array_of(job.id) for job in jobs}))
 
     def query() -> Rows:
-        return queries.sacct(cache.timing.call, "-j", arrays)
+        return queries.sacct(cache.timing.call, *cache.where, "-j", arrays)
 
     return cache.get("accounts", Rows, max_age, query, question=arrays)[1]
 

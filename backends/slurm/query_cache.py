@@ -22,8 +22,8 @@ from ftsweep.runner import records
 
 T = TypeVar("T")
 
-_CLOCK_SKEW = 5  # between login nodes
 _MOST_DOUBLINGS = 2
+_NAMING_LINES = re.compile(rb"(?im)^\s*(?:ClusterName|Slurmctld(?:Host|Port)|ControlMachine)\s*=.*")
 
 
 class _Entry(msgspec.Struct, frozen=True):
@@ -33,14 +33,17 @@ class _Entry(msgspec.Struct, frozen=True):
     failed: float = 0
     failures: int = 0  # in a row
     error: str = ""
+    host: str = ""  # whose clock the times are from
 
 
 class QueryCache:
     """Slurm's latest answers, one file each. A file may be lost or damaged without harm."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, cluster: str = "") -> None:
+        """`cluster` is the setting of that name. Without it, this is the login node's cluster."""
         self.timing = host.timing
-        self.folder = host.cache / _cluster_key()
+        self.folder = host.cache / _cluster_key(cluster)
+        self.where = (f"--clusters={cluster}",) if cluster else ()  # for each Slurm command
 
     def get(
         self, name: str, kind: type[T], max_age: float, ask: Callable[[], T], question: str = ""
@@ -50,9 +53,11 @@ class QueryCache:
         `ask` is called if the cache has none for the same `question`. After a failure, the error
         is repeated without asking for one, then two, then four polls (or `max_age`s, if shorter).
         """
-        now = time.time()
+        now, host = time.time(), os.uname().nodename
 
         def usable(entry: _Entry) -> tuple[float, T] | None:
+            if entry.host != host:  # its age cannot be told by our clock
+                return None
             fresh = entry.question == question and _within(entry.asked, max_age, now)
             if fresh and (found := _answer(entry, kind)):
                 return found
@@ -73,12 +78,14 @@ class QueryCache:
             except BackendError as error:
                 # An error with a remedy is this shell's own, such as its PATH, and is not shared.
                 if not error.problems[0].remedy:
+                    entry = entry if entry.host == host else _Entry(host=host)
                     failed = msgspec.structs.replace(
                         entry, error=str(error), failed=time.time(), failures=entry.failures + 1
                     )
                     self._write(name, failed)
                 raise
-            self._write(name, _Entry(question, asked, msgspec.Raw(msgspec.json.encode(answer))))
+            encoded = msgspec.Raw(msgspec.json.encode(answer))
+            self._write(name, _Entry(question, asked, encoded, host=host))
             return asked, answer
 
     def last(self, name: str, kind: type[T]) -> tuple[float, T] | None:
@@ -122,7 +129,7 @@ def _try_lock(lock: int) -> bool:
 
 
 def _within(moment: float, age: float, now: float) -> bool:
-    return now - age <= moment <= time.time() + _CLOCK_SKEW
+    return now - age <= moment <= time.time()
 
 
 def _answer(entry: _Entry, kind: type[T]) -> tuple[float, T] | None:
@@ -135,14 +142,14 @@ def _answer(entry: _Entry, kind: type[T]) -> tuple[float, T] | None:
         return None
 
 
-def _cluster_key() -> str:
-    """A name for this cluster, found without asking Slurm. Several may share a home directory."""
+def _cluster_key(named: str) -> str:
+    """A name for a cluster, found without asking Slurm. Several may share a home directory."""
     chosen = os.environ.get("SLURM_CONF")
-    name = os.uname().nodename
-    paths = [chosen] if chosen else filter(os.path.exists, USUAL_CONFIGS)
-    for path in paths:
+    lines = [os.uname().nodename.encode()]
+    for path in [chosen] if chosen else filter(os.path.exists, USUAL_CONFIGS):
         with debug.ignoring(OSError):
-            if found := re.search(rb"(?im)^\s*ClusterName\s*=\s*(\S+)", Path(path).read_bytes()):
-                name = found[1].decode(errors="replace")
+            if found := _NAMING_LINES.findall(Path(path).read_bytes()):
+                lines = found
                 break
-    return hashlib.sha256(os.fsencode(f"{chosen}\n{name}")).hexdigest()[:12]
+    parts = (chosen, os.environ.get("SLURM_CONF_SERVER"), named, lines)
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import pwd
 import re
 from typing import Literal, NamedTuple
 
-from ftsweep.backends.slurm.commands import Reply, run
+from ftsweep.backends.slurm.commands import Reply, run, user_name
+from ftsweep.backends.slurm.query_cache import QueryCache
+from ftsweep.runner.records import MARKER
 
 Verdict = Literal["refused", "full", "unreachable", "unknown"]
 
@@ -21,6 +22,9 @@ _UNCERTAIN = re.compile(
 _UNREACHABLE = re.compile(
     r"\(connect failure\)|could not establish a configuration source|in standby mode", re.I
 )
+_NOT_FROM_A_JOB = re.compile(r"compute nodes?|login nodes?|(inside|within|from) a job", re.I)
+# Slurm's own words for a GPU option that names nothing that the cluster has.
+_UNKNOWN_GRES = re.compile(r"Invalid (generic resource|GRES|Trackable)", re.I)
 # Fewer jobs at a time, or the same ones later, would be taken.
 _FULL = re.compile(
     r"(Max|Grp)SubmitJob|resource temporarily unavailable|job queue full|invalid job array", re.I
@@ -28,13 +32,18 @@ _FULL = re.compile(
 
 # The first match names the field to change.
 _FIELDS = (
+    (r"\barrays?\b", "backend.arrays"),
+    (r"job.?names?|job's name|names? must", "backend.job_name"),
+    (r"--clusters?\b|\bNo cluster '|(specify|name|choose) (a|the) cluster", "backend.cluster"),
+    (r"read.only|not writ[ea]+ble", "backend.read_only"),
     (r"memory|Mem(Per|Limit)|MaxMem|--mem", "resources.mem"),
     (r"time limit is invalid|--time|Wall", "resources.time"),
-    (r"invalid account|Account(NotAllowed|Policy)", "backend.account"),
-    (r"invalid qos|QOSNotAllowed", "backend.qos"),
+    (r"\baccounts?\b|Account(NotAllowed|Policy)", "backend.account"),
+    (r"invalid qos|QOSNotAllowed|--qos|qos not permitted", "backend.qos"),
     (r"feature|constraint", "backend.constraint"),
     (r"invalid node name|--exclude", "backend.exclude"),
     (r"gres\) spec|GRES spec|generic resource|--gres|--gpus", "backend.gpu_syntax"),
+    (r"(specify|specified|name|naming)\b.*\bpartition|--partition", "backend.partition"),
     (r"GRES|\bgpus?\b", "resources.gpus"),
     (r"cpu|processors", "resources.cpus"),
     (r"node count|MaxNode|nodes requested", "resources.nodes"),
@@ -55,15 +64,29 @@ class SubmitLimit(NamedTuple):
 
 def verdict(reply: Reply) -> Verdict:
     """What an sbatch that gave no job id means. Only "unknown" may have made a job."""
-    if not reply.started:
+    if not reply.started or is_refused_to_jobs(reply):
         return "unreachable"
     if reply.status is None or reply.status <= 0 or 128 < reply.status < 255:
         return "unknown"
-    if _UNCERTAIN.search(reply.stderr) or not reply.stderr.strip():
+    if _UNCERTAIN.search(reply.reason) or not reply.reason:
         return "unknown"
-    if _UNREACHABLE.search(reply.stderr):
+    if _UNREACHABLE.search(reply.reason):
         return "unreachable"
-    return "full" if _FULL.search(reply.stderr) else "refused"
+    return "full" if _FULL.search(reply.reason) else "refused"
+
+
+def is_refused_to_jobs(reply: Reply) -> bool:
+    """Whether sbatch failed only because ftsweep called it from one of its jobs."""
+    ours = MARKER in os.environ or "FTSWEEP_IN_JOB" in os.environ
+    if not (ours and reply.status is not None) or _UNCERTAIN.search(reply.reason):
+        return False
+    return bool(_NOT_FROM_A_JOB.search(reply.reason))
+
+
+def is_sites_own(reply: Reply) -> bool:
+    """Whether a refusal of the GPU option is the site's rule, and not Slurm's word on hardware."""
+    own = [line for line in reply.reason.splitlines() if not _UNKNOWN_GRES.search(line)]
+    return field_of("\n".join(own)) == "backend.gpu_syntax"
 
 
 def field_of(words: str) -> str:
@@ -71,12 +94,19 @@ def field_of(words: str) -> str:
     return next((field for pattern, field in _FIELDS if re.search(pattern, words, re.I)), "")
 
 
-def submit_limit(reply: Reply, count: int, deadline: float) -> SubmitLimit | None:
+def submit_limit(reply: Reply, count: int, cache: QueryCache) -> SubmitLimit | None:
     """The limit on submitted jobs that `count` more ran into, and the room under it, if known."""
     if not any(name in reply.stderr for name in _LIMIT_KEYS):
         return None
-    argv = ["scontrol", "show", "assoc_mgr", f"users={_user()}", "flags=assoc,qos"]
-    return parse_submit_limit(reply.stderr, run(argv, deadline).stdout, count)
+    argv = [
+        "scontrol",
+        *cache.where,
+        "show",
+        "assoc_mgr",
+        f"users={user_name()}",
+        "flags=assoc,qos",
+    ]
+    return parse_submit_limit(reply.stderr, run(argv, cache.timing.call).stdout, count)
 
 
 def parse_submit_limit(refusal: str, limits: str, count: int) -> SubmitLimit | None:
@@ -90,10 +120,3 @@ def parse_submit_limit(refusal: str, limits: str, count: int) -> SubmitLimit | N
     # more refusal, while one that is too low would hold jobs back for ever.
     reached = [limit for limit in found if limit.room < count]
     return max(reached, key=lambda limit: (limit.room, limit.most), default=None)
-
-
-def _user() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # a user without a name, as in a container
-        return str(os.getuid())

@@ -37,7 +37,7 @@ def for_batch(batch: Batch) -> Executor:
 
     first, count = batch.jobs[0], len(batch.jobs)
     options = trial_options(first.trial)
-    options["job-name"] = job_name(first.sweep, batch.token)
+    options["job-name"] = job_name(first.trial.settings, first.sweep, batch.token)
     options["output"] = output_pattern(batch.folder, "%A_%a" if count > 1 else "%j")
     if count > 1:
         options["array"] = f"0-{count - 1}" + (f"%{batch.throttle}" if batch.throttle else "")

@@ -26,6 +26,8 @@ STATES = {
     "CONFIGURING": Report("queued", note="its nodes are starting"),
     "REQUEUED": _REQUEUED,
     "REQUEUE_FED": _REQUEUED,
+    "EXPEDITING": _REQUEUED,  # and first in line
+    "REVOKED": Report(None, note="another cluster of the federation has taken it"),
     "REQUEUE_HOLD": _HELD,
     "SPECIAL_EXIT": _HELD,
     "RESV_DEL_HOLD": Report("queued", note="held: its reservation was deleted", stuck=True),
@@ -50,7 +52,8 @@ STATES = {
 _SIGNALLED = re.compile(r"\*\*\* JOB \d+ ON (\S+) CANCELLED AT \S+(?: DUE (?:TO|to) ([A-Za-z ]+))?")
 _SIGNAL_CAUSES = {"TIME LIMIT": _TIMEOUT, "PREEMPTION": _PREEMPTED, "NODE FAILURE": _NODE_FAILURE}
 _OOM = re.compile(r"oom[-_]kill event|Exceeded job memory limit|exceeded memory limit")
-_NO_OUTPUT_FILE = 53  # the "signal" of a job whose output file could not be opened
+NO_OUTPUT_FILE = 53  # the "signal" of a job whose output file could not be opened
+_CANNOT_WRITE = "could not write its output: can the node see FTSWEEP_HOME, and write to it?"
 _TAIL_BYTES = 4096
 
 
@@ -73,7 +76,7 @@ def from_row(row: JobRow, output: Path, alone: bool = False) -> Report:
     elif row.state in ("FAILED", "CANCELLED"):
         report = _explain_end(report, row, read_tail(output) or "")
     ran = report.state not in ("queued", None) and bool(row.node)
-    exited = row.state in ("COMPLETED", "FAILED") and row.signal != _NO_OUTPUT_FILE
+    exited = row.state in ("COMPLETED", "FAILED") and row.signal != NO_OUTPUT_FILE
     return replace(
         report,
         exit_code=(-row.signal or row.status) if exited else None,
@@ -93,8 +96,8 @@ def _explain_end(report: Report, row: JobRow, messages: str) -> Report:
         return report
     if row.preempted:  # it ended during the grace time
         return _PREEMPTED
-    if row.signal == _NO_OUTPUT_FILE:
-        return replace(report, note="could not write its output: can the node see FTSWEEP_HOME?")
+    if row.signal == NO_OUTPUT_FILE:
+        return replace(report, note=_CANNOT_WRITE)
     return replace(report, note=messages.strip().rpartition("\n")[2][:300])
 
 

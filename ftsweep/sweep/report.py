@@ -20,3 +20,4 @@ class Report(Struct, frozen=True, omit_defaults=True):
     created: float | None = None
     started: float | None = None
     finished: float | None = None
+    gpu: str = ""  # the type of its node's GPUs, in the backend's words

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+SettingType = Literal["text", "int", "bool", "list", "map", "mounts", "file"]
+
 
 class Setting(Struct, frozen=True):
     """One key under `backend`, or in a profile.
@@ -17,11 +19,16 @@ class Setting(Struct, frozen=True):
     """
 
     name: str
-    type: Literal["text", "int", "bool", "list", "map", "mounts", "file"]
+    type: SettingType
     help: str
     default: Any = None
     choices: tuple[str, ...] = ()  # matched in any letter case
     identity: bool = False  # would change a trial's result; for a file, its content counts
+    # Whether an older ftsweep must keep off a sweep that sets it, or sets it to one of these.
+    format_2: bool | tuple[str, ...] = False
+
+    def needs_format_2(self, value: Any) -> bool:
+        return value in self.format_2 if isinstance(self.format_2, tuple) else self.format_2
 
 
 class Base(Struct, frozen=True):
@@ -29,6 +36,7 @@ class Base(Struct, frozen=True):
 
     command: tuple[str, ...] = ()
     dir: str | None = None  # `trial.dir` where jobs cannot see our files
+    resources: Mapping[str, int] = {}  # by the fields of `Resources`
 
 
 class Traits(Struct, frozen=True, kw_only=True):

@@ -28,6 +28,7 @@ class Resources(Struct, frozen=True, omit_defaults=True):
     cpus: int | None = None
     mem_mib: int | None = None
     seconds: int | None = None
+    fair_share: Format2[bool] = False  # a scheduler's adapter fills in the CPUs and memory
 
     @property
     def gpu_hours(self) -> float:
@@ -84,6 +85,9 @@ class Trial(Struct, frozen=True, omit_defaults=True, kw_only=True):
     non_finite: dict[str, str] | None = None
     parent: Format2[Parent | None] = None  # set if this is an evaluation of another trial
     warning: Format2[TimeWarning | None] = None
+    # With `launcher: srun`, how many words of `argv` are srun's. It starts a task for each GPU.
+    srun_words: Format2[int] = 0
+    newer_keys: Format2[tuple[str, ...]] = ()  # those that it uses, if no other field shows that
 
     def __post_init__(self) -> None:
         if self.non_finite:

@@ -179,7 +179,7 @@ def test_each_shape_is_tested_once(bench, calls):
     jobs = bench.jobs(50) + bench.jobs(50, cpus=2) + bench.jobs(50)
     assert bench.backend.check(jobs).refusals == ()
     assert [len(group) for group in bench.backend.group(jobs)] == [100, 50]
-    assert sorted(calls()) == ["sbatch", "sbatch", "scontrol", "sinfo"]
+    assert sorted(calls()) == ["sbatch", "sbatch", "scontrol", "scontrol", "sinfo"]
 
 
 def test_cautions(bench, monkeypatch):
@@ -187,7 +187,11 @@ def test_cautions(bench, monkeypatch):
     jobs = bench.jobs(1, {"gpu_syntax": "gpus-per-node"}, gpu="h100", gpus=2)
     found = bench.backend.check(jobs)
     assert found.refusals == ()
-    assert [problem.code for problem in found.cautions] == ["gpu-type-not-requested", "sbatch-env"]
+    assert [problem.code for problem in found.cautions] == [
+        "gpu-type-not-requested",
+        "starved-gpu",
+        "sbatch-env",
+    ]
 
 
 def test_a_refused_submission_makes_no_job(bench):
@@ -208,7 +212,7 @@ def test_without_slurms_commands_the_error_is_clear(bench, monkeypatch):
     jobs = bench.jobs(gpus=1)
     monkeypatch.setenv("PATH", str(bench.root))
     assert bench.backend.complete([jobs[0].trial]) == [jobs[0].trial]
-    with pytest.raises(BackendError, match=r"sinfo command was not found.*login node"):
+    with pytest.raises(BackendError, match=r"sbatch command was not found.*login node"):
         bench.backend.check(jobs)
     assert bench.backend.submit(bench.batch(jobs)).outcome == "deferred"
     assert "login node" in bench.backend.doctor({})[0].remedy

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ftsweep.backends.contract import Gpu
-from ftsweep.backends.slurm import cluster, queries, sbatch_errors, states
+from ftsweep.backends.slurm import cluster, queries, sbatch_errors, site, states
 from ftsweep.backends.slurm.commands import Reply
 from ftsweep.backends.slurm.pending_reasons import explain
 from ftsweep.errors import InputError
@@ -48,6 +48,7 @@ def test_exit_codes(code, status):
         ("OUT_OF_MEMORY", "failed", True, "host_oom"),
         ("TIMEOUT", "failed", True, "timeout"),
         ("BOOT_FAIL", "failed", True, "node_failure"),
+        ("EXPEDITING", "queued", False, None),
         ("SOMETHING_NEW", None, False, None),
     ],
 )
@@ -142,6 +143,8 @@ def test_reasons(reason, alone, stuck):
             Reply(1, stderr="sbatch: error: QOSMaxGRESPerJob\n... (job submit limit, user's"),
             "refused",
         ),
+        (Reply(1, stdout="Mind our communication rules\nERROR: no such queue"), "refused"),
+        (Reply(1, stdout="-----\n"), "unknown"),
         (Reply(255, stderr="sbatch: error: Invalid --time specification"), "refused"),
     ],
 )
@@ -150,13 +153,13 @@ def test_sbatchs_failures(done, verdict):
 
 
 SINFO = """\
-g1|all*|up|4:00:00|mixed|gpu:h100:8(S:0-1),shard:8|gpu:h100:3(IDX:0,2-3),shard:0|64|9000|
-g1|long|up|infinite|mixed-|gpu:h100:8(S:0-1),shard:8|gpu:h100:3(IDX:0,2-3),shard:0|64|9000|
-g1|preempt|up|infinite|mixed|gpu:h100:8(S:0-1)|gpu:h100:3(IDX:0,2-3)|64|9000|
-g2|preempt|up|infinite|drained*|gpu:h100:8|gpu:h100:0(IDX:N/A)|64|9000|
-g3|all*|up|4:00:00|idle~|gpu:a100_3g.40gb:2,gpu:a100:1|gpu:0|64|9000|
-g4|old|down|30:00|idle|gpu:4|gpu:(null):1(IDX:0)|64|9000|
-c1|cpu|up|2-00:00:00|allocated|(null)|gpu:0|64|9000|
+g1|all*|up|4:00:00|mixed|gpu:h100:8(S:0-1),shard:8|gpu:h100:3(IDX:0,2-3),shard:0|64|9000|(null)|
+g1|long|up|infinite|mixed-|gpu:h100:8(S:0-1),shard:8|gpu:h100:3(IDX:0,2-3),shard:0|64|9000|(null)|
+g1|preempt|up|infinite|mixed|gpu:h100:8(S:0-1)|gpu:h100:3(IDX:0,2-3)|64|9000|(null)|
+g2|preempt|up|infinite|drained*|gpu:h100:8|gpu:h100:0(IDX:N/A)|64|9000|(null)|
+g3|all*|up|4:00:00|idle~|gpu:a100_3g.40gb:2,gpu:a100:1|gpu:0|64|9000|(null)|
+g4|old|down|30:00|idle|gpu:4|gpu:(null):1(IDX:0)|64|9000|(null)|
+c1|cpu|up|2-00:00:00|allocated|(null)|gpu:0|64|9000|(null)|
 """
 
 
@@ -203,6 +206,12 @@ def test_the_largest_array(text, size):
         ({"gpu_syntax": "gres-untyped"}, "--gres=gpu:2"),
         ({"gpu_syntax": "gpus-per-node"}, "--gpus-per-node=2"),
         ({"gpu_syntax": "gpus-per-node-typed"}, "--gpus-per-node=h100:2"),
+        ({"constraint": "ib", "constraints": {"H100": ["a", "b"]}}, "--constraint='a|b'"),
+        ({"cluster": "wice"}, "--clusters=wice"),
+        ({"job_name": "lab7-vision:"}, "--job-name=lab7-vision:s.TOKEN"),
+        ({"job_name": "lab7-vision:trial1"}, "--job-name=lab7-vision:trial1.TOKEN"),
+        ({"cpus_per_gpu": 6}, "--cpus-per-task=12"),
+        ({"mem_per_gpu": "30G"}, "--mem=60G"),
         ({"extra": {"gres": "scratch:9"}}, "--gres=gpu:h100:2,scratch:9"),
         ({"partition": "cpu", "partitions": {"H100": ["a", "b"]}}, "--partition=a,b"),
         ({"extra": {"--exclusive": True, "nice": False}}, "--exclusive"),
@@ -223,8 +232,48 @@ def test_the_script_has_the_sites_syntax_and_no_hidden_option(bench, settings, o
         {"extra": {"arr": "0-9"}},
         {"extra": {"J": "x"}},
         {"watcher_extra": {"a b": 1}},
+        {"cluster": "a,b"},
+        {"cluster": "all"},
+        {"job_name": "a,b"},
+        {"job_name": "a\nb"},
     ],
 )
 def test_settings_that_would_break_the_script_are_refused(bench, settings):
     with pytest.raises(InputError, match=f"backend.{next(iter(settings))}"):
         bench.backend.plan(bench.jobs(1, settings)[0])
+
+
+def test_memory_for_each_gpu_needs_a_unit(bench):
+    with pytest.raises(InputError, match=r"backend\.mem_per_gpu"):
+        bench.backend.plan(bench.jobs(1, {"mem_per_gpu": "lots"}, gpus=1)[0])
+
+
+def test_types_come_from_features_where_gres_has_none():
+    partitions = cluster.parse_partitions(
+        "g1|p|up|1:00|idle|gpu:no_consume:1|gpu:0|64|9000|ib,v100,v100-32g|\n"
+        "g2|p|up|1:00|idle|gpu:h100:no_consume:2|gpu:0|64|9000|a100|\n"
+        "g3|p|up|1:00|idle|(null)|gpu:0|64|9000|gh200,epyc7742|\n"
+    )
+    assert cluster.gpus(partitions) == (
+        Gpu("gh200"),
+        Gpu("h100", 2, 2, 2),
+        Gpu("v100", 1, 1, 1),
+        Gpu("v100-32g", 1, 1, 1),
+    )
+
+
+@pytest.mark.parametrize(
+    ("constraint", "met"),
+    [
+        *[(text, True) for text in ("", "a", "a&b", "x|b", "(x|a)&b", "[a*2&b*1]")],
+        *[(text, False) for text in ("x", "a&x", "a,x", "(x|y)&b")],
+    ],
+)
+def test_constraints(constraint, met):
+    assert site.meets(cluster.Node("n", True, {}, {}, 1, 1, ("a", "b")), constraint) is met
+
+
+def test_host_lists():
+    assert cluster.expand_hosts("g[08-10,3],c1,r[1-2]n[5]") == [
+        *("g08", "g09", "g10", "g3", "c1", "r1n5", "r2n5")
+    ]
