@@ -6,6 +6,7 @@ import math
 import time
 
 from ftsweep.engine.state import SweepState
+from ftsweep.engine.turns import Turns
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.summary import MetricSummary
 from ftsweep.results.status import TrialStatus
@@ -14,6 +15,7 @@ from ftsweep.sweep.states import ENDED
 
 _NO_SUMMARY = MetricSummary()
 _SAVE_SECONDS = 10
+_LOGS_PER_SECOND = 10  # of running jobs; each costs the file server one or two calls
 
 
 class Rows:
@@ -25,6 +27,7 @@ class Rows:
         self._cache: tuple[Metric, MetricCache] | None = None
         self._unread: set[str] = set()  # trials that have changed since their logs were read
         self._saved = -math.inf
+        self.log_turns = Turns(_LOGS_PER_SECOND)
 
     @property
     def all_read(self) -> bool:
@@ -59,7 +62,8 @@ class Rows:
         self._unread |= stale
         changed, new_metrics = bool(stale), False
         if read_logs:
-            stale = self._unread.union(trial for trial, _ in (*sweep.running, *sweep.unfetched))
+            growing = {trial for trial, _ in (*sweep.running, *sweep.unfetched)}
+            stale = self._unread.union(self.log_turns.take(growing))
             self._unread = set()
         for trial_id in stale:
             old, attempts = self.by_trial.get(trial_id), sweep.attempts[trial_id]

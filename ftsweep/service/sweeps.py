@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
+import time
 from collections import Counter
 
 from ftsweep.engine import open_sweep as engine
 from ftsweep.engine.state import SweepState
 from ftsweep.errors import FtsweepError, InputError, Problem, StoreError
 from ftsweep.results.status import SweepSummary
+from ftsweep.service.finished_sweeps import FinishedSweeps, count_decisions
 from ftsweep.service.session import Session
 from ftsweep.store import folder as store
 from ftsweep.store.folder import Folder, writing
@@ -17,19 +19,28 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED, STATES
 from ftsweep.workspace import Workspace
 
+_SUMMARY = "summary.json"
+
 
 def sweep_names(ws: Workspace) -> list[str]:
     """The names of the sweeps' folders, none of which is opened."""
     return store.sweep_names(ws.home)
 
 
-def list_sweeps(ws: Workspace) -> list[SweepSummary]:
+def list_sweeps(ws: Workspace, finished: FinishedSweeps | None = None) -> list[SweepSummary]:
     """Every sweep, newest first. One that cannot be opened is listed with the reason."""
     summaries: list[SweepSummary] = []
+    unchanged = finished.unchanged(ws) if finished else {}
     for name in sweep_names(ws):
+        if name in unchanged:
+            summaries.append(unchanged[name])
+            continue
+        decisions = count_decisions(ws, name) if finished else 0
         try:
             if summary := _cached_summary(ws, name):
                 summaries.append(summary)
+                if finished:
+                    finished.remember(summary, decisions)
         except FtsweepError as error:
             summaries.append(SweepSummary(name=name, damage=str(error)))
     return sorted(summaries, key=lambda summary: -summary.created)
@@ -37,15 +48,15 @@ def list_sweeps(ws: Workspace) -> list[SweepSummary]:
 
 def _cached_summary(ws: Workspace, name: str) -> SweepSummary | None:
     folder = Folder(ws.home, name)
-    stamp = folder.stamp()
-    cached = folder.read_cache("summary.json", tuple[list[int], SweepSummary])
-    if stamp and cached and cached[0] == stamp:
+    began, stamp = time.monotonic(), folder.stamp()
+    cached = folder.read_cache(_SUMMARY, tuple[list[int], SweepSummary, float])
+    if stamp and cached and cached[0] == stamp and folder.stood_still(stamp, _SUMMARY, cached[2]):
         return cached[1]
     if (sweep := engine.find_sweep(ws, name)) is None:
         return None
     summary = _summarise(sweep)
     if stamp:
-        folder.write_cache("summary.json", (stamp, summary))
+        folder.write_cache(_SUMMARY, (stamp, summary, time.monotonic() - began))
     return summary
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -47,7 +46,7 @@ class Folder:
         return self.batches / f"{token}.jsonl"
 
     def stamp(self) -> list[int] | None:
-        """A value that changes whenever a state can. None if coarse clocks could hide a change."""
+        """A value that changes whenever a state can: a count, and then files' times."""
         try:
             decisions = [entry.stat().st_mtime_ns for entry in os.scandir(self.decisions)]
             times = [max(decisions, default=0), self.attempts.stat().st_mtime_ns]
@@ -56,7 +55,17 @@ class Folder:
             return None
         with contextlib.suppress(OSError):  # a sweep that was never polled has none
             times.append((self.cache / POLLS).stat().st_mtime_ns)
-        return [len(decisions), *times] if time.time() - max(times) / 1e9 > 2 else None
+        return [len(decisions), *times]
+
+    def stood_still(self, stamp: list[int], cache: str, seconds_to_make: float) -> bool:
+        """Whether the stamp was already old when work on that cache began.
+
+        If not, a file system's coarse clock could hide a change. Only its own times are compared.
+        """
+        with debug.ignoring(OSError):
+            written = (self.cache / cache).stat().st_mtime_ns
+            return (written - max(stamp[1:])) / 1e9 - seconds_to_make > 2
+        return False
 
     def read_cache(self, name: str, kind: type[T]) -> T | None:
         """A cached value, or None if it is absent or damaged."""

@@ -15,6 +15,16 @@ from ftsweep.runner.spec import Spec
 from ftsweep.store.folder import Folder, writing
 
 _MAIN = "from ftsweep.runner.main import main\nraise SystemExit(main())\n"
+# Starts the runner on the first Python that works. Ours can be removed while a job waits, or lie
+# on a disk that its node does not see. The runner is written for 3.9, which most nodes have.
+_ANY_PYTHON = (
+    'for python in "$0" python3 python3.12 python3.11 python3.9; do'
+    ' "$python" -I -S -c "import sys; sys.exit(sys.version_info < (3, 9))" 2>/dev/null || continue;'
+    ' [ "$python" = "$0" ] || echo "ftsweep: $0 cannot be started here, so $python is used" >&2;'
+    ' exec "$python" -I -S "$@"; done;'
+    ' echo "ftsweep: error: $0 cannot be started here, nor any python3 of 3.9 or later" >&2;'
+    " exit 127"
+)
 
 
 @functools.cache
@@ -40,7 +50,7 @@ def runner_command(folder: Folder) -> tuple[str, ...]:
                 archive.writestr(name, source)
         with writing(path):
             records.publish(str(path), data.getvalue())
-    return sys.executable, "-I", "-S", str(path)
+    return "/bin/sh", "-c", _ANY_PYTHON, sys.executable, str(path)
 
 
 def write_jobs(folder: Folder, token: str, specs: Iterable[Spec]) -> str:

@@ -1,0 +1,58 @@
+"""A queued job starts although the Python that submitted it is gone, or not on its node."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from ftsweep.backends.contract import Job, Timing
+from ftsweep.backends.runner_spec import runner_spec
+from ftsweep.runner import records
+from ftsweep.store.folder import Folder
+from ftsweep.store.runner_archive import runner_command, write_jobs
+from tests.support.language import one
+
+PRESET = "run: {command: [sh, -c, 'echo trained; exit 7'], flags: none}"
+
+
+@pytest.fixture
+def start_on_node(tmp_path, monkeypatch):
+    """Queue a job from a Python that then goes, and start it where `python3` is the given one."""
+    folder, trial = Folder(tmp_path, "s"), one(PRESET)
+    folder.create()
+    prefix = folder.prefix((trial.id, 1))
+    job = Job(sweep="s", created=0, recipe=None, trial=trial, attempt=2, records=prefix)
+    spec = runner_spec(job, Timing()) | {"workdir": str(tmp_path), "dir": str(tmp_path / "out")}
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "executable", str(tmp_path / "a removed venv" / "python"))
+        command = [*runner_command(folder), write_jobs(folder, "t", [spec]), "0"]
+
+    def start(python):
+        (tmp_path / "bin").mkdir()
+        (tmp_path / "bin" / "sh").symlink_to("/bin/sh")
+        (tmp_path / "bin" / "python3").symlink_to(python)
+        env = {"PATH": str(tmp_path / "bin")}
+        return subprocess.run(command, env=env, capture_output=True, text=True), prefix
+
+    return start
+
+
+@pytest.mark.parametrize("which", ["this", "oldest"])
+def test_the_nodes_python3_runs_the_job(start_on_node, which):
+    python = sys.executable if which == "this" else os.environ.get("FTSWEEP_TEST_NODE_PYTHON")
+    if not python:
+        pytest.skip("FTSWEEP_TEST_NODE_PYTHON names no Python 3.9")
+    done, prefix = start_on_node(python)
+    assert done.returncode == 7, done.stderr
+    assert "a removed venv/python cannot be started here, so python3" in done.stderr
+    assert records.read(f"{prefix}{records.EXIT}0")["code"] == 7
+    with open(prefix + records.LOG) as log:
+        assert log.read() == "trained\n"
+
+
+def test_a_node_with_no_usable_python_says_so_and_leaves_the_attempt_unclaimed(start_on_node):
+    done, prefix = start_on_node(shutil.which("false"))
+    assert done.returncode == 127 and "nor any python3 of 3.9 or later" in done.stderr
+    assert not os.path.exists(prefix + records.CLAIM)
