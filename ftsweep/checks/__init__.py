@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ftsweep.checks import axes, commands, conditions, keys, paths, ranking, values
+from ftsweep.checks import axes, commands, conditions, keys, nodes, paths, ranking, values
 from ftsweep.errors import Place, Problem
 from ftsweep.expansion.grid import Grid
 
@@ -37,6 +37,8 @@ _TRIAL_CHECKS: tuple[Check, ...] = (
     commands.lost_parameters,
     paths.missing_script,
     commands.default_port,
+    nodes.independent_nodes,
+    nodes.changed_job_name,
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -14,12 +15,13 @@ from ftsweep.expansion import trial_id
 from ftsweep.expansion.cells import Cell, Positions, collect, derive
 from ftsweep.expansion.flags import Flag, shape_of
 from ftsweep.expansion.key_values import ABSENT
-from ftsweep.expansion.launchers import launch, needs_separator
+from ftsweep.expansion.launchers import has_accelerate_config, launch, needs_separator, srun
 from ftsweep.expansion.trial_parts import Parts, Style, Target, given
 from ftsweep.language.expressions.symbolic import Symbolic, known, per_trial
 from ftsweep.language.scalars import ANSWERS
 from ftsweep.language.values import has_non_finite, plain
 
+_WITHOUT_SRUN = ("local", "beaker")  # a plug-in may well stand on Slurm
 _MOST_LAYOUTS = 4096  # that are kept, so that memory stays flat
 
 
@@ -38,12 +40,14 @@ class Piece(Struct, frozen=True, gc=False):
 class Command(Struct, frozen=True, eq=False):
     """The words before parameters go in. Each is a text or a Symbolic."""
 
-    head: tuple[Any, ...]  # the launcher's
+    head: tuple[Any, ...]  # the wrapper's and the launcher's
     replaced: int  # how many of `words` the head stands for
     words: tuple[Any, ...]
     style: Style
     identity: str
     launched: bool = False
+    srun_words: int = 0  # at the start of `head`
+    wrapped: bool = False
 
 
 class Layout(Struct, frozen=True):
@@ -67,7 +71,7 @@ def _base_command(target: Target, launcher_chosen: bool) -> tuple[str, ...]:
 def command_cell(parts: Parts) -> Cell[Command]:
     """The launcher and the command at each combination, before parameters go in."""
     key_values = parts.key_values
-    names = ("command", "launcher", "launcher_args", "python", "setup", "workdir")
+    names = ("command", "launcher", "launcher_args", "wrapper", "python", "setup", "workdir")
     run = collect({name: key_values.cell(f"run.{name}") for name in names}, given)
     shapes: dict[tuple[int, int], Any] = {}
 
@@ -75,7 +79,18 @@ def command_cell(parts: Parts) -> Cell[Command]:
         wanted = hardware.resources
         return shapes.setdefault((wanted.gpus, wanted.nodes), wanted)
 
-    def make(run: dict[str, Any], wanted: Any, base: tuple[str, ...], style: Style) -> Command:
+    def may_be_configured(run: dict[str, Any], wanted: Any, env: dict[str, Any]) -> bool:
+        """Where its config may lie out of our sight, accelerate finds a node's GPUs by itself."""
+        if run["launcher"] != "accelerate":
+            return False
+        here = key_values.traits.shares_files
+        if wanted.gpus > 1 and (run.get("setup") or run.get("wrapper") or not here):
+            return True
+        return here and has_accelerate_config(os.environ | {k: str(known(env[k])) for k in env})
+
+    def make(
+        run: dict[str, Any], wanted: Any, base: tuple[str, ...], style: Style, env: dict[str, Any]
+    ) -> Command:
         if not key_values.traits.needs_command:
             return Command(head=(), replaced=0, words=(), style=style, identity="")
         words = run.get("command") or base
@@ -84,17 +99,25 @@ def command_cell(parts: Parts) -> Cell[Command]:
             raise (place or Place("run.command", key_values.recipe.source)).error(
                 "there is no command to run", "Add one, such as run: {command: train.py}."
             )
-        extra = run.get("launcher_args", ())
+        extra, configured = run.get("launcher_args", ()), may_be_configured(run, wanted, env)
         with Place(file=place.file, line=place.line) if place else Place():
-            head, replaced = launch(run["launcher"], run.get("python"), extra, words, wanted)
+            head, replaced = launch(
+                run["launcher"], run.get("python"), extra, words, wanted, configured
+            )
+        tasks = srun(extra, wanted) if run["launcher"] == "srun" else []
+        if tasks and key_values.traits.kind in _WITHOUT_SRUN:
+            chosen = next(key_values.definitions("run.launcher")).place
+            raise chosen.error("srun needs the slurm backend", "Use torchrun here.")
         config = style.config.digest if style.config else None
         return Command(
-            head=tuple(head),
+            head=(*tasks, *run.get("wrapper", ()), *head),
             replaced=replaced,
             words=tuple(words),
             style=style,
             identity=trial_id.run_lines(run, style.flags, config, adds_words=bool(head)),
-            launched=run["launcher"] != "none",
+            launched=run["launcher"] not in ("none", "srun"),
+            srun_words=len(tasks),
+            wrapped=bool(run.get("wrapper")),
         )
 
     def has_launcher(positions: Positions) -> bool:
@@ -103,7 +126,9 @@ def command_cell(parts: Parts) -> Cell[Command]:
 
     chosen = Cell(key_values.cell("run.launcher").axes, has_launcher)
     base = derive([parts.target, chosen], _base_command)
-    return derive([run, derive([parts.hardware], shape), base, parts.style], make)
+    homes = [name for name in ("HF_HOME", "XDG_CACHE_HOME") if f"env.{name}" in key_values.keys]
+    env = collect({name: key_values.cell(f"env.{name}") for name in homes}, given)
+    return derive([run, derive([parts.asked], shape), base, parts.style, env], make)
 
 
 class Arguments:

@@ -25,6 +25,7 @@ from ftsweep.sweep.traits import Traits
 _COMPILERS: dict[str, Callable[[Any], Template]] = {
     "run.command": compile_words,
     "run.launcher_args": compile_words,
+    "run.wrapper": compile_words,
     "run.setup": compile_setup,
     "trial_name": lambda text: templates.compile_parts(
         ["", *templates.parts_of(spell(text))], "null"

@@ -50,6 +50,7 @@ class Grid:
             first = search.trials if search.method == "random" else search.startup
             draws = random_draws(search, min(first, search.trials))
         self.draws: Sequence[Draw] = draws or ()
+        self.preset = preset
         self._layer = recipe_layer(recipe, preset)
         self._earlier = list(
             {key: None for old in taken.values() if not old.point.changes for key in old.varying}

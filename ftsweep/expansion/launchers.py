@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ftsweep import debug
 from ftsweep.errors import Place
 from ftsweep.language.expressions.canonical import symbol
 from ftsweep.language.expressions.symbolic import known
@@ -48,15 +50,36 @@ def option_names(words: Sequence[Any]) -> set[str]:
     return {t[2:].partition("=")[0].replace("-", "_") for t in texts if t.startswith("--")}
 
 
+def srun(extra: Sequence[Any], wanted: Resources) -> list[Any]:
+    """The words that start a task for each GPU. Each task sees all of its node's GPUs."""
+    tasks = f"--ntasks-per-node={wanted.gpus or 1}"
+    return ["srun", tasks, "--kill-on-bad-exit=1", "--export=ALL", *extra]
+
+
+def has_accelerate_config(env: Mapping[str, str]) -> bool:
+    """Whether `accelerate config` has saved a way to use several devices, such as FSDP."""
+    cache = os.path.join(env.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+    path = os.path.expanduser(f"{env.get('HF_HOME', cache)}/accelerate/default_config.yaml")
+    with debug.ignoring(OSError), open(path, errors="replace") as file:
+        return bool(re.search(r"distributed_type\W+(FSDP|DEEPSPEED|MEGATRON)", file.read()))
+    return False
+
+
 def launch(
-    launcher: str, python: Any, extra: Sequence[Any], command: Sequence[Any], wanted: Resources
+    launcher: str,
+    python: Any,
+    extra: Sequence[Any],
+    command: Sequence[Any],
+    wanted: Resources,
+    configured: bool = False,
 ) -> tuple[list[Any], int]:
     """The words to put first, and how many of the command's own they replace.
 
     A command that starts with an interpreter gives it to the launcher, unless `python` is set.
+    `configured`: accelerate has, or may have, a default config, which --multi_gpu would overrule.
     """
     texts = [symbol(word) for word in command]
-    if launcher == "none":
+    if launcher in ("none", "srun"):  # the words of srun come before any wrapper
         script = texts[0] == "-m" or (texts[0].endswith(".py") and not texts[0].startswith("./"))
         return [python or "python3"] if script else [], 0
     skipped = 0
@@ -83,7 +106,7 @@ def launch(
     given = option_names(extra)
     ours = []
     for name, value in _OPTIONS[launcher](wanted, given).items():
-        if name not in given:
+        if name not in given and not (configured and name == "multi_gpu"):
             ours += [f"--{name}"] if value is None else [f"--{name}", str(value)]
     return [*start, *ours, *extra, *kind], first
 

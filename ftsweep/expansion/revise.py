@@ -68,7 +68,11 @@ def _without_own(value: Any, key: str, present: Any) -> Any:
 
     text = EXPRESSION.sub(substitute, value)
     template = templates.compile_value(text)
-    if text == value or template.names or key in ("run.command", "run.launcher_args", "run.setup"):
+    if (
+        text == value
+        or template.names
+        or key in ("run.command", "run.launcher_args", "run.wrapper", "run.setup")
+    ):
         return text
     result = known(template.fill({}))
     return templates.literal(result) if isinstance(result, str) else result

@@ -183,7 +183,7 @@ class TrialBuilder:
             raise self.key_values.place("run.command", positions).error(
                 "trial.config is used, but there is no config", "Name a base file in run.config."
             ) from None
-        non_finite = None
+        command, non_finite = self.command.at(positions), None
         if suspects := self.arguments.non_finite:
             non_finite = {
                 key: json.dumps(value, default=str)
@@ -212,6 +212,8 @@ class TrialBuilder:
             point=point,
             warning=self.warning.at(positions),
             non_finite=non_finite or None,
+            srun_words=command.srun_words,
+            newer_keys=frame.target.newer_keys + (("run.wrapper",) if command.wrapped else ()),
         )
 
     def _patch(

@@ -77,6 +77,7 @@ def run_lines(run: Mapping[str, Any], flags: str, config: str | None, adds_words
         counted["flags"] = flags
     if run["launcher"] != "none":
         counted["launcher"] = [run["launcher"], *map(symbol, run.get("launcher_args", ()))]
+    counted["wrapper"] = list(map(symbol, run.get("wrapper", ())))
     if adds_words and run.get("python") != "python3":
         counted["python"] = run.get("python")
     return _sorted_lines("run", {name: value for name, value in counted.items() if value})

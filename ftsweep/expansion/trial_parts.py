@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep.errors import Place
 from ftsweep.expansion import trial_id
@@ -45,6 +45,7 @@ class Target(Struct, frozen=True):
     waiting: dict[str, Any]  # all of them by dotted name, if any needs `trial.*`
     base: Base
     identity: str
+    newer_keys: tuple[str, ...] = ()  # the settings that an older ftsweep does not know
 
 
 class Style(Struct, frozen=True):
@@ -83,11 +84,14 @@ class Parts:
         )
         # Where our own files are looked for: a hosted job's folder is in its container.
         self.home = self.workdir if key_values.traits.shares_files else constant(start)
-        self.hardware = collect(key_values.section("resources"), _hardware)
+        # `asked` is the preset's own word, and `hardware` is what the request will hold.
+        self.hardware = self.asked = collect(key_values.section("resources"), _hardware)
         self.variables = collect(key_values.section("env"), _variables)
         self.target = derive(
             [collect(key_values.section("backend"), dict), self.home], self._target
         )
+        if key_values.traits.base:
+            self.hardware = derive([self.asked, self.target], _with_base)
         self._configs = functools.cache(
             lambda path: BaseConfig(path, key_values.recipe.files.get(path))
         )
@@ -125,6 +129,11 @@ class Parts:
             waiting=values if any(map(per_trial, values.values())) else {},
             base=traits.base(settings, texts) if traits.base else Base(),
             identity=trial_id.backend_lines(declared, texts),
+            newer_keys=tuple(
+                f"backend.{name}"
+                for name, (setting, value) in declared.items()
+                if setting.needs_format_2(known(value))
+            ),
         )
 
 
@@ -137,8 +146,16 @@ def _hardware(values: dict[str, Any]) -> Hardware:
         cpus=values.get("cpus"),
         mem_mib=parse_memory(values["mem"]) if "mem" in values else None,
         seconds=parse_time(values["time"]) if "time" in values else None,
+        fair_share=values.get("fair_share", False),
     )
     return Hardware(resources, trial_id.resources_line(resources))
+
+
+def _with_base(asked: Hardware, target: Target) -> Hardware:
+    """With a base file's resources where the preset is silent. The id has that file already."""
+    own, unset = asked.resources, Resources()
+    taken = {k: v for k, v in target.base.resources.items() if getattr(own, k) == getattr(unset, k)}
+    return Hardware(structs.replace(own, **taken), asked.identity) if taken else asked
 
 
 def _variables(values: dict[str, Any]) -> Variables:

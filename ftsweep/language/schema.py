@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, inspect
 
-Launcher = Literal["none", "torchrun", "torch-launch", "deepspeed", "accelerate"]
+Launcher = Literal["none", "torchrun", "torch-launch", "deepspeed", "accelerate", "srun"]
 FlagStyle = Literal["space", "equals", "dashed", "bare", "none"]
 Signal = Literal["TERM", "USR1", "USR2", "INT", "HUP"]
 Count = Annotated[int, Meta(ge=1)]
@@ -39,6 +39,10 @@ class RunSection(Section, frozen=True):
     ] = None
     launcher: Annotated[Launcher, _doc("What starts one process per GPU")] = "none"
     launcher_args: Annotated[Words | None, _doc("Extra arguments for the launcher")] = None
+    wrapper: Annotated[
+        Words | None,
+        _doc("Words before the launcher on every node, such as apptainer exec lab.sif"),
+    ] = None
     python: Annotated[str, _doc("The interpreter for launchers and .py scripts")] = "python3"
     flags: Annotated[
         FlagStyle, _doc("space: --k v, equals: --k=v, dashed: --k-name=v, bare: k=v")
@@ -75,6 +79,9 @@ class ResourcesSection(Section, frozen=True):
     cpus: Annotated[Count | None, _doc("Per node, such as 8 or ${{ resources.gpus * 12 }}")] = None
     mem: Annotated[str | None, _doc("Per node, such as 512M or 80G")] = None
     time: Annotated[str | float | None, _doc("Such as 90m, 1d12h, 06:00:00, or minutes")] = None
+    fair_share: Annotated[
+        bool, _doc("On Slurm, without cpus or mem, ask for the GPUs' share of their node")
+    ] = False
 
 
 class RuleSection(Section, frozen=True):

@@ -169,6 +169,7 @@ _FORMS: dict[str, Callable[[Any], Any]] = {
     "resources.cpus": as_int,
     "resources.mem": _memory,
     "resources.time": _time,
+    "resources.fair_share": as_bool,
     "run.launcher": lambda value: as_choice(value, get_args(schema.Launcher)),
     "run.flags": lambda value: as_choice(value, get_args(schema.FlagStyle)),
     "run.switches": _switches,
