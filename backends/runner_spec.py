@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ftsweep.backends.contract import Job, Scheduler, Timing
-from ftsweep.runner.spec import Resume, Spec
+from ftsweep.runner.spec import Resume, Spec, TimeWarning
 
 _NO_SCHEDULER = Scheduler()
 
@@ -30,8 +30,19 @@ def runner_spec(job: Job, timing: Timing, scheduler: Scheduler = _NO_SCHEDULER) 
         lost=timing.lost,
         log_dir=_log_dir(job),
         after=job.after,
+        gpus=trial.resources.gpus,
+        warning=_warning(job),
+        silent=job.recipe.policy.stop_silent,
+        needs=trial.parent.checkpoint if trial.parent else "",
         scheduler=scheduler._asdict(),
     )
+
+
+def _warning(job: Job) -> TimeWarning | None:
+    warning, limit = job.trial.warning, job.trial.resources.seconds
+    if warning is None or limit is None:
+        return None
+    return TimeWarning(signal=warning.signal, before=warning.before, limit=limit)
 
 
 def _log_dir(job: Job) -> str:

@@ -12,10 +12,11 @@ import sys
 from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
-from ftsweep.runner import checkpoints
+from ftsweep.runner import checkpoints, safekeeping
 from ftsweep.runner.records import MARKER
 from ftsweep.runner.spec import Scheduler, Spec, scheduler_of
 
+NODE_FLAG = "--node"  # ends a command that starts the job on each of its nodes
 _NODE_SPEC = "FTSWEEP_NODE_SPEC"
 _LATE = r"\$\{\{ attempt\.(\w+) \}\}"
 _UNQUOTED_CHECKPOINT = re.compile(r"(?<=[:-] )\$\{\{ attempt\.checkpoint \}\}[\w./-]*$")
@@ -34,7 +35,7 @@ class _Launch(TypedDict):
     config_path: NotRequired[str]  # where each node has a config of its own
 
 
-def prepare(spec: Spec, run: int) -> list[str]:
+def prepare(spec: Spec, run: int, log: int = 2) -> list[str]:
     """Make this process's folder and environment the job's, and return what to start.
 
     Raises ValueError or OSError if the job cannot start.
@@ -52,6 +53,10 @@ def prepare(spec: Spec, run: int) -> list[str]:
     argv, config = spec["argv"], spec["config"]
     if found and spec["resume"]:
         argv, config = spec["resume"]["argv"], spec["resume"]["config"]
+    elif found:
+        kept = f"{spec['dir']}.kept/before-attempt-{spec['attempt']}" + (f".{run}" if run else "")
+        safekeeping.keep(found, spec["dir"], kept)
+        os.write(log, os.fsencode(f"ftsweep: no run.resume: the checkpoints are kept in {kept}\n"))
     late = {
         "number": str(spec["attempt"]),
         "port": str(_free_port()),
@@ -78,7 +83,7 @@ def prepare(spec: Spec, run: int) -> list[str]:
     if spec["nodes"] == 1:
         return _on_node(launch, "0")
     os.environ.update({_NODE_SPEC: json.dumps(launch), "MASTER_ADDR": late["host"]})
-    return [*on_every_node, sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), "--node"]
+    return [*on_every_node, sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), NODE_FLAG]
 
 
 def _multi_node_prefix(scheduler: Scheduler, nodes: int) -> list[str]:

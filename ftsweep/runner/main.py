@@ -8,8 +8,9 @@ import os
 import signal
 import sys
 
-from ftsweep.runner.command import node_command
+from ftsweep.runner.command import NODE_FLAG, node_command
 from ftsweep.runner.job import run_job
+from ftsweep.runner.relay import listen_on_node
 from ftsweep.runner.spec import Spec, scheduler_of
 from ftsweep.runner.starter import serve
 
@@ -17,8 +18,9 @@ from ftsweep.runner.starter import serve
 def main() -> int:
     if sys.argv[1] == "--serve":
         return serve()
-    if sys.argv[1] == "--node":
+    if sys.argv[1] == NODE_FLAG:
         argv = node_command()
+        listen_on_node()
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.execvp(argv[0], argv)
     with open(sys.argv[1], "rb") as jobs:

@@ -1,7 +1,8 @@
 """Write-once files that are safe on network file systems, and the names of an attempt's files.
 
-An attempt's files share one prefix. Each has one writer, and all but the log, the times and the
-heartbeat are written once. A requeue re-enters as the same attempt, with a run number above 0.
+An attempt's files share one prefix. Each has one writer, and all but the log, the times, the
+vitals and the heartbeat are written once. A requeue re-enters as the same attempt, with a run
+number above 0.
 """
 
 from __future__ import annotations
@@ -29,6 +30,7 @@ BEAT = ".beat"  # touched while the runner lives; renamed when no new file can b
 ENDED = ".ended"
 LOG = ".log"
 TIMES = ".times"  # lines of "<Unix time> <size of the log>"
+VITALS = ".vitals"  # its usage and silence, rewritten in place
 WHOLE = ".whole"  # a hosted job's log has been copied to its end
 
 MARKER = "FTSWEEP_ATTEMPT"  # in the environment of every process of a job
@@ -146,6 +148,8 @@ def newest_start(prefix: str) -> dict[str, Any]:
     """The fields of an attempt's claim, or of the last run after it."""
     start = read(prefix + CLAIM)
     while later := read(f"{prefix}{START}{start.get('run', 0) + 1}"):
+        if later == start:  # the seal of an attempt that may not run again
+            break
         start = later
     return start
 

@@ -16,6 +16,8 @@ class Scheduler(NamedTuple):
     # Put before a command, this runs it once on each node, with the caller's environment.
     # $NAME stands for a variable, and a word with an unset one is left out.
     on_every_node: Sequence[str] = ()
+    end_time: str = ""  # the variable that has the Unix time of the job's limit, if it is set
+    warning_signal: int = 0  # what the scheduler was asked to send the runner before that limit
 
     def job_id_in(self, env: Mapping[str, str]) -> str | None:
         """None if this scheduler did not start the process that has this environment."""
@@ -41,6 +43,7 @@ def slurm(nodes: int) -> Scheduler:
         restart_count="SLURM_RESTART_COUNT",
         node_rank="SLURM_NODEID",
         on_every_node=srun if nodes > 1 else (),
+        end_time="SLURM_JOB_END_TIME",  # from 23.02
     )
 
 
@@ -49,6 +52,23 @@ class Resume(TypedDict):
 
     argv: Sequence[str]
     config: str | None
+
+
+class TimeWarning(TypedDict):
+    """The trainer gets `signal` when `before` of its `limit` seconds are left."""
+
+    signal: str
+    before: float
+    limit: float
+
+
+class Ticks(TypedDict):
+    """How a job ticks its sweep; see ticks.py."""
+
+    folder: str
+    owner: str  # whose secrets the job has, as for a background process
+    window: float  # seconds
+    canary: bool  # other trials wait until it is seen to train
 
 
 class Spec(TypedDict):
@@ -73,6 +93,11 @@ class Spec(TypedDict):
     lost: float  # seconds without a heartbeat before the job may be given up
     log_dir: NotRequired[str]  # where the log goes instead; it may name variables
     after: NotRequired[Sequence[str]]  # the `records` of earlier attempts that may still be running
+    gpus: NotRequired[int]  # on each node
+    warning: NotRequired[TimeWarning | None]
+    silent: NotRequired[float | None]  # seconds without a sign of work before it has stalled
+    needs: NotRequired[str]  # the checkpoint that an evaluation reads
+    ticks: NotRequired[Ticks]
     refusal: NotRequired[str]  # why the job must fail instead of starting
     scheduler: NotRequired[dict[str, Any]]  # the fields of a Scheduler
 

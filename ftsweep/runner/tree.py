@@ -7,6 +7,8 @@ import os
 import signal
 import sys
 
+from ftsweep.runner import proc, relay
+
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -20,22 +22,27 @@ def adopt_orphans() -> None:
 
 
 class Tree:
-    """Starts a command in its own process group, with its output going to the open `log`."""
+    """Starts a command in its own process group, with its output going to the open `log`.
 
-    def __init__(self, argv: list[str], log: int) -> None:
+    A command that is `spread` starts the job on its nodes, and hands each of them its input.
+    """
+
+    def __init__(self, argv: list[str], log: int, spread: bool = False) -> None:
+        stdin, self._to_nodes = os.pipe() if spread else (os.open(os.devnull, os.O_RDONLY), None)
         self.status: int | None = None  # the command's; a signal's number is negative
         self.pid = os.posix_spawnp(
             argv[0],
             argv,
             os.environ,
             file_actions=[
-                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+                (os.POSIX_SPAWN_DUP2, stdin, 0),
                 (os.POSIX_SPAWN_DUP2, log, 1),
                 (os.POSIX_SPAWN_DUP2, log, 2),
             ],
             setpgroup=0,
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT),
         )
+        os.close(stdin)
 
     def reap(self) -> bool:
         """Collect the processes that have ended. False once none is left."""
@@ -50,19 +57,14 @@ class Tree:
                 self.status = os.waitstatus_to_exitcode(status)
 
     def signal(self, number: int) -> None:
-        for pid in _descendants() or [-self.pid]:  # without /proc, the process group
+        for pid in proc.descendants(os.getpid()) or [-self.pid]:  # without /proc, the process group
             with contextlib.suppress(OSError):
                 os.kill(pid, number)
 
-
-def _descendants() -> list[int]:
-    children: dict[int, list[int]] = {}
-    for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
-        if name.isdigit():
-            with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-                parent = int(file.read().rpartition(b")")[2].split()[1])
-                children.setdefault(parent, []).append(int(name))
-    found = [os.getpid()]
-    for pid in found:
-        found.extend(children.pop(pid, ()))
-    return found[1:]
+    def signal_trainers(self, number: int) -> None:
+        """Signal only the processes that train; see relay.py."""
+        if self._to_nodes is None:
+            relay.signal_trainers(self.pid, number)
+        else:
+            with contextlib.suppress(OSError):  # srun has just ended
+                os.write(self._to_nodes, b"%d\n" % number)
