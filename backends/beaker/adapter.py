@@ -62,6 +62,8 @@ class BeakerBackend(Backend):
             Setting("spec", "file", "A base spec for each trial to patch", identity=True),
             Setting("name", "text", "The description, and the start of the experiment's name"),
             Setting("strict_flags", "bool", "Refuse a flag that the base spec's command lacks"),
+            Setting("min_runtime", "text", "How long a job is safe from preemption", format_2=True),
+            Setting("shared_memory", "text", "The size of /dev/shm, such as 10G", format_2=True),
         ),
     )
     parallel_calls = 4

@@ -7,11 +7,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from ftsweep import debug
 from ftsweep.errors import InputError, Problem
+from ftsweep.language.units import parse_time
 from ftsweep.language.yaml_io import load_yaml
 from ftsweep.sweep.traits import Base
 
 RESULT_PATH = "/output"
+_NANOSECONDS = 10**9
 
 _SHAPES: dict[str, type] = {
     **dict.fromkeys(("command", "arguments", "envVars", "datasets"), list),
@@ -20,9 +23,23 @@ _SHAPES: dict[str, type] = {
 
 
 def base(settings: Mapping[str, Any], files: Mapping[str, str]) -> Base:
-    """The command and result folder that the base spec supplies to a preset."""
+    """The command, result folder and resources that the base spec supplies to a preset."""
     (task,) = base_spec(settings, files)["tasks"]
-    return Base(base_command(task), task.get("result", {}).get("path") or RESULT_PATH)
+    folder = task.get("result", {}).get("path") or RESULT_PATH
+    return Base(base_command(task), folder, base_resources(task))
+
+
+def base_resources(task: Mapping[str, Any]) -> dict[str, int]:
+    """What a task's GPU hours follow from, by the fields of `Resources`."""
+    counts = {"gpus": task.get("resources", {}).get("gpuCount"), "nodes": task.get("replicas")}
+    found = {key: int(n) for key, n in counts.items() if str(n).isdecimal() and int(n)}
+    timeout = task.get("timeout")
+    if type(timeout) is int and timeout >= _NANOSECONDS:
+        found["seconds"] = timeout // _NANOSECONDS
+    elif isinstance(timeout, str):
+        with debug.ignoring(InputError):  # Beaker judges it
+            found["seconds"] = parse_time(timeout)
+    return found
 
 
 def base_command(task: Mapping[str, Any]) -> tuple[str, ...]:

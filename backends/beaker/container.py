@@ -6,6 +6,7 @@ import posixpath
 
 from msgspec import Struct
 
+from ftsweep.backends.beaker.base_spec import base_resources, base_spec
 from ftsweep.backends.beaker.evaluation import CHOSEN, choosing_lines
 from ftsweep.backends.beaker.naming import port
 from ftsweep.backends.contract import Job
@@ -41,7 +42,7 @@ def launch(job: Job) -> Launch:
         return text
 
     argv = [bind(word) for word in trial.argv]
-    env = {name: bind(value) for name, value in trial.env.items()}
+    env = {name: bind(value) for name, value in (_of_nodes(job) | trial.env).items()}
     late = [name for name, value in env.items() if _LATE.found_in(value)]
     reads_checkpoint = any(CHECKPOINT in text for text in (*argv, *env.values(), trial.setup))
     lines = choosing_lines(trial) if reads_checkpoint else []
@@ -71,6 +72,17 @@ def launch(job: Job) -> Launch:
         )
     shell = "bash" if trial.setup else "sh"  # set-up lines tend to use `source`
     return Launch([shell, "-c", script, "ftsweep", *argv], env, wrapped=True)
+
+
+def _of_nodes(job: Job) -> dict[str, str]:
+    """The variables by which a script joins several nodes. A base spec's own replicas get none."""
+    trial = job.trial
+    (task,) = base_spec(trial.settings, job.recipe.files)["tasks"]
+    if trial.resources.nodes in (1, base_resources(task).get("nodes")):
+        return {}
+    nodes = str(trial.resources.nodes)
+    found = {"NNODES": nodes, "NODE_RANK": NODE_RANK, "MASTER_ADDR": HOST, "MASTER_PORT": PORT}
+    return {name: value for name, value in found.items() if name not in trial.unset}
 
 
 def _refuse_the_impossible(job: Job) -> None:

@@ -8,15 +8,18 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ftsweep.backends.beaker.base_spec import base_command, base_spec
+from ftsweep.backends.beaker.base_spec import base_command, base_resources, base_spec
 from ftsweep.backends.beaker.container import launch
 from ftsweep.backends.beaker.evaluation import results_mount
 from ftsweep.backends.beaker.naming import title
 from ftsweep.backends.contract import Job
-from ftsweep.errors import InputError, Problem, closest
+from ftsweep.errors import InputError, Place, Problem, closest
+from ftsweep.language.units import parse_memory, parse_time
 from ftsweep.sweep.trial import Resources, Trial
 
 _SOURCES = ("beaker", "hostPath", "weka", "result", "secret", "volume")
+_SIZES = {"GiB": 1024, "MiB": 1}
+_DURATIONS = {"h": 3600, "m": 60, "s": 1}
 
 
 def build(job: Job, results: str = "RESULT_DATASET") -> tuple[dict[str, Any], list[Problem]]:
@@ -47,6 +50,14 @@ def build(job: Job, results: str = "RESULT_DATASET") -> tuple[dict[str, Any], li
     context = task.setdefault("context", {})
     if settings.get("priority"):
         context["priority"] = settings["priority"]
+    if settings.get("min_runtime"):
+        with Place("backend.min_runtime"):
+            context["minRuntime"] = _in_units(parse_time(settings["min_runtime"]), _DURATIONS)
+        context.pop("preemptible", None)  # the API rejects the two together
+    if settings.get("shared_memory"):
+        with Place("backend.shared_memory"):
+            size = _in_units(parse_memory(settings["shared_memory"]), _SIZES)
+        task.setdefault("resources", {})["sharedMemory"] = size
     warnings = _set_clusters(task, trial) + _idle_gpus(task, trial.argv)
     return {**spec, "tasks": [task]}, warnings
 
@@ -128,13 +139,15 @@ def _mounts(base: Sequence[dict[str, Any]], added: Sequence[Mapping[str, Any]]) 
 
 
 def _set_resources(task: dict[str, Any], asked: Resources) -> None:
-    memory = asked.mem_mib and _in_units(asked.mem_mib, {"GiB": 1024, "MiB": 1})
+    based = base_resources(task)  # `asked` has these too, and they stay as they were written
+    memory = asked.mem_mib and _in_units(asked.mem_mib, _SIZES)
     for key, value in (("gpuCount", asked.gpus), ("cpuCount", asked.cpus), ("memory", memory)):
         if value:
             task.setdefault("resources", {})[key] = value
-    if asked.seconds:
-        task["timeout"] = _in_units(asked.seconds, {"h": 3600, "m": 60, "s": 1})
-    if asked.nodes > 1:
+    if asked.seconds and asked.seconds != based.get("seconds"):
+        task["timeout"] = _in_units(asked.seconds, _DURATIONS)
+    meets_at_leader = "BEAKER_LEADER" in " ".join(task.get("command", ()))
+    if asked.nodes > 1 and (asked.nodes != based.get("nodes") or meets_at_leader):
         task.update(replicas=asked.nodes, leaderSelection=True, hostNetworking=True)
         task.setdefault("propagateFailure", True)
         task.setdefault("propagatePreemption", True)

@@ -39,8 +39,10 @@ def names(job: Job) -> dict[str, str]:
 
 def base(settings: Mapping[str, Any], files: Mapping[str, str]) -> Base:
     """Check the payload early. It supplies neither a command nor a folder."""
-    _base_job(settings, files)
-    return Base()
+    gpus = str(_base_job(settings, files).get("resource", {}).get("gpuCount") or 1)
+    return Base(
+        resources={"gpus": int(gpus)} if gpus.isdecimal() else {},
+    )
 
 
 def _base_job(settings: Mapping[str, Any], files: Mapping[str, str]) -> dict[str, Any]:

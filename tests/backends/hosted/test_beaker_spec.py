@@ -252,3 +252,28 @@ def test_replicas_learn_their_rank_and_a_failed_one_adds_its_log(cli, beaker_ser
     vendor_keeps(experiment["spec"])
     assert experiment["spec"]["tasks"][0]["replicas"] == 2
     assert json.loads(cli("status", "s", "--json").stdout)["trials"][0]["cause"] == "gpu_oom"
+
+
+def test_counts_and_gpu_hours_are_those_of_the_request():
+    shown = previewed("beaker-instruct", group="hyper_tuning", sets=("resources.time=2h",))
+    sent = [spec["tasks"][0]["resources"]["gpuCount"] for spec in documents(shown)]
+    assert sent == [trial.resources.gpus for trial in shown.trials()] == [8] * 20
+    assert shown.gpu_hours() == 320
+
+
+def test_a_base_specs_replicas_and_timeout_are_counted_and_stay_as_written():
+    Path("base.yaml").write_text(OLD_BASE + "    replicas: 2\n    timeout: 1h30m\n")
+    shown = previewed("backend: {kind: beaker, spec: base.yaml}\n")
+    (task,) = documents(shown)[0]["tasks"]
+    assert shown.gpu_hours() == 24
+    assert (task["timeout"], task["command"][0]) == ("1h30m", "python")
+    assert "leaderSelection" not in task
+
+
+def test_min_runtime_and_shared_memory():
+    sets = ("backend.min_runtime=120m", "backend.shared_memory=16G")
+    (task,) = tasks(PLAIN, sets=sets)
+    assert (task["context"]["minRuntime"], task["resources"]["sharedMemory"]) == ("2h", "16GiB")
+    for name in ("min_runtime", "shared_memory"):
+        with pytest.raises(InputError, match=f"backend.{name}"):
+            tasks(PLAIN, sets=(f"backend.{name}=lots",))

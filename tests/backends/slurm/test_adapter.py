@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ftsweep.errors import BackendError
 from tests.support.waiting import until
 
-pytestmark = [pytest.mark.slurm, pytest.mark.usefixtures("cluster")]
+pytestmark = [pytest.mark.slurm, pytest.mark.old_slurm, pytest.mark.usefixtures("cluster")]
 LATER = {"extra": {"begin": "now+1hour"}}
 
 
