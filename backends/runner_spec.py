@@ -31,6 +31,7 @@ def runner_spec(job: Job, timing: Timing, scheduler: Scheduler = _NO_SCHEDULER) 
         log_dir=_log_dir(job),
         after=job.after,
         gpus=trial.resources.gpus,
+        srun_words=trial.srun_words,
         warning=_warning(job),
         silent=job.recipe.policy.stop_silent,
         needs=trial.parent.checkpoint if trial.parent else "",

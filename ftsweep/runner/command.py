@@ -18,6 +18,7 @@ from ftsweep.runner.spec import Scheduler, Spec, scheduler_of
 
 NODE_FLAG = "--node"  # ends a command that starts the job on each of its nodes
 _NODE_SPEC = "FTSWEEP_NODE_SPEC"
+_JOBS_LIBRARIES = "FTSWEEP_LD_LIBRARY_PATH"
 _LATE = r"\$\{\{ attempt\.(\w+) \}\}"
 _UNQUOTED_CHECKPOINT = re.compile(r"(?<=[:-] )\$\{\{ attempt\.checkpoint \}\}[\w./-]*$")
 _NODE_RANK = "${{ attempt.node_rank }}"
@@ -80,10 +81,42 @@ def prepare(spec: Spec, run: int, log: int = 2) -> list[str]:
         if spec["nodes"] > 1 and _NODE_RANK in config:
             launch["config_path"] = config_path
             _write_node_configs(config_path, config, spec["nodes"], late)
-    if spec["nodes"] == 1:
+    if not is_spread(spec):
         return _on_node(launch, "0")
-    os.environ.update({_NODE_SPEC: json.dumps(launch), "MASTER_ADDR": late["host"]})
-    return [*on_every_node, sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), NODE_FLAG]
+    os.environ["MASTER_ADDR"] = late["host"]
+    if spec["nodes"] > 1:
+        launch["env"] = {"NNODES": str(spec["nodes"]), "NODE_RANK": _NODE_RANK, **launch["env"]}
+        launch["env"] = {k: v for k, v in launch["env"].items() if k not in spec["unset"]}
+    runner = [sys.executable, "-I", "-S", os.path.abspath(sys.argv[0]), NODE_FLAG]
+    if words := spec.get("srun_words"):
+        return _as_tasks(launch, words, runner)
+    os.environ[_NODE_SPEC] = json.dumps(launch)
+    return [*on_every_node, *runner]
+
+
+def is_spread(spec: Spec) -> bool:
+    """Whether the scheduler starts the command, on each node or for each GPU."""
+    return spec["nodes"] > 1 or bool(spec.get("srun_words"))
+
+
+def _as_tasks(launch: _Launch, srun_words: int, runner: list[str]) -> list[str]:
+    """The command under `launcher: srun`. As in a job script, the set-up runs once, before srun."""
+    own = launch.get("config_path") or _NODE_RANK
+    by_node = {k: v for k, v in launch["env"].items() if _NODE_RANK in v or own in v}
+    task = launch.copy()
+    task.update({"argv": launch["argv"][srun_words:], "env": by_node, "unset": (), "setup": ""})
+    os.environ[_NODE_SPEC] = json.dumps(task)
+    if cpus := os.environ.get("SLURM_CPUS_PER_TASK"):  # srun does not always inherit it
+        os.environ["SRUN_CPUS_PER_TASK"] = cpus
+    srun = launch.copy()
+    srun["argv"] = launch["argv"][:srun_words]
+    if launch["setup"]:
+        # Standard input carries signals. And `module purge` must not take our Python's libraries.
+        keep = f'export {_JOBS_LIBRARIES}="${{LD_LIBRARY_PATH-}}"'
+        srun["setup"] = f"{{ :\n{launch['setup']}\n}} </dev/null\n{keep}"
+        runner = ["env", f"LD_LIBRARY_PATH={os.environ.get('LD_LIBRARY_PATH', '')}", *runner]
+    srun["argv"] = [*srun["argv"], *runner]
+    return _on_node(srun, "0")
 
 
 def _multi_node_prefix(scheduler: Scheduler, nodes: int) -> list[str]:
@@ -104,7 +137,9 @@ def _multi_node_prefix(scheduler: Scheduler, nodes: int) -> list[str]:
 
 
 def node_command() -> list[str]:
-    """What one node of a multi-node job starts."""
+    """What one node, or one task, of a spread job starts."""
+    if _JOBS_LIBRARIES in os.environ:
+        os.environ["LD_LIBRARY_PATH"] = os.environ.pop(_JOBS_LIBRARIES)
     launch: _Launch = json.loads(os.environ.pop(_NODE_SPEC))
     return _on_node(launch, os.environ[launch["rank_variable"]])
 

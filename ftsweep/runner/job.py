@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ftsweep.runner import records
+from ftsweep.runner.gpu_model import GpuModel
 from ftsweep.runner.log_file import log_folder
 from ftsweep.runner.room import FULL, NO_ROOM_STATUS, lack_of_room
 from ftsweep.runner.spec import Spec
@@ -44,6 +45,7 @@ def run_job(spec: Spec, job: str, run: int = 0, release: Callable[[], None] | No
                 os.write(sys.stderr.fileno(), os.fsencode(f"ftsweep: no room to start: {full}\n"))
         return NO_ROOM_STATUS
     oom_kills, note, cause = _oom_kills(), "", ""
+    gpu_model = GpuModel(spec)
     try:
         if (needed := spec.get("needs")) and not os.path.exists(needed):
             cause = "checkpoint_gone"
@@ -65,6 +67,7 @@ def run_job(spec: Spec, job: str, run: int = 0, release: Callable[[], None] | No
         "note": note.encode(errors="replace").decode(),
         "full": full.encode(errors="replace").decode(),
         "cause": cause,
+        "gpu": gpu_model.read(),
         "warned": watch.warned,
         "lingers": bool(tick),
     }

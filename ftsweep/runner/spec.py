@@ -94,6 +94,7 @@ class Spec(TypedDict):
     log_dir: NotRequired[str]  # where the log goes instead; it may name variables
     after: NotRequired[Sequence[str]]  # the `records` of earlier attempts that may still be running
     gpus: NotRequired[int]  # on each node
+    srun_words: NotRequired[int]  # at the start of `argv`; they start a task for each GPU
     warning: NotRequired[TimeWarning | None]
     silent: NotRequired[float | None]  # seconds without a sign of work before it has stalled
     needs: NotRequired[str]  # the checkpoint that an evaluation reads

@@ -10,7 +10,7 @@ import time
 from math import inf
 
 from ftsweep.runner import records
-from ftsweep.runner.command import NODE_FLAG, prepare
+from ftsweep.runner.command import is_spread, prepare
 from ftsweep.runner.log_file import open_log
 from ftsweep.runner.predecessors import Predecessor
 from ftsweep.runner.silence import Silence
@@ -73,12 +73,12 @@ class Watch:
             return -signal.SIGTERM
         argv = prepare(self.spec, run, log)
         self._silence.restart()
-        vitals = Vitals(self.spec, self._silence, spread=argv[-1] == NODE_FLAG)
+        vitals = Vitals(self.spec, self._silence, spread=is_spread(self.spec))
         try:
             if ticker:
                 ticker.start(log)
             adopt_orphans()
-            tree = Tree(argv, log, spread=argv[-1] == NODE_FLAG)
+            tree = Tree(argv, log, spread=is_spread(self.spec))
             end = self._end()
             self._follow(tree, log, vitals, end)
             self._end_all(tree, log, end)
