@@ -247,6 +247,10 @@ class Backend(ABC):
         """The jobs whose names start with `prefix`, for `ftsweep adopt`."""
         raise InputError(f"Jobs cannot be adopted from {self.traits.title}.")
 
+    def jobs_can_submit(self, job: Job) -> bool:
+        """Whether this job may call `submit` from its node, when it ticks as its last act. Pure."""
+        return False
+
     def keeps(self, job: Job) -> bool:
         """Whether this job's sweep gets a background process, which `keep` starts. Pure."""
         return False

@@ -20,6 +20,7 @@ from ftsweep.backends.contract import (
     Poll,
     Probe,
     Request,
+    Scheduler,
 )
 from ftsweep.backends.slurm import (
     background_job,
@@ -43,6 +44,7 @@ from ftsweep.backends.slurm.options import (
     extra_options,
     job_name,
     shape,
+    warning_signal,
 )
 from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.backends.slurm.settings import TRAITS
@@ -176,6 +178,12 @@ class SlurmBackend(Backend):
 
     def doctor(self, settings: Mapping[str, Any]) -> list[Finding]:
         return list(doctor.examine(settings, self._cache(settings)))
+
+    def scheduler_conventions(self, job: Job) -> Scheduler:
+        return super().scheduler_conventions(job)._replace(warning_signal=warning_signal(job.trial))
+
+    def jobs_can_submit(self, job: Job) -> bool:
+        return job.trial.settings.get("jobs_can_submit") is not False
 
     def keeps(self, job: Job) -> bool:
         return bool(job.trial.settings.get("watcher"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import signal
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -26,6 +27,7 @@ _RESERVED = {
     **dict.fromkeys(("parsable", "quiet", "test-only", "wait", "wrap"), _NEEDED),
 }
 _LONG_NAME = re.compile(r"[a-z][a-z0-9-]+")
+_SIGNAL = re.compile(r"(?:(?P<flags>[BRbr]+):)?(?P<name>\w+)(?P<lead>@\d+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -151,7 +153,19 @@ def trial_options(trial: Trial) -> Options:
     extra = extra_options(settings, "extra")
     if "gres" in extra and "gres" in options and "gpu" not in str(extra["gres"]):
         extra["gres"] = f"{options['gres']},{extra['gres']}"  # scratch space, say, beside the GPUs
+    if asked_signal := _SIGNAL.fullmatch(str(extra.get("signal", ""))):
+        # Without B, Slurm signals only srun's tasks. The runner passes it on to the trainer.
+        flags = "BR" if "R" in (asked_signal["flags"] or "").upper() else "B"
+        extra["signal"] = f"{flags}:{asked_signal['name']}{asked_signal['lead'] or ''}"
     return options | extra
+
+
+def warning_signal(trial: Trial) -> int:
+    """The number of the signal that `extra` asks Slurm for, or 0 if the runner cannot catch it."""
+    asked = _SIGNAL.fullmatch(str(extra_options(trial.settings, "extra").get("signal", "")))
+    name = asked["name"].upper().removeprefix("SIG") if asked else ""
+    known = (each for each in signal.Signals if name in (each.name[3:], str(each.value)))
+    return next((each.value for each in known if each.name not in ("SIGKILL", "SIGSTOP")), 0)
 
 
 def cluster_option(settings: Mapping[str, Any]) -> Options:

@@ -36,8 +36,8 @@ STATES = {
     "SIGNALING": Report("running"),
     "SUSPENDED": Report("running", note="suspended by Slurm"),
     "STOPPED": Report("running", note="paused by a signal"),
-    "COMPLETING": Report("running", note="ending"),
-    "STAGE_OUT": Report("running", note="ending"),
+    "COMPLETING": Report("running", note="ending", ending=True),
+    "STAGE_OUT": Report("running", note="ending", ending=True),
     "COMPLETED": Report("succeeded", left=True),
     "FAILED": Report("failed", left=True),
     "CANCELLED": CANCELLED,
@@ -73,6 +73,8 @@ def from_row(row: JobRow, output: Path, alone: bool = False) -> Report:
         report = replace(report, note=note, stuck=stuck)
     elif row.state == "RUNNING" and row.restarts:
         report = replace(report, note="running again after a requeue")
+    elif row.state == "COMPLETING" and row.reason == "TimeLimit":
+        report = replace(report, cause=_TIMEOUT.cause, note=_TIMEOUT.note)
     elif row.state in ("FAILED", "CANCELLED"):
         report = _explain_end(report, row, read_tail(output) or "")
     ran = report.state not in ("queued", None) and bool(row.node)

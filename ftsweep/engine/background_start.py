@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from ftsweep.backends.contract import Batch
-from ftsweep.engine.environment import missing_secrets
+from ftsweep.engine.environment import ANY_SHELL, missing_secrets, owner_of
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.errors import BackendError
 from ftsweep.store.decisions import Origin
@@ -23,7 +23,6 @@ from ftsweep.store.ledger import AttemptRecord
 from ftsweep.store.runner_archive import runner_command
 from ftsweep.sweep.phrases import some
 
-ANY_SHELL = "any"
 _MODULE = "ftsweep.service.keeper"  # queued watcher jobs have this name in their scripts
 _QUEUE_HEAD = 1000  # more jobs than a dispatcher can start between two ticks
 
@@ -79,7 +78,7 @@ def own_batches(sweep: OpenSweep, kind: str) -> list[Batch]:
 
 
 def _owner(sweep: OpenSweep, origin: Origin) -> str:
-    return origin.shell if sweep.ledger.shells[origin.shell].secrets else ANY_SHELL
+    return owner_of(origin.shell, sweep.ledger.shells[origin.shell])
 
 
 def _token(sweep: OpenSweep, owner: str) -> str:

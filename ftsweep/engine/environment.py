@@ -13,6 +13,7 @@ from ftsweep.store.decisions import Shell
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
 
+ANY_SHELL = "any"
 _PLAIN = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
 # Keys that an editor or terminal sets for itself. No job needs one, and no other shell has it.
 _OF_A_TERMINAL = ("VSCODE_", "STARSHIP_", "KITTY_", "XDG_", "JPY_", "JUPYTERHUB_")
@@ -30,6 +31,11 @@ def current_shell(ws: Workspace, trials: Iterable[Trial] = ()) -> Shell:
         _encode(name): _encode(value) for name, value in os.environ.items() if name not in secrets
     }
     return Shell(os.uname().nodename, env, secrets, _umask())
+
+
+def owner_of(key: str, shell: Shell) -> str:
+    """Whose secrets a process needs to send this shell's jobs: its own, or any shell's."""
+    return key if shell.secrets else ANY_SHELL
 
 
 def missing_secrets(shell: Shell) -> list[str]:

@@ -20,6 +20,7 @@ from ftsweep.metrics.stdout.patterns import slow_notice
 from ftsweep.results.ranking import absence
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.store.folder import sweep_names
+from ftsweep.sweep.notify import Notify
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.policy_text import SPENT
 from ftsweep.workspace import Workspace
@@ -38,6 +39,7 @@ class OpenSweep(SweepState):
         self.notices: dict[str, str] = {}  # by subject; ticks set them
         self.ticked: float | None = self.folder.read_cache("ticked.json", float)
         self.background_for: str | None = None  # in a background process, its owner
+        self.in_job = False  # this process is a job's own tick
         self._last_due: dict[object, float] = {}
         self._rows = Rows(self)
         self._rung_scores = RungScores()
@@ -55,6 +57,11 @@ class OpenSweep(SweepState):
     @property
     def metric_cache(self) -> MetricCache:
         return self._rows.metric_cache
+
+    @property
+    def notify(self) -> Notify | None:
+        """Whom to tell: as the preset says, or else the config file."""
+        return self.recipe.notify or self.ws.config.notify
 
     def due(self, task: object, seconds: float) -> bool:
         """Whether this process should do a periodic task now. A yes starts its next period."""

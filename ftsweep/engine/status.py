@@ -66,15 +66,22 @@ def _unattended(sweep: SweepState, pending: Pending) -> Unattended | None:
     """None if a background process does all of the work, or if there is none."""
     examples = [next(iter(group.values())) for group in sweep.by_origin.values() if group]
     examples = [record for record in examples if sweep.protocol(record.kind).has_adapter]
-    if all(sweep.backend(record).keeps(sweep.job(record)) for record in examples):
+    examples = [record for record in examples if not sweep.backend(record).keeps(sweep.job(record))]
+    if not examples:
         return None
     policy = sweep.recipe.policy
+    early_stopping = bool(policy.halving or policy.stop_diverged)
+    jobs_tick = all(sweep.protocol(record.kind).jobs_tick for record in examples)
+    jobs_submit = all(sweep.backend(r).jobs_can_submit(sweep.job(r)) for r in examples)
+    if jobs_tick and jobs_submit and sweep.ledger.in_backend:  # a job's end will tick
+        return Unattended(early_stopping=True) if early_stopping else None
     work = Unattended(
         waiting_trials=len(pending.ready) + sum(not hold.stuck for hold in pending.holds.values()),
         unanswered=bool(sweep.ledger.unanswered),
         retries=bool(policy.retry),
-        early_stopping=bool(policy.halving or policy.stop_diverged),
+        early_stopping=early_stopping,
         budget=bool(policy.max_gpu_hours),
         search=bool(pending.draws_left),
+        notices=bool(sweep.recipe.notify or sweep.ws.config.notify) and not jobs_tick,
     )
     return None if work == Unattended() else work

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from ftsweep.engine import job_ticks
 from ftsweep.engine.apply_policies import apply_policies
 from ftsweep.engine.background_start import find_obstacles, start_missing
 from ftsweep.engine.code_snapshot import current_code
@@ -34,6 +35,7 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
         sweep.notices["store"] = str(error)
     if sweep.background_for is None and sweep.due("code", _CODE_SECONDS):
         sweep.notices["code"] = _code_notice(sweep)
+        sweep.notices["job ticks"] = job_ticks.trouble(sweep) if sweep.open else ""
     sweep.ticked = time.time()
     if sweep.open and sweep.due("stamp", _STAMP_SECONDS):
         sweep.folder.write_cache("ticked.json", sweep.ticked)
@@ -49,7 +51,10 @@ def advance(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bo
     try:
         # A watcher job goes first, so that it has a place under a site's limit on jobs.
         start_missing(sweep, on_this_host=False)
-        send(sweep, sent, now)
+        job_ticks.leave_command(sweep)
+        if job_ticks.may_send(sweep):
+            send(sweep, sent, now)
+            job_ticks.leave_command(sweep)  # a site's limit may have put some off
     finally:
         start_missing(sweep, on_this_host=True)
 

@@ -14,3 +14,4 @@ class Unattended(Struct, frozen=True, kw_only=True):
     early_stopping: bool = False
     budget: bool = False
     search: bool = False
+    notices: bool = False

@@ -106,7 +106,9 @@ def _ended(
         return AttemptState("succeeded", settled=settled)
     if end.stopped == "timeout":
         return AttemptState("failed", "reached its time limit", cause="timeout", settled=settled)
-    cause = "host_oom" if end.oom else None
+    if end.stopped == "stalled":
+        return AttemptState("failed", "it was silent for too long", "stalled", settled=settled)
+    cause = "host_oom" if end.oom else end.cause or None
     return AttemptState("failed", end.note or _describe(end), cause=cause, settled=settled)
 
 

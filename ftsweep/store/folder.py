@@ -29,6 +29,7 @@ class Folder:
         self.attempts = self.path / "attempts"
         self.batches = self.path / "batches"
         self.cache = self.path / "cache"
+        self.ticks = self.path / "ticks"
         self._attempts = str(self.attempts)
 
     def create(self) -> None:

@@ -40,9 +40,12 @@ class Exit(Struct, frozen=True, omit_defaults=True):
     format: int
     time: float
     code: int  # a signal's number is negative
-    stopped: str = ""  # why the runner ended the command: "request", "timeout" or "signal"
+    stopped: str = ""  # why the runner ended the command: see runner/watch.py
     oom: bool = False
     note: str = ""
+    cause: str = ""  # a key of CAUSES, where the runner could not start the command
+    warned: bool = False  # the command was told that its time was nearly up
+    lingers: bool = False  # the job stays in its scheduler a little longer, to tick
 
 
 class JobRecords(Struct, frozen=True, omit_defaults=True):
@@ -183,6 +186,17 @@ def ask_to_stop(folder: Folder, keys: Iterable[Key]) -> None:
     """Leave a request that each attempt's runner looks for."""
     unasked = [key for key in keys if not Path(folder.prefix(key) + records.STOP).exists()]
     _mark(folder, unasked, records.STOP, records.encode(time=time.time()))
+
+
+def seal(folder: Folder, key: Key, run: int) -> bool:
+    """Make `run` an attempt's last, by giving its start record the next run's name too.
+
+    False if a requeued job has taken that name first.
+    """
+    prefix = folder.prefix(key)
+    start = f"{prefix}{records.START}{run}" if run else prefix + records.CLAIM
+    with writing(folder.attempts):
+        return records.link(start, f"{prefix}{records.START}{run + 1}")
 
 
 def mark_whole(folder: Folder, key: Key) -> None:

@@ -21,3 +21,4 @@ class Report(Struct, frozen=True, omit_defaults=True):
     started: float | None = None
     finished: float | None = None
     gpu: str = ""  # the type of its node's GPUs, in the backend's words
+    ending: bool = False  # it still runs, but the backend has begun to end or requeue it

@@ -26,6 +26,7 @@ def unattended(status: SweepStatus) -> str:
         "early stopping": work.early_stopping,
         "the GPU-hour budget": work.budget,
         "the search's next rounds": work.search,
+        "notices": work.notices,
     }
     what = ", ".join(phrase for phrase, applies in phrases.items() if applies)
     return (

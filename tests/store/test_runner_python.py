@@ -12,6 +12,7 @@ from ftsweep.backends.runner_spec import runner_spec
 from ftsweep.runner import records
 from ftsweep.store.folder import Folder
 from ftsweep.store.runner_archive import runner_command, write_jobs
+from ftsweep.sweep.recipe import Recipe
 from tests.support.language import one
 
 PRESET = "run: {command: [sh, -c, 'echo trained; exit 7'], flags: none}"
@@ -23,7 +24,8 @@ def start_on_node(tmp_path, monkeypatch):
     folder, trial = Folder(tmp_path, "s"), one(PRESET)
     folder.create()
     prefix = folder.prefix((trial.id, 1))
-    job = Job(sweep="s", created=0, recipe=None, trial=trial, attempt=2, records=prefix)
+    recipe = Recipe(name="s", workdir=str(tmp_path), python="python", text="", kind="slurm")
+    job = Job(sweep="s", created=0, recipe=recipe, trial=trial, attempt=2, records=prefix)
     spec = runner_spec(job, Timing()) | {"workdir": str(tmp_path), "dir": str(tmp_path / "out")}
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", str(tmp_path / "a removed venv" / "python"))

@@ -37,6 +37,8 @@ class Protocol:
     asking_is_free: ClassVar[bool] = False
     # Jobs see our files, and so run the code that is in the working directory when they start.
     shares_files: ClassVar[bool] = False
+    # A job can tick its sweep; see engine/job_ticks.py.
+    jobs_tick: ClassVar[bool] = False
     # A log gets here only through `sync_log`.
     copies_logs: ClassVar[bool] = False
     # A call with an unknown outcome is looked for at once, since nothing else guards its jobs.

@@ -4,20 +4,46 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ftsweep.backends.contract import Batch
+from ftsweep.backends.contract import Batch, Job
 from ftsweep.backends.runner_spec import runner_spec
+from ftsweep.engine.environment import owner_of
 from ftsweep.engine.protocols.start_claim import StartClaimProtocol
+from ftsweep.runner.spec import Spec, Ticks
 from ftsweep.store.runner_archive import runner_command, write_jobs
+
+_WINDOWS_IN_A_POLL = 3
 
 
 class SchedulerProtocol(StartClaimProtocol):
     """An exit record is not final: only the scheduler knows of a timeout or a requeue."""
 
+    jobs_tick = True
+
     def prepare(self, batch: Batch) -> Batch:
-        backend, folder = self.backend, self.store.folder
-        specs = (
-            runner_spec(job, backend.host.timing, backend.scheduler_conventions(job))
-            for job in batch.jobs
-        )
+        folder, canaries = self.store.folder, self._canaries()
+        specs = (self._spec(job, job.trial.id in canaries) for job in batch.jobs)
         specs_file = write_jobs(folder, batch.token, specs)
         return replace(batch, runner=(*runner_command(folder), specs_file))
+
+    def _spec(self, job: Job, is_canary: bool) -> Spec:
+        backend, ledger, timing = self.backend, self.store.ledger, self.backend.host.timing
+        spec = runner_spec(job, timing, backend.scheduler_conventions(job))
+        can_submit = backend.jobs_can_submit(job)
+        if not backend.keeps(job):  # else a watcher ticks
+            shell = ledger.record((job.trial.id, job.attempt)).origin.shell
+            spec["ticks"] = Ticks(
+                folder=str(self.store.folder.ticks),
+                owner=owner_of(shell, ledger.shells[shell]),
+                window=timing.poll / _WINDOWS_IN_A_POLL,
+                canary=is_canary and can_submit,
+            )
+        return spec
+
+    def _canaries(self) -> set[str]:
+        """The trials that others wait for, and the changed copies that stand in for them."""
+        ledger = self.store.ledger
+        found = list(set(ledger.gated.copy().values()))
+        for trial in found:
+            if (copy := ledger.replaced_by.get(trial)) and copy not in found:
+                found.append(copy)
+        return set(found)

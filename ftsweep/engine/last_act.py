@@ -1,0 +1,99 @@
+"""The tick that a job takes as its last act, or that a canary takes while it trains."""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ftsweep import debug
+from ftsweep.engine.open_sweep import OpenSweep, find_sweep
+from ftsweep.engine.polling import poll
+from ftsweep.engine.tick import advance, tick
+from ftsweep.errors import BackendError
+from ftsweep.runner import records
+from ftsweep.runner.ticks import AGAIN
+from ftsweep.store import decisions as d
+from ftsweep.store.job_records import Exit, seal
+from ftsweep.store.ledger import AttemptRecord
+from ftsweep.sweep.report import Report
+from ftsweep.workspace import Workspace
+
+# Seconds before each further try. No later job may come, so what is unclear is asked again.
+_PAUSES = (1, 3, 9)
+_TURNS_KEPT = 50
+
+
+def main(home: str, config: str, name: str, owner: str, moment: str) -> int:
+    """Tick the sweep `name` with the secrets of `owner`, and return the exit status."""
+    sweep = find_sweep(Workspace(Path(home), Path(config), Path("/")), name)
+    if sweep is None:
+        return 0
+    sweep.background_for, sweep.in_job = owner, True
+    if moment == "canary":
+        advance(sweep, now=True)
+        return AGAIN if sweep.ledger.gated else 0
+    for pause in (0, *_PAUSES):
+        time.sleep(pause)
+        if _tick_once(sweep):
+            break
+    _clear_old_turns(sweep)
+    return 0
+
+
+def _tick_once(sweep: OpenSweep) -> bool:
+    """Return whether everything that has ended is settled, and every submission answered."""
+    with sweep.lock:
+        sweep.refresh()
+        ended = [r for r in sweep.ledger.in_backend.values() if sweep.job_records.get(r.key).exit]
+    asked = time.time()
+    poll(sweep, fresh=True)
+    with debug.ignoring(BackendError):
+        _settle(sweep, [record for record in ended if not record.ended], asked)
+    advance(sweep, now=True)
+    tick(sweep, logs=False)
+    unclear = any(r.key in sweep.open and sweep.states[r.key].state != "queued" for r in ended)
+    return not (unclear or sweep.ledger.unanswered)
+
+
+def _settle(sweep: OpenSweep, ended: list[AttemptRecord], asked: float) -> None:
+    """Record the end of attempts whose jobs stay in the scheduler only to tick.
+
+    Otherwise the last job's own retry would wait for a tick that never comes. Each is sealed
+    first, so that no requeue can run it again beside that retry.
+    """
+    endings: dict[d.Key, Report] = {}
+    for kind in {record.kind for record in ended}:
+        alike = [record for record in ended if record.kind == kind]
+        jobs = [sweep.job(record) for record in alike]
+        reports = sweep.backend(alike[0]).poll(jobs, time.time() - asked).reports
+        for record in alike:
+            written, report = sweep.job_records.get(record.key), reports.get(record.job_id)
+            over = written.exit and report and _is_over(written.exit, report, record)
+            if over and report and seal(sweep.folder, record.key, written.exit_run):
+                note = report.note if report.cause else ""
+                endings[record.key] = replace(report, state=None, left=True, note=note)
+
+    def choose() -> list[d.Change]:
+        new = tuple((*key, r) for key, r in endings.items() if not sweep.ledger.record(key).ended)
+        return [d.Ended(new)] if new else []
+
+    sweep.decide(choose)
+
+
+def _is_over(end: Exit, report: Report, record: AttemptRecord) -> bool:
+    """Whether the scheduler has nothing to add to the exit record, such as a requeue."""
+    if not end.lingers or report.state != "running":
+        return False
+    if record.cancel or report.cause:
+        return True
+    return not report.ending and end.stopped != "signal"
+
+
+def _clear_old_turns(sweep: OpenSweep) -> None:
+    with debug.ignoring(OSError):
+        turns = [n for n in os.listdir(sweep.folder.ticks) if n.endswith((".first", ".last"))]
+        for name in sorted(turns, key=lambda name: int(name.split(".")[-2]))[:-_TURNS_KEPT]:
+            records.discard(str(sweep.folder.ticks / name))

@@ -1,0 +1,64 @@
+"""Sweeps on a real Slurm that go on with no ftsweep command running: their jobs tick them."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.slurm
+
+HEARS = (
+    "import signal, sys, time\n"
+    "signal.signal(signal.SIGUSR1, lambda *_: (print('warned, saving'), sys.exit(0)))\n"
+    "open('listening', 'w').close()\n"
+    "time.sleep(300)"
+)
+
+
+@pytest.fixture
+def lab(lab, cluster):
+    lab.backend = {"kind": "slurm"}
+    return lab
+
+
+def wait_for_the_queue_to_empty(cluster):
+    until(lambda: not cluster.jobs(os.environ["FTSWEEP_HOME"], "State", states="PD,R,CG"), 120)
+
+
+def test_a_canary_releases_the_rest_and_the_last_job_retries_itself(lab, cluster):
+    policy = {"canary": True, "retry": {"times": 1}}
+    zipped = {"n": [0, 1], "hold": ["go", ""], "exit": [0, 3]}
+    said = lab.submit(zip=zipped, policy=policy).stderr
+    assert "only while ftsweep runs" not in said
+    assert [event["n"] for event in lab.started(3)] == ["0", "1", "1"]  # while the canary runs
+    lab.open_gate()
+    wait_for_the_queue_to_empty(cluster)
+    assert lab.states() == ["succeeded", "failed"]
+    assert len(lab.events("start")) == 3
+
+
+def test_where_jobs_cannot_submit_the_retry_waits_and_the_user_is_told_so(lab, cluster):
+    lab.backend["jobs_can_submit"] = False
+    said = lab.submit(params={"exit": 3}, policy={"retry": {"times": 1}}).stderr
+    assert "only while ftsweep runs: retries" in said
+    lab.ended(1)
+    wait_for_the_queue_to_empty(cluster)
+    assert len(cluster.jobs(os.environ["FTSWEEP_HOME"], "State")) == 1
+    lab.cli("wait", "s", ok=1)
+    assert len(lab.events("start")) == 2
+
+
+def test_slurms_own_signal_reaches_the_program_and_makes_a_timeout(lab, cluster):
+    lab.backend["extra"] = {"signal": "USR1@45"}
+    lab.submit(run={"command": [sys.executable, "-c", HEARS]}, resources={"time": "5m"})
+    until(Path("listening").exists)
+    ((job,),) = cluster.jobs(os.environ["FTSWEEP_HOME"], "JobID")
+    assert "--signal=B:USR1@45" in cluster.run("scontrol", "write", "batch_script", job, "-")
+    cluster.run("scancel", "--batch", "--signal=USR1", job)  # as Slurm does near the limit
+    lab.cli("wait", "s", ok=1)
+    (trial,) = lab.trials()
+    assert (trial["state"], trial["cause"]) == ("failed", "timeout")
+    assert "warned, saving" in lab.cli("logs", "s", trial["name"]).stdout
