@@ -53,6 +53,7 @@ def describe_attempt(
         job_id=record.job_id or (start.job if start else None) or None,
         exit_code=exit_code,
         node=report.node or (start.machine.partition(" ")[0] if start else ""),
+        gpu_model=_gpu_model(end.gpu if end and not queued else "", report.gpu, resources.nodes),
         link=link,
         names=names,
         created=report.created or (record.call.time if record.call else record.approved),
@@ -64,6 +65,12 @@ def describe_attempt(
         times=prefix + records.TIMES,
         shares_files=protocol.shares_files or written.claim is not None,
     )
+
+
+def _gpu_model(of_driver: str, of_backend: str, nodes: int) -> str:
+    """The driver knows best, but was asked only on the first node."""
+    nodes_differ = nodes > 1 and "," in of_backend
+    return of_backend if nodes_differ else of_driver or of_backend
 
 
 def _link_and_names(protocol: Protocol, record: AttemptRecord) -> tuple[str, dict[str, str]]:

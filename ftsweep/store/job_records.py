@@ -42,6 +42,7 @@ class Exit(Struct, frozen=True, omit_defaults=True):
     code: int  # a signal's number is negative
     stopped: str = ""  # why the runner ended the command: see runner/watch.py
     oom: bool = False
+    gpu: str = ""  # the models of its GPUs on the first node, as the driver names them
     note: str = ""
     cause: str = ""  # a key of CAUSES, where the runner could not start the command
     warned: bool = False  # the command was told that its time was nearly up

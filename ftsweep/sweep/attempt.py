@@ -35,6 +35,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     job_id: str | None = None
     exit_code: int | None = None
     node: str = ""
+    gpu_model: str = ""  # what it really got, where that is known; several are between commas
     link: str = ""
     names: dict[str, str] = {}  # `job_name` and `wandb_run_id`, where the backend makes them
     created: float | None = None
