@@ -115,17 +115,23 @@ def _with_examples(text: str) -> str:
     return text.replace(late.CHECKPOINT, "")
 
 
+def program_of(trial: Trial, python: str = "python3") -> tuple[Program, list[str]]:
+    """What a trial runs, and with which arguments. `python` is its `run.python`."""
+    program, words = split_command(trial.argv, python)
+    setup = _with_examples(trial.setup.replace(trial.dir, SCRATCH))
+    return structs.replace(program, workdir=trial.workdir, setup=setup), words
+
+
 def group_commands(grid: Grid, trials: Iterable[Trial]) -> list[Commands]:
     """The trials' commands, for each program that some of them run."""
     groups: dict[Program, Commands] = {}
     python, style = grid.builder.key_values.cell("run.python"), grid.builder.parts.style
     for trial in trials:
         positions = grid.positions(trial.point)
-        program, words = split_command(trial.argv, str(python.at(positions)))
-        setup = _with_examples(trial.setup.replace(trial.dir, SCRATCH))
-        program = structs.replace(program, workdir=trial.workdir, setup=setup)
+        program, words = program_of(trial, str(python.at(positions)))
         # Set-up lines that name the trial do not make it another program.
-        key = structs.replace(program, setup=setup.replace(trial.name, "").replace(trial.id, ""))
+        setup = program.setup.replace(trial.name, "").replace(trial.id, "")
+        key = structs.replace(program, setup=setup)
         if key not in groups:
             groups[key] = Commands(program, trial)
         groups[key].add(trial, words, pairs=style.at(positions).flags == "bare")

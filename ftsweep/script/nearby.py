@@ -44,10 +44,10 @@ def _is_script(path: Path) -> bool:
     return False
 
 
-def written_flags(script: str) -> list[str]:
-    """The flags that are written out in a script, and in the modules beside it that it uses."""
+def written_flags(script: str) -> dict[str, bool]:
+    """The flags in a script and the modules beside it that it uses, and which are switches."""
     folder = os.path.dirname(script)
     with debug.ignoring(OSError, SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of odd escapes in the user's strings
         return signs.scan(script, lambda _: folder, most_files=30).flags
-    return []
+    return {}

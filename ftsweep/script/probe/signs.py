@@ -40,6 +40,7 @@ NOT_ASKABLE = {
     "draccus.parse": "draccus",
     "sacred.Experiment": "Sacred",
 }
+_SWITCH_MARKS = ("'store_true'", "'store_false'", "'BooleanOptionalAction'", "'is_flag'")
 _MOST_FILES = 300
 _LARGEST_FILE = 2 << 20
 
@@ -62,7 +63,7 @@ class Signs:
     def __init__(self) -> None:
         self.library = ""
         self.sites: list[Site] = []
-        self.flags: list[str] = []  # those that are written out in the source
+        self.flags: dict[str, bool] = {}  # those in the source, and whether each is a switch
         self.files: list[str] = []  # that were read
 
     @property
@@ -134,6 +135,8 @@ class _Scan:
                 self._read(module)
         elif isinstance(node, (ast.Name, ast.Attribute)):
             self._name(file, node)
+        elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
+            self._signs.flags.setdefault(f"--{node.target.id}", False)  # a dataclass's field
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             self._call(file, node, node.func, end)
 
@@ -149,7 +152,9 @@ class _Scan:
     def _call(self, file: str, call: ast.Call, method: ast.Attribute, end: int) -> None:
         if method.attr in ("add_argument", "option"):
             words = (word.value for word in call.args if isinstance(word, ast.Constant))
-            self._signs.flags += [w for w in words if isinstance(w, str) and w.startswith("--")]
+            flags = [word for word in words if isinstance(word, str) and word.startswith("--")]
+            is_switch = any(mark in ast.dump(call) for mark in _SWITCH_MARKS)
+            self._signs.flags.update(dict.fromkeys(flags, is_switch))
         elif method.attr in _PARSE_CALLS or method.attr in _PARSE_METHODS:
             given = [*call.args[:1], *(key.value for key in call.keywords if key.arg == "args")]
             is_fixed = any(isinstance(words, (ast.List, ast.Tuple)) for words in given)

@@ -1,0 +1,59 @@
+"""Failures by cause, with a correction for refused arguments. That reads files, and runs nothing."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from ftsweep import debug
+from ftsweep.results import failures
+from ftsweep.results.failures import FailureGroup
+from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.script.cache import DescriptionCache
+from ftsweep.script.commands import program_of
+from ftsweep.script.corrections import correct
+from ftsweep.script.nearby import written_flags
+from ftsweep.workspace import Workspace
+
+_LOG_TAIL = 200_000  # bytes, which hold the usage text of even Hugging Face's parser
+_IN_USAGE = re.compile(r"[\[(|] ?(--[A-Za-z_][\w.-]*)(\]?)|^ +(--[A-Za-z_][\w.-]*) [A-Z]", re.M)
+
+
+def failure_groups(ws: Workspace, status: SweepStatus) -> list[FailureGroup]:
+    return [with_correction(ws, group) for group in failures.groups(status)]
+
+
+def suggested_changes(ws: Workspace, rows: Sequence[TrialStatus]) -> FailureGroup | None:
+    """The group of these trials, with its cure, if they all failed for one cause."""
+    causes = {row.cause for row in rows}
+    cause = causes.pop() if len(causes) == 1 else None
+    return with_correction(ws, failures.group_of(cause, rows)) if cause else None
+
+
+def with_correction(ws: Workspace, group: FailureGroup) -> FailureGroup:
+    if group.cause != "bad_argument":
+        return group
+    errors = [(row.trial, row.summary.evidence[-1]) for row in group.rows if row.summary.evidence]
+    if not (found := errors and correct(errors, _known_flags(ws, group.rows[0]))):
+        return group
+    return structs.replace(group, suggestion=found.changes, advice=found.advice)
+
+
+def _known_flags(ws: Workspace, row: TrialStatus) -> dict[str, bool]:
+    """The script's flags and which are switches: as it last gave them, or in its log and source."""
+    if not row.trial.argv:
+        return {}
+    program, words = program_of(row.trial)
+    if description := DescriptionCache(ws.home).recall(program, words):
+        return {option.flag: option.kind == "switch" for option in description.offered()}
+    flags = {}
+    if program.kind == "script":
+        flags = written_flags(os.path.join(program.workdir, program.target))
+    with debug.ignoring(OSError), open(row.attempt.log, "rb") as log:
+        log.seek(max(0, os.fstat(log.fileno()).st_size - _LOG_TAIL))
+        usage = log.read().decode(errors="replace").rpartition("usage: ")[2].partition("error:")[0]
+        flags |= {found[1] or found[3]: bool(found[2]) for found in _IN_USAGE.finditer(usage)}
+    return flags
