@@ -90,6 +90,12 @@ OUTPUT_FOLDER: Names = (
     "dump_folder",
     "hydra.run.dir",
 )
+# With names that are too vague to warn about, but are the best guess among one script's options.
+OUTPUT_FLAGS: Names = (
+    *OUTPUT_FOLDER,
+    *("outdir", "output_path", "output", "out", "out_path", "save_path", "work_dir", "exp_dir"),
+    *("run_dir", "results_dir", "log_dir", "logdir"),
+)
 RESUME: Names = ("resume_from_checkpoint", "ckpt_path", "resume")
 RUN_NAME: Names = ("run_name", "wandb_name", "wandb.name")
 WANDB_RUN_ID: Names = ("wandb_run_id", "wandb.id")

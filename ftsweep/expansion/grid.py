@@ -76,14 +76,14 @@ class Grid:
                 found = builder.identify(positions)
                 if found.id not in seen:
                     seen.add(found.id)
-                    yield builder.build(found, register, self._point(positions))
+                    yield builder.build(found, register, self.point(positions))
 
-    def _point(self, positions: Positions, changes: tuple[str, ...] = ()) -> Point:
+    def point(self, positions: Positions, changes: tuple[str, ...] = ()) -> Point:
         if self.recipe.search:
             return Point(positions[:-1], self.draws[positions[-1]].number, changes)
         return Point(positions, None, changes)
 
-    def _positions(self, point: Point) -> Positions:
+    def positions(self, point: Point) -> Positions:
         if point.draw is None:
             return point.positions
         return (*point.positions, [draw.number for draw in self.draws].index(point.draw))
@@ -121,10 +121,10 @@ class Grid:
 
     def values_of(self, trial: Trial) -> tuple[KeyValues, Positions]:
         """The keys that a trial was made from, and where it stands among their values."""
-        return self._builder_with(trial.point.changes).key_values, self._positions(trial.point)
+        return self._builder_with(trial.point.changes).key_values, self.positions(trial.point)
 
     def explain(self, trial: Trial) -> Explanation:
-        return explain(self._builder_with(trial.point.changes), self._positions(trial.point), trial)
+        return explain(self._builder_with(trial.point.changes), self.positions(trial.point), trial)
 
     def revise(self, trial: Trial, changes: Sequence[str]) -> Trial:
         """The trial with `K=V` changes, which beat rules. Its name stays if its id does."""
@@ -136,6 +136,6 @@ class Grid:
         builder = TrialBuilder(key_values, taken, [*self._earlier, *trial.varying], self._seen)
         with Place(file=self.recipe.source):
             found = builder.identify(positions)
-            revised = builder.build(found, NameRegister(taken), self._point(positions, changes))
+            revised = builder.build(found, NameRegister(taken), self.point(positions, changes))
         self._revised[revised.id] = revised
         return revised

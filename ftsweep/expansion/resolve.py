@@ -66,6 +66,8 @@ def preset_of(recipe: Recipe) -> Preset:
     layer = recipe_layer(recipe, None)
     for rule in layer.rules:
         rule.sets = {key: entry for key, entry in rule.sets.items() if key not in layer.forced}
+    if recipe.check:
+        layer.options["check"] = True
     return Preset(layer.data())
 
 
@@ -82,6 +84,7 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
         kind, profile = _choose_backend(layer, choices.backend, site)
         traits = site.traits(kind)
         layer.options["name"] = _sweep_name(layer, preset, choices)
+        check = layer.options.pop("check", False)  # not in the text, which older releases read
         written = layer.data()
         apply_sets(layer, choices.sets)
         search = read_search(layer)
@@ -104,6 +107,7 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
             metric=read_metric(layer.options.get("metric", {}), layer.locate),
             search=search,
             notify=read_notify(layer.options.get("notify"), layer.locate),
+            check=check,
             snapshot=layer.options.get("snapshot", False),
         )
         if kind == "local" and re.search(r"\ball\b", " ".join((text, *choices.sets)), re.I):

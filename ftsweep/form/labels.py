@@ -71,6 +71,7 @@ LABELS: dict[str, dict[str, Label]] = {
         "run.launcher": Label("Launcher"),
         "run.launcher_args": Label("  its arguments"),
         "run.flags": Label("Flag style"),
+        "run.check": Label("Check first"),
         "run.switches": Label("Switches"),
         "run.rename": Label("Rename", tip="Such as model=model_name_or_path."),
         "run.config": Label("Config file", kind="text"),

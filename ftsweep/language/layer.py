@@ -144,8 +144,9 @@ class Layer:
                 made[key] = entry.value
         if list(made.get("backend", ())) == ["kind"]:
             made["backend"] = made["backend"]["kind"]
-        if "snapshot" in self.options:
-            made.setdefault("run", {})["snapshot"] = self.options["snapshot"]
+        for name in ("snapshot", "check"):
+            if name in self.options:
+                made.setdefault("run", {})[name] = self.options[name]
         space: dict[str, Any] = {}
         for axis in self.axes:
             if axis.kind == "variants":

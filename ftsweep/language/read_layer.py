@@ -68,9 +68,10 @@ class LayerReader:
             for word in ("kind", "profile"):
                 if (choice := data.pop(word, None)) is not None:
                     self._option("backend", validate.as_text(choice), f"backend.{word}")
-        if section == "run" and (snapshot := keys.nulls(data.pop("snapshot", None))) is not None:
-            with self._locate("run.snapshot", snapshot):
-                self._option("snapshot", validate.as_bool(snapshot), "run.snapshot")
+        for name in ("snapshot", "check") if section == "run" else ():  # of the whole sweep
+            if (answer := keys.nulls(data.pop(name, None))) is not None:
+                with self._locate(f"run.{name}", answer):
+                    self._option(name, validate.as_bool(answer), f"run.{name}")
         self.layer.fixed |= self._entries(keys.flatten(data), section, section + ".")
 
     def _entries(self, items: Iterable[tuple[str, Any]], path: str, prefix: str = "") -> Entries:

@@ -65,6 +65,7 @@ class RunSection(Section, frozen=True):
     resume: Annotated[Settings, _doc("Parameters added when an attempt finds a checkpoint")] = {}
     auto_resume: Annotated[bool, _doc("The trainer finds its newest checkpoint by itself")] = False
     warning: WarningSection | None = None
+    check: Annotated[bool, _doc("Ask the script's own parser before submitting")] = False
     snapshot: Annotated[bool, _doc("Jobs run a copy of the code as it is at submission")] = False
 
 

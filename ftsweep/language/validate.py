@@ -19,7 +19,7 @@ _MEANT = {"memory": "mem", "cmd": "command", "script": "command", "timeout": "ti
 
 def check_entry(key: str, value: Any) -> None:
     """Refuse what cannot be set in a section, an axis, a rule or `--set`."""
-    if key in ("backend.kind", "backend.profile", "run.snapshot"):
+    if key in ("backend.kind", "backend.profile", "run.snapshot", "run.check"):
         raise refuse(
             f"{key} is the same for a whole sweep",
             "Choose it at the top of the preset or in a group, or use --backend for a backend.",

@@ -170,7 +170,9 @@ def _sample(grid: Grid) -> Iterator[Trial]:
     builder = grid.builder
     for axis in range(len(builder.key_values.axes)):
         for positions in dict.fromkeys(sample(builder, frozenset([axis]))):
-            yield builder.build(builder.identify(positions), NameRegister({}), grid.point(positions))
+            yield builder.build(
+                builder.identify(positions), NameRegister({}), grid.point(positions)
+            )
 
 
 def _distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:

@@ -33,9 +33,7 @@ class Correction(Struct, frozen=True):
     advice: str
 
 
-def correct(
-    failures: Sequence[tuple[Trial, str]], flags: Mapping[str, bool]
-) -> Correction | None:
+def correct(failures: Sequence[tuple[Trial, str]], flags: Mapping[str, bool]) -> Correction | None:
     """The cure for trials, each with its error's line.
 
     `flags` are those that the script is known to have, each with whether it is a switch.
@@ -99,7 +97,9 @@ def _switches(trial: Trial) -> Iterator[str]:
     """The parameters that are switches already: their value is not in the command."""
     valued = {name for word in ("True", "False") for name in _given_as(trial, word)}
     valued |= {_parameter(trial, word) or "" for word in trial.argv if "=" in word}
-    return (name for name, value in trial.params.items() if type(value) is bool and name not in valued)
+    return (
+        name for name, value in trial.params.items() if type(value) is bool and name not in valued
+    )
 
 
 def _rename(trials: Sequence[Trial], name: str, flag: str | None) -> Correction:

@@ -24,7 +24,9 @@ _HEAD = 200_000  # bytes of each
 def nearby_scripts(folder: Path) -> list[Path]:
     """The Python files that can be run, the likeliest to train first."""
     paths = [path for name in ("", *_SUBFOLDERS) for path in _python_files(folder / name)]
-    paths.sort(key=lambda p: (not _TRAINING_NAME.search(p.stem), p.parent != folder, p.stem != "train"))
+    paths.sort(
+        key=lambda p: (not _TRAINING_NAME.search(p.stem), p.parent != folder, p.stem != "train")
+    )
     return [path for path in paths[:_MOST_READ] if _is_script(path)]
 
 
@@ -47,7 +49,10 @@ def _is_script(path: Path) -> bool:
 def written_flags(script: str) -> dict[str, bool]:
     """The flags in a script and the modules beside it that it uses, and which are switches."""
     folder = os.path.dirname(script)
-    with debug.ignoring(OSError, SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
+    with (
+        debug.ignoring(OSError, SyntaxError, ValueError, RecursionError),
+        warnings.catch_warnings(),
+    ):
         warnings.simplefilter("ignore")  # of odd escapes in the user's strings
         return signs.scan(script, lambda _: folder, most_files=30).flags
     return {}

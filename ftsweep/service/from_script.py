@@ -125,7 +125,9 @@ def _commands(ws: Workspace, data: dict[str, Any]) -> Commands:
 
 def _recall(cache: DescriptionCache, commands: Commands) -> Description | None:
     words = commands.words()
-    found = (cache.recall(commands.program, [*words, more]) for more in ("", *_TRAINING_SUBCOMMANDS))
+    found = (
+        cache.recall(commands.program, [*words, more]) for more in ("", *_TRAINING_SUBCOMMANDS)
+    )
     return next((each for each in found if each and not each.subcommands), None)
 
 
@@ -140,7 +142,9 @@ def _describe(
         probing.announce(program)
     question = commands.question([0], probing.run_anyway)
     has_positional = any(not flag_of(argument) for argument in commands.arguments)
-    question = structs.replace(question, preferred=("",) if has_positional else _TRAINING_SUBCOMMANDS)
+    question = structs.replace(
+        question, preferred=("",) if has_positional else _TRAINING_SUBCOMMANDS
+    )
     answer = ask(question, probing.deadline, probing.cancel)
     if answer.code == "no-sign":
         message = f"{program.target} shows no sign of a parser, so running it could start training"

@@ -109,6 +109,8 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if unsure and any(map(_LOWER_IS_SET.search, (self.text, *self.sets))):
             structs.force_setattr(self, "metric", structs.replace(self.metric, goal_is_set=True))
 
+    check: bool = False  # ask the script's parser before submitting
+
     @property
     def backend(self) -> str:
         return self.profile or self.kind

@@ -89,6 +89,15 @@ class Trial(Struct, frozen=True, omit_defaults=True, kw_only=True):
     srun_words: Format2[int] = 0
     newer_keys: Format2[tuple[str, ...]] = ()  # those that it uses, if no other field shows that
 
+    @property
+    def is_given_dir(self) -> bool:
+        """Whether the trainer is told of `dir`. If not, its output goes somewhere else."""
+        texts = (*self.argv, *self.env.values(), self.setup, self.config or "", self.workdir)
+        if not self.argv:
+            return True
+        # The config is in the folder, but being given that is not being given the folder.
+        return any(self.dir in text.replace(self.config_path or "\0", "") for text in texts)
+
     def __post_init__(self) -> None:
         if self.non_finite:
             for name in self.non_finite.keys() & self.params.keys():

@@ -29,7 +29,10 @@ def test_argparse_refusals_come_at_once_and_the_description_finds_the_same(scrip
     assert (found.outcome, found.arguments) == ("refused", 8)
     assert told(found.refusals) == {
         "params.batch_sise": ("unknown-flag", "Did you mean batch_size?"),
-        "params.bf16": ("switch-with-value", "Add bf16 to run.switches, and give it true or false."),
+        "params.bf16": (
+            "switch-with-value",
+            "Add bf16 to run.switches, and give it true or false.",
+        ),
         "grid.scheduler": ("refused-value", "Did you mean cosine?"),
         "grid.lr": ("refused-value", ""),
     }

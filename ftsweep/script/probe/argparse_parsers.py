@@ -140,7 +140,9 @@ class Argparse(Parser):
 class Jsonargparse(Argparse):
     """Its options can have options of their own, such as `--model.init_args.width`."""
 
-    _MISSING = re.compile(r'is required|are required|required (key|arg)|expected "\w+" to be one', re.I)
+    _MISSING = re.compile(
+        r'is required|are required|required (key|arg)|expected "\w+" to be one', re.I
+    )
 
     def __init__(self, root: argparse.ArgumentParser, words: Words, preferred: Words = ()) -> None:
         super().__init__(root, words, preferred)
@@ -153,7 +155,9 @@ class Jsonargparse(Argparse):
             option.update(_from_hint(action._typehint))
         elif "Config" in type(action).__name__:
             option["kind"] = "config"
-        also_required = vars(parser).get("required_args") or vars(parser).get("_extra_required_keys")
+        also_required = vars(parser).get("required_args") or vars(parser).get(
+            "_extra_required_keys"
+        )
         option["required"] = option["required"] or action.dest in (also_required or ())
         return option
 

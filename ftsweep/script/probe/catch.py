@@ -53,7 +53,9 @@ class Catcher:
         self._wrap(argparse.ArgumentParser, "parse_known_args", self._argparse)
         self._wrap(argparse.ArgumentParser, "parse_known_intermixed_args", self._argparse)
         hooks: dict[str, Callable[[Any], None]] = {
-            "jsonargparse": lambda m: self._wrap(m.ArgumentParser, "parse_args", self._jsonargparse),
+            "jsonargparse": lambda m: self._wrap(
+                m.ArgumentParser, "parse_args", self._jsonargparse
+            ),
             "click": lambda m: self._wrap(m.Command, "main", self._click),
             "transformers.hf_argparser": lambda m: self._forbid(
                 m.HfArgumentParser, "parse_dict", "it reads a config file, and not its flags"
@@ -70,7 +72,9 @@ class Catcher:
         original = getattr(holder, name)
 
         def wrapped(*args: Any, **options: Any) -> Any:
-            return hook(original, *args, **options) if self._is_armed else original(*args, **options)
+            return (
+                hook(original, *args, **options) if self._is_armed else original(*args, **options)
+            )
 
         setattr(holder, name, wrapped)
 
@@ -102,14 +106,20 @@ class Catcher:
 
     def _sites_on_stack(self) -> list[Site]:
         lines = [(os.path.abspath(f.f_code.co_filename), f.f_lineno) for f in _frames()]
-        return [s for s in self._sites if any(f == s.file and s.first <= n <= s.last for f, n in lines)]
+        return [
+            s for s in self._sites if any(f == s.file and s.first <= n <= s.last for f, n in lines)
+        ]
 
-    def _click(self, original: Any, command: Any, args: Any = None, *rest: Any, **options: Any) -> Any:
+    def _click(
+        self, original: Any, command: Any, args: Any = None, *rest: Any, **options: Any
+    ) -> Any:
         if (words := self._words(args)) is None:
             self._end("its click command is not given the command line")
         self._catch(Click(command, words, self._preferred), words)
 
-    def _jsonargparse(self, original: Any, root: Any, args: Any = None, *rest: Any, **options: Any) -> Any:
+    def _jsonargparse(
+        self, original: Any, root: Any, args: Any = None, *rest: Any, **options: Any
+    ) -> Any:
         if (words := self._words(args)) is not None:
             self._catch(Jsonargparse(root, words, self._preferred), words)
         if any(frame.f_code.co_name in ("parse_arguments", "auto_cli") for frame in _frames(4)):

@@ -76,7 +76,9 @@ class Click(Parser):
                 context = command.make_context(command.name, rest, parent=context)
                 rest = list(context.args)
                 if hasattr(command, "list_commands"):
-                    named = vars(context).get("_protected_args", vars(context).get("protected_args"))
+                    named = vars(context).get(
+                        "_protected_args", vars(context).get("protected_args")
+                    )
                     if not named:
                         lacks = whole and not command.invoke_without_command
                         return Reply("a subcommand is required" if lacks else "")

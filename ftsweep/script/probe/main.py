@@ -109,7 +109,9 @@ class _Probe:
         found = signs.scan(file, locate)
         self._files = found.files
         if found.library and not found.is_askable:
-            self.stop(f"it uses {found.library}, whose arguments cannot be checked", "other-library")
+            self.stop(
+                f"it uses {found.library}, whose arguments cannot be checked", "other-library"
+            )
         if not found.library and not self._request["run_anyway"]:
             self.stop("it shows no sign of a parser, so running it could start training", "no-sign")
         return found
@@ -172,7 +174,9 @@ class _Probe:
 
     def _sources(self) -> list[str]:
         """The user's files that ran, and the folders that change when a package is installed."""
-        files = (vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__"))
+        files = (
+            vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
+        )
         own = [os.path.abspath(f) for f in files if isinstance(f, str) and not _is_installed(f)]
         own = [file for file in own if not file.startswith(self._folder)]
         packages = [folder for folder in sys.path if folder.endswith("-packages")]
@@ -180,7 +184,9 @@ class _Probe:
 
 
 def _is_installed(path: str) -> bool:
-    return bool(re.search(r"/(site|dist)-packages(/|$)", path)) or path.startswith(_STANDARD_LIBRARY)
+    return bool(re.search(r"/(site|dist)-packages(/|$)", path)) or path.startswith(
+        _STANDARD_LIBRARY
+    )
 
 
 def _folder_of(name: str) -> str | None:
