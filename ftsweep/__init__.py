@@ -5,11 +5,23 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ftsweep.api import Plan, PlannedTrial, Sweep, Trial, load, open_sweep, preview, submit
+    from ftsweep.api import (
+        Check,
+        Plan,
+        PlannedTrial,
+        Sweep,
+        Trial,
+        from_script,
+        load,
+        open_sweep,
+        preview,
+        submit,
+    )
     from ftsweep.errors import BackendError, FtsweepError, InputError, StoreError
 
 __all__ = [
     "BackendError",
+    "Check",
     "FtsweepError",
     "InputError",
     "Plan",
@@ -17,6 +29,7 @@ __all__ = [
     "StoreError",
     "Sweep",
     "Trial",
+    "from_script",
     "load",
     "open_sweep",
     "preview",

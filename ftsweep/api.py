@@ -18,7 +18,11 @@ from ftsweep.logs.stream import Stream
 from ftsweep.results.basis import basis_of
 from ftsweep.results.ranking import Ranking, check_logged, ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.script.ask import DEADLINE
+from ftsweep.script.check import Probing
+from ftsweep.script.program import Program
 from ftsweep.service import sweeps
+from ftsweep.service.check import check as check_preview
 from ftsweep.service.outcomes import Refusal
 from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
@@ -27,6 +31,7 @@ from ftsweep.service.session import Session
 from ftsweep.service.submit import prepare
 from ftsweep.service.submit import submit as submit_proposal
 from ftsweep.wording.basis import describe_basis
+from ftsweep.wording.checks import check_json, running
 from ftsweep.wording.json_output import planned_json, trial_json, warnings_json
 from ftsweep.wording.outcomes import describe_refusal
 from ftsweep.wording.results import records
@@ -73,6 +78,22 @@ class Trial:
     best_checkpoint: str | None = None
     step: int | None = None
     step_is_counted: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """What the script's own parser said. The fields are those of `check --json`."""
+
+    outcome: str  # accepted, refused or not_checked
+    parser: str | None
+    arguments: int
+    refusals: list[dict[str, Any]]
+    warnings: list[dict[str, Any]]
+    unchecked: list[dict[str, Any]]
+
+
+def _announce(program: Program) -> None:
+    print(running(program), file=sys.stderr)
 
 
 def _fields_of(kind: type[PlannedTrial | Trial], values: dict[str, Any]) -> dict[str, Any]:
@@ -204,12 +225,25 @@ class Plan:
         """A shell script that runs the trials in turn. Raises InputError for a hosted backend."""
         return self._preview.script()
 
-    def submit(self, login_node: bool = False) -> Sweep:
+    def check(self, *, run_anyway: bool = False, timeout: float = DEADLINE) -> Check:
+        """Run the script as far as its parser, and ask that about every distinct argument.
+
+        A script that shows no sign of a parser is run only with `run_anyway`.
+        """
+        probing = Probing(run_anyway=run_anyway, deadline=timeout, announce=_announce)
+        return Check(**check_json(check_preview(self._ws, self._preview, probing)))
+
+    def submit(self, login_node: bool = False, *, check: bool | None = None) -> Sweep:
         """Send the new trials. Training locally on a Slurm login node needs `login_node`.
 
-        A job that the backend refuses after it was approved gives a RuntimeWarning.
+        A job that the backend refuses after it was approved gives a RuntimeWarning. `check` beats
+        `run.check`; what the script's parser refuses raises InputError.
         """
-        proposal = prepare(self._ws, self._preview)
+        probing = Probing(announce=_announce)
+        proposal = prepare(self._ws, self._preview, ask_script=check, probing=probing)
+        if checked := proposal.checked:
+            for doubt in (*checked.warnings, *checked.unchecked):
+                warnings.warn(str(doubt), RuntimeWarning, stacklevel=2)
         submitted = submit_proposal(self._ws, proposal, login_node=login_node)
         _warn_of(submitted.refusals)
         return Sweep(submitted.session)
@@ -222,6 +256,24 @@ def load(preset: Source) -> Preset:
     if isinstance(preset, Mapping):
         return from_mapping(preset)
     return load_preset(Workspace.current(), os.fspath(preset))
+
+
+def from_script(*command: str, run_anyway: bool = False, timeout: float = DEADLINE) -> Preset:
+    """A preset from the parser of a script or a command, such as "train.py" or "trl sft".
+
+    This runs it as far as its parser. One that shows no sign of any needs `run_anyway`.
+    """
+    from ftsweep.service import from_script as scripts  # late: it brings the importers
+
+    ws = Workspace.current()
+    if not (words := scripts.script_words(ws, command) if command else None):
+        remedy = "Name a Python script, a module after -m, or a command that pip installed."
+        raise InputError(Problem(f"there is no script or command {' '.join(command)!r}", remedy))
+    probing = Probing(run_anyway=run_anyway, deadline=timeout, announce=_announce)
+    made = scripts.from_script(ws, words, probing)
+    for note in made.notes:
+        warnings.warn(note, RuntimeWarning, stacklevel=2)
+    return made.preset
 
 
 def preview(
@@ -245,9 +297,11 @@ def submit(
     name: str | None = None,
     set: Changes = (),
     login_node: bool = False,
+    check: bool | None = None,
 ) -> Sweep:
     """Preview and submit in one step."""
-    return preview(preset, group=group, backend=backend, name=name, set=set).submit(login_node)
+    plan = preview(preset, group=group, backend=backend, name=name, set=set)
+    return plan.submit(login_node, check=check)
 
 
 def open_sweep(name: str) -> Sweep:

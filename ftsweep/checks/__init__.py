@@ -29,6 +29,7 @@ _TRIAL_CHECKS: tuple[Check, ...] = (
     axes.unused_rules,
     ranking.unknown_group,
     commands.shared_settings,
+    commands.unused_trial_dir,
     commands.fixed_ports,
     paths.missing_inputs,
     paths.base_configs,

@@ -26,6 +26,7 @@ from ftsweep.sweep.trial import Point
 
 _PORT = ("master_port", "main_process_port", "rdzv_endpoint")
 _PICKS_GPUS = {"num_gpus", "include", "exclude"}
+_MOST_LOOKED_AT = 20  # trials
 
 
 class _Unshared(Struct, frozen=True, kw_only=True):
@@ -74,6 +75,22 @@ def shared_settings(grid: Grid) -> Iterator[Problem]:
                     f"Set {given.key} to ${{{{ {setting.own} }}}}.",
                     setting.code,
                 )
+
+
+def unused_trial_dir(grid: Grid) -> Iterator[Problem]:
+    """Several trials that are never told of their own folder."""
+    if grid.sweep_size < 2 or not grid.traits.shares_files:
+        return
+    if any(trial.is_given_dir for trial in grid.head(_MOST_LOOKED_AT)):
+        return
+    if any(problem.code == _OUTPUT_FOLDER.code for problem in shared_settings(grid)):
+        return  # which says the same, and names the key
+    yield grid.builder.key_values.place("run.command", next(grid.builder.combinations())).problem(
+        "no trial is given its own folder, so they may overwrite each other's output, "
+        "and their checkpoints will not be found",
+        "Set the script's option for its output folder to ${{ trial.dir }}.",
+        "unused-trial-dir",
+    )
 
 
 def _repeated(builder: TrialBuilder, cell: Cell[Any]) -> Iterator[str]:

@@ -13,6 +13,10 @@ from ftsweep.language.scalars import is_number, read_scalar
 from ftsweep.language.values import spell
 
 _UNEXPANDED = re.compile(r"(^|:)~/|\$\{?[A-Z_]+\b")
+# $NAME, ${NAME}, $1 and $(...), but not a price, nor the ${a.b} and ${now:%H} of Hydra.
+_SHELL_SYNTAX = re.compile(r"^~/|\$([A-Za-z_]|\(|[1-9@](?![.,]?\d)|\{\w+(\}|\[|:?[-=?+]|[#%/]))")
+_OWN_INTERPOLATION = re.compile(r"\$\{[a-z_][a-z\d_]*\}")  # of a trainer that reads a config
+_EXPRESSION = re.compile(r"\$\{\{.*?\}\}", re.DOTALL)
 _LONGEST_NUMBERS = 200  # characters
 
 
@@ -27,7 +31,7 @@ def suspect_values(grid: Grid) -> Iterator[Problem]:
                     "Remove it, and export it in the shell that submits: jobs inherit it.",
                     "secret",
                 )
-            elif problem := _unexpanded(definition) or _quoted_number(definition):
+            elif problem := _unexpanded(definition, grid) or _quoted_number(definition):
                 yield problem
                 break
 
@@ -39,15 +43,27 @@ def _is_secret(definition: Definition) -> bool:
     return holds_secret(key, spell(value))
 
 
-def _unexpanded(definition: Definition) -> Problem | None:
+def _unexpanded(definition: Definition, grid: Grid) -> Problem | None:
     section, _, name = definition.key.partition(".")
-    if section != "env" or not _UNEXPANDED.search(spell(definition.value)):
+    text = spell(definition.value)
+    if section == "env" and _UNEXPANDED.search(text):
+        remedy = f"Write the value out, or put `export {name}=...` in run.setup."
+    elif section in ("params", "vars") and _has_shell_syntax(text, grid):
+        remedy = "Write the value out, or use an expression such as ${{ trial.dir }}."
+    else:
         return None
     return definition.place.problem(
-        f"no shell expands {definition.value}, so the job gets it as it is written",
-        f"Write the value out, or put `export {name}=...` in run.setup.",
-        "unexpanded",
+        f"no shell expands {text}, so the job gets it as it is written", remedy, "unexpanded"
     )
+
+
+def _has_shell_syntax(text: str, grid: Grid) -> bool:
+    text = _EXPRESSION.sub(" ", text)
+    if "${" in text and grid.count:
+        style = grid.builder.parts.style.at(next(grid.builder.combinations()))
+        if style.config or style.flags == "bare":
+            text = _OWN_INTERPOLATION.sub(" ", text)
+    return _SHELL_SYNTAX.search(text) is not None
 
 
 def _quoted_number(definition: Definition) -> Problem | None:

@@ -22,6 +22,7 @@ COMMANDS = {
     "presets": "List the nearby, personal and bundled presets.",
     "import": "Make a preset from a command, an sbatch script or another tool's sweep file.",
     "preview": "Show a preset's trials, their exact commands and any warnings.",
+    "check": "Ask the script's own parser about every distinct argument.",
     "submit": "Submit a preset's new trials.",
     "ls": "List sweeps, newest first.",
     "status": "Show a sweep's trials, freshly polled.",
@@ -109,7 +110,7 @@ def _is_preset(word: str) -> bool:
     "ftsweep",
     cls=_Commands,
     invoke_without_command=True,
-    subcommand_metavar="[PRESET | COMMAND ...]",
+    subcommand_metavar="[PRESET | SCRIPT | COMMAND ...]",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="ftsweep")
@@ -117,7 +118,8 @@ def _is_preset(word: str) -> bool:
 def ftsweep(ctx: click.Context) -> None:
     """Compose, preview, submit and watch fine-tuning sweeps.
 
-    With no command, it opens the app: on the list of sweeps, or on PRESET's form.
+    With no command, it opens the app: on the list of sweeps, or on the form of PRESET
+    or of SCRIPT, such as train.py or "trl sft".
     """
     if ctx.invoked_subcommand is None:
         from ftsweep.cli.launch import run_app

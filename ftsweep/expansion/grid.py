@@ -129,7 +129,7 @@ class Grid:
     def revise(self, trial: Trial, changes: Sequence[str]) -> Trial:
         """The trial with `K=V` changes, which beat rules. Its name stays if its id does."""
         before = self._builder_with(trial.point.changes).key_values
-        positions, settled = apply_changes(before, self._positions(trial.point), changes)
+        positions, settled = apply_changes(before, self.positions(trial.point), changes)
         changes = (*trial.point.changes, *settled)
         taken = {**self._revised, trial.id: trial, **self._taken}
         key_values = self._builder_with(changes).key_values

@@ -56,6 +56,8 @@ def _has_only_lists(document: dict[str, Any]) -> bool:
 
 def refuse_script(text: str, file: str) -> None:
     """Raise InputError if a text that should be a preset is a script."""
+    if file.endswith(".py"):
+        _refuse("a Python script", file)
     # An indented directive can be part of a preset, inside `run.setup`.
     if re.search(r"^#SBATCH\b", text, re.MULTILINE):
         _refuse(TITLES["sbatch"], file)

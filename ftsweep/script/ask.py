@@ -28,7 +28,8 @@ SCRATCH = "${{ probe.dir }}"  # in a question, a folder that lasts as long as th
 _START = """\
 import os, sys
 folder = os.path.dirname(os.path.abspath(__file__))
-sys.path[:] = [folder] + [path for path in sys.path if os.path.realpath(path) != os.path.realpath(folder)]
+others = [path for path in sys.path if os.path.realpath(path) != os.path.realpath(folder)]
+sys.path[:] = [folder, *others]
 from _ftsweep_probe.main import main
 main(folder)
 """

@@ -1,4 +1,4 @@
-"""Failures by cause, with a correction for refused arguments. That reads files, and runs nothing."""
+"""Failures by cause, with a correction for refused arguments. It reads files, and runs nothing."""
 
 from __future__ import annotations
 

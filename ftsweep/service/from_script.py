@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,7 +45,13 @@ class FromScript(Struct, frozen=True, kw_only=True):
             text = dump_preset(self.preset)
         else:
             text = script_preset.listed_text(self.preset.data, self.description)
-        return import_preset.with_notes(text, self.notes, "script")
+        lines = [
+            "Made from the script's own options." if self.description else "Made for a script."
+        ]
+        for note in self.notes:
+            lines += textwrap.wrap(f"- {note}", 116, subsequent_indent="  ")
+        text = "".join(f"# {line}\n" for line in lines) + f"\n{text}"
+        return Imported(parse_preset(text), text, self.notes, "command")
 
 
 def script_words(ws: Workspace, words: Sequence[str]) -> list[str] | None:
@@ -77,8 +84,8 @@ def from_script(
 ) -> FromScript:
     """Run the script as far as its parser, unless it is unchanged since that was last done.
 
-    Raises InputError. The code NEEDS_SECOND_YES means that it shows no sign of a parser, and was not
-    run: call again with `run_anyway`, or with `run` false for a preset that knows no options.
+    Raises InputError. The code NEEDS_SECOND_YES means that it shows no sign of a parser, and was
+    not run: call again with `run_anyway`, or with `run` false for a preset that knows no options.
     """
     data = _plain_preset(ws, words)
     commands = _commands(ws, data)

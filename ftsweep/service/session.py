@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ftsweep.language.preset import Preset
     from ftsweep.logs.reader import LogFile, Page
     from ftsweep.logs.stream import Stream
+    from ftsweep.results.failures import FailureGroup
     from ftsweep.service.export import Results
     from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
 
@@ -170,6 +171,18 @@ class Session:
         format = FORMATS[target.suffix.lower()]
         write_whole(target, render(self.results(status, rows, by, format), format))
         return target
+
+    def failures(self, status: SweepStatus) -> list[FailureGroup]:
+        """The failures by cause, each with the change that may cure it."""
+        from ftsweep.service.failure_groups import failure_groups
+
+        return failure_groups(self._sweep.ws, status)
+
+    def cure(self, rows: Sequence[TrialStatus]) -> FailureGroup | None:
+        """The change that may cure these trials, if they all failed for one cause."""
+        from ftsweep.service.failure_groups import suggested_changes
+
+        return suggested_changes(self._sweep.ws, rows)
 
     # Logs. Places are byte offsets, and a file that cannot be read raises OSError.
 

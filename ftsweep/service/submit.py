@@ -15,6 +15,8 @@ from ftsweep.engine.approval import Submission, approve
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.script.check import Checked, Probing
+from ftsweep.service.check import check_before_submitting
 from ftsweep.service.demo import check_trainer
 from ftsweep.service.outcomes import Refusal, refusals_of
 from ftsweep.service.presets import note_use
@@ -37,6 +39,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     refusals: tuple[Problem, ...]
     cautions: tuple[Problem, ...]
     warnings: tuple[Problem, ...]  # the preview's, for these trials
+    checked: Checked | None = None  # if the script's parser was asked
 
     @property
     def login_node(self) -> Problem | None:
@@ -55,8 +58,18 @@ class Submitted(Struct, frozen=True, kw_only=True):
     keeps_old_limit: bool  # arrays that were sent before keep their limit on jobs at once
 
 
-def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) -> Proposal:
-    """Ask the backend whether it would take the new trials. Raises InputError for a bad preset."""
+def prepare(
+    ws: Workspace,
+    preview: Preview,
+    leave_out: Collection[str] = (),
+    *,
+    ask_script: bool | None = None,
+    probing: Probing | None = None,
+) -> Proposal:
+    """Ask the backend whether it would take the new trials. Raises InputError for a bad preset.
+
+    The script's parser is asked too, if `ask_script` or else `run.check` says so.
+    """
     if preview.clash:
         raise InputError(preview.clash)
     trials = preview.trials()
@@ -67,8 +80,9 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
     if unusable := [warning for warning in warnings if warning.code == "missing-config"]:
         raise InputError(*unusable)  # the jobs would get a patched copy of nothing
     _require_extras(preview, new)
+    checked, doubts = check_before_submitting(ws, preview, new, ask_script, probing or Probing())
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
-    cautions = (*check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
+    cautions = (*doubts, *check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
     known = Counter(preview.known[trial.id] for trial in trials if not preview.is_new(trial))
     return Proposal(
         preview=preview,
@@ -79,6 +93,7 @@ def prepare(ws: Workspace, preview: Preview, leave_out: Collection[str] = ()) ->
         refusals=check.refusals,
         cautions=cautions,
         warnings=warnings,
+        checked=checked,
     )
 
 

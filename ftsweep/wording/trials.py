@@ -14,6 +14,8 @@ from ftsweep.language.values import spell
 from ftsweep.service.preview import Preview
 from ftsweep.sweep.trial import Trial
 
+NOT_GIVEN_DIR = "Wherever the script puts it: it is not given ${{ trial.dir }}."
+
 
 class Part(Struct, frozen=True):
     """One titled part of the explanation: text, or a table."""
@@ -65,7 +67,7 @@ def parts(preview: Preview, trial: Trial, ask_backend: bool = True) -> list[Part
             is_diff=True,
         ),
         Part("Values", table=_values(trial, explained)),
-        Part("Output", trial.dir),
+        Part("Output", trial.dir if trial.is_given_dir else NOT_GIVEN_DIR),
         Part("Batch script" if request.startswith("#!") else "Request", request.rstrip()),
     ]
     return [part for part in found if part.text or part.table]

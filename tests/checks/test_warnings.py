@@ -70,6 +70,15 @@ CASES = [
     ("unknown-name", "run: {command: t, switches: [%s]}\nparams: {bf16: true}", "bf61", "bf16"),
     ("unknown-name", "run: {command: t, rename: {%s}}\nparams: {m: a}", "model: m", "m: model"),
     ("unexpanded", "env: {PYTHONPATH: '%s'}", "src:$PYTHONPATH", "src:${{ sweep.name }}"),
+    ("unexpanded", "params: {data: '%s/a'}", "$DATA", "/data"),
+    ("unexpanded", "params: {data: '%s/a'}", "${data}", "${{ sweep.name }}"),
+    ("unexpanded", "grid: {data: [a, '%s']}", "${DATA:-b}", "${oc.env:DATA}"),
+    ("unexpanded", "params: {data: '%s'}", "$1", "$1.50 or $20"),
+    ("unexpanded", "params: {tags: [a, '%s']}", "$(date +%F)", "^a$"),
+    ("unexpanded", "run: {command: t, flags: bare}\nparams: {a: '%s'}", "${HOME}", "${seed}"),
+    ("unused-trial-dir", TWO + "params: {save: '%s'}", "out", "${{ trial.dir }}/out"),
+    ("unused-trial-dir", TWO + CONFIG + "params: {train.lr: '%s'}", "a", "${{ trial.dir }}"),
+    ("unused-trial-dir", "grid: {n: [%s]}", "1, 2", "1"),
     ("unexpanded", "env: {HF_HOME: %s/hf}", "~", "/home/me"),
     (
         "text-condition",
@@ -135,7 +144,7 @@ def test_a_named_switch_takes_yes_and_no():
 
 def test_a_base_config_may_have_numbers_as_keys():
     Path("c.yaml").write_text("lr: 1\nmax_memory: {0: 20GiB, cpu: 60GiB}")
-    assert not warnings(CONFIG + "grid: {lr: [1, 2]}")
+    assert not warnings(CONFIG + "params: {lr: 2}")
 
 
 @pytest.mark.parametrize(
@@ -147,4 +156,4 @@ def test_a_base_config_may_have_numbers_as_keys():
     ],
 )
 def test_what_only_looks_like_a_mistake(text):
-    assert not warnings(TWO + text)
+    assert not warnings(TWO + "env: {OUT: '${{ trial.dir }}'}\n" + text)

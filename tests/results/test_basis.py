@@ -92,7 +92,8 @@ def test_losses_of_different_datasets_are_ranked_apart(row, status):
 
 
 def test_per_must_name_a_key_and_files_must_be_the_trials_own():
-    preset = {"name": "a", "run": {"command": "true"}, "grid": {"dataset": ["x", "y"]}}
+    run = {"command": "true ${{ trial.dir }}"}
+    preset = {"name": "a", "run": run, "grid": {"dataset": ["x", "y"]}}
     assert not ftsweep.preview(preset | {"metric": {"per": "dataset"}}).warnings
     (warning,) = ftsweep.preview(preset | {"metric": {"per": "datset"}}).warnings
     assert "no trial has datset" in warning["message"]

@@ -11,13 +11,16 @@ import click
 from ftsweep.cli import options
 from ftsweep.cli.output import confirm, say, show, warn
 from ftsweep.cli.progress import Meter
+from ftsweep.cli.scripts import announce
 from ftsweep.cli.waiting import wait_for
 from ftsweep.errors import BackendError
 from ftsweep.expansion.resolve import Choices
+from ftsweep.script.check import Probing
 from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
 from ftsweep.sweep.phrases import counted
+from ftsweep.wording.checks import describe_check
 from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 from ftsweep.wording.previews import describe_proposal, submit_question
 from ftsweep.wording.sweeps import unattended
@@ -28,11 +31,16 @@ from ftsweep.workspace import Workspace
 @options.preset
 @options.yes
 @click.option("--wait", is_flag=True, help="Then wait, as `ftsweep wait` does.")
-def command(preset: str, yes: bool, wait: bool, **choices: Any) -> None:
+@click.option(
+    "--check/--no-check",
+    default=None,
+    help="Whether to ask the script's own parser first. Default: run.check.",
+)
+def command(preset: str, yes: bool, wait: bool, check: bool | None, **choices: Any) -> None:
     """Submit a preset's new trials."""
     ws = Workspace.current()
     preview = Preview(ws, load_preset(ws, preset), Choices(**choices))
-    proposal = prepare(ws, preview)
+    proposal = prepare(ws, preview, ask_script=check, probing=Probing(announce=announce))
     _ask(proposal, yes)
     with Meter(quiet=not preview.adapter.traits.sends_requests) as meter:
 
@@ -58,6 +66,8 @@ def _ask(proposal: Proposal, yes: bool) -> None:
     warn([*proposal.warnings, *proposal.cautions])
     if proposal.refusals:
         raise BackendError(*proposal.refusals)
+    if proposal.checked:
+        say(describe_check(proposal.checked))
     say("\n".join([describe_proposal(proposal), *preview.policies()]))
     if proposal.trials:
         confirm(submit_question(proposal), yes)

@@ -1,4 +1,4 @@
-"""Signs of a parser in a script's source, and in the code of its own that it calls. Runs nothing."""
+"""Signs of a parser in a script's source, and in its own code that it calls. Runs nothing."""
 
 from __future__ import annotations
 
