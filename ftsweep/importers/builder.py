@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from msgspec import Struct
 
-from ftsweep.conventions.secrets import is_secret
+from ftsweep.conventions.secrets import holds_secret
 from ftsweep.errors import InputError, Problem
 from ftsweep.language import keys
 from ftsweep.language.expressions import templates
@@ -59,6 +59,11 @@ def as_command(words: list[str]) -> str | list[str]:
     return " ".join(words) if simple else words
 
 
+def in_order(data: Mapping[str, Any]) -> dict[str, Any]:
+    """A preset's sections in the usual order, without the empty ones."""
+    return {key: data[key] for key in _ORDER if data.get(key)}
+
+
 def axis_key(name: str) -> str:
     """A parameter's key in `grid`, `zip` and `search`."""
     return keys.short(f"params.{name}")
@@ -75,6 +80,7 @@ class PresetBuilder:
         self.variables: set[str] = set()  # the names taken in `vars`
         self.used_trial_count = False  # whether --trials had a use
         self._data: dict[str, Any] = {}
+        self._incomplete: set[str] = set()  # the notes that tracing could make needless
         self._subjects: dict[str, str] = {}  # for each note, the text that it holds for
 
     def finish(self) -> dict[str, Any]:
@@ -88,7 +94,12 @@ class PresetBuilder:
         self.notes = [
             note for note in self.notes if json.dumps(self._subjects[note])[1:-1] in passed
         ]
-        return {key: self._data[key] for key in _ORDER if self._data.get(key)}
+        return in_order(self._data)
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether the preset would not run what the script does, for want of a shell."""
+        return not self._incomplete.isdisjoint(self.notes)
 
     def put(self, *path_and_value: Any) -> None:
         """Set one value: `put("run", "flags", "bare")`."""
@@ -106,7 +117,7 @@ class PresetBuilder:
 
     def put_variable(self, name: str, value: str) -> None:
         """Set an environment variable, unless it is a secret or chooses GPUs."""
-        if is_secret(name, value):
+        if holds_secret(f"env.{name}", value):
             self.drop_secret(name)
         elif name == "CUDA_VISIBLE_DEVICES":
             self._devices(value)
@@ -128,17 +139,21 @@ class PresetBuilder:
     def drop_secret(self, name: str, line: int = 0) -> None:
         self.drop(name, "a preset should hold no secret, so export it before you submit", line)
 
-    def note(self, text: str, line: int = 0, while_kept: str = "") -> None:
+    def note(
+        self, text: str, line: int = 0, while_kept: str = "", incomplete: bool = False
+    ) -> None:
         """Tell the user of a difference from the original.
 
         With `while_kept`, an argument's text, the note holds only if the preset passes that
-        text.
+        text. `incomplete` marks a difference that only a shell could work out.
         """
         text = f"Line {line}: {text}" if line and self.file else text
         text = printable(text)
         if text not in self.notes:
             self.notes.append(text)
             self._subjects[text] = while_kept
+        if incomplete:
+            self._incomplete.add(text)
 
     def drop(self, what: str, why: str = "", line: int = 0) -> None:
         """Say that something is not honoured."""

@@ -43,7 +43,7 @@ _STARTS_AS_DATA = re.compile(
 def detect(text: str, file: str = "") -> str | None:
     """The text's format, as a key of `detect_format.TITLES`. None for a preset or the unknown."""
     try:
-        if not _is_shell(text, file):
+        if not is_shell(text, file):
             return data_format(load_yaml(without_fences(text), file))[0]
         if SBATCH_DIRECTIVE.search(text):
             return "sbatch"
@@ -56,7 +56,8 @@ def detect(text: str, file: str = "") -> str | None:
     return "command" if marked or flagged or any(map(starts_training, found)) else None
 
 
-def _is_shell(text: str, file: str) -> bool:
+def is_shell(text: str, file: str) -> bool:
+    """Whether a text is for a shell, and is not YAML, JSON or TOML."""
     if file.lower().endswith(_DATA_SUFFIXES) and not text.startswith("#!"):
         return False
     return not _STARTS_AS_DATA.match(without_fences(text))
@@ -80,7 +81,7 @@ def read(builder: PresetBuilder, text: str) -> str:
     """Fill `builder` from text in any format, and return which. Raises InputError for none."""
     if stem := PurePath(builder.file).stem:
         builder.set_name(stem)
-    if _is_shell(text, builder.file):
+    if is_shell(text, builder.file):
         if not detect(text, builder.file):
             if re.match(r"\s*(python|torchrun)", text):
                 read_shell(builder, text)  # to say where its quoting goes wrong

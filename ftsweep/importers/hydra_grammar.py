@@ -52,7 +52,14 @@ class Interval(Struct, frozen=True):
     log: bool = False
 
 
-Sweep = Choice | Range | Interval
+class Glob(Struct, frozen=True):
+    """The options of a config group whose names match."""
+
+    include: tuple[str, ...]
+    exclude: tuple[str, ...] = ()
+
+
+Sweep = Choice | Range | Interval | Glob
 
 
 def parse_override(text: str) -> Any:
@@ -136,8 +143,6 @@ class _Parser:
         return key, _plain(self.element())
 
     def call(self, name: str) -> Any:
-        if name == "glob":
-            raise ValueError("glob() needs the config folder, which is not read")
         if name not in _FUNCTIONS:
             raise ValueError(f"{name}() is not one of {', '.join(_FUNCTIONS)}")
         pairs = self.until(")", lambda: (self.take(r"(\w+)\s*="), self.element()))
@@ -167,6 +172,13 @@ def _range(start: float, stop: float | None = None, step: float = 1) -> Range:
     return Range(0, start + 0, step + 0) if stop is None else Range(start + 0, stop + 0, step + 0)
 
 
+def _glob(include: Any, exclude: Any = ()) -> Glob:
+    def patterns(given: Any) -> tuple[str, ...]:
+        return tuple(map(str, given if isinstance(given, list | tuple) else [given]))
+
+    return Glob(patterns(include), patterns(exclude))
+
+
 def _tag(*items: Any, sweep: Any = None) -> Any:
     tags, sweep = (items, sweep) if sweep else (items[:-1], items[-1] if items else None)
     if isinstance(sweep, Interval):
@@ -179,6 +191,8 @@ def _tag(*items: Any, sweep: Any = None) -> Any:
 def _each(arguments: tuple[Any, ...], change: Callable[[list[Any]], list[Any]]) -> Any:
     """Apply `change` to the items of a list, of a sweep, or of the arguments themselves."""
     only = arguments[0] if len(arguments) == 1 else _choice(*arguments)
+    if isinstance(only, Glob):
+        raise ValueError("glob() cannot be sorted or cast")
     if isinstance(only, Interval):
         return Interval(*change([only.low, only.high]), only.log)  # type: ignore[call-arg]
     if isinstance(only, Choice | Range):
@@ -206,6 +220,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "choice": _choice,
     "range": _range,
     "interval": lambda start, end: Interval(float(start), float(end)),
+    "glob": _glob,
     "tag": _tag,
     "sort": _sort,
     "shuffle": lambda *items, **named: _each((*items, *named.values()), list),

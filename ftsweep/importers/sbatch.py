@@ -37,7 +37,6 @@ _SHORT = {
 }
 _SETTINGS = ("partition", "account", "qos", "constraint")
 _NOT_HONOURED = {
-    "array": "each trial is a job of its own, so list the values under `grid`",
     "clusters": "run ftsweep on that cluster's login node",
     **dict.fromkeys(("output", "error", "open-mode"), "`ftsweep logs` shows a trial's output"),
     **dict.fromkeys(
@@ -47,7 +46,13 @@ _NOT_HONOURED = {
 
 
 def read_directives(builder: PresetBuilder, script: str) -> None:
-    """Import a script's #SBATCH lines. Like sbatch, heed only those before the first command."""
+    """Import a script's #SBATCH lines."""
+    if options := directive_options(builder, script):
+        apply_options(builder, options)
+
+
+def directive_options(builder: PresetBuilder, script: str) -> dict[str, Any]:
+    """A script's #SBATCH options. Like sbatch, heed only those before the first command."""
     script = script.replace("\xa0", " ")  # as copied from a web page
     first = re.search(r"^[ \t]*[^#\s]", script, re.M)
     options: dict[str, Any] = {}
@@ -61,8 +66,7 @@ def read_directives(builder: PresetBuilder, script: str) -> None:
         except ValueError:
             words = shlex.split(re.sub(r"\s#.*|['\"]", "", found[1]).rstrip("\\"))
         options |= read_options(builder, words, line)
-    if options:
-        apply_options(builder, options)
+    return options
 
 
 def read_options(builder: PresetBuilder, words: list[str], line: int) -> dict[str, Any]:
@@ -99,6 +103,8 @@ def apply_options(builder: PresetBuilder, given: Mapping[str, Any]) -> None:
         builder.set_name(str(options.pop("job-name")))
     if "chdir" in options:
         builder.put("run", "workdir", literal(options.pop("chdir")))
+    if options.pop("array", None):
+        builder.note("Not honoured: --array (its tasks' values were not read).", incomplete=True)
     for name, reason in _NOT_HONOURED.items():
         if name in options:
             builder.drop(f"--{name}", reason)

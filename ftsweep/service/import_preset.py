@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import textwrap
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep.errors import InputError, Problem
 from ftsweep.importers import dispatch
@@ -24,6 +26,7 @@ class Imported(Struct, frozen=True):
     text: str  # YAML, with the notes as comments
     notes: tuple[str, ...]  # what was left out or changed
     format: str  # command, sbatch, wandb, hydra, axolotl or beaker
+    needs_trace: bool = False  # it would not run as the script does, and `trace_text` may help
 
 
 def detect(text: str, file: str = "") -> str | None:
@@ -41,7 +44,7 @@ def import_text(
     """With no text, `command` itself is imported.
 
     Raises InputError. A problem whose code is `needs_command`, `needs_base` or `needs_trials`
-    names the argument to ask the user for.
+    names the argument to ask the user for. With `needs_trace`, offer `trace_text`.
     """
     return _import(text, file, "", command, base, trials)
 
@@ -61,6 +64,31 @@ def import_bytes(
     data: bytes, command: str | None, base: str | Path | None, trials: int | None
 ) -> Imported:
     return import_text(decode(data, "standard input"), "", command, base, trials)
+
+
+def trace_text(text: str, file: str = "", arguments: Sequence[str] = ()) -> Imported:
+    """Let restricted bash work out a shell script's commands. No program of the script runs.
+
+    Raises InputError, with the code `needs_arguments` if the script may want some.
+    """
+    from ftsweep.importers.trace.read import read_traced  # late: few imports trace
+
+    text = _tidy(text)
+    if not dispatch.is_shell(text, file):
+        raise InputError(
+            Problem("only a shell script can be traced", "Leave --trace out.", file=file)
+        )
+    builder = PresetBuilder(ImportOptions(file, environ=dict(os.environ)))
+    found, data = read_traced(builder, text, arguments)
+    return _written(found, data, builder.notes)
+
+
+def trace_file(path: str | Path, arguments: Sequence[str] = ()) -> Imported:
+    return trace_text(read_text(path, MAX_BYTES), str(path), arguments)
+
+
+def trace_bytes(data: bytes, arguments: Sequence[str] = ()) -> Imported:
+    return trace_text(decode(data, "standard input"), "", arguments)
 
 
 def save(imported: Imported, path: Path, replace: bool = False) -> None:
@@ -95,9 +123,18 @@ def _import(
         builder.drop("--base", "only an axolotl sweep has a base config")
     if trials is not None and not builder.used_trial_count:
         builder.drop("--trials", "there is no search to count")
-    body = dump_preset(from_mapping(builder.finish()))
-    written = _comments(found, tuple(builder.notes)) + body
-    return Imported(parse_preset(written), written, tuple(builder.notes), found)
+    data = builder.finish()
+    if needs_trace := builder.is_incomplete and found in ("command", "sbatch"):
+        builder.note(
+            "As it stands, this preset does not run what the script does. With --trace, bash "
+            "works out the script's commands without running any."
+        )
+    return structs.replace(_written(found, data, builder.notes), needs_trace=needs_trace)
+
+
+def _written(format: str, data: Mapping[str, Any], notes: Sequence[str]) -> Imported:
+    text = _comments(format, tuple(notes)) + dump_preset(from_mapping(data))
+    return Imported(parse_preset(text), text, tuple(notes), format)
 
 
 def _tidy(text: str) -> str:

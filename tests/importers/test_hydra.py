@@ -1,5 +1,7 @@
 """Hydra's sweeps. The expected values are those of hydra-core 1.3.8's own parser."""
 
+from pathlib import Path
+
 import pytest
 
 from ftsweep.errors import InputError
@@ -97,7 +99,7 @@ def test_another_programs_m_flag_is_not_a_multirun(imported):
     [
         ("range(5,1)", "has no values"),
         ("interval(0,1)", "cannot list an interval"),
-        ("glob(*)", "needs the config folder"),
+        ("glob(*)", "needs the config group's folder"),
         ("1,2,", "an item is empty"),
         ("choice(1,range(2))", "inside another"),
         ("[1,2", "is missing"),
@@ -112,3 +114,14 @@ def test_a_file_asks_for_its_entry_point():
     with pytest.raises(InputError) as caught:
         import_text(FILE)
     assert caught.value.problems[0].code == "needs_command"
+
+
+def test_glob_lists_a_config_group_as_hydra_does(imported):
+    for name in ("sgd", "adam", "schema"):
+        Path("conf/optim").mkdir(parents=True, exist_ok=True)
+        Path(f"conf/optim/{name}.yaml").write_text("lr: 1")
+    Path("train.py").write_text('@hydra.main(config_path="conf", config_name="c")')
+    result = imported(command="python train.py -m 'optim=glob(*,exclude=sch*)' +seed=1,2")
+    assert (result.data["grid"]["optim"], len(result.trials)) == (["adam", "sgd"], 4)
+    with pytest.raises(InputError, match="folder, model/"):
+        imported(command="python train.py -m 'model=glob(*)'")

@@ -12,6 +12,8 @@ from ftsweep.service import import_preset
 
 @click.command("import")
 @click.argument("file", required=False)
+@click.argument("arguments", nargs=-1, metavar="[-- ARGS]")
+@click.option("--trace", is_flag=True, help="Let bash expand a script's loops, given ARGS.")
 @click.option("--command", "line", metavar="CMD", help="A working command, or what runs FILE.")
 @click.option("--base", metavar="FILE", help="The base config of an axolotl sweep.")
 @click.option("--trials", type=click.IntRange(min=1), metavar="N", help="How many a search draws.")
@@ -19,6 +21,8 @@ from ftsweep.service import import_preset
 @click.option("--force", is_flag=True, help="Replace PRESET if it exists.")
 def command(
     file: str | None,
+    arguments: tuple[str, ...],
+    trace: bool,
     line: str | None,
     base: str | None,
     trials: int | None,
@@ -29,7 +33,19 @@ def command(
 
     W&B, Hydra, axolotl and Beaker files are detected. FILE may be - for standard input.
     """
-    if file == "-":
+    if arguments and not trace:
+        raise click.UsageError(
+            f"Got {arguments[0]!r} after FILE. A script's arguments need --trace."
+        )
+    if trace and (base or trials or bool(file) == bool(line)):
+        raise click.UsageError("With --trace, give a FILE or --command, and no other input.")
+    if trace and file == "-":
+        imported = import_preset.trace_bytes(sys.stdin.buffer.read(), arguments)
+    elif trace and file:
+        imported = import_preset.trace_file(file, arguments)
+    elif trace and line:
+        imported = import_preset.trace_text(line, "", arguments)
+    elif file == "-":
         imported = import_preset.import_bytes(sys.stdin.buffer.read(), line, base, trials)
     elif file:
         imported = import_preset.import_file(file, line, base, trials)

@@ -6,9 +6,11 @@ import re
 from typing import Any
 
 from ftsweep.importers.builder import PresetBuilder, axis_key, literal
+from ftsweep.importers.hydra.groups import matching_options
 from ftsweep.importers.hydra.submitit import read_launcher
 from ftsweep.importers.hydra_grammar import (
     Choice,
+    Glob,
     Interval,
     Range,
     Sweep,
@@ -157,7 +159,9 @@ def _sweeper(builder: PresetBuilder, sweeper: dict[str, Any], name: str) -> bool
 def _override(builder: PresetBuilder, key: str, text: str, searching: bool) -> None:
     """Import one override: as a fixed value, an axis or a dimension of the search."""
     sweep = _parsed(builder, key, text)
-    if not isinstance(sweep, Sweep):
+    if isinstance(sweep, Glob):
+        sweep = matching_options(builder, key, sweep)
+    if not isinstance(sweep, Choice | Range | Interval):
         bare_parameter(builder, key, [text], hydra=True).put_fixed(builder)
     elif isinstance(sweep, Interval):
         if not searching:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import dropwhile
 
 from ftsweep.importers.builder import PresetBuilder
 from ftsweep.importers.shell.tokens import ASSIGNMENT, Statement, written
@@ -17,7 +18,9 @@ _HOUSEKEEPING = re.compile(
 )
 _NOT_TRAINING = re.compile(r"-c\b|-V\b|--version\b|-m (pip|venv)\b")
 _TRAINS = re.compile(r"train|tun(e|ing)|sft|dpo")
-_PREPARES = re.compile(r"eval|test|infer|predict|generate|prep|download|convert|merge|tokeniz")
+_PREPARES = re.compile(
+    r"eval|test|infer|predict|generate|prep|download|convert|merge|tokeniz|serve"
+)
 _TRAINING_FLAG = re.compile(
     r"-*([\w.]+\.)?(lr|learning[_-]rate|\w*epochs|max[_-]steps|do_train|weight[_-]decay)(=|$)"
 )
@@ -26,17 +29,19 @@ _BLOCKS = {"if": "an `if`", "case": "a `case`", "{": "a function or group", "(":
 
 def starts_training(statement: Statement) -> bool:
     """Whether a statement runs Python, a launcher or a known trainer."""
-    words = [written(word) for word in statement.words]
-    while words and ASSIGNMENT.fullmatch(words[0]):
-        del words[0]
+    return runs_trainer([written(word) for word in statement.words])
+
+
+def runs_trainer(words: list[str]) -> bool:
+    """Whether a command's words start Python, a launcher or a known trainer."""
+    words = list(dropwhile(ASSIGNMENT.fullmatch, words))
     if not words or _HOUSEKEEPING.fullmatch(words[0]) or _NOT_TRAINING.match(" ".join(words[1:])):
         return False
     return any(map(_TRAINER.fullmatch, words[:4]))
 
 
-def _likeness(statement: Statement) -> tuple[int, int]:
+def likeness(words: list[str]) -> tuple[int, int]:
     """How much a command looks like training, and not like evaluating or preparing."""
-    words = [written(word) for word in statement.words]
     scripts = (word.rpartition("/")[2] for word in words if word.endswith(".py"))
     name = next(scripts, " ".join(word for word in words[:3] if "/" not in word))
     named = bool(_TRAINS.search(name)) - bool(_PREPARES.search(name))
@@ -55,7 +60,7 @@ def training_command(builder: PresetBuilder, found: list[Statement]) -> Statemen
         builder.fail(
             "there is no training command", "Expected one such as `python train.py --lr 1`."
         )
-    training = max(reversed(possible), key=_likeness)
+    training = max(reversed(possible), key=lambda found: likeness([*map(written, found.words)]))
     if len(possible) > 1:
         start = " ".join(written(word) for word in training.words[:3])
         builder.note(
@@ -68,7 +73,8 @@ def training_command(builder: PresetBuilder, found: list[Statement]) -> Statemen
         block = _BLOCKS.get(training.inside, f"a `{training.inside}` loop")
         builder.fail(
             f"the training command is inside {block}, which cannot be read without running it",
-            "Import the command alone, with one set of values, then list the others under `grid`.",
+            "Add --trace, and bash works out its commands without running any.",
             line=training.line,
+            code="needs_trace",
         )
     return training

@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 
 from ftsweep import debug
-from ftsweep.conventions.secrets import is_secret
+from ftsweep.conventions.secrets import holds_secret, is_secret
 from ftsweep.errors import InputError
 from ftsweep.expansion.launchers import SHELL
 from ftsweep.importers.builder import PresetBuilder, literal
 from ftsweep.importers.shell.find_training_command import starts_training, training_command
 from ftsweep.importers.shell.tokens import ASSIGNMENT, Piece, Statement, Word, statements, written
 
-_ENVIRONMENT = re.compile(r"activate|conda|bashrc|profile|modules")
+ENVIRONMENT_FILE = re.compile(r"activate|conda|bashrc|profile|modules")
 _INSTEAD = "Replace it with a value, or with an expression such as ${{ trial.name }}."
 
 
@@ -69,9 +69,8 @@ def _unwrapped(shell: _Shell, words: list[str], line: int) -> list[str]:
         if (here or alone) and not any(statement.inside for statement in found):
             builder.note(f"The command is taken out of `{' '.join(words[-3:-1])}`.", line)
             return before + _read(inner)
-    builder.note(
-        "The shell's text was not read, so no parameter can reach the command in it.", line
-    )
+    told = "The shell's text was not read, so no parameter can reach the command in it."
+    builder.note(told, line, incomplete=True)
     return words
 
 
@@ -138,7 +137,7 @@ class _Shell:
 
     def holds_secret(self, name: str) -> bool:
         value = self.variables[name]
-        return is_secret(name, value) if value else False
+        return holds_secret(f"env.{name}", value) if value else False
 
     def add_set_up(self, lines: str) -> None:
         before = self.builder.get("run", "setup")
@@ -173,6 +172,9 @@ class _Shell:
         """Tell the user of a set-up line whose effect cannot be known without running it."""
         pieces = [piece for member in members for word in member.words for piece in word]
         code = next((piece.text for piece in pieces if piece.kind == "code"), "")
+        if argument := next((p.text for p in pieces if re.fullmatch(r"[1-9#]", p.name)), ""):
+            told = f"The set-up reads {argument}, and a trial has no arguments."
+            self.builder.note(told, members[0].line, incomplete=True)
         if code or members[0].inside or any(map(starts_training, members)):
             what = f"the substitution {code}" if code else source.split("\n")[0]
             self.builder.note(
@@ -187,7 +189,9 @@ class _Shell:
         Unless it is `certain` to run, their values become unknown.
         """
         command = " ".join(map(written, statement.words))
-        if (file := re.match(r"(source|\.) (\S+)", command)) and not _ENVIRONMENT.search(file[2]):
+        if (file := re.match(r"(source|\.) (\S+)", command)) and not ENVIRONMENT_FILE.search(
+            file[2]
+        ):
             self.sourced |= dict.fromkeys(self.variables, file[2])
         assignments = _assignments(statement)
         for name, word in assignments.items():
@@ -235,7 +239,7 @@ class _Shell:
                 if value is None:
                     what = f"the substitution {piece.text}" if piece.kind == "code" else piece.text
                     told = f"Not run or expanded: {what}. It is plain text now. {_INSTEAD}"
-                    self.builder.note(told, line, while_kept=piece.text)
+                    self.builder.note(told, line, while_kept=piece.text, incomplete=True)
                 else:
                     parts = [value] if piece.quoted or assignment else re.split(r"\s+", value)
             for number, part in enumerate(parts):

@@ -42,6 +42,7 @@ class Statement(Struct, frozen=True):
 
     words: tuple[Word, ...]
     redirects: tuple[str, ...]
+    redirect_starts: tuple[int, ...]
     ending: str  # the operator after it
     line: int
     start: int
@@ -84,6 +85,7 @@ class _Scanner:
         while self.at < len(self.text):
             words: list[Word] = []
             redirects: list[str] = []
+            redirect_starts: list[int] = []
             start = end = self.at
             ending = "\n"
             while self.take(_BLANK) or self.at < len(self.text):
@@ -98,6 +100,7 @@ class _Scanner:
                     self.take(_BLANK)
                     target = written(self.word())
                     redirects.append(self.text[here : self.at])
+                    redirect_starts.append(here)
                     if redirect[0] in ("<<", "<<-"):
                         self.here_ends.append(target)
                 else:
@@ -111,6 +114,7 @@ class _Scanner:
                 yield Statement(
                     words=tuple(words),
                     redirects=tuple(redirects),
+                    redirect_starts=tuple(redirect_starts),
                     ending=ending,
                     line=self.line(start),
                     start=start,
@@ -218,14 +222,17 @@ class _Scanner:
 
 
 def _unescape(body: str) -> str:
-    """The text that the inside of `$'...'` stands for."""
+    """The text that the inside of `$'...'` stands for. A numbered escape is one byte."""
 
-    def one(escape: re.Match[str]) -> str:
-        code = escape[1]
-        if len(code) > 1 and code[0] in "xu":
-            return chr(int(code[1:], 16))
+    def one(escape: re.Match[bytes]) -> bytes:
+        code = escape[1].decode("latin-1")
+        if len(code) > 1 and code[0] == "u":
+            return chr(int(code[1:], 16)).encode(errors="replace")
+        if len(code) > 1 and code[0] == "x":
+            return bytes([int(code[1:], 16)])
         if code[0] in "01234567":
-            return chr(int(code, 8))
-        return _ESCAPES.get(code, escape[0])
+            return bytes([int(code, 8) % 256])
+        return _ESCAPES[code].encode() if code in _ESCAPES else escape[0]
 
-    return re.sub(r"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[0-7]{1,3}|.)", one, body, flags=re.S)
+    escapes = rb"\\(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[0-7]{1,3}|.)"
+    return re.sub(escapes, one, body.encode(), flags=re.S).decode(errors="replace")

@@ -1,0 +1,276 @@
+"""`import --trace`: the preset's trials are the commands that bash itself starts."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ftsweep.errors import InputError
+from ftsweep.importers.trace import bash
+from ftsweep.service.import_preset import import_text, trace_text
+from ftsweep.service.preview import preview
+
+NESTED = """\
+for rate in 1e-5 3e-5; do
+  for seed in 1 2 3; do
+    python fit.py --lr $rate --seed $seed --output_dir out/lr${rate}_s$seed
+  done
+done
+"""
+# Each is run for real as well, with a `python` that records its arguments.
+SCRIPTS = {
+    "nested loops": NESTED,
+    "arithmetic": "A=2\nB=$((64 / A / 4))\npython fit.py --lr 1 --accum $B --n $(expr 8 / $A)",
+    "defaults behind an option loop": """\
+NET=org/tiny
+while [ $# -gt 0 ]; do case $1 in --net) NET=$2; shift;; esac; shift; done
+OUT=$1; if [ "$OUT" == "" ]; then OUT=./output; fi
+python fit.py --model $NET --lr 3e-5 --out $OUT
+""",
+    "strict, logged and in the background": """\
+set -euo pipefail
+exec > >(tee all.log) 2>&1
+false || true
+for s in $(seq 3 -1 1); do
+  ./python fit.py --lr 1 --seed "$s" > "log-$s.txt" 2>&1 &
+  wait $!
+done > outer.log
+set +x
+./python fit.py --lr 1 --seed 9 2>&1 | tee last.log || exit 1
+""",
+    "paired arrays": """\
+R=(8 16); A=(16 64)
+for ((i = 1; i > -1; i--)); do for wd in 0 0.1; do
+  python fit.py --lr 1 --r ${R[$i]} --alpha ${A[$i]} --wd $wd
+done; done
+""",
+    "a function and a condition": """\
+run() { local more=""; [[ $1 > b ]] && more="--bf16"; python fit.py --lr 1 --size "$1" $more; }
+run a; run "c d"
+""",
+    "rows of a file": """\
+while read -r lr bs; do python fit.py --lr $lr --bs $bs; done < rows.txt
+python fit.py --lr $(sed -n 2p rows.txt | cut -d' ' -f1) --bs $(awk 'NR==1 {print $2}' rows.txt)
+""",
+    "a sourced file and an inner script": """\
+HERE=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")" &> /dev/null && pwd)
+source "$HERE/settings.sh"
+for lr in "${RATES[@]}"; do DEPTH=4 bash one.sh $lr; done
+""",
+    "odd text": """for t in 'a $(b)' "it's" '${{ 1 }}' é; do python fit.py --lr 1 --t "$t"; done""",
+    "a path that is extended": """\
+for s in 1 2; do PATH=$PATH:/opt/bin; export PATH=$PATH:/x; python fit.py --lr 1 --seed $s; done
+""",
+}
+
+
+@pytest.fixture
+def traced(ws):
+    def run(text, *arguments):
+        Path("job.sh").write_text(text)
+        imported = trace_text(text, "job.sh", arguments)
+        return imported.preset.data, preview(ws, imported.preset).trials(), " ".join(imported.notes)
+
+    return run
+
+
+@pytest.mark.parametrize("text", SCRIPTS.values(), ids=SCRIPTS)
+def test_the_trials_are_what_bash_runs(text, traced):
+    Path("rows.txt").write_text("1e-4 8\n2e-4 16\n")
+    Path("settings.sh").write_text("declare -a RATES=(1e-4 2e-4)\n")
+    Path("one.sh").write_text("python fit.py --lr $1 --depth $DEPTH\n")
+    Path("python").write_text("#!/bin/bash\nprintf '%s\\t' \"$@\" $'\\n' >> ran.txt\n")
+    Path("python").chmod(0o755)
+    _, trials, _ = traced(text)
+    assert not Path("ran.txt").exists()
+    env = {**os.environ, "PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "job.sh"], env=env, check=True, capture_output=True)
+
+    def flags(words):
+        return sorted(" ".join(words).split(" --"))
+
+    ran = [line.strip("\t").split("\t") for line in Path("ran.txt").read_text().splitlines()]
+    expected = [flags(words) for words in ran if words != [""]]
+    assert sorted(flags(trial.argv[1:]) for trial in trials) == sorted(expected)
+
+
+def test_loops_become_axes_and_a_name_made_of_them_an_expression(traced):
+    data, trials, _ = traced(NESTED)
+    assert data["grid"] == {"lr": [1e-5, 3e-5], "seed": [1, 2, 3]}
+    assert list(data["grid"]) == ["lr", "seed"]
+    assert data["params"] == {"output_dir": "out/lr${{ lr }}_s${{ seed }}"}
+    assert trials[0].params["output_dir"] == "out/lr1e-5_s1"
+
+
+def test_paired_lists_become_a_zip(traced):
+    data, _, _ = traced(SCRIPTS["paired arrays"])
+    assert (data["zip"], data["grid"]) == ([{"r": [16, 8], "alpha": [64, 16]}], {"wd": [0, 0.1]})
+
+
+def test_commands_of_different_shapes_become_variants(traced):
+    _, trials, _ = traced("for c in a b; do python train.py $c.yaml --lr 1; done")
+    assert [trial.argv[2] for trial in trials] == ["a.yaml", "b.yaml"]
+
+
+def test_a_job_array_is_a_sweep(traced):
+    data, trials, _ = traced("""\
+#!/bin/bash
+#SBATCH --job-name=grid --array=0-5%2 --gres=gpu:2 --time=1:00:00
+module load cuda/12
+eval "$(conda shell.bash hook)"
+conda activate lab
+export MASTER_ADDR=$(scontrol show hostnames $SLURM_JOB_NODELIST | head -n 1)
+export PYTHONPATH=src:$PYTHONPATH WANDB_MODE=offline
+PORT=$((10000 + SLURM_JOB_ID % 1000))
+RATES=(1e-5 3e-5); SEEDS=(1 2 3)
+torchrun --nproc_per_node $SLURM_GPUS_ON_NODE --master_port $PORT fit.py \\
+  --lr ${RATES[$((SLURM_ARRAY_TASK_ID / 3))]} --seed ${SEEDS[$((SLURM_ARRAY_TASK_ID % 3))]}
+""")
+    assert data["grid"] == {"lr": [1e-5, 3e-5], "seed": [1, 2, 3]}
+    assert (data["name"], data["policy"], data["env"]) == (
+        "grid",
+        {"max_parallel": 2},
+        {"WANDB_MODE": "offline"},
+    )
+    assert (trials[0].kind, trials[0].resources.gpus, trials[0].resources.seconds) == (
+        "slurm",
+        2,
+        3600,
+    )
+    assert data["run"]["setup"].splitlines() == [
+        "module load cuda/12",
+        'eval "$(conda shell.bash hook)"',
+        "conda activate lab",
+        "export MASTER_ADDR=$(scontrol show hostnames $SLURM_JOB_NODELIST | head -n 1)",
+        'export PYTHONPATH=src:"${PYTHONPATH}"',
+    ]
+
+
+@pytest.mark.parametrize(
+    "submit",
+    [
+        "sbatch --gres=gpu:$g --export=ALL,LR=$lr one.sbatch",
+        "id=$(LR=$lr sbatch --parsable --gres gpu:$g one.sbatch)",
+        'sbatch -t 10 --gres=gpu:$g --wrap "python fit.py --lr $lr"',
+        "sbatch <<EOT\n#!/bin/bash\n#SBATCH -t 10 --gres=gpu:$g\npython fit.py --lr $lr\nEOT\n:",
+        'sed "s/.LR/$lr/" one.sbatch | sbatch --gres=gpu:$g',
+    ],
+)
+def test_a_loop_over_sbatch_is_followed(submit, traced):
+    Path("one.sbatch").write_text("#!/bin/bash\n#SBATCH -t 10\npython fit.py --lr $LR\n")
+    _, trials, _ = traced(f"for g in 1 2; do for lr in 0.1 0.2; do {submit}; done; done")
+    assert [(t.kind, t.resources.seconds, t.resources.gpus, t.params["lr"]) for t in trials] == [
+        ("slurm", 600, gpus, lr) for gpus in (1, 2) for lr in (0.1, 0.2)
+    ]
+
+
+def test_nothing_is_deleted_written_submitted_or_run(traced):
+    Path("keep.txt").write_text("b\na\n")
+    Path("tool").write_text("#!/bin/sh\ntouch ran\n")
+    Path("tool").chmod(0o755)
+    text = """\
+rm keep.txt; /bin/rm keep.txt; command rm keep.txt; env rm keep.txt; exec rm keep.txt
+: > keep.txt; echo x >> keep.txt; x=$(echo y > keep.txt); cat keep.txt | tee new.txt
+sed -i s/a/c/ keep.txt; sed -ni p keep.txt; sed 'w new.txt' keep.txt; sed '1e touch ran' keep.txt
+sort -o keep.txt keep.txt; sort --output=new.txt keep.txt; uniq keep.txt new.txt
+awk '{print > "new.txt"}' keep.txt; awk 'BEGIN {system("touch ran")}'
+awk '{print | "./tool"}' keep.txt
+find . -delete; echo keep.txt | xargs rm; ./tool; bash -c ./tool; history -w new.txt; mkdir made
+PATH=/bin:/usr/bin rm keep.txt; command -p rm keep.txt; kill $$
+export PATH=/bin A=1; rm keep.txt; declare -x PATH=/bin; rm keep.txt
+f() { local PATH=/bin; rm keep.txt; }
+f; read PATH <<< /bin; rm keep.txt; printf -v PATH /bin; rm keep.txt; unset PATH; rm keep.txt
+python fit.py --lr 1
+"""
+    Path("job.sh").write_text(text)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    _, trials, _ = traced(text)
+    assert len(trials) == 1
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_what_only_a_job_knows_is_never_given_a_value(traced):
+    data, _, notes = traced("""\
+CARDS=$(nvidia-smi -L 2>/dev/null | wc -l)
+ACCUM=$((64 / CARDS))
+OPTS="--nproc_per_node $CARDS --master_port 7001"
+torchrun $OPTS fit.py --lr 3e-5 --accum $ACCUM --data $DATA_SET --seed $RANDOM
+""")
+    assert (data["run"]["command"], data["resources"]) == ("fit.py", {"gpus": "all"})
+    unknown = {"accum": "${ACCUM}", "data": "${DATA_SET}", "seed": "${RANDOM}"}
+    assert {key: data["params"][key] for key in unknown} == unknown
+    assert all(f"Not run or expanded: {text}" in notes for text in unknown.values())
+
+
+def test_a_secret_stays_out(traced, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "abcd1234secret")
+    data, _, notes = traced("export WANDB_API_KEY=0123abcd\npython fit.py --hub_token $HF_TOKEN")
+    assert "abcd" not in json.dumps(data) + notes and "WANDB_API_KEY" in notes
+
+
+GUARDED = """\
+if [ $# -lt 1 ]; then echo "give a folder"; exit 1; fi
+python3 fit.py --lr 3e-5 --output_dir "$1"
+"""
+SERVED = """\
+#SBATCH --gres=gpu:2
+if [ "$SERVE" = yes ]; then
+  srun trl vllm-serve --model org/tiny --revision main &
+fi
+START="accelerate launch --num_processes 2"
+JOB="fit.py --config recipe.yaml --seed $(date +%j)"
+srun bash -c "$START $JOB"
+"""
+
+
+def test_arguments_reach_the_script(cli):
+    Path("job.sh").write_text(GUARDED)
+    assert "output_dir: out/a" in cli("import", "job.sh", "--trace", "--", "out/a").stdout
+    assert '"give a folder"' in cli("import", "job.sh", "--trace", ok=2).stderr
+    assert "need --trace" in cli("import", "job.sh", "out/a", ok=2).stderr
+
+
+def test_the_command_inside_a_shell_text_is_found(traced):
+    data, _, _ = traced(SERVED)
+    assert (data["run"]["launcher"], data["run"]["command"]) == ("accelerate", "fit.py")
+    assert data["params"] == {"config": "recipe.yaml", "seed": "$(date)"}
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("M=$2\npython fit.py --model $M --lr 1", r"job.sh:2: .* needs \$2"),
+        ("for c in a b; do echo $c > c.yaml; python fit.py --config c.yaml; done", "c.yaml, which"),
+        ("sbatch gone.sbatch", "no such file"),
+        ("python fit.py --lr 1\nif then", "job.sh:2: bash says: syntax error"),
+        ("#SBATCH --array=1-5000\npython fit.py", "more than 2,000"),
+        ("echo hello; nvidia-smi", "no training command"),
+    ],
+)
+def test_what_cannot_be_traced_is_refused(text, told, traced):
+    with pytest.raises(InputError, match=told):
+        traced(text)
+
+
+def test_a_loop_that_waits_for_ever_is_ended(traced, monkeypatch):
+    monkeypatch.setattr(bash, "_MOST_BYTES", 100_000)
+    with pytest.raises(InputError, match=r"job.sh:1: .* did not end"):
+        traced("until [ -f ready ]; do sleep 5; done\npython fit.py --lr 1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SCRIPTS["arithmetic"],
+        GUARDED,
+        SERVED,
+        'N=$(nproc)\nOPTS="--nproc_per_node $N"\ntorchrun $OPTS fit.py --lr 1',
+        "#SBATCH --array=0-3\npython fit.py --lr 1",
+    ],
+)
+def test_a_plain_import_that_could_not_run_offers_tracing(text):
+    imported = import_text(text, "job.sh")
+    assert imported.needs_trace and "--trace" in imported.notes[-1]
+    assert not import_text("LR=1\npython fit.py --lr $LR", "job.sh").needs_trace
