@@ -17,6 +17,7 @@ from ftsweep.expansion.key_values import KeyValues
 from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.expansion.trial_parts import text_of
 from ftsweep.language import files, keys, validate
+from ftsweep.language.evaluations import check_choices, drop_settings, read_evaluations
 from ftsweep.language.expressions.templates import has_expression
 from ftsweep.language.inheritance import ancestry, fold_layers, groups_of
 from ftsweep.language.layer import Entries, Layer
@@ -109,7 +110,9 @@ def resolve(preset: Preset, choices: Choices, site: Site) -> Recipe:
             notify=read_notify(layer.options.get("notify"), layer.locate),
             check=check,
             snapshot=layer.options.get("snapshot", False),
+            evaluations=read_evaluations(layer, traits),
         )
+        check_choices(recipe, layer)
         if kind == "local" and re.search(r"\ball\b", " ".join((text, *choices.sets)), re.I):
             recipe = structs.replace(recipe, all_gpus=_all_gpus(layer, recipe, traits, site))
         key_values = build_key_values(layer, recipe, traits, created=0, draws=None)
@@ -195,6 +198,7 @@ def _drop_settings(layer: Layer, traits: Traits) -> None:
             if key.split(".")[1] not in known:
                 del table[key]
     layer.axes = [axis for axis in layer.axes if axis.columns or axis.bundles]
+    drop_settings(layer, known)
 
 
 def check_settings(

@@ -161,9 +161,8 @@ class Layer:
             made["search"] = {**self.options.get("search", {}), "space": space}
         if self.rules:
             made["rules"] = [_written_rule(rule) for rule in self.rules]
-        return made | {
-            key: self.options[key] for key in ("metric", "policy", "notify") if key in self.options
-        }
+        last = ("evaluate", "metric", "policy", "notify")
+        return made | {key: self.options[key] for key in last if key in self.options}
 
 
 def _written(entries: Entries) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ftsweep.errors import Place
 from ftsweep.language import keys, schema, validate
+from ftsweep.language.evaluations import is_setting
 from ftsweep.language.layer import Axis, Entry, Layer
 from ftsweep.language.parse_values import parse_values
 from ftsweep.language.read_layer import check_lengths
@@ -54,9 +55,23 @@ def _option(place: Place, value: Any) -> Layer:
     return Layer(options=value, places={place.field: place})
 
 
+def _sets_evaluation(layer: Layer, text: str) -> bool:
+    """Apply the text if it is about one of the layer's evaluations, and return whether it is."""
+    name, equals, typed = text.partition("=")
+    place = Place(name.strip(), "--set")
+    if not (equals and is_setting(place.field, layer)):
+        return False
+    with place:
+        values = keys.nulls(parse_values(typed))
+    if len(values) != 1:
+        raise place.error("an evaluation's key takes one value", "Put text with commas in quotes.")
+    layer.add(_option(place, values[0]))
+    return True
+
+
 def apply_sets(layer: Layer, texts: Sequence[str]) -> None:
     """Put `--set` over a layer. Paired keys may only be replaced together, and stay paired."""
-    later = read_sets(texts)
+    later = read_sets([text for text in texts if not _sets_evaluation(layer, text)])
     layer.forced |= later.forced
     tables = (*layer.tables(), *(axis.columns for axis in layer.axes))
     layer.replaced = {key for key in later.forced if any(key in table for table in tables)}

@@ -33,6 +33,8 @@ class LayerReader:
     def _section(self, name: str, value: Any) -> None:
         if name in keys.TEMPLATES:
             self.layer.fixed[name] = Entry(value, self._locate(name, value))
+        elif name == "evaluate":  # null drops an earlier layer's
+            self._option(name, value)
         elif value is None:
             return
         elif name in ("name", "description"):

@@ -106,6 +106,28 @@ class MetricSection(Section, frozen=True):
     per: Annotated[str | None, _doc("Rank within each value of this parameter or label")] = None
 
 
+class EvaluationSection(Section, frozen=True):
+    """A job that scores a finished trial's checkpoint."""
+
+    command: Annotated[
+        Words | None, _doc("Such as score.py --model ${{ evaluation.checkpoint }}")
+    ] = None
+    checkpoint: Annotated[
+        Literal["best", "last", "all"], _doc("Which of a trial's checkpoints is evaluated")
+    ] = "best"
+    top: Annotated[Count | None, _doc("Only this many of the best trials")] = None
+    by: Annotated[str | None, _doc("The training metric behind best and top")] = None
+    goal: Annotated[Literal["min", "max"] | None, _doc("Which way that metric is better")] = None
+    resources: Annotated[ResourcesSection | None, _doc("What differs from the trial's")] = None
+    env: Annotated[Settings | None, _doc("Variables that differ from the trial's")] = None
+    backend: Annotated[Settings | None, _doc("Settings that differ from the trial's")] = None
+    setup: Annotated[str | list[str] | None, _doc("In place of the trial's")] = None
+    wrapper: Annotated[Words | None, _doc("In place of the trial's")] = None
+    python: Annotated[str | None, _doc("In place of the trial's")] = None
+    launcher: Annotated[Launcher, _doc("What starts one process per GPU")] = "none"
+    launcher_args: Annotated[Words | None, _doc("Extra arguments for the launcher")] = None
+
+
 class DimensionSection(Section, frozen=True):
     """One key of a search space: values, or a range that includes both ends."""
 
@@ -202,6 +224,9 @@ class GroupSection(Section, frozen=True):
     ] = None
     rules: list[RuleSection] | None = None
     search: SearchSection | None = None
+    evaluate: Annotated[
+        dict[str, EvaluationSection | None] | None, _doc("Jobs that score checkpoints, by name")
+    ] = None
     metric: MetricSection | str | None = None
     policy: PolicySection | None = None
     notify: NotifySection | None = None
@@ -244,7 +269,7 @@ def json_schema() -> dict[str, Any]:
             if words:  # JSON Schema's patterns have no flag for letter case
                 cased = ("".join(f"[{c.upper()}{c}]" for c in word) for word in words)
                 options.append({"type": "string", "pattern": f"^({'|'.join(cased)})$"})
-            if name in ("Run", "Resources"):
+            if name in ("Run", "Resources", "Evaluation"):
                 options.append(expression)
             if {"type": "null"} not in options:
                 options.append({"type": "null"})

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+
+OWN_SECTIONS = ("resources.", "env.", "backend.")  # an evaluation has these keys itself
 
 
 class Evaluation(Struct, frozen=True, omit_defaults=True):
@@ -30,3 +33,8 @@ class Parent(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # Where we cannot see the trial's folder: its job, and the steps to look for, the best first.
     job_id: str = ""
     preferred_steps: tuple[int, ...] = ()
+
+
+def takes_changes(changes: Iterable[str]) -> bool:
+    """Whether an evaluation can be run again with these `K=V` changes."""
+    return all(change.lstrip().startswith(OWN_SECTIONS) for change in changes)

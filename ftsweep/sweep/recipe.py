@@ -8,6 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from ftsweep.conventions.goals import usual_goal as usual_goal  # released under this name
+from ftsweep.sweep.evaluation import Evaluation
 from ftsweep.sweep.formats import Format2
 from ftsweep.sweep.notify import Notify
 
@@ -102,6 +103,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     search: Search | None = None
     snapshot: bool = False
     notify: Notify | None = None
+    evaluations: Format2[tuple[Evaluation, ...]] = ()
 
     def __post_init__(self) -> None:
         # Release 0.1.0 stored `min` alike for a goal that was given and for one that it assumed.
@@ -114,3 +116,19 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def backend(self) -> str:
         return self.profile or self.kind
+
+    def evaluation_of(self, metric: str | None) -> Evaluation | None:
+        """The evaluation that gives a metric, if one does."""
+        name, slash, _ = (metric or "").partition("/")
+        return next((each for each in self.evaluations if slash and each.name == name), None)
+
+    def training_metric(self, evaluation: Evaluation | None = None) -> Metric:
+        """What judges a training run: for early stopping, or for this evaluation's choices."""
+        metric = self.metric
+        if (evaluation and evaluation.by) or self.evaluation_of(metric.name):
+            name = evaluation.by if evaluation else None
+            patterns = {k: v for k, v in metric.patterns.items() if not self.evaluation_of(k)}
+            metric = Metric(name, usual_goal(name or ""), patterns, per=metric.per)
+        if evaluation and evaluation.goal:
+            metric = structs.replace(metric, goal=evaluation.goal, goal_is_set=True)
+        return metric
