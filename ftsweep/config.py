@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ class Config(Struct, frozen=True):
     timing: Timing = Timing()
     notify: Notify | None = None  # for sweeps whose presets have none
     secrets: Secrets = Secrets()
+    prices: dict[str, float] = {}  # of one GPU for an hour, by its type
 
 
 _SECTIONS = [name for name in Config.__struct_fields__ if name != "path"]
@@ -67,6 +69,12 @@ def _read_file(path: Path) -> Config:
     if isinstance(keys := data.get("keys"), dict):
         # TOML reads `jobs.cancel = "x"` as a nested table.
         data["keys"] = {name: key for name, key in flatten(keys) if key != {}}
+    if isinstance(prices := data.get("prices"), dict):
+        data["prices"] = prices = dict(flatten(prices))  # a type such as `1g.10gb` has a dot
+        for gpu, price in prices.items():
+            if type(price) not in (int, float) or not 0 <= price < math.inf:
+                remedy = "Write a number with no currency, such as 2.5."
+                raise refuse("this is not a price", remedy, f"prices.{gpu}")
     notify = read_notify(data.pop("notify", None), locate)
     try:
         config = msgspec.convert({**data, "path": path, "notify": notify}, Config)

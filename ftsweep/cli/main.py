@@ -29,6 +29,7 @@ COMMANDS = {
     "logs": "Print a trial's log: cleaned for a terminal, and byte for byte into a pipe or file.",
     "history": "Show what you and the policies did to a sweep, and why.",
     "results": "Show one row per trial, best first.",
+    "note": "Keep a note on a sweep or a trial.",
     "cancel": "Cancel the named trials, or all.",
     "resubmit": "Run trials again, or changed trials in their place.",
     "release": "Let the trials go that wait for a canary.",

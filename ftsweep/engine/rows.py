@@ -78,6 +78,7 @@ class Rows:
                 summary=summary,
                 replaces=ledger.replaces.get(trial_id),
                 replaced_by=ledger.replaced_by.get(trial_id),
+                user_note=ledger.notes.get(trial_id, ""),
             )
             if row != old:
                 self.by_trial[trial_id], changed = row, True

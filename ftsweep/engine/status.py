@@ -35,6 +35,8 @@ def describe_sweep(
         policy=recipe.policy,
         rows=tuple(shown.values()),
         history=tuple(Event(*line) for line in sweep.ledger.history),
+        description=recipe.description,
+        note=sweep.ledger.notes.get("", ""),
         held=pending.held,
         draws_left=pending.draws_left,
         draws_held=pending.draws_held,

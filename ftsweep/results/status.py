@@ -32,6 +32,13 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
     # Each is a row like this one, whose `trial.parent` has its name and checkpoint. The metrics
     # of those that succeeded are also in this row's summary, as `<evaluation>/<metric>`.
     evaluations: tuple[TrialStatus, ...] = ()
+    user_note: str = ""
+    sweep: str = ""  # its sweep's name, where the rows of several stand together
+
+    @property
+    def key(self) -> str:
+        """What tells it from every other row. Two sweeps can have a trial with the same id."""
+        return f"{self.sweep}/{self.trial.id}" if self.sweep else self.trial.id
 
     @property
     def attempt(self) -> Attempt:
@@ -67,6 +74,8 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
     policy: Policy
     rows: tuple[TrialStatus, ...]  # in the order of approval
     history: tuple[Event, ...] = ()
+    description: str = ""  # the newest preset's
+    note: str = ""  # the user's
     polled: float | None = None  # the time of the oldest backend answer that is shown
     ticked: float | None = None  # when policies last ran
     unreachable: str = ""  # why the last poll failed, if it did
@@ -134,4 +143,6 @@ class SweepSummary(Struct, frozen=True, kw_only=True):
     backend: str = ""
     counts: dict[State, int] = {}
     damage: str = ""  # why it cannot be opened
+    description: str = ""
+    note: str = ""
     evaluation_counts: dict[State, int] = {}

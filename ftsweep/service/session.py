@@ -77,6 +77,8 @@ class Session:
             workdir=status.workdir,
             backend=status.backend,
             counts=status.counts,
+            description=status.description,
+            note=status.note,
         )
 
     def trials(
@@ -120,6 +122,12 @@ class Session:
     def save_metrics(self) -> None:
         """Cache what was read from the logs, so that the next process need not read it again."""
         self._sweep.metric_cache.save()
+
+    def disk_usage(self, fresh: bool = False) -> int:
+        """The bytes that the sweep takes here. It may walk every trial's folder."""
+        from ftsweep.service.disk_usage import disk_usage
+
+        return disk_usage(self._sweep, fresh)
 
     # Results
 
@@ -266,6 +274,12 @@ class Session:
         from ftsweep.service.resubmit import resubmit
 
         return resubmit(self._sweep, selection.rows, changes, fresh, current_code)
+
+    def note(self, text: str, row: TrialStatus | None = None) -> None:
+        """Keep a note on a trial, or on the sweep, in place of the last. No text removes it."""
+        from ftsweep.service.notes import keep_note
+
+        keep_note(self._sweep, text, row)
 
     def release(self) -> Released:
         """Let the trials go that wait for a canary."""

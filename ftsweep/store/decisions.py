@@ -154,9 +154,11 @@ class Declined(_Format1Change, frozen=True, tag="declined"):
 
 
 class Noted(_Format1Change, frozen=True, tag="noted"):
-    """A line of the sweep's history."""
+    """A line of the sweep's history. It may set a user's note, which an older ftsweep can skip."""
 
     text: str
+    about: str | None = None  # the id of the trial that has the note; empty for the sweep
+    note: str = ""
 
 
 Change = (

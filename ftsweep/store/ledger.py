@@ -81,6 +81,7 @@ class Ledger:
         self.draws: dict[str, list[Draw]] = {}
         self.halted = False
         self.history: list[tuple[float, str]] = []
+        self.notes: dict[str, str] = {}  # the user's, by trial id; the sweep's is under ""
         self.touched: set[str] = set()  # trials that changed; the reader clears it
 
     def record(self, key: d.Key) -> AttemptRecord:
@@ -169,6 +170,9 @@ class Ledger:
                     record.declined = True
             case d.Noted():
                 self.history.append((time, change.text))
+                if change.about is not None:
+                    self.notes[change.about] = change.note
+                    self.touched.update(filter(None, [change.about]))
             case _:
                 assert_never(change)
 
