@@ -25,6 +25,7 @@ class Loaded(Struct, frozen=True):
     preset: Preset
     text: str = ""  # with its comments, if it is not on disk
     notes: tuple[str, ...] = ()  # what an import left out or changed
+    needs_trace: bool = False  # it would not run as the script does; answer `trace`
 
 
 def format_of(file: str) -> str:
@@ -89,15 +90,21 @@ def regroup(ws: Workspace, form: Form) -> Form:
 
 
 def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Loaded:
-    """A preset by path or name, or another tool's file. `answers` go to `import_file`."""
+    """A preset by path or name, or another tool's file. `answers` go to `import_file`.
+
+    With the answer `trace`, which holds a shell script's arguments, the script is traced.
+    """
     from ftsweep.service import import_preset  # late: the importers slow the form's opening
 
     path = ws.cwd / os.path.expanduser(target)
     if path.suffix == ".py" and path.is_file():
         return load_text(shlex.join(["python", os.path.relpath(path, ws.cwd)]))
     if path.is_file() and import_preset.detect(files.read_text(path), str(path)):
-        imported = import_preset.import_file(path, **answers)
-        return Loaded(imported.preset, imported.text, imported.notes)
+        if "trace" in answers:
+            imported = import_preset.trace_file(path, answers["trace"])
+        else:
+            imported = import_preset.import_file(path, **answers)
+        return Loaded(imported.preset, imported.text, imported.notes, imported.needs_trace)
     return Loaded(presets.load_preset(ws, target))
 
 
@@ -111,13 +118,21 @@ def load_text(text: str, answers: Mapping[str, Any] = {}) -> Loaded:
                 preset = parse_preset(text, "", format)
                 if preset.data.keys() & {"run", "grid", "extends", "params", "backend"}:
                     return Loaded(preset, text if format == "yaml" else "")
-    imported = import_preset.import_text(text, **answers)
-    return Loaded(imported.preset, imported.text, imported.notes)
+    if "trace" in answers:
+        imported = import_preset.trace_text(text, "", answers["trace"])
+    else:
+        imported = import_preset.import_text(text, **answers)
+    return Loaded(imported.preset, imported.text, imported.notes, imported.needs_trace)
 
 
 def answer(problem: Problem, text: str) -> dict[str, Any]:
     """What the user typed, as the argument that an import's `needs_` problem asks for."""
     name, text = problem.code.removeprefix("needs_"), text.strip()
+    if name == "arguments":
+        try:
+            return {"trace": shlex.split(text)}
+        except ValueError:
+            raise InputError("A quote is not closed.") from None
     if name == "trials" and not (text.isascii() and text.isdigit() and int(text[:18])):
         raise InputError("Type a whole number above 0.")
     if not text:

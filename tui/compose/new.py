@@ -21,7 +21,7 @@ from ftsweep.form.starting_points import Candidate
 from ftsweep.tui.compose.screen import ComposeScreen
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Pane, paragraph, source_lines
 from ftsweep.tui.screen import BaseScreen
-from ftsweep.tui.widgets.dialogs import Choose, Dialog, Prompt, ShowText
+from ftsweep.tui.widgets.dialogs import Choose, Confirm, Dialog, Prompt, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import Column, VirtualTable
@@ -31,7 +31,10 @@ _QUESTIONS = {
     "needs_trials": "How many trials?",
     "needs_command": "What is the training command?",
     "needs_base": "Where is the base config?",
+    "needs_arguments": "Which arguments do you give the script?",
 }
+_TRACE = "Let bash work out this script's commands?"
+_TRACE_DETAIL = "Its loops and arrays become lists. Nothing is trained, submitted or written."
 _ORIGIN_TONES = {"script": "success", "command": "success", "unsaved": "accent", "bundled": "muted"}
 _COLUMNS: list[Column[Candidate]] = [
     Column("start from", lambda c: c.name, 100, "bold", squeeze=26, middle=True),
@@ -233,7 +236,22 @@ class NewScreen(BaseScreen):
         `again` brings back what was typed, if it cannot be loaded.
         """
 
+        def offer_trace(why: str, declined: Callable[[], None] | None) -> None:
+            def told(yes: bool | None) -> None:
+                if yes:
+                    self._load(load, group, {"trace": ()}, again)
+                elif declined:
+                    declined()
+
+            self.app.push_screen(Confirm(_TRACE, f"{why} {_TRACE_DETAIL}", "Import"), told)
+
         def loaded(found: Loaded) -> None:
+            if found.needs_trace:
+                offer_trace("Some of its values need a shell.", partial(opened, found))
+            else:
+                opened(found)
+
+        def opened(found: Loaded) -> None:
             self._show(ComposeScreen(found.preset, Choices(group), text=found.text))
             if found.notes:
                 notes = "\n\n".join(found.notes)
@@ -241,6 +259,9 @@ class NewScreen(BaseScreen):
 
         def failed(error: FtsweepError) -> None:
             problem = error.problems[0]
+            if problem.code == "needs_trace":
+                offer_trace(f"On line {problem.line}, {problem.message}.", again)
+                return
             if problem.code not in _QUESTIONS:
                 shown = ShowText("It cannot be opened", str(error))
                 self.app.push_screen(shown, lambda _: again() if again else None)

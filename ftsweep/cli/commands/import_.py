@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from ftsweep.service import import_preset
+from ftsweep.workspace import Workspace
 
 
 @click.command("import")
@@ -39,6 +40,7 @@ def command(
         )
     if trace and (base or trials or bool(file) == bool(line)):
         raise click.UsageError("With --trace, give a FILE or --command, and no other input.")
+    Workspace.current().config  # noqa: B018  reading it adds the names of secrets that it lists
     if trace and file == "-":
         imported = import_preset.trace_bytes(sys.stdin.buffer.read(), arguments)
     elif trace and file:
