@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from math import isfinite
 
 from ftsweep.sweep.states import State
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
+
+_LEVELS = "▁▂▃▄▅▆▇"  # the full block would touch the row above
 
 
 def number(value: float | None) -> str:
@@ -49,6 +53,23 @@ def state_counts(counts: Mapping[State, int]) -> list[Span]:
         (f"{'  ' if index else ''}{count:,} {state}", STATE_TONES[state])
         for index, (state, count) in enumerate(counts.items())
     ]
+
+
+def sparkline(values: Sequence[float], width: int) -> str:
+    """A curve in at most `width` cells, on its own scale. `!` is a value that is not finite."""
+    cells = min(width, len(values))
+    if cells < 2:
+        return ""
+    edges = [len(values) * n // cells for n in range(cells + 1)]
+    means = [sum(v / (b - a) for v in values[a:b]) for a, b in pairwise(edges)]
+    finite = list(filter(isfinite, means)) or [0.0]
+    low, span = min(finite) / 2, max(finite) / 2 - min(finite) / 2  # halved, so as not to overflow
+
+    def level(mean: float) -> str:
+        height = (mean / 2 - low) / span if span > abs(low) * 1e-9 else 0.5
+        return _LEVELS[round(height * (len(_LEVELS) - 1))]
+
+    return "".join(level(mean) if isfinite(mean) else "!" for mean in means)
 
 
 def bar(fraction: float, width: int, tone: str) -> list[Span]:

@@ -30,7 +30,7 @@ class _Snapshot(NamedTuple):
     """A status, with the figures that take a pass over its rows, which a thread has made."""
 
     status: SweepStatus
-    counts: dict[State, int]
+    counts: dict[State, int]  # without replaced trials
     failed: dict[tuple[str, int], TrialStatus]  # by trial id and attempt number
     done: bool
     settled: bool  # done, and every job has left its backend
@@ -55,7 +55,7 @@ def _snapshot(status: SweepStatus, old: _Snapshot | None) -> _Snapshot:
     done = status.done
     return _Snapshot(
         status=status,
-        counts=status.counts,
+        counts=status.without_replaced().counts,
         failed={(row.trial.id, row.attempt.number): row for row in failures},
         done=done,
         settled=done and all(row.attempt.settled for row in rows),

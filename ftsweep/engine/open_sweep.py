@@ -108,13 +108,15 @@ class OpenSweep(SweepState):
                 self._update_notices(self._status[1])
             polls = list(self.polls.values()) if self.open else []
             damaged = sorted(self.job_records.damaged)
+            of_backends = tuple({n: None for poll in self.polls.values() for n in poll.notices})
             return replace(
                 self._status[1],
                 polled=min((poll.answered for poll in polls if poll.answered), default=None),
                 ticked=self.ticked,
                 unreachable=next((poll.error for poll in polls if poll.error), ""),
+                backend_notices=of_backends,
                 notices=(
-                    *(notice for poll in self.polls.values() for notice in poll.notices),
+                    *of_backends,
                     *filter(None, self.notices.values()),
                     *(f"{path} is damaged, and was left out" for path in damaged),
                 ),

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ftsweep.metrics.summary import MetricSummary
 from ftsweep.results.unattended import Unattended
@@ -56,6 +57,18 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
         return self.attempt.cause or self.summary.cause or "error"
 
 
+def successor(row: TrialStatus, by_id: Mapping[str, TrialStatus]) -> TrialStatus:
+    """The trial that stands for this one now: itself, or the last of its replacements.
+
+    Trials that were changed back into each other each stand for themselves.
+    """
+    seen = set()
+    while row.replaced_by and row.replaced_by in by_id and row.trial.id not in seen:
+        seen.add(row.trial.id)
+        row = by_id[row.replaced_by]
+    return row
+
+
 class Event(Struct, frozen=True):
     """One line of a sweep's history: what was done, and why."""
 
@@ -87,6 +100,21 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
     unattended: Unattended | None = None  # what will wait for the next tick if the user leaves now
     snapshot: bool = False  # a resubmit can run the old code or the current
     evaluations_due: int = 0  # those that can start, and that no tick has approved yet
+    backend_notices: tuple[str, ...] = ()  # those of `notices` that are about the site
+
+    @property
+    def current(self) -> tuple[TrialStatus, ...]:
+        """The trials that nothing has replaced. A fix has the place of the trial it mends."""
+        if not any(row.replaced_by for row in self.rows):
+            return self.rows
+        by_id = {row.trial.id: row for row in self.rows}
+        standing = (successor(row, by_id) for row in self.rows)
+        return tuple({row.trial.id: row for row in standing}.values())
+
+    def without_replaced(self) -> SweepStatus:
+        """The sweep as it was mended, for lists, counts and analyses."""
+        current = self.current
+        return self if current is self.rows else replace(self, rows=current)
 
     @property
     def evaluations(self) -> tuple[TrialStatus, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TypeVar
 
 import msgspec
@@ -12,6 +13,7 @@ from ftsweep.runner import records
 from ftsweep.workspace import Workspace
 
 T = TypeVar("T")
+_NOTICES = 50
 
 
 class _Theme(Struct, frozen=True):
@@ -36,6 +38,15 @@ def theme(ws: Workspace) -> str:
     """The theme last chosen in the app, unless the config file's has changed since."""
     kept = recall(ws, "theme", _Theme)
     return kept.chosen if kept and kept.configured == ws.config.theme else ws.config.theme
+
+
+def notices_said(ws: Workspace) -> list[str]:
+    """The backends' standing notices that the app has shown."""
+    return recall(ws, "notices", list[str]) or []
+
+
+def keep_notices_said(ws: Workspace, notices: Iterable[str]) -> None:
+    keep(ws, "notices", list(dict.fromkeys([*notices, *notices_said(ws)]))[:_NOTICES])
 
 
 def keep_theme(ws: Workspace, name: str) -> None:

@@ -160,7 +160,10 @@ async def test_resubmit_with_changes_returns_a_refused_change_for_correction(ws,
         await user.press(*["left"] * 7, "backspace", "enter")
         await user.sees("  lr=${{ lr / 2 }}", "Resubmit 1 job")
         await user.press("y")
-        await user.sees("failed replaced", "1 succeeded")
+        await user.sees("z shows 1 replaced", "1 succeeded")
+        assert column(user, "mode") == ["ok"] and "1 failed" not in user.text()
+        await user.press("z")
+        await user.sees("failed replaced", "1 failed", "z hides 1 replaced")
     old, new = sweep.status().rows
     assert (new.trial.params, new.replaces) == ({"mode": "ok", "lr": 2}, old.trial.id)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from ftsweep.results.status import SweepStatus
 from ftsweep.sweep.phrases import counted
@@ -13,9 +13,16 @@ from ftsweep.wording.notices import error_line
 
 
 def alerts(
-    status: SweepStatus, listing: Listing, keys: Callable[[str], str], now: float
+    status: SweepStatus,
+    listing: Listing,
+    keys: Callable[[str], str],
+    now: float,
+    said: Container[str] = (),
 ) -> list[tuple[str, str]]:
-    """Sentences with their tones, the most urgent first. `keys` names the key of an action."""
+    """Sentences with their tones, the most urgent first. `keys` names the key of an action.
+
+    Notices that were `said` on an earlier visit are left out.
+    """
     found = []
     if status.unreachable:
         age = f"from {formatting.ago(status.polled, now)}" if status.polled else "as last known"
@@ -31,4 +38,4 @@ def alerts(
     if listing.stuck:
         note = listing.stuck[0].attempt.note
         found.append((f"{counted(len(listing.stuck), 'trial')} stuck: {note}", "warning"))
-    return found + [(notice, "warning") for notice in status.notices]
+    return found + [(notice, "warning") for notice in status.notices if notice not in said]

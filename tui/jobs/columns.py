@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ftsweep.conventions.metrics import TRAINING_LOSSES, is_training_loss
 from ftsweep.results.comparison import setting, swept_keys
 from ftsweep.results.ranking import Ranking, ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.sweep.states import CAUSES, STATES
 from ftsweep.tui import formatting
+from ftsweep.tui.jobs.curves import SPARKLINE_WIDTH
+from ftsweep.tui.results.labels import FEW_KEYS, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.table import Column
+from ftsweep.wording.steps import step_text
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,10 @@ class Shape(NamedTuple):
     """What decides a sweep's columns. A column that would be empty is left out."""
 
     varying: tuple[str, ...]
+    paths: tuple[str, ...]  # those of `varying` whose values differ after their last slash
     ranking: Ranking
+    loss: str  # the training loss, as the trials spell it; empty if they have none
+    has_evaluations: bool
     has_steps: bool
     has_progress: bool
     has_time_left: bool
@@ -42,9 +50,16 @@ class Shape(NamedTuple):
 
 def shape(status: SweepStatus) -> Shape:
     rows = status.rows
+    values = {key: {setting(row.trial, key) for row in rows} for key in swept_keys(rows)}
+    varying = [key for key, found in values.items() if len(found) > 1 or len(rows) == 1]
+    logged = {name for row in rows for name in row.summary.metrics}
+    losses = (*TRAINING_LOSSES, *sorted(filter(is_training_loss, logged)))
     return Shape(
-        varying=tuple(swept_keys(rows)),
+        varying=tuple(varying),
+        paths=tuple(key for key in varying if _differ_at_their_ends(values[key])),
         ranking=ranking(status),
+        loss=next((name for name in losses if name in logged), ""),
+        has_evaluations=any(row.evaluations for row in rows),
         has_steps=any(row.summary.step is not None for row in rows),
         has_progress=any(row.summary.progress is not None for row in rows),
         has_time_left=any(row.state == "running" and row.summary.total_steps for row in rows),
@@ -52,6 +67,15 @@ def shape(status: SweepStatus) -> Shape:
         has_retries=any(len(row.attempts) > 1 for row in rows),
         has_causes=any(row.cause not in (None, "error") for row in rows),
     )
+
+
+def _last_part(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
+def _differ_at_their_ends(values: set[str]) -> bool:
+    ends = set(map(_last_part, values))
+    return len(ends) == len(values) and all(re.search("[A-Za-z]", end) for end in ends)
 
 
 def cause(row: TrialStatus) -> str:
@@ -77,10 +101,8 @@ def _progress(row: TrialStatus) -> list[Span]:
 
 
 def _step(row: TrialStatus) -> str:
-    step, total = row.summary.step, row.summary.total_steps
-    if step is None:
-        return ""
-    return f"{step:,}/{total:,}" if total else f"{step:,}"
+    step, total = step_text(row.summary, grouped=True), row.summary.total_steps
+    return f"{step}/{total:,}" if step and total else step
 
 
 def _elapsed(row: TrialStatus) -> float | None:
@@ -95,7 +117,7 @@ _STATE = SortableColumn(
     Column("state", _state, importance=100), lambda row: STATES.index(row.state)
 )
 _CAUSE = SortableColumn(
-    Column("cause", cause, importance=65, tone="error", squeeze=10), lambda row: row.cause
+    Column("cause", cause, importance=83, tone="error", squeeze=10), lambda row: row.cause
 )
 _PROGRESS = SortableColumn(
     Column("progress", _progress, importance=75), lambda row: row.summary.progress, descending=True
@@ -104,7 +126,7 @@ _STEP = SortableColumn(
     Column("step", _step, importance=72, right=True), lambda row: row.summary.step, descending=True
 )
 _ELAPSED = SortableColumn(
-    Column("elapsed", lambda row: formatting.duration(_elapsed(row)), importance=82, right=True),
+    Column("elapsed", lambda row: formatting.duration(_elapsed(row)), importance=74, right=True),
     _elapsed,
     descending=True,
 )
@@ -125,21 +147,24 @@ _ATTEMPT = SortableColumn(
 )
 
 
-def _name(few_keys: bool) -> SortableColumn:
+def _label(row: TrialStatus) -> list[Span]:
+    """A trial's name. An evaluation stands under its trial, so it does not repeat that."""
+    if not (parent := row.trial.parent):
+        return [(row.trial.name, "muted" if row.replaced_by else "bold")]
+    return [("└ ", "muted"), (f"{parent.evaluation} {_last_part(parent.checkpoint or '')}", "")]
+
+
+def _name(leads: bool) -> SortableColumn:
     column: Column[TrialStatus] = Column(
-        "trial",
-        lambda row: row.trial.name,
-        importance=42 if few_keys else 95,
-        tone="bold",
-        squeeze=20 if few_keys else 40,
-        middle=True,
+        "trial", _label, importance=95 if leads else 42, squeeze=40 if leads else 80, middle=True
     )
     return SortableColumn(column, lambda row: row.trial.name)
 
 
-def _varying(key: str, importance: int) -> SortableColumn:
+def _varying(key: str, title: str, importance: int, is_path: bool) -> SortableColumn:
     def text(row: TrialStatus) -> str:
-        return setting(row.trial, key, absent="")
+        spelt = "" if row.trial.parent else setting(row.trial, key, absent="")
+        return _last_part(spelt) if is_path else spelt
 
     def order(row: TrialStatus) -> float | str | None:
         """Numbers sort as numbers, and the rest as text."""
@@ -149,16 +174,26 @@ def _varying(key: str, importance: int) -> SortableColumn:
         except ValueError:
             return spelt or None
 
-    title = key.removeprefix("resources.")
     return SortableColumn(
-        Column(title, text, importance=importance, squeeze=13, middle=True, key=f"={key}"), order
+        Column(title, text, importance=importance, squeeze=28, middle=True, key=f"={key}"), order
     )
+
+
+def _trend(sparkline: Callable[[TrialStatus], str], loss: str) -> SortableColumn:
+    def cell(row: TrialStatus) -> list[Span]:
+        tone = "primary" if row.state == "running" else "muted"
+        return [(sparkline(row).ljust(SPARKLINE_WIDTH), "accent" if row.summary.diverged else tone)]
+
+    return SortableColumn(Column("trend", cell, importance=85), Ranking(loss).score)
 
 
 def _metric(by: Ranking, importance: int, shows_divergence: bool = False) -> SortableColumn:
     def cell(row: TrialStatus) -> list[Span]:
         if shows_divergence and row.summary.diverged:
             return [("diverged", "accent")]
+        if parent := row.trial.parent:  # its own metrics lack the prefix that its trial's have
+            own = by.name.removeprefix(f"{parent.evaluation}/")
+            return [(formatting.number(row.summary.metrics.get(own)), "")] if own != by.name else []
         return [(formatting.number(by.value(row)), "muted" if by.score(row) is None else "")]
 
     name = by.name
@@ -174,15 +209,18 @@ def _metric(by: Ranking, importance: int, shows_divergence: bool = False) -> Sor
     return SortableColumn(column, by.score, descending=by.goal == "max")
 
 
-def sortable_columns(shape: Shape) -> list[SortableColumn]:
+def sortable_columns(
+    shape: Shape, sparkline: Callable[[TrialStatus], str] = lambda row: ""
+) -> list[SortableColumn]:
     """A sweep's columns, from left to right."""
-    # A name is made of the values that vary. When they are few it adds little; when they are many
-    # it is the short way to tell rows apart.
-    few = 0 < len(shape.varying) <= 2
-    found = [_name(few), _STATE]
+    # A name is made of the values that vary. So either the name or the values lead, and the other
+    # shows only where it has room to be whole.
+    by_name = shape.has_evaluations or not 0 < len(shape.varying) <= FEW_KEYS
+    found = [_name(leads=by_name), _STATE]
     if shape.has_causes:
         found.append(_CAUSE)
-    found += [_varying(key, importance=90 if few else 70) for key in shape.varying]
+    for key, title in titles(shape.varying).items():
+        found.append(_varying(key, title, 40 if by_name else 96, key in shape.paths))
     if shape.has_progress:
         found.append(_PROGRESS)
     if shape.has_steps:
@@ -190,8 +228,10 @@ def sortable_columns(shape: Shape) -> list[SortableColumn]:
     found.append(_ELAPSED)
     if shape.has_time_left:
         found.append(_TIME_LEFT)
-    if shape.ranking.name != "loss":
-        found.append(_metric(Ranking("loss"), importance=80))
+    if shape.loss:
+        found.append(_trend(sparkline, shape.loss))
+    if shape.loss and shape.loss != shape.ranking.name:
+        found.append(_metric(Ranking(shape.loss), importance=80))
     found.append(_metric(shape.ranking, importance=92, shows_divergence=True))
     if shape.has_retries:
         found.append(_ATTEMPT)

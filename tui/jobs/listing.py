@@ -28,10 +28,15 @@ class Listing:
     figures: list[Span]  # the best score and the GPU hours
     stuck: list[TrialStatus]  # other than those that the canary holds
     last_failure: TrialStatus | None
+    total: int  # of rows, before the filter
+    replaced: int  # trials, shown or not
+    has_failures: bool  # diverged runs included
 
 
-def arrange(status: SweepStatus, text: str, sort: Sort) -> Listing:
-    """Filter a sweep's rows by `text`, sort them, and sum them up."""
+def arrange(whole: SweepStatus, text: str, sort: Sort, with_replaced: bool = False) -> Listing:
+    """Filter a sweep's rows by `text`, sort them, put evaluations under them, and sum them up."""
+    mended = whole.without_replaced()
+    status = whole if with_replaced else mended
     shape = columns.shape(status)
     rows: list[TrialStatus] | None = None
     refusal = ""
@@ -42,29 +47,38 @@ def arrange(status: SweepStatus, text: str, sort: Sort) -> Listing:
     for sortable in columns.sortable_columns(shape):
         if rows and sort and sortable.column.id == sort[0]:
             rows = columns.ordered(rows, sortable, sort[1])
-    failures = [row for row in status.rows if row.state in ("failed", "lost")]
+    if rows and shape.has_evaluations:
+        rows = [each for row in rows for each in (row, *row.evaluations)]
+    jobs = mended.jobs
+    failures = [row for row in mended.rows if row.state in ("failed", "lost")]
+    counts = formatting.state_counts(status.counts)
+    if shape.has_evaluations:
+        counts += [("  evaluations: ", "muted"), *formatting.state_counts(status.evaluation_counts)]
     return Listing(
         rows=rows,
         refusal=refusal,
         done=status.done,
         shape=shape,
-        counts=formatting.state_counts(status.counts),
-        figures=_figures(status, shape),
-        stuck=[row for row in status.rows if row.attempt.stuck and not row.attempt.held_by_canary],
+        counts=counts,
+        figures=_figures(status, shape, whole),
+        stuck=[row for row in jobs if row.attempt.stuck and not row.attempt.held_by_canary],
         last_failure=max(failures, key=lambda row: row.attempt.finished or 0, default=None),
+        total=len(status.jobs),
+        replaced=len(whole.rows) - len(mended.rows),
+        has_failures=any(r.state in ("failed", "lost") or r.summary.diverged for r in jobs),
     )
 
 
-def _figures(status: SweepStatus, shape: columns.Shape) -> list[Span]:
+def _figures(status: SweepStatus, shape: columns.Shape, whole: SweepStatus) -> list[Span]:
     spans: list[Span] = []
     by = shape.ranking
     scores = [score for score in map(by.score, status.rows) if score is not None]
-    if scores:
+    if scores and not by.per:  # with `per`, scores compare only within a group
         best = min(scores, key=by.signed)
-        spans.append((f" best {by.name} {formatting.number(best)} ", ""))
-    hours = gpu_hours.used(status.rows, time.time())
+        spans.append((f"best {by.name} {formatting.number(best)}", ""))
+    hours = gpu_hours.used(whole.jobs, time.time())
     cap = status.policy.max_gpu_hours
     if hours or cap:
         of_cap = f" of {cap:g}" if cap else ""
-        spans.append((f" {hours:,.1f}{of_cap} GPU hours ", "muted"))
+        spans.append((f"{'  ' if spans else ''}{hours:,.1f}{of_cap} GPU hours", "muted"))
     return spans

@@ -1,4 +1,4 @@
-"""The Jobs screen: the live table, above the log of the cursor's trial."""
+"""The Jobs screen: the live table, above the log and the curves of the cursor's trial."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 
 from ftsweep.results.status import SweepStatus, TrialStatus
+from ftsweep.service import remembered
 from ftsweep.service.selection import Selection, held_by_canary
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
@@ -16,28 +17,30 @@ from ftsweep.sweep.recipe import Policy
 from ftsweep.tui import formatting
 from ftsweep.tui.jobs import actions, columns
 from ftsweep.tui.jobs.alerts import alerts
+from ftsweep.tui.jobs.curves import Sparklines
 from ftsweep.tui.jobs.details import DetailsScreen, offer_copy
 from ftsweep.tui.jobs.history import HistoryScreen
 from ftsweep.tui.jobs.listing import Listing, Sort, arrange
+from ftsweep.tui.jobs.preview import Preview
 from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.log.screen import LogScreen
-from ftsweep.tui.log.view import LogView
 from ftsweep.tui.screen import SweepScreen
-from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.banner import Banner
-from ftsweep.tui.widgets.canvas import Line, Rule, Span, span_width
+from ftsweep.tui.widgets.canvas import span_width
 from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.footer import KeyBar
+from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import VirtualTable
-from ftsweep.wording.notices import error_line
 
+_CAPTION_MARGIN = 8  # cells of a caption that its rule and spaces take
 _FEW = 1000  # rows that are arranged faster than a key repeats
 
 
 class JobsScreen(SweepScreen):
     """Lists a sweep's trials, and starts the actions on them."""
 
-    DEFAULT_CSS = "JobsScreen > VirtualTable { height: 3; min-height: 3; max-height: 55%; }"
+    DEFAULT_CSS = "JobsScreen > Panel { height: 4; min-height: 4; max-height: 60%; }"
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
         "Actions apply to the marked rows, or else to the cursor's. A filter is text to look for, "
@@ -57,6 +60,9 @@ class JobsScreen(SweepScreen):
         Binding("R", "change", "With changes", tooltip="Resubmit with changes", id="jobs.change"),
         Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="jobs.extend"),
         Binding("a", "mark_all", "All", tooltip="Mark all shown, or none", id="jobs.mark_all"),
+        Binding(
+            "z", "replaced", "Replaced", tooltip="Show or hide replaced trials", id="jobs.replaced"
+        ),
         Binding("h", "history", "History", tooltip="The sweep's history", id="jobs.history"),
         Binding("y", "copy", "Copy", tooltip="Copy the command or a path", id="jobs.copy"),
         Binding(
@@ -82,8 +88,13 @@ class JobsScreen(SweepScreen):
         self.table: VirtualTable[TrialStatus] = VirtualTable(
             key=lambda r: r.trial.id, empty="Opening…"
         )
-        self.log_view = LogView(session)
-        self._summary, self._banner, self._caption = Line(), Banner(), Rule()
+        self._preview, self._sparklines = Preview(session), Sparklines(session)
+        self.log_view = self._preview.log_view
+        self._banner, self._panel = Banner(), Panel(self.table)
+        self._with_replaced = self._has_replaced = False
+        self._said: list[str] | None = None  # standing notices of earlier visits, once known
+        self._kept_as_said: tuple[str, ...] = ()
+        self._reading_sparklines = False
         self._filter = FilterBar('Text, or an expression such as state == "failed"')
         self._listing: Listing | None = None
         self._sortable: list[columns.SortableColumn] = []
@@ -93,8 +104,14 @@ class JobsScreen(SweepScreen):
         self._clocks_shown = 0.0
 
     def body(self) -> ComposeResult:
-        yield from (self._summary, self._banner, self.table, self._filter)
-        yield from (self._caption, self.log_view)
+        yield from (self._banner, self._panel, self._filter, self._preview)
+
+    def on_mount(self) -> None:
+        self.call(partial(remembered.notices_said, self.ws), self._recalled)
+
+    def _recalled(self, said: list[str]) -> None:
+        self._said = said
+        self._show_header()
 
     def on_resize(self) -> None:
         self._show_header()
@@ -106,6 +123,8 @@ class JobsScreen(SweepScreen):
         else:
             self._advance_clocks()
             self._show_header()
+            self._show_sparklines()
+            self._preview.plot()
         if old is None or bool(old.held) != bool(status.held):
             self.refresh_bindings()
 
@@ -120,7 +139,7 @@ class JobsScreen(SweepScreen):
         """Filter and sort the rows: at once if they are few, or else in a thread."""
         if not self.status:
             return
-        work = partial(arrange, self.status, self._filter.text, self._sort)
+        work = partial(arrange, self.status, self._filter.text, self._sort, self._with_replaced)
         if self._arranging:
             self._stale = True
         elif len(self.status.rows) <= _FEW:
@@ -132,18 +151,20 @@ class JobsScreen(SweepScreen):
     def _arranged(self, listing: Listing) -> None:
         assert self.status
         before, self._listing, self._arranging = self._listing, listing, False
-        total, table = len(self.status.rows), self.table
+        total, table = listing.total, self.table
         table.sorted_by = self._sort
         if not before or before.shape != listing.shape:
-            self._sortable = columns.sortable_columns(listing.shape)
+            self._sortable = columns.sortable_columns(listing.shape, self._sparklines.text)
             table.set_columns([each.column for each in self._sortable])
-        table.styles.height = total + 2
         table.empty = "No trial matches. Press esc to clear the filter." if total else "No trials."
         if listing.rows is None:  # keep the same trials in view while an expression is half typed
             shown = {row.trial.id for row in table.rows}
-            table.set_rows([row for row in self.status.rows if row.trial.id in shown])
+            table.set_rows([row for row in self.status.jobs if row.trial.id in shown])
         else:
             table.set_rows(listing.rows)
+        if not before or before.replaced != listing.replaced:
+            self._unmark_hidden()
+        self._choose_first_keys(listing)
         self._filter.remark(
             listing.refusal or f"{len(table.rows):,} of {total:,}", bool(listing.refusal)
         )
@@ -153,6 +174,41 @@ class JobsScreen(SweepScreen):
         if self._stale:
             self._stale = False
             self._arrange()
+
+    def _unmark_hidden(self) -> None:
+        """A replaced trial that is out of sight must not be acted on."""
+        if self.status and self.table.marks and not self._with_replaced:
+            listed = {row.trial.id for row in self.status.without_replaced().jobs}
+            self.table.set_marks(self.table.marks & listed)
+
+    def _choose_first_keys(self, listing: Listing) -> None:
+        """Put the next step at the start of the footer."""
+        first: tuple[str, ...] = ("jobs.release",)
+        if listing.has_failures:
+            first += ("jobs.failures", "jobs.change")
+        if listing.done:
+            first += ("jobs.results",)
+        footer = self.query_one(KeyBar)
+        if (first, bool(listing.replaced)) != (footer.first, self._has_replaced):
+            footer.first, self._has_replaced = first, bool(listing.replaced)
+            self.refresh_bindings()
+
+    def _show_sparklines(self) -> None:
+        table, loss = self.table, self._listing and self._listing.shape.loss
+        if not loss or self._reading_sparklines or table.moving or not self.is_active:
+            return
+
+        def shown(_: object) -> None:
+            self._reading_sparklines = False
+            table.update()
+            self._show_sparklines()  # the view may have moved meanwhile
+
+        def failed(_: object) -> None:
+            self._reading_sparklines = False
+
+        if "trend" in table.shown and (rows := self._sparklines.outdated(table.in_view, loss)):
+            self._reading_sparklines = True
+            self.call(partial(self._sparklines.read, rows, loss), shown, failed)
 
     def _show_header(self) -> None:
         """Update the subtitle, the summary line and the banner."""
@@ -165,38 +221,46 @@ class JobsScreen(SweepScreen):
             if status.ticked and status.policy != Policy():
                 facts.append(f"policies ran {formatting.ago(status.ticked, now)}")
         self.sub_title = ", ".join(facts)
-        left: list[Span] = [("  ", ""), *listing.counts]
+        keys = partial(key_for, self)
+        standing = status.backend_notices
+        said = [notice for notice in standing if self._said is None or notice in self._said]
+        left = list(listing.counts)
         if status.draws_left:
             left.append((f"  {status.draws_left:,} to be drawn", "muted"))
+        if listing.replaced:
+            does = "hides" if self._with_replaced else "shows"
+            hint = f"  {keys('jobs.replaced')} {does} {listing.replaced:,} replaced"
+            left.append((hint, "muted"))
         right = list(listing.figures)
-        while right and span_width([*left, *right]) > self.size.width:
+        if said:
+            right.append(
+                (f"  {keys('jobs.history')} shows {counted(len(said), 'notice')}", "muted")
+            )
+        while right and span_width([*left, *right]) > self.size.width - _CAPTION_MARGIN:
             right.pop()
         marks = len(self.table.marks)
-        self._summary.show(left, [(f" {marks:,} marked ", "mark")] if marks else right)
-        keys = partial(key_for, self)
-        self._banner.show(alerts(status, listing, keys, now))
+        self._panel.caption.show(left, [(f"{marks:,} marked", "mark")] if marks else right)
+        self._panel.styles.height = listing.total + 3  # the caption, the header, and an edge
+        self._banner.show(alerts(status, listing, keys, now, said))
+        if len(said) < len(standing) and standing != self._kept_as_said:
+            self._kept_as_said = standing
+            self.call(partial(remembered.keep_notices_said, self.ws, standing))
 
     def on_virtual_table_rested(self) -> None:
         self._show_cursor()
 
     def _show_cursor(self) -> None:
-        """Show the name and the log of the cursor's trial."""
-        row, view = self.table.current, self.log_view
-        if not row:
-            self._caption.show(())
-            view.headline = ()
-            view.show(None)
-            return
-        left: list[Span] = [("─ ", "rule"), (row.trial.name, "bold"), (" ", "")]
-        if len(row.attempts) > 1:
-            left.append((f"attempt {row.attempt.number} ", "muted"))
-        if row.cause and row.cause != "error":
-            left.append((f"{columns.cause(row)} ", "error"))
-        place = f" {self.table.cursor + 1:,}/{len(self.table.rows):,} "
-        self._caption.show(left, [(place, "muted"), ("─", "rule")])
-        why = error_line(row)
-        view.headline = [(why, STATE_TONES[row.state])] if why else ()
-        view.show(row.attempt)
+        table, shape = self.table, self._listing and self._listing.shape
+        place = f"{table.cursor + 1:,}/{len(table.rows):,}"
+        self._preview.show(table.current, place, (shape.loss, shape.ranking.name) if shape else ())
+        self.call_after_refresh(self._show_sparklines)
+
+    def on_virtual_table_header_clicked(self, event: VirtualTable.HeaderClicked) -> None:
+        if self._sort and self._sort[0] == event.column:
+            self.action_invert()
+        elif chosen := [each for each in self._sortable if each.column.id == event.column]:
+            self._sort = (event.column, chosen[0].descending)
+            self._arrange()
 
     def on_filter_bar_changed(self) -> None:
         self._arrange()
@@ -205,6 +269,8 @@ class JobsScreen(SweepScreen):
         self.action_log()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "replaced":
+            return self._has_replaced
         return action not in ("release", "cancel_held") or bool(self.status and self.status.held)
 
     def action_sort(self, step: int) -> None:
@@ -220,6 +286,11 @@ class JobsScreen(SweepScreen):
             self._sort = (self._sort[0], not self._sort[1])
             self._arrange()
 
+    def action_replaced(self) -> None:
+        self._with_replaced = not self._with_replaced
+        self._unmark_hidden()
+        self._arrange()
+
     def action_mark(self) -> None:
         self.table.toggle_mark()
         self._show_header()
@@ -233,7 +304,7 @@ class JobsScreen(SweepScreen):
         self._show_header()
 
     def _marked(self) -> list[TrialStatus]:
-        rows = self.status.rows if self.status and self.table.marks else ()
+        rows = self.status.jobs if self.status and self.table.marks else ()
         return [row for row in rows if row.trial.id in self.table.marks]
 
     def _selection(self) -> tuple[Selection, str]:
@@ -288,4 +359,4 @@ class JobsScreen(SweepScreen):
         self.shell.show_failures(self.session)
 
     def action_extend(self) -> None:
-        self.call(self.session.preset, self.shell.show_compose, group="extend")
+        self.load(self.session.preset, self.shell.show_compose)

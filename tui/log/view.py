@@ -20,6 +20,7 @@ from ftsweep.logs.terminal_text import plain
 from ftsweep.service.session import Session
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.tui.background import call
+from ftsweep.tui.log.highlight import highlights
 from ftsweep.tui.widgets.canvas import Canvas, Span
 
 _POLL = 1.0
@@ -42,7 +43,7 @@ def _harmless(style: Style) -> Style:
 
 
 def _spans(shown: str, pattern: re.Pattern[str] | None) -> list[Span]:
-    """A log's line in its own colours, with the matches of `pattern` highlighted."""
+    """A log's line in its own colours or ours, with the matches of `pattern` highlighted."""
     text = Text.from_ansi(shown) if "\x1b" in shown else Text(shown)
     styled: list[tuple[int, int, str | Style]] = [
         (start, end, _harmless(style))
@@ -50,6 +51,8 @@ def _spans(shown: str, pattern: re.Pattern[str] | None) -> list[Span]:
         if isinstance(style, Style)
     ]
     letters = text.plain
+    if not styled:
+        styled += highlights(letters)
     if pattern:
         styled += [(match.start(), match.end(), "match") for match in pattern.finditer(letters)]
     cuts = sorted({0, len(letters), *(edge for start, end, _ in styled for edge in (start, end))})

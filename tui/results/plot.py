@@ -32,6 +32,7 @@ class PlotOptions(NamedTuple):
     height: int
     log: bool = False
     ascii: bool = False
+    letters: bool = True  # on the curves, for a legend
 
 
 def overlay(trials: Sequence[TrialCurves], names: Sequence[str], options: PlotOptions) -> Lines:
@@ -48,11 +49,12 @@ def overlay(trials: Sequence[TrialCurves], names: Sequence[str], options: PlotOp
         tone = _TONES[n % len(_TONES)]
         legend.append([(f" {LETTERS[n]} ", tone), (fit(title, room, middle=True), tone)])
     each = options._replace(width=(options.width - room - 4) // len(names))
-    plots = [(_plot(trials, name, each), each.width) for name in names]
+    plots = [(plot(trials, name, each), each.width) for name in names]
     return beside(*plots, (legend[: options.height], 0))
 
 
-def _plot(trials: Sequence[TrialCurves], name: str, options: PlotOptions) -> Lines:
+def plot(trials: Sequence[TrialCurves], name: str, options: PlotOptions) -> Lines:
+    """The trials' curves of one metric, under a heading."""
     curves = [_drawable(trial, name, options) for trial in trials]
     # A run that blew up would flatten the others, so it leaves the plot at the top.
     pairs = list(zip(trials, curves, strict=True))
@@ -89,9 +91,10 @@ def _draw(curves: tuple[tuple[Point, ...], ...], name: str, options: PlotOptions
     figure.yticks(*_value_ticks(low, high, options))
     shown = [(n, curve) for n, curve in enumerate(curves) if curve]
     for n, curve in reversed(shown):
-        marker = LETTERS[n].lower() if options.ascii else "braille"
+        plain = LETTERS[n].lower() if options.letters else "*"
+        marker = plain if options.ascii else "braille"
         figure.plot(*map(list, zip(*curve, strict=True)), marker=marker, color=n + 1)
-    for n, curve in reversed(shown):
+    for n, curve in reversed(shown if options.letters else []):
         # One letter part of the way along, where curves that end together may still be apart.
         x, y = _point_along(curve, (n + 1) / (len(curves) + 1))
         figure.scatter([x, curve[-1][0]], [y, curve[-1][1]], marker=LETTERS[n], color=n + 1)
