@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ftsweep import debug
 from ftsweep.backends.contract import Check
 from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy import progress
 from ftsweep.engine.policy.decide import Actions
 from ftsweep.engine.policy.tpe import ask, recorded_draws, search_key
 from ftsweep.engine.revisions import Revisions, grid_of
@@ -33,6 +34,7 @@ def apply_policies(sweep: OpenSweep) -> bool:
         actions = sweep.actions()
         changes = [
             *_canary(sweep, actions),
+            *_completions(sweep, actions),
             *_stops(sweep, actions),
             *_withdrawals(sweep, actions),
             *_unless_import_fails(sweep, "A retry", _retries(sweep, actions)),
@@ -73,6 +75,12 @@ def _canary(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
         why = next(hold.note for hold in holds if hold.reason == "failed_canary")
         if not sweep.ledger.has_noted(note := f"The other trials are {why}"):
             yield d.Noted(note)
+
+
+def _completions(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
+    for key in actions.complete:
+        yield d.Completed((key,))
+        yield d.Noted(f"{sweep.rows[key[0]].trial.name} reached its last step after the warning.")
 
 
 def _stops(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
@@ -123,10 +131,17 @@ def _retries(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
         if not sweep.protocol(record.kind).has_adapter:
             continue
         name, retried = record.trial.name, (*record.entry.retried, cause)
+        reached = None
+        if cause == "timeout" and not rule.changes and rule.resume:
+            reached = progress.reached(sweep.rows[key[0]], record.entry.reached)
+            if why_not := progress.why_to_give_up(sweep.rows[key[0]], reached):
+                yield d.Declined((key,))
+                yield d.Noted(f"Did not retry {name}: {why_not}")
+                continue
         try:
             (trial,) = sweep.backend(record).complete([revisions.revise(record, rule.changes)])
             _check_retry(sweep, record, trial, checks)
-            entry = d.Entry("", fresh=not rule.resume, retried=retried)
+            entry = d.Entry("", fresh=not rule.resume, retried=retried, reached=reached)
             added = revisions.add(record, trial, record.origin, entry)
             why_not = "" if added else f"{trial.name} already has those values"
         except InputError as error:

@@ -52,7 +52,7 @@ def approve(sweep: OpenSweep, submission: Submission) -> list[str]:
     """Record a submission, and return the ids of its trials that nobody else approved first."""
     ledger, recipe, trials = sweep.ledger, submission.recipe, submission.trials
     example = submission.example
-    shell = current_shell(sweep.ws, [example, *trials] if example else trials)
+    shell = current_shell(sweep.ws, [example, *trials] if example else trials, [recipe])
 
     @functools.cache  # once, however many races are lost
     def code() -> d.Code:
@@ -128,7 +128,8 @@ def approve_again(
     `changes` are already in the trials, and are only named in the history.
     """
     ledger, result = sweep.ledger, ApprovedAgain()
-    shell = current_shell(sweep.ws, [each.record.trial for each in resubmissions])
+    trials = [each.record.trial for each in resubmissions]
+    shell = current_shell(sweep.ws, trials, ledger.recipes.values())
     code_for = functools.cache(lambda key, outputs: _code(sweep, key, outputs, with_current_code))
 
     def choose() -> list[d.Change]:

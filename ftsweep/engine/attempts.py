@@ -61,6 +61,7 @@ def describe_attempt(
         finished=finished,
         earlier_seconds=earlier_seconds,
         gpus=resources.gpus * resources.nodes,
+        usage=end.usage if end else None,
         log=prefix + records.LOG,
         times=prefix + records.TIMES,
         shares_files=protocol.shares_files or written.claim is not None,

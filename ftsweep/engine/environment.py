@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 from ftsweep import debug
 from ftsweep.conventions.secrets import secret_variables
 from ftsweep.store.decisions import Shell
+from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
 
@@ -19,13 +20,17 @@ _PLAIN = "".join(chr(code) for code in range(32, 127) if chr(code) != "%")
 _OF_A_TERMINAL = ("VSCODE_", "STARSHIP_", "KITTY_", "XDG_", "JPY_", "JUPYTERHUB_")
 
 
-def current_shell(ws: Workspace, trials: Iterable[Trial] = ()) -> Shell:
+def current_shell(
+    ws: Workspace, trials: Iterable[Trial] = (), recipes: Iterable[Recipe] = ()
+) -> Shell:
     """This process's environment and umask, with only the names of its secrets.
 
-    A variable is also secret if a backend setting such as `token_env` names it.
+    A variable is also secret if a backend setting such as `token_env` names it, or `notify` does.
     """
     settings = (*ws.config.profiles.values(), *(trial.settings for trial in trials))
     named = {str(value) for each in settings for key, value in each.items() if key.endswith("_env")}
+    notifies = (ws.config.notify, *(recipe.notify for recipe in recipes))
+    named |= {notify.webhook_env for notify in notifies if notify and notify.webhook_env}
     secrets = tuple(sorted(secret_variables(os.environ).union(filter(os.environ.get, named))))
     env = {
         _encode(name): _encode(value) for name, value in os.environ.items() if name not in secrets

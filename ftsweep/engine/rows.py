@@ -7,6 +7,7 @@ import time
 
 from ftsweep.engine.state import SweepState
 from ftsweep.engine.turns import Turns
+from ftsweep.engine.vitals import VitalsReader
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.summary import MetricSummary
 from ftsweep.results.status import TrialStatus
@@ -27,6 +28,7 @@ class Rows:
         self._cache: tuple[Metric, MetricCache] | None = None
         self._unread: set[str] = set()  # trials that have changed since their logs were read
         self._saved = -math.inf
+        self._vitals = VitalsReader()
         self.log_turns = Turns(_LOGS_PER_SECOND)
 
     @property
@@ -78,6 +80,7 @@ class Rows:
                 summary=summary,
                 replaces=ledger.replaces.get(trial_id),
                 replaced_by=ledger.replaced_by.get(trial_id),
+                vitals=self._vitals.read(attempts[-1]) if read_logs else None,
                 user_note=ledger.notes.get(trial_id, ""),
             )
             if row != old:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from ftsweep.engine import job_ticks
+from ftsweep.engine.announcing import announce
 from ftsweep.engine.apply_policies import apply_policies
 from ftsweep.engine.background_start import find_obstacles, start_missing
 from ftsweep.engine.code_snapshot import current_code
@@ -30,6 +31,7 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
         reconcile(sweep, fresh)
         poll(sweep, fresh)
         advance(sweep)
+        announce(sweep)
         sweep.notices.pop("store", None)
     except Unwritable as error:
         sweep.notices["store"] = str(error)

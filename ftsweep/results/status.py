@@ -14,6 +14,7 @@ from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric, Policy
 from ftsweep.sweep.states import ENDED, STATES, State
 from ftsweep.sweep.trial import Trial
+from ftsweep.sweep.usage import Usage, Vitals, combined
 
 
 def count_states(states: Iterable[State]) -> dict[State, int]:
@@ -33,6 +34,7 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
     # Each is a row like this one, whose `trial.parent` has its name and checkpoint. The metrics
     # of those that succeeded are also in this row's summary, as `<evaluation>/<metric>`.
     evaluations: tuple[TrialStatus, ...] = ()
+    vitals: Vitals | None = None  # while it runs
     user_note: str = ""
     sweep: str = ""  # its sweep's name, where the rows of several stand together
 
@@ -55,6 +57,19 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
         if self.state != "failed":
             return None
         return self.attempt.cause or self.summary.cause or "error"
+
+    @property
+    def usage(self) -> Usage:
+        """What its attempts have used so far."""
+        running = self.vitals.usage if self.vitals and not self.attempt.usage else None
+        return combined([*(attempt.usage for attempt in self.attempts), running])
+
+    def silent_seconds(self, now: float) -> float | None:
+        """Since a running job's last output or metric, or else its start."""
+        if self.state != "running" or self.vitals is None or self.attempt.started is None:
+            return None
+        signs = (self.attempt.started, self.vitals.last_sign, self.summary.last_metric or 0)
+        return max(0.0, now - max(signs))
 
 
 def successor(row: TrialStatus, by_id: Mapping[str, TrialStatus]) -> TrialStatus:

@@ -70,6 +70,7 @@ def run_job(spec: Spec, job: str, run: int = 0, release: Callable[[], None] | No
         "gpu": gpu_model.read(),
         "warned": watch.warned,
         "lingers": bool(tick),
+        "usage": watch.usage or None,
     }
     _record_exit(spec["records"], run, end, release)
     if ticker and tick:

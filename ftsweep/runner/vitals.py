@@ -41,8 +41,6 @@ class Vitals:
     def close(self) -> None:
         self.update()
         self.sampler.close()
-        if self.usage:
-            self._write()
 
     def _write(self) -> None:
         self.written = time.monotonic()

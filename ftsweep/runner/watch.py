@@ -35,6 +35,7 @@ class Watch:
         self.stopped = ""  # why we ended the command: "request", "timeout", "stalled" or "signal"
         self.warned = False  # it was told that its time is nearly up
         self.signals = 0  # how many have told this process to end
+        self.usage: dict[str, float] = {}  # once the command has ended
         self._scheduler = scheduler_of(spec)
         self._to_pass_on: list[int] = []
         self._silence = Silence(spec["dir"], spec.get("silent"))
@@ -84,6 +85,7 @@ class Watch:
             self._end_all(tree, log, end)
         finally:
             vitals.close()
+            self.usage = vitals.usage
         assert tree.status is not None
         return tree.status
 

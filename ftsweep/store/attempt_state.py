@@ -87,6 +87,8 @@ def _live(record: AttemptRecord, written: JobRecords, seen: Seen | None) -> Atte
 def _ended(
     record: AttemptRecord, end: Exit | None, report: Report | None, settled: bool
 ) -> AttemptState:
+    if record.completed:
+        return AttemptState("succeeded", settled=settled)
     report = report or Report(None)
     by_itself = end is not None and not end.stopped
     clean = by_itself and end is not None and end.code == 0

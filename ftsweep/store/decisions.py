@@ -41,6 +41,14 @@ class Origin(Struct, frozen=True):
     code: str
 
 
+class Reached(Struct, frozen=True, omit_defaults=True):
+    """How far a trial had got when it timed out."""
+
+    checkpoint: str = ""  # its newest
+    step: int = 0  # its highest
+    in_vain: int = 0  # timeouts in a row that got no further
+
+
 class Entry(Struct, frozen=True, omit_defaults=True):
     """One approved attempt."""
 
@@ -51,6 +59,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     gated: bool = False  # it waits for a canary: the first entry of its approval
     spared: bool = False  # the user resumed it after a policy stopped it
     retried: tuple[str, ...] = ()  # the causes of the automatic retries that led here
+    reached: Reached | None = None  # set if it is the retry of a timeout
 
 
 class Intent(Struct, frozen=True, omit_defaults=True):
@@ -161,6 +170,27 @@ class Noted(_Format1Change, frozen=True, tag="noted"):
     note: str = ""
 
 
+class Completed(_Change, frozen=True, tag="completed"):
+    """These attempts reached their last step after the warning, so they did not time out."""
+
+    members: tuple[Key, ...]
+
+
+class Announced(_Change, frozen=True, tag="announced"):
+    """A notice of these subjects is about to be sent, and no other process may send one."""
+
+    channel: str
+    subjects: tuple[str, ...]
+
+
+class Undelivered(_Change, frozen=True, tag="undelivered"):
+    """That notice never left this host, so another host may send it."""
+
+    channel: str
+    subjects: tuple[str, ...]
+    host: str
+
+
 Change = (
     Opened
     | Defined
@@ -176,6 +206,9 @@ Change = (
     | Halted
     | Declined
     | Noted
+    | Completed
+    | Announced
+    | Undelivered
 )
 
 

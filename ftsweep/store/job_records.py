@@ -17,6 +17,7 @@ from ftsweep.runner import records
 from ftsweep.store.decisions import Key
 from ftsweep.store.folder import Folder, writing
 from ftsweep.store.formats import check_format
+from ftsweep.sweep.usage import Usage
 
 _NAME = re.compile(r"(.+)\.(\d+)\.(claim|start|exit|whole)(\d*)")
 _RELIST_SECONDS = 15  # NFS can show a folder's old time for a while
@@ -47,6 +48,7 @@ class Exit(Struct, frozen=True, omit_defaults=True):
     cause: str = ""  # a key of CAUSES, where the runner could not start the command
     warned: bool = False  # the command was told that its time was nearly up
     lingers: bool = False  # the job stays in its scheduler a little longer, to tick
+    usage: Usage | None = None
 
 
 class JobRecords(Struct, frozen=True, omit_defaults=True):

@@ -43,6 +43,7 @@ class AttemptRecord(Struct):
     ended: Report | None = None
     left: float = 0  # when that was recorded
     declined: bool = False
+    completed: bool = False  # it reached its last step after the warning
 
     @property
     def key(self) -> d.Key:
@@ -82,6 +83,9 @@ class Ledger:
         self.halted = False
         self.history: list[tuple[float, str]] = []
         self.notes: dict[str, str] = {}  # the user's, by trial id; the sweep's is under ""
+        self.announced: set[tuple[str, str]] = set()  # (channel, subject)
+        self.undelivered: set[tuple[str, str, str]] = set()  # (channel, subject, host)
+        self.last_announced: dict[str, float] = {}  # by channel
         self.touched: set[str] = set()  # trials that changed; the reader clears it
 
     def record(self, key: d.Key) -> AttemptRecord:
@@ -168,6 +172,16 @@ class Ledger:
             case d.Declined():
                 for record in map(self._touch, change.members):
                     record.declined = True
+            case d.Completed():
+                for record in map(self._touch, change.members):
+                    record.completed = True
+            case d.Announced():
+                self.announced.update((change.channel, each) for each in change.subjects)
+                self.last_announced[change.channel] = time
+            case d.Undelivered():
+                for subject in change.subjects:
+                    self.announced.discard((change.channel, subject))
+                    self.undelivered.add((change.channel, subject, change.host))
             case d.Noted():
                 self.history.append((time, change.text))
                 if change.about is not None:

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ftsweep.sweep.states import State
+from ftsweep.sweep.usage import Usage
 
 # Why ftsweep keeps an attempt back. What a backend does with a job that it has is never one.
 HoldReason = Literal[
@@ -47,6 +48,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     times: str = ""  # a path to lines of "<Unix time> <size of the log by then>"
     hold: HoldReason | None = None
     shares_files: bool = True  # its job sees our files, so the trial's folder is here
+    usage: Usage | None = None  # once it has ended
 
     @property
     def held_by_canary(self) -> bool:

@@ -18,6 +18,7 @@ class Actions(Struct):
     stop: dict[Key, str] = {}  # with the reason
     withdraw: list[Key] = []  # queued jobs to take back, since the budget is spent
     retry: dict[Key, Retry] = {}
+    complete: list[Key] = []  # timeouts that reached their last step
     release: list[str] = []  # trials whose canary has passed
     draw: int = 0  # how many draws a search makes now
 
@@ -29,6 +30,8 @@ def decide(situation: Situation, pending: Pending) -> Actions:
         if attempt.state == "waiting":
             if attempt.gate and attempt.gate.passed and not pending.spent:
                 actions.release.append(attempt.key[0])
+        elif attempt.state == "failed" and attempt.completed:
+            actions.complete.append(attempt.key)
         elif attempt.cancelled:
             continue
         elif attempt.state == "failed":

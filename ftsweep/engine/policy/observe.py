@@ -19,7 +19,18 @@ def needs_logs(sweep: SweepState) -> bool:
     ledger, recipe = sweep.ledger, sweep.recipe
     retries = any(other.policy.retry for other in ledger.recipes.values())
     stops = recipe.policy.stop_diverged or recipe.policy.halving is not None
-    return retries or stops or bool(ledger.gated) or draws_left(ledger, recipe) > 0
+    warned = any(_ended_well_when_warned(sweep, ledger.newest(trial)) for trial in sweep.failed)
+    return retries or stops or warned or bool(ledger.gated) or draws_left(ledger, recipe) > 0
+
+
+def _ended_well_when_warned(sweep: SweepState, record: AttemptRecord) -> bool:
+    end = sweep.job_records.get(record.key).exit
+    return end is not None and end.warned and end.code == 0 and end.stopped == "timeout"
+
+
+def _is_at_last_step(row: TrialStatus) -> bool:
+    step, total = row.summary.step, row.summary.total_steps
+    return step is not None and total is not None and step >= total
 
 
 def observe(sweep: SweepState, rows: Mapping[str, TrialStatus]) -> Situation:
@@ -94,6 +105,7 @@ def _open_attempt(
         diverged=row.summary.diverged,
         judged=judged,
         cause=row.cause,
+        completed=newest and _ended_well_when_warned(sweep, record) and _is_at_last_step(row),
         unexplained=record.key in sweep.unfetched and time.time() < record.left + patience,
         outdated=record.origin.recipe != ledger.newest_recipe,
         rules=ledger.recipes[record.origin.recipe].policy.retry if retriable else (),

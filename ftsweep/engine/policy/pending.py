@@ -28,7 +28,7 @@ class Hold(Struct, frozen=True):
 
 class Pending(Struct):
     spent: bool = False  # the GPU-hour budget
-    retries_due: int = 0  # failed attempts that will, or may, be retried
+    retries_due: int = 0  # failed attempts that will, or may, be retried or found complete
     holds: dict[Key, Hold] = {}
     held: int = 0  # attempts behind a canary that failed
     ready: list[Key] = []  # waiting attempts that nothing holds
@@ -42,7 +42,8 @@ def find_pending(situation: Situation) -> Pending:
     pending = Pending(spent=budget is not None and situation.gpu_hours >= budget)
     alive = set()  # trials that may yet succeed
     for attempt in situation.attempts:
-        retried = not pending.spent and may_be_retried(attempt)
+        completes = attempt.completed and attempt.state == "failed"
+        retried = completes or (not pending.spent and may_be_retried(attempt))
         if retried:
             pending.retries_due += 1
         if retried or not attempt.settled:

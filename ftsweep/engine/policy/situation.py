@@ -37,6 +37,7 @@ class OpenAttempt(Struct, frozen=True, kw_only=True):
     judged: bool = False  # its metrics are its own, and stopping it would still save time
     scores: tuple[float, ...] = ()  # at each rung that it has passed; lower is better
     cause: str | None = None
+    completed: bool = False  # it counts as a timeout, but ended well at its last step
     unexplained: bool = False  # its log is still being fetched, and may show another cause
     outdated: bool = False  # trials of an edited preset have been approved since
     rules: tuple[Retry, ...] = ()

@@ -1,0 +1,1 @@
+"""Telling the user about a sweep: what a notice says, and how it is delivered."""

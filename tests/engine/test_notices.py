@@ -1,0 +1,58 @@
+"""Notices, to a real server and a real command."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from tests.support.waiting import until
+from tests.support.webhook import PATH, VARIABLE, webhook  # noqa: F401
+
+APPEND = ["sh", "-c", "cat >>told.jsonl"]
+
+
+def told():
+    path = Path("told.jsonl")
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def test_failures_come_in_batches_and_each_notice_once_however_many_tick(lab, webhook):  # noqa: F811
+    zipped = {"n": [0, 1, 2], "exit": [3, 4, 0], "hold": ["", "go", "last"]}
+    lab.submit(zip=zipped, notify={"webhook_env": VARIABLE, "command": APPEND})
+    until(lambda: webhook.notices)
+    lab.open_gate()
+    until(lambda: lab.states().count("failed") == 2)
+    waiters = [subprocess.Popen(["ftsweep", "wait", "s"]) for _ in range(3)]
+    lab.open_gate("last")
+    assert [waiter.wait(60) for waiter in waiters] == [1, 1, 1]
+    until(lambda: lab.history().count("Sent the notice of the end") == 2)
+    first, last = webhook.notices
+    names = [trial["name"] for trial in lab.trials()]
+    assert (first["event"], first["failed"]) == ("failure", names[:1])
+    assert (last["event"], last["failed"], last["sweep"]) == ("done", names[1:2], "s")
+    assert f"Best: {names[2]}, with loss 2." in last["text"]
+    assert [notice["event"] for notice in told()] == ["failure", "done"]
+    stored = [p for p in Path(os.environ["FTSWEEP_HOME"]).rglob("*") if p.is_file()]
+    assert stored and not [p for p in stored if PATH.encode() in p.read_bytes()]
+
+
+def test_a_failed_canary_needs_you_and_a_failed_notice_is_in_the_history(lab, webhook):  # noqa: F811
+    webhook.status = 500
+    notify = {"webhook_env": VARIABLE, "command": ["./absent"], "events": ["needs_you"]}
+    lab.submit(
+        grid={"n": [0, 1]}, params={"exit": 3, "steps": 0}, policy={"canary": True}, notify=notify
+    )
+    until(lambda: "answered HTTP 500" in lab.history())
+    assert lab.states() == ["failed", "waiting"]
+    assert lab.history().count("./absent: No such file") == 1
+    (notice,) = webhook.notices
+    assert notice["event"] == "needs_you" and "behind a canary that failed" in notice["text"]
+
+
+def test_the_config_files_table_is_for_sweeps_to_come(lab, configure):
+    lab.submit("--wait", name="old")
+    configure(f"[notify]\ncommand = {json.dumps(APPEND)}")
+    lab.submit("--wait", name="new")
+    assert lab.states("old") == ["succeeded"]
+    until(told)
+    assert [(notice["sweep"], notice["event"]) for notice in told()] == [("new", "done")]
