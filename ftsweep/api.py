@@ -28,6 +28,7 @@ from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
 from ftsweep.service.selection import Query
 from ftsweep.service.session import Session
+from ftsweep.service.spelling import save_profile
 from ftsweep.service.submit import prepare
 from ftsweep.service.submit import submit as submit_proposal
 from ftsweep.wording.basis import describe_basis
@@ -78,6 +79,9 @@ class Trial:
     best_checkpoint: str | None = None
     step: int | None = None
     step_is_counted: bool = False
+    node: str | None = None
+    gpu_model: str | None = None
+    gpu_mismatch: bool = False
 
 
 @dataclass(frozen=True)
@@ -232,6 +236,17 @@ class Plan:
         """
         probing = Probing(run_anyway=run_anyway, deadline=timeout, announce=_announce)
         return Check(**check_json(check_preview(self._ws, self._preview, probing)))
+
+    def save_profile(self, name: str) -> dict[str, Any]:
+        """Find settings with which the site takes these refused trials, and save them as a profile.
+
+        Returns the settings that changed. Preview again with `backend=name` to use them.
+        """
+        proposal = prepare(self._ws, self._preview, ask_script=False)
+        if proposal.spelling is None:
+            raise InputError(*proposal.refusals or ["These trials are not refused."])
+        save_profile(self._ws, proposal.spelling, name)
+        return proposal.spelling.settings
 
     def submit(self, login_node: bool = False, *, check: bool | None = None) -> Sweep:
         """Send the new trials. Training locally on a Slurm login node needs `login_node`.

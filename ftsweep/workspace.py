@@ -51,6 +51,11 @@ class Workspace:
     def config(self) -> Config:
         return read_config(self.config_path)
 
+    def forget_config(self) -> None:
+        """Have the config file read again when it is next needed."""
+        for cached in ("config", "site"):
+            self.__dict__.pop(cached, None)
+
     @property
     def kinds(self) -> list[str]:
         """The installed backends: local, slurm, and then the rest by name."""

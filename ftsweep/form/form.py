@@ -262,7 +262,7 @@ class Form(Struct, frozen=True, kw_only=True):
 
     def edit(self, id: str, text: str) -> Form:
         form = structs.replace(self, typed=self.typed | {id: text})
-        return form._fit_gpus(self) if id == "backend" else form
+        return form._fit_gpus(self)._fit_share(self) if id == "backend" else form
 
     def _fit_gpus(self, before: Form) -> Form:
         """Turn `gpus: all` into 1 on leaving the local backend, which alone can count them."""
@@ -273,6 +273,16 @@ class Form(Struct, frozen=True, kw_only=True):
             if self.kind != "local":
                 typed.setdefault(field.id, "1")
             elif typed.get(field.id) == "1":
+                del typed[field.id]
+        return structs.replace(self, typed=typed)
+
+    def _fit_share(self, before: Form) -> Form:
+        """On coming to Slurm, ask for a fair share of the node, unless the preset has its say."""
+        field, typed = fields.from_schema().find("resources.fair_share"), dict(self.typed)
+        if self.kind != before.kind and not any(self.originals([field])[field.id]):
+            if self.kind == "slurm":
+                typed.setdefault(field.id, "true")
+            elif typed.get(field.id) == "true":
                 del typed[field.id]
         return structs.replace(self, typed=typed)
 

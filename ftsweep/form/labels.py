@@ -45,6 +45,7 @@ LABELS: dict[str, dict[str, Label]] = {
     RESOURCES: {
         "resources.mem": Label("Memory"),
         "resources.cpus": Label("CPUs"),
+        "resources.fair_share": Label("Fair share"),
         "resources.nodes": Label("Nodes"),
     },
     POLICY: {
@@ -70,6 +71,7 @@ LABELS: dict[str, dict[str, Label]] = {
     RUN: {
         "run.launcher": Label("Launcher"),
         "run.launcher_args": Label("  its arguments"),
+        "run.wrapper": Label("Wrapper", example="such as apptainer exec --nv lab.sif"),
         "run.flags": Label("Flag style"),
         "run.check": Label("Check first"),
         "run.switches": Label("Switches"),

@@ -45,20 +45,29 @@ def open_form(ws: Workspace, preset: Preset | None, choices: Choices, text: str 
         below = edit_layer.longhand(
             fold(_without_layer(preset, choices.group), choices.group, ws.site)
         )
-    backends = {}
-    for name in dict.fromkeys([*ws.config.profiles, *ws.kinds]):
-        with debug.ignoring(InputError):  # the preview says why, if it is chosen
-            kind, settings = ws.settings(name)
-            backends[name] = BackendOption(ws.backend(kind).traits, settings)
     return Form(
         source=preset,
         choices=choices,
         base=edit_layer.own(preset.data, choices.group),
         below=below,
         groups=tuple(groups),
-        backends=backends,
+        backends=_backends(ws),
         source_text=text or _text_on_disk(preset),
     )
+
+
+def _backends(ws: Workspace) -> dict[str, BackendOption]:
+    backends = {}
+    for name in dict.fromkeys([*ws.config.profiles, *ws.kinds]):
+        with debug.ignoring(InputError):  # the preview says why, if it is chosen
+            kind, settings = ws.settings(name)
+            backends[name] = BackendOption(ws.backend(kind).traits, settings)
+    return backends
+
+
+def with_profile(ws: Workspace, form: Form, name: str) -> Form:
+    """The form on a profile that was saved after it was opened."""
+    return structs.replace(form, backends=_backends(ws)).edit("backend", name)
 
 
 def _without_layer(preset: Preset, group: str | None) -> Preset:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ftsweep.conventions import metrics, parameters
 from ftsweep.conventions.goals import known_goal
+from ftsweep.results.gpu_mismatch import gpu_mismatch
 from ftsweep.results.ranking import Ranking, main_ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
 
@@ -25,6 +26,7 @@ class Basis(Struct, frozen=True, kw_only=True):
     dataset_key: str  # a key that gives trials different datasets, so that losses do not compare
     unread_line: str  # one that looks like a metric
     unread_files: tuple[str, ...]
+    on_other_gpus: tuple[TrialStatus, ...] = ()  # than they asked for
 
 
 def basis_of(status: SweepStatus, by: Ranking) -> Basis:
@@ -38,6 +40,7 @@ def basis_of(status: SweepStatus, by: Ranking) -> Basis:
     return Basis(
         by=by,
         is_default=is_default,
+        on_other_gpus=tuple(filter(gpu_mismatch, status.rows)),
         stands_in_for=asked if replaced else "",
         sources=tuple(dict.fromkeys(row.summary.sources.get(by.name, "") for row in scored)),
         scored=len(scored),

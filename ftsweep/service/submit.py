@@ -22,6 +22,7 @@ from ftsweep.service.outcomes import Refusal, refusals_of
 from ftsweep.service.presets import note_use
 from ftsweep.service.preview import Cost, Preview
 from ftsweep.service.session import Session
+from ftsweep.service.spelling import Spelling, find_spelling
 from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
@@ -40,6 +41,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     cautions: tuple[Problem, ...]
     warnings: tuple[Problem, ...]  # the preview's, for these trials
     checked: Checked | None = None  # if the script's parser was asked
+    spelling: Spelling | None = None  # with which the backend would not refuse
 
     @property
     def login_node(self) -> Problem | None:
@@ -73,9 +75,8 @@ def prepare(
     if preview.clash:
         raise InputError(preview.clash)
     trials = preview.trials()
-    new = preview.adapter.complete(
-        [t for t in trials if preview.is_new(t) and t.id not in leave_out]
-    )
+    as_written = [t for t in trials if preview.is_new(t) and t.id not in leave_out]
+    new = preview.adapter.complete(as_written)
     warnings = tuple(dict.fromkeys([*preview.preset_warnings, *preview.verify(new)]))
     if unusable := [warning for warning in warnings if warning.code == "missing-config"]:
         raise InputError(*unusable)  # the jobs would get a patched copy of nothing
@@ -83,6 +84,7 @@ def prepare(
     checked, doubts = check_before_submitting(ws, preview, new, ask_script, probing or Probing())
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
     cautions = (*doubts, *check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
+    spelling = find_spelling(ws, preview, as_written) if check.refusals else None
     known = Counter(preview.known[trial.id] for trial in trials if not preview.is_new(trial))
     return Proposal(
         preview=preview,
@@ -90,7 +92,8 @@ def prepare(
         cost=preview.cost_of(new),
         known=dict(known),
         left_out=len(trials) - len(new) - known.total(),
-        refusals=check.refusals,
+        refusals=(*check.refusals, spelling.problem) if spelling else check.refusals,
+        spelling=spelling,
         cautions=cautions,
         warnings=warnings,
         checked=checked,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ftsweep.conventions.metrics import is_training_loss
 from ftsweep.results.basis import Basis
 from ftsweep.results.comparison import Effect
+from ftsweep.results.gpu_mismatch import gpu_mismatch
 from ftsweep.results.ranking import Ranking, how_to_read
 from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.policy_text import direction
@@ -47,6 +48,13 @@ def doubts(basis: Basis) -> list[str]:
         found += _choice_of_metric(basis)
         if basis.unscored:
             found.append(f"{counted(basis.unscored)} succeeded without {by.name}, and got no rank.")
+    if rows := basis.on_other_gpus:
+        first = rows[0]
+        more = f" So it is with {counted(len(rows) - 1, 'more trial')}." if rows[1:] else ""
+        found.append(
+            f"{first.trial.name} asked for {first.trial.resources.gpu} and ran on"
+            f" {gpu_mismatch(first)}.{more} Make the request select the type, and resubmit afresh."
+        )
     if files := basis.unread_files:
         more = f" So it is with {counted(len(files) - 1, 'more file')}." if files[1:] else ""
         found.append(f"Not read: {files[0]}.{more}")

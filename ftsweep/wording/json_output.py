@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+from ftsweep.results.gpu_mismatch import gpu_mismatch
+
 if TYPE_CHECKING:  # so that `status --json` does not load what only a preview needs
     from ftsweep.backends.contract import Finding
     from ftsweep.errors import Problem
@@ -79,6 +81,9 @@ def trial_json(
         "attempt": attempt.number,
         "job_id": attempt.job_id,
         "exit_code": attempt.exit_code,
+        "node": attempt.node or None,
+        "gpu_model": attempt.gpu_model or None,
+        "gpu_mismatch": bool(gpu_mismatch(row)),
         "metrics": finite(summary.metrics),
         "dir": trial.dir,
         "checkpoints": checkpoints,
@@ -101,6 +106,8 @@ def results_json(results: Results) -> dict[str, Any]:
             {
                 "attempt": spent.attempt.number,
                 "state": spent.attempt.state,
+                "node": spent.attempt.node or None,
+                "gpu_model": spent.attempt.gpu_model or None,
                 "timeline": spent.to_json(),
             }
             for spent in results.timelines[row.trial.id]

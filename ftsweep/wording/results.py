@@ -11,6 +11,7 @@ from ftsweep.conventions import parameters
 from ftsweep.logs.terminal_text import printable
 from ftsweep.results import gpu_hours
 from ftsweep.results.comparison import setting, swept_keys
+from ftsweep.results.gpu_mismatch import gpu_mismatch
 from ftsweep.results.ranking import Ranking, metric_names
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.results.timeline import MOMENTS, PHASES, Account, utc
@@ -32,6 +33,7 @@ _FIXED = (
     *("epoch", "global_step", "samples_per_second", "steps_per_second", "gpu_hours", *MOMENTS),
     *(f"{phase}_seconds" for phase in PHASES),
     *("replaces", "replaced_by", "dir", "best_checkpoint"),
+    *("node", "gpu_model", "gpu_mismatch"),
 )
 
 
@@ -106,6 +108,9 @@ def _fixed_cells(row: TrialStatus, spent: Account, now: float) -> dict[str, Any]
         "job_name": attempt.names.get("job_name"),
         "exit_code": attempt.exit_code,
         "gpu": trial.resources.gpu,
+        "node": attempt.node or None,
+        "gpu_model": attempt.gpu_model or None,
+        "gpu_mismatch": bool(gpu_mismatch(row)),
         "gpus": trial.resources.gpus,
         "nodes": trial.resources.nodes,
         **{column: parameters.value(trial, names) for column, names in _COMMON_PARAMETERS.items()},
@@ -130,7 +135,8 @@ def table(status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking) -> Tabl
     title = f"best {by.name}" if by.best else by.name
     lines = [["rank", "trial", "state", title, *others, *keys, "step"]]
     for row, place in zip(rows, places(rows, by), strict=True):
-        notes = filter(None, (row.cause, "diverged" if row.summary.diverged else None))
+        ran_on = (model := gpu_mismatch(row)) and f"ran on {model}"
+        notes = filter(None, (row.cause, "diverged" if row.summary.diverged else None, ran_on))
         values = (by.value(row), *(row.summary.metrics.get(name) for name in others))
         lines.append(
             [

@@ -21,7 +21,7 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui.compose import trials
 from ftsweep.tui.compose.preview_pane import Notes
-from ftsweep.tui.compose.submitting import SubmitDialog, SubmitResult
+from ftsweep.tui.compose.submitting import SavedProfile, SubmitDialog, SubmitResult
 from ftsweep.tui.compose.trial_details import TrialDetails, as_text
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
@@ -241,7 +241,9 @@ class ReviewScreen(BaseScreen):
     def _answered(self, outcome: SubmitResult | None) -> None:
         if outcome is None:
             return
-        if not isinstance(outcome, Submitted):
+        if isinstance(outcome, SavedProfile):  # what is shown here no longer holds
+            self.app.pop_screen()
+        elif not isinstance(outcome, Submitted):
             self._problems = outcome
             self._show()
             count = counted(len(outcome), "problem")

@@ -20,7 +20,7 @@ from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
 from ftsweep.form.implied import Implied
 from ftsweep.form.labels import SWEEP, in_form_words, tab_of
-from ftsweep.form.open import open_form, regroup
+from ftsweep.form.open import open_form, regroup, with_profile
 from ftsweep.form.rows import FieldRow, field_of, rows, with_implied
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
@@ -31,7 +31,7 @@ from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.live_preview import LivePreview
 from ftsweep.tui.compose.preview_pane import PreviewPane
 from ftsweep.tui.compose.review import ReviewScreen
-from ftsweep.tui.compose.submitting import SubmitDialog, SubmitResult
+from ftsweep.tui.compose.submitting import SavedProfile, SubmitDialog, SubmitResult
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.results.pane import Pane, source_lines
 from ftsweep.tui.screen import WIDE, BaseScreen
@@ -362,12 +362,20 @@ class ComposeScreen(BaseScreen):
     def _submitted(self, outcome: SubmitResult | None) -> None:
         if isinstance(outcome, tuple):
             self._refuse(outcome)
+        elif isinstance(outcome, SavedProfile):
+            self._run(partial(self._use_profile, outcome.name))
         elif outcome:
             self._keep_draft(None)
             for refusal in outcome.refusals[:3]:
                 self.app.notify(describe_refusal(refusal), severity="error", timeout=20)
             self.app.notify(describe_outcome(outcome))
             self.shell.show_jobs(outcome.session)
+
+    async def _use_profile(self, name: str) -> None:
+        assert self.form
+        self._touched = True
+        self._show_form(await in_thread(partial(with_profile, self.ws, self.form, name)), "backend")
+        self.notify(f"The profile {name} is saved and chosen. Submit again.")
 
     def action_save(self) -> None:
         async def save() -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Collection
+from functools import partial
 from typing import Literal
 
+from msgspec import Struct
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
@@ -16,15 +18,23 @@ from ftsweep.errors import FtsweepError, Problem
 from ftsweep.form.labels import in_form_words
 from ftsweep.form.suggestions import remember
 from ftsweep.service.preview import Preview
+from ftsweep.service.spelling import Spelling, save_profile
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call
 from ftsweep.tui.widgets.canvas import Line
-from ftsweep.tui.widgets.dialogs import Dialog, Scroller, plain
+from ftsweep.tui.widgets.dialogs import Dialog, Prompt, Scroller, plain
 from ftsweep.wording.previews import describe_proposal, submit_question
 from ftsweep.workspace import Workspace
 
-SubmitResult = Submitted | tuple[Problem, ...]  # or what stood in the way
+
+class SavedProfile(Struct, frozen=True):
+    """Nothing was sent, but the settings that the site takes are now a profile."""
+
+    name: str
+
+
+SubmitResult = Submitted | SavedProfile | tuple[Problem, ...]  # or what stood in the way
 _MOST_WARNINGS = 3
 
 
@@ -66,6 +76,9 @@ class SubmitDialog(Dialog[SubmitResult]):
             self.set_timer(0.2, lambda: self._finish(outcome))
 
     def _ask(self, proposal: Proposal, warnings: list[Problem]) -> None:
+        if proposal.spelling and proposal.spelling.profile:
+            self._offer(proposal.spelling, proposal.refusals)
+            return
         if proposal.refusals:
             self._finish(proposal.refusals)
             return
@@ -88,6 +101,19 @@ class SubmitDialog(Dialog[SubmitResult]):
         self._text.update(Content("\n").join(lines))
         self._proposal, self.stage = proposal, "asking"
         self.refresh_bindings()
+
+    def _offer(self, spelling: Spelling, refusals: tuple[Problem, ...]) -> None:
+        words = "\n".join(dict.fromkeys(p.message for p in refusals if p != spelling.problem))
+        prompt = Prompt(
+            f"{words}\n\nThe site would take these jobs with {spelling.text}. "
+            "Save that as a profile with this name?",
+            spelling.name,
+            title="Refused",
+            check=partial(save_profile, self._ws, spelling),
+        )
+        self.app.push_screen(
+            prompt, lambda name: self._finish(SavedProfile(name) if name else refusals)
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "yes":

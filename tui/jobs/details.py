@@ -61,6 +61,7 @@ def _attempt_section(attempt: Attempt, why: str) -> _Section:
     facts = {
         "note": attempt.note,
         "job": " on ".join(filter(None, (attempt.job_id, attempt.node))),
+        "GPU model": attempt.gpu_model,
         "exit status": "" if attempt.exit_code is None else str(attempt.exit_code),
         "submitted": formatting.clock(attempt.created),
         "started": started,

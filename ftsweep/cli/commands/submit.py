@@ -18,6 +18,7 @@ from ftsweep.expansion.resolve import Choices
 from ftsweep.script.check import Probing
 from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
+from ftsweep.service.spelling import save_profile
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
 from ftsweep.sweep.phrases import counted
 from ftsweep.wording.checks import describe_check
@@ -36,11 +37,22 @@ from ftsweep.workspace import Workspace
     default=None,
     help="Whether to ask the script's own parser first. Default: run.check.",
 )
-def command(preset: str, yes: bool, wait: bool, check: bool | None, **choices: Any) -> None:
+@click.option(
+    "--save-profile",
+    "profile",
+    metavar="NAME",
+    help="If the site refuses, and other settings pass, save them as this profile and use it.",
+)
+def command(
+    preset: str, yes: bool, wait: bool, profile: str | None, check: bool | None, **choices: Any
+) -> None:
     """Submit a preset's new trials."""
     ws = Workspace.current()
     preview = Preview(ws, load_preset(ws, preset), Choices(**choices))
     proposal = prepare(ws, preview, ask_script=check, probing=Probing(announce=announce))
+    if profile := _keep_spelling(ws, proposal, profile, yes):
+        preview = Preview(ws, load_preset(ws, preset), Choices(**choices | {"backend": profile}))
+        proposal = prepare(ws, preview, ask_script=check, probing=Probing(announce=announce))
     _ask(proposal, yes)
     with Meter(quiet=not preview.adapter.traits.sends_requests) as meter:
 
@@ -58,6 +70,23 @@ def command(preset: str, yes: bool, wait: bool, check: bool | None, **choices: A
     if submitted.refusals:
         sys.exit(1)
     say(f"Watch it with `ftsweep open {preview.name}`.")
+
+
+def _keep_spelling(ws: Workspace, proposal: Proposal, name: str | None, yes: bool) -> str | None:
+    """Offer to save the settings that the site would take. Returns the new profile's name."""
+    spelling = proposal.spelling
+    if not (spelling and spelling.profile):
+        return None
+    if not name and (yes or not sys.stdin.isatty()):
+        say(f"note: --save-profile {spelling.name} would keep the settings below, and use them.")
+        return None
+    say("\n".join(f"refused: {p}" for p in proposal.refusals if p != spelling.problem))
+    if not name:
+        name = spelling.name
+        confirm(f"The site takes {spelling.text}. Save that as the profile {name}?", yes=False)
+    save_profile(ws, spelling, name)
+    say(f"Saved {spelling.text} in {ws.config_path}. From now on, use --backend {name}.")
+    return name
 
 
 def _ask(proposal: Proposal, yes: bool) -> None:
