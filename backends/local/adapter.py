@@ -112,7 +112,11 @@ class LocalBackend(Backend):
         names = [f"{device} ({devices.type_of(device) or 'unknown'})" for device in pool]
         gpus = f"GPUs {', '.join(names)}" if pool else "no visible GPU"
         findings = [Finding("ok", f"{devices.cores(settings)} cores, {gpus}")]
-        if unknown := [device for device in pool if devices.lookup(device) is None]:
+        if devices.has_amd_driver() and not devices.installed():
+            message = "this machine has AMD's driver, and ftsweep cannot list AMD GPUs"
+            remedy = "Put their numbers from `rocm-smi` in `devices`. HIP obeys the queue's choice."
+            findings.append(Finding("ok" if pool else "warning", message, "" if pool else remedy))
+        elif unknown := [device for device in pool if devices.lookup(device) is None]:
             message = f"the NVIDIA driver does not list device {', '.join(unknown)}"
             remedy = "Compare `devices` and CUDA_VISIBLE_DEVICES with `nvidia-smi -L`."
             findings.append(Finding("warning", message, remedy))

@@ -15,32 +15,51 @@ from ftsweep.errors import Problem
 from ftsweep.sweep.trial import Trial
 
 _BRANDS = ("nvidia", "geforce", "tesla")
+AMD_DEVICE = "/dev/kfd"
+_DEEPSPEED = re.compile(r"(.*/bin/)?deepspeed|deepspeed\.launcher\.runner")
 
 
 class Device(Struct, frozen=True):
-    index: str
+    index: str  # a MIG slice has none, so its UUID stands here too
     uuid: str
     name: str
 
 
 @functools.cache
 def installed() -> tuple[Device, ...]:
-    """The GPUs that the driver reports; none without a driver."""
+    """NVIDIA's GPUs, with its slices in place of one that MIG divides. None without a driver."""
     import pynvml
 
     debug.log("NVML: listing the GPUs")
     try:
         pynvml.nvmlInit()
-        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-        devices = tuple(
-            Device(str(index), pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle))
-            for index, handle in enumerate(handles)
-        )
+        devices = tuple(d for index in range(pynvml.nvmlDeviceGetCount()) for d in _of_card(index))
         pynvml.nvmlShutdown()
     except pynvml.NVMLError as error:
         debug.swallowed(error)
         return ()
     return devices
+
+
+def _of_card(index: int) -> list[Device]:
+    import pynvml
+
+    card, is_divided = pynvml.nvmlDeviceGetHandleByIndex(index), False
+    with debug.ignoring(pynvml.NVMLError):  # most cards have no MIG
+        is_divided = pynvml.nvmlDeviceGetMigMode(card)[0] == pynvml.NVML_DEVICE_MIG_ENABLE
+    if not is_divided:
+        return [Device(str(index), pynvml.nvmlDeviceGetUUID(card), pynvml.nvmlDeviceGetName(card))]
+    slices = []
+    for place in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(card)):
+        with debug.ignoring(pynvml.NVMLError):  # no slice is in this place
+            part = pynvml.nvmlDeviceGetMigDeviceHandleByIndex(card, place)
+            uuid = pynvml.nvmlDeviceGetUUID(part)
+            slices.append(Device(uuid, uuid, pynvml.nvmlDeviceGetName(part)))
+    return slices
+
+
+def has_amd_driver() -> bool:
+    return os.path.exists(AMD_DEVICE)
 
 
 def lookup(device: str) -> Device | None:
@@ -64,17 +83,32 @@ def pool(
     return [name for name in dict.fromkeys(names) if gpu is None or _is_type(name, gpu)]
 
 
+def usable_by(trial: Trial, env: Mapping[str, str] = os.environ) -> list[str]:
+    """The pool for a trial, as its job is to be given the names."""
+    wanted = trial.resources
+    names = pool(trial.settings, wanted.gpu, env) if wanted.gpus else []
+    needs_numbers = any(_DEEPSPEED.fullmatch(word) for word in trial.argv)
+    if needs_numbers:  # its launcher reads CUDA_VISIBLE_DEVICES as integers
+        names = [found.index if (found := lookup(name)) else name for name in names]
+    if needs_numbers or wanted.gpus > 1:  # slices have no number, and cannot train together
+        names = [name for name in names if not name.startswith("MIG-")]
+    return names
+
+
 def type_of(device: str) -> str:
     """A short name such as `h100` or `rtx-4090`; empty if the driver does not know the device."""
     found = lookup(device)
     words = [word for word in _words(found.name if found else "") if word not in _BRANDS]
     # The name ends with its first word that has a digit: "h100 80gb hbm3" is "h100".
     last = next((i for i, word in enumerate(words) if re.search(r"\d", word)), len(words))
-    return "-".join(words[: last + 1])
+    profile = found.name.partition(" MIG ")[2] if found else ""
+    return "-".join([*words[: last + 1], *filter(None, [profile])])
 
 
 def _is_type(device: str, gpu: str) -> bool:
     found = lookup(device)
+    if found and " MIG " in found.name and not re.search(r"\dg\b|mig", gpu.lower()):
+        return False  # a seventh of an A100 is no `a100`
     return found is None or set(_words(gpu)) <= set(_words(found.name))
 
 
@@ -93,12 +127,14 @@ def cores(settings: Mapping[str, Any]) -> int:
 def cannot_fit(trial: Trial, env: Mapping[str, str] = os.environ) -> list[Problem]:
     """Why the trial could never start on this machine, or nothing if it could."""
     resources = trial.resources
-    gpus = pool(trial.settings, resources.gpu, env) if resources.gpus else []
+    gpus = usable_by(trial, env)
     if resources.gpus > len(gpus):
         kind = f" of type {resources.gpu}" if resources.gpu else ""
         usable = f"only {len(gpus)} ({', '.join(gpus)})" if gpus else "none"
         message = f"a job needs {resources.gpus} GPU(s){kind}, and {usable} can be used here"
         remedy = "Ask for fewer, list more in backend.devices, or use another backend."
+        if len(pool(trial.settings, resources.gpu, env)) > len(gpus):
+            remedy = "A MIG slice serves only a job with one GPU, and not the deepspeed launcher."
         return [Problem(message, remedy, field="resources.gpus")]
     usable_cores = cores(trial.settings)
     if not resources.gpus and (resources.cpus or 1) > usable_cores:

@@ -97,8 +97,7 @@ class Dispatcher:
     def _start(self, batch: Batch, job: Job) -> bool:
         """Start the job if all that it needs is free, and return whether it was started."""
         resources, settings = job.trial.resources, job.trial.settings
-        usable = devices.pool(settings, resources.gpu, batch.env) if resources.gpus else []
-        pool = {device_lock(device): device for device in usable}
+        pool = {device_lock(device): device for device in devices.usable_by(job.trial, batch.env)}
         wanted = [(list(pool), resources.gpus)]
         if refusal := next(map(str, devices.cannot_fit(job.trial, batch.env)), ""):
             wanted = []  # a retry asked for too much, or a GPU is gone: it fails instead of waiting

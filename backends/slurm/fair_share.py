@@ -31,10 +31,8 @@ class Share(NamedTuple):
 
 def share_of(trial: Trial, site: Site, targets: list[Partition]) -> Share:
     """The share on the leanest node that the job could get."""
-    nodes, gpu = (
-        [node for node in site.candidates(trial, targets) if node.gpus],
-        trial.resources.gpu,
-    )
+    gpu = trial.resources.gpu
+    nodes = [node for node in site.candidates(trial, targets) if node.gpus]
     nodes = [node for node in nodes if gpu and node.has(gpu)] or nodes
     if not nodes:
         return Share(_CPUS_IF_UNKNOWN, None)

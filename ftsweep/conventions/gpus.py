@@ -24,6 +24,8 @@ def differ(asked: str, got: str) -> bool:
     models = model_in(asked), model_in(got)
     if all(models) and models[0] != models[1]:
         return True
+    if models[0] and models[0].startswith(("gh", "gb")):  # the driver gives the CPU's memory
+        return False
     sizes = _gigabytes(asked), _gigabytes(got)
     return all(models) and all(sizes) and sizes[0] != sizes[1]
 

@@ -84,9 +84,12 @@ def command_cell(parts: Parts) -> Cell[Command]:
         if run["launcher"] != "accelerate":
             return False
         here = key_values.traits.shares_files
-        if wanted.gpus > 1 and (run.get("setup") or run.get("wrapper") or not here):
-            return True
-        return here and has_accelerate_config(os.environ | {k: str(known(env[k])) for k in env})
+        seen = None
+        if here and "HF_HOME" not in str(run.get("setup")):
+            seen = has_accelerate_config(os.environ | {k: str(known(env[k])) for k in env})
+        if seen is not None:
+            return seen
+        return wanted.gpus > 1 and bool(run.get("setup") or run.get("wrapper") or not here)
 
     def make(
         run: dict[str, Any], wanted: Any, base: tuple[str, ...], style: Style, env: dict[str, Any]

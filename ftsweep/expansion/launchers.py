@@ -56,13 +56,13 @@ def srun(extra: Sequence[Any], wanted: Resources) -> list[Any]:
     return ["srun", tasks, "--kill-on-bad-exit=1", "--export=ALL", *extra]
 
 
-def has_accelerate_config(env: Mapping[str, str]) -> bool:
-    """Whether `accelerate config` has saved a way to use several devices, such as FSDP."""
+def has_accelerate_config(env: Mapping[str, str]) -> bool | None:
+    """Whether accelerate's default config shards the model, as FSDP does. None if there is none."""
     cache = os.path.join(env.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
     path = os.path.expanduser(f"{env.get('HF_HOME', cache)}/accelerate/default_config.yaml")
     with debug.ignoring(OSError), open(path, errors="replace") as file:
         return bool(re.search(r"distributed_type\W+(FSDP|DEEPSPEED|MEGATRON)", file.read()))
-    return False
+    return None
 
 
 def launch(

@@ -65,9 +65,8 @@ def _shape(group: Sequence[Job], site: Site, cache: QueryCache) -> Check:
     granted = dry_run.granted(reply)
     targets = site.targets(trial)
     if granted and granted.partition not in [partition.name for partition in targets]:
-        targets = cluster.select_partitions(
-            granted.partition, site.partitions
-        )  # the site routes it
+        # The site has routed the job.
+        targets = cluster.select_partitions(granted.partition, site.partitions)
     cautions += gpu_types.unselected(trial, site, targets)
     cautions += fair_share.starvation(trial, site, targets, granted.cpus if granted else None)
     return merged([limits.check(trial, site, targets), Check(cautions=tuple(cautions))])

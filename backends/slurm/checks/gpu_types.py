@@ -8,6 +8,7 @@ from ftsweep.backends.slurm.cluster import Partition
 from ftsweep.backends.slurm.options import (
     constraint_of,
     for_gpu,
+    gpu_syntax,
     names_gpu_type,
     partition_of,
     trial_options,
@@ -40,9 +41,22 @@ def equal_requests(trials: Sequence[Trial]) -> Iterator[Problem]:
             )
 
 
+def _is_placed(trial: Trial) -> bool:
+    options = trial_options(trial)
+    return any(name in ("partition", "constraint", "gres") or "gpu" in name for name in options)
+
+
 def unselected(trial: Trial, site: Site, targets: list[Partition]) -> Iterator[Problem]:
     """A caution for a type that nothing in the request is known to select."""
     gpu = trial.resources.gpu
+    if trial.resources.gpus and gpu_syntax(trial) == "none" and not _is_placed(trial):
+        yield Problem(
+            "the request names no GPU, partition or constraint, so a job may get none",
+            "Set it to a partition that brings GPUs.",
+            field="backend.partition",
+            code="gpu-not-requested",
+        )
+        return
     if not (trial.resources.gpus and gpu) or names_gpu_type(trial):
         return
     nodes = site.candidates(trial, targets)
