@@ -26,6 +26,7 @@ from ftsweep.service.check import check as check_preview
 from ftsweep.service.outcomes import Refusal
 from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
+from ftsweep.service.script_words import script_words
 from ftsweep.service.selection import Query
 from ftsweep.service.session import Session
 from ftsweep.service.spelling import save_profile
@@ -278,14 +279,14 @@ def from_script(*command: str, run_anyway: bool = False, timeout: float = DEADLI
 
     This runs it as far as its parser. One that shows no sign of any needs `run_anyway`.
     """
-    from ftsweep.service import from_script as scripts  # late: it brings the importers
+    from ftsweep.service.from_script import from_script as make  # late: it brings the importers
 
     ws = Workspace.current()
-    if not (words := scripts.script_words(ws, command) if command else None):
+    if not (words := script_words(ws, command) if command else None):
         remedy = "Name a Python script, a module after -m, or a command that pip installed."
         raise InputError(Problem(f"there is no script or command {' '.join(command)!r}", remedy))
     probing = Probing(run_anyway=run_anyway, deadline=timeout, announce=_announce)
-    made = scripts.from_script(ws, words, probing)
+    made = make(ws, words, probing)
     for note in made.notes:
         warnings.warn(note, RuntimeWarning, stacklevel=2)
     return made.preset

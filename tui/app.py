@@ -125,7 +125,7 @@ class SweepApp(OrderedKeys):
         if not self.is_headless:
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         if self.start.preset is not None:
-            self.show_compose(self.start.preset, self.start.choices)
+            self.show_compose(self.start.preset, self.start.choices, self.start.notes)
         elif self.start.sweep is not None:
             self.open_sweep(self.start.sweep)
 
@@ -142,11 +142,16 @@ class SweepApp(OrderedKeys):
 
         self.push_screen(NewScreen(presets))
 
-    def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
+    def show_compose(
+        self,
+        preset: Preset | None = None,
+        choices: Choices | None = None,
+        notes: Sequence[str] = (),
+    ) -> None:
         from ftsweep.expansion.resolve import Choices
         from ftsweep.tui.compose.screen import ComposeScreen
 
-        self.push_screen(ComposeScreen(preset, choices or Choices()))
+        self.push_screen(ComposeScreen(preset, choices or Choices(), notes=notes))
 
     def open_sweep(self, name: str) -> None:
         def load() -> Session:

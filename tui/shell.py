@@ -25,6 +25,7 @@ class Start:
     preset: Preset | None = None
     choices: Choices | None = None
     sweep: str | None = None
+    notes: tuple[str, ...] = ()  # about how the preset was made
 
 
 class Shell(HasTones, Protocol):

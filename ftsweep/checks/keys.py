@@ -105,7 +105,8 @@ def unknown_names(grid: Grid) -> Iterator[Problem]:
     }
     named = [*renames.items()]
     for definition in key_values.definitions("run.switches"):
-        if isinstance(definition.value, list):
+        # A preset that is made from a script lists all its switches, and its parser finds slips.
+        if isinstance(definition.value, list) and not grid.recipe.check:
             named += [(name, definition) for name in definition.value if isinstance(name, str)]
     taken = {name for name, _ in named}
     resumed = [key.removeprefix("run.resume.") for key in key_values.below("run.resume")]

@@ -9,9 +9,9 @@ import click
 
 from ftsweep.cli.output import say
 from ftsweep.errors import InputError
-from ftsweep.script.check import Probing
+from ftsweep.script.check import NEEDS_SECOND_YES, Probing
 from ftsweep.script.program import Program
-from ftsweep.service.from_script import NEEDS_SECOND_YES, FromScript, from_script
+from ftsweep.service.from_script import FromScript, from_script
 from ftsweep.wording.checks import SECOND_QUESTION, running
 from ftsweep.workspace import Workspace
 
@@ -31,7 +31,7 @@ def preset_from_script(ws: Workspace, words: Sequence[str], yes: bool) -> FromSc
     except InputError as error:
         if error.problems[0].code != NEEDS_SECOND_YES:
             raise
-    if agreed := second_yes():
+    if second_yes():
         return from_script(ws, words, Probing(run_anyway=True, announce=announce))
-    say("It shows no sign of a parser, so it was not run. To run it all the same, add --yes.")
-    return from_script(ws, words, Probing(), run=agreed)
+    say("It shows no sign of a parser, so it was not run. `ftsweep import --yes` would run it.")
+    return from_script(ws, words, Probing(), run=False)

@@ -15,6 +15,10 @@ Layer = dict[str, Any]
 ABSENT: Any = object()  # no value at all, where None is a written null
 
 
+# A script can have options with these names, which are also the ids of the preset's own fields.
+_OWN_FIELDS = ("name", "description", "backend", *keys.TEMPLATES)
+
+
 class Definition(Struct, frozen=True):
     """Where a key is defined. A fixed value is a list of one."""
 
@@ -39,7 +43,8 @@ def section_of(key: str) -> str:
 
 def short_key(key: str) -> str:
     """A key in its one spelling, which has the prefix `params.` only where it needs it."""
-    return keys.short(keys.full(key))
+    short = keys.short(keys.full(key))
+    return f"params.{short}" if short in _OWN_FIELDS else short
 
 
 def _leaf_paths(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

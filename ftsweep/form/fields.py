@@ -32,6 +32,7 @@ class Field(Struct, frozen=True):
     example: str = ""  # shown while it is empty
     options: tuple[str, ...] = ()
     section: str = ""
+    only_known: bool = False  # its suggestions are all that it can take
 
     @property
     def adds(self) -> bool:

@@ -19,6 +19,7 @@ from ftsweep.form import edit_layer, field_text, fields, labels
 from ftsweep.form.edit_layer import ABSENT, Layer, Path, get
 from ftsweep.form.fields import Field
 from ftsweep.form.schema_keys import SchemaKey
+from ftsweep.form.script_options import ScriptOptions
 from ftsweep.language.preset import Preset
 from ftsweep.sweep.traits import Traits
 
@@ -49,6 +50,7 @@ class Form(Struct, frozen=True, kw_only=True):
     order: tuple[str, ...] = ()  # of the rows, which stay put when their keys move in the file
     source_text: str = ""  # with its comments, where it is known
     unsaved: bool = False  # `source` itself is on no disk
+    script: ScriptOptions = ScriptOptions()
 
     @property
     def title(self) -> str:
@@ -105,7 +107,7 @@ class Form(Struct, frozen=True, kw_only=True):
         found: dict[str, Field] = {}
         for title, section in self._sections(definitions).items():
             for field in section:
-                field = structs.replace(field, section=title)
+                field = structs.replace(self.script.describe(field), section=title)
                 if field.id in definitions and definitions[field.id].swept:
                     field = structs.replace(field, kind="values", path=())
                 found.setdefault(field.id, field)
@@ -125,8 +127,7 @@ class Form(Struct, frozen=True, kw_only=True):
             labels.SWEEP: [
                 command,
                 *([fields.GROUP] if self.groups else []),
-                fields.MODEL,
-                fields.DATASET,
+                *(f for f in (fields.MODEL, fields.DATASET) if self._has_use_for(f.id, keys)),
                 fields.BACKEND,
                 *basics,
                 *([fields.SETS] if self.choices.sets else []),
@@ -152,11 +153,15 @@ class Form(Struct, frozen=True, kw_only=True):
             sections[title] += self._named_entries(key)
         return sections
 
+    def _has_use_for(self, id: str, keys: list[str]) -> bool:
+        return not self.script.lacks(id) or id in keys or id in self.typed
+
     def _keys(self, definitions: dict[str, edit_layer.Definition]) -> list[str]:
         """The keys that are defined or were added: as last shown, or else with the axes first."""
         ranks = {"grid": 0, "zip": 1}
         keys = sorted(definitions, key=lambda key: ranks.get(str(definitions[key].path[0]), 2))
         keys += [id for id in self.added if not id.startswith(_NOT_KEYS)]
+        keys = [*self.script.pinned, *keys, *(id for id in self.typed if id in self.script.by_id)]
         places = {id: place for place, id in enumerate(self.order)}
         keys.sort(key=lambda key: places.get(key, len(places)))
         return [key for key in keys if key != "backend.kind"]
@@ -302,11 +307,19 @@ class Form(Struct, frozen=True, kw_only=True):
             if adder == "+key" and id.startswith(_NOT_KEYS):
                 raise refuse(f"{id} is not a parameter's name", "Use the section below.")
             form = structs.replace(form, added=(*self.added, id))
+        if switch := self.script.unlisted.get(id):
+            form = form._with_switch(switch)
         if adder == "+dimension" and not form._merged("search").get("method"):
             form = structs.replace(
                 form, typed={"search.method": "random", "search.trials": "8"} | form.typed
             )
         return (form.edit(id, match[2]) if match[2] else form), id
+
+    def _with_switch(self, name: str) -> Form:
+        field = fields.from_schema().find("run.switches")
+        own, inherited = self.originals([field])[field.id]
+        listed = self.typed.get(field.id, own or inherited)
+        return self.edit(field.id, f"{listed}, {name}" if listed.strip() else name)
 
     def pair(self, key: str, other: str | None) -> Form:
         """Zip a key with `other` and its partners. With None, take it out of its zipped set."""

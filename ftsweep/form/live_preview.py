@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ftsweep import debug
 from ftsweep.errors import InputError, Problem
 from ftsweep.form.form import Form
 from ftsweep.form.implied import Implied, implied
+from ftsweep.form.own_folder import FixedOutput, fixed_output
 from ftsweep.form.save import whole_text
+from ftsweep.form.script_options import ScriptOptions, script_options
+from ftsweep.script.check import Checked
+from ftsweep.service.check import recall
 from ftsweep.service.preview import Cost, Preview, preview
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
@@ -21,6 +25,9 @@ class QuickPreview(Struct, frozen=True):
     head: list[Trial]  # the first trials
     implied: dict[str, Implied] = {}  # by field id
     text: str = ""  # the form as a preset
+    checked: Checked = Checked()  # against the script's cached description, if it has one
+    script: ScriptOptions = ScriptOptions()
+    fixed_output: FixedOutput | None = None
 
 
 class Totals(Struct, frozen=True, kw_only=True):
@@ -39,7 +46,20 @@ def quick_preview(ws: Workspace, form: Form) -> QuickPreview:
     text = ""
     with debug.ignoring(InputError):  # TOML cannot hold every value; saving says so
         text = whole_text(form)
-    return QuickPreview(made, head, implied(made.recipe, head), text)
+    checked = recall(ws, made) or Checked()
+    known = checked.description
+    script = script_options(known, made.grid) if known else ScriptOptions()
+    fixed = fixed_output(made.grid, head[0], script) if head else None
+    return QuickPreview(made, head, implied(made.recipe, head), text, checked, script, fixed)
+
+
+def with_script(ws: Workspace, form: Form) -> Form:
+    """The form with its script's options, if the script has been asked for them before."""
+    with debug.ignoring(InputError):  # the preview says what is wrong
+        made = preview(ws, *form.result())
+        if (checked := recall(ws, made)) and checked.description:
+            return structs.replace(form, script=script_options(checked.description, made.grid))
+    return form
 
 
 def totals_of(made: Preview) -> Totals:

@@ -106,8 +106,6 @@ def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Lo
     from ftsweep.service import import_preset  # late: the importers slow the form's opening
 
     path = ws.cwd / os.path.expanduser(target)
-    if path.suffix == ".py" and path.is_file():
-        return load_text(shlex.join(["python", os.path.relpath(path, ws.cwd)]))
     if path.is_file() and import_preset.detect(files.read_text(path), str(path)):
         if "trace" in answers:
             imported = import_preset.trace_file(path, answers["trace"])

@@ -8,24 +8,30 @@ from ftsweep.checks.trainer_inputs import is_unknown, text_of, trainer_inputs
 from ftsweep.conventions import parameters
 from ftsweep.expansion.grid import Grid
 from ftsweep.form.form import Form
+from ftsweep.form.script_options import ScriptOptions
 from ftsweep.script.preset import own_output
 from ftsweep.sweep.trial import Trial
 
 
 class FixedOutput(Struct, frozen=True):
     key: str  # the parameter that would replace it
-    path: str
+    path: str  # empty if the script chooses it
 
 
-def fixed_output(grid: Grid, first: Trial) -> FixedOutput | None:
+def fixed_output(grid: Grid, first: Trial, script: ScriptOptions) -> FixedOutput | None:
     """The output folder that every trial is given, if they are not given their own."""
     if first.is_given_dir or not grid.traits.shares_files:
         return None
-    positions, found = grid.positions(first.point), {}
+    positions, found, named = grid.positions(first.point), {}, set()
     for given in trainer_inputs(grid.builder):
         value = given.cell.at(positions)
+        named.add(given.name)
         if not given.cell.axes and not is_unknown(value) and (path := text_of(value)):
             found[given.name] = FixedOutput(_as_written(given.key, first), path)
+    for id, option in script.by_id.items():  # which has its default
+        name = parameters.plain_name(option.flag)
+        if option.kind in ("text", "other") and name not in named:
+            found[name] = FixedOutput(id.removeprefix("params."), option.default or "")
     for name in parameters.OUTPUT_FLAGS:
         if fixed := next((found[key] for key in found if parameters.is_one_of(key, (name,))), None):
             return fixed

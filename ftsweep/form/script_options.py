@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 from ftsweep.conventions import parameters
 from ftsweep.expansion.grid import Grid
 from ftsweep.form.edit_layer import short_key
-from ftsweep.form.fields import Field
+from ftsweep.form.fields import ADD_KEY, Field
 from ftsweep.form.schema_keys import BOOLEANS
 from ftsweep.language.scalars import read_scalar
 from ftsweep.language.values import write_value
@@ -21,12 +21,21 @@ class ScriptOptions(Struct, frozen=True):
 
     by_id: dict[str, Option] = {}  # by the id of the field that gives it, the required ones first
     pinned: tuple[str, ...] = ()  # the ids that have a row even while they have no value
+    unlisted: dict[str, str] = {}  # the names of switches that `run.switches` lacks, by id
 
     def lacks(self, id: str) -> bool:
+        """Whether the script is known, and has no option for this field."""
         return bool(self.by_id) and id not in self.by_id
 
     def describe(self, field: Field) -> Field:
         """The field with its option's help, default and choices, if it stands for one."""
+        if field.id == ADD_KEY.id and self.by_id:
+            return structs.replace(
+                field,
+                help="Type a part of an option's name or of its help.",
+                example=f"search the script's {len(self.by_id):,} options",
+                only_known=True,
+            )
         if not (option := self.by_id.get(field.id)):
             return field
         is_yes_or_no = option.kind in ("switch", "boolean")
@@ -67,4 +76,9 @@ def script_options(description: Description, grid: Grid) -> ScriptOptions:
     return ScriptOptions(
         by_id={short_key(f"params.{name}"): option for name, option in names.items()},
         pinned=tuple(short_key(f"params.{name}") for name in pinned),
+        unlisted={
+            short_key(f"params.{name}"): name
+            for name, option in names.items()
+            if option.kind == "switch" and not style.flag(name).switch
+        },
     )

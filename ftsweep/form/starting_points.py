@@ -15,6 +15,7 @@ from ftsweep import debug
 from ftsweep.form import drafts
 from ftsweep.form.drafts import Draft
 from ftsweep.logs.terminal_text import plain
+from ftsweep.script.nearby import nearby_scripts
 from ftsweep.service import presets
 from ftsweep.workspace import Workspace
 
@@ -43,10 +44,11 @@ PASTE = Candidate(
 
 
 def scripts(ws: Workspace) -> list[Path]:
-    """The scripts in the working folder, those with `train` in their name first."""
-    patterns = ("[!_.]*.py", "*.sh", "*.sbatch", "*.slurm")
+    """The scripts in and near the working folder, those with `train` in their name first."""
+    patterns = ("*.sh", "*.sbatch", "*.slurm")
     found = (path for pattern in patterns for path in itertools.islice(ws.cwd.glob(pattern), 200))
-    return sorted(found, key=lambda path: ("train" not in path.name, path.name))[:_MOST_SCRIPTS]
+    both = [*nearby_scripts(ws.cwd), *sorted(found)]
+    return sorted(both, key=lambda path: "train" not in path.name)[:_MOST_SCRIPTS]
 
 
 def candidates(ws: Workspace) -> list[Candidate]:
@@ -61,7 +63,11 @@ def candidates(ws: Workspace) -> list[Candidate]:
 
 
 def _script(ws: Workspace, path: Path) -> Candidate:
-    about = "Sweep this script's options" if path.suffix == ".py" else "Import this job script"
+    about = (
+        "Run it up to its parser, to sweep its options"
+        if path.suffix == ".py"
+        else "Import this job script"
+    )
     name = os.path.relpath(path, ws.cwd)
     return Candidate(name=name, origin="script", path=str(path), description=about)
 

@@ -17,8 +17,10 @@ from ftsweep.form import labels
 from ftsweep.form.edit_layer import get
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
+from ftsweep.form.script_options import default_of
 from ftsweep.language.values import write_value
 from ftsweep.runner import records
+from ftsweep.script.preset import summary
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
 
@@ -42,6 +44,7 @@ _MOST_ENTRIES = 2000  # a folder on a cluster can hold millions
 class Suggestion(Struct, frozen=True):
     text: str  # as it would be typed
     note: str = ""
+    keywords: str = ""  # more text by which it can be found, in lower case
 
 
 def gather(ws: Workspace) -> dict[str, list[Suggestion]]:
@@ -194,4 +197,11 @@ def _names(form: Form, new: bool) -> list[Suggestion]:
     command = str([get(layer, ("run", "command")) for layer in (form.base, form.below)])
     found = [Suggestion(name, "in the command") for name in re.findall(r"--(\w[\w.-]*)", command)]
     found += map(Suggestion, _USUAL)
+    if form.script.by_id:
+        found = [
+            Suggestion(id, f"({default_of(option)}) {summary(option)}", option.help.lower())
+            for id, option in form.script.by_id.items()
+        ]
+        if new:  # also those that have a row, so that a name is never completed to another
+            return found
     return [o for o in found if o.text not in shown] if new else [*map(Suggestion, shown), *found]

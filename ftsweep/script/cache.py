@@ -30,9 +30,9 @@ class DescriptionCache:
     def __init__(self, home: Path) -> None:
         self._home, self._folder = home, home / "cache" / "scripts"
 
-    @property
-    def is_empty(self) -> bool:
-        return not os.path.isdir(self._folder)
+    def knows(self, program: Program) -> bool:
+        """Whether it was ever described. The description may be out of date."""
+        return os.path.exists(self._path(program))
 
     def recall(self, program: Program, words: Sequence[str]) -> Description | None:
         """The description under the subcommand that the words name, if it is still good."""

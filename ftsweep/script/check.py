@@ -20,6 +20,9 @@ from ftsweep.script.findings import Findings
 from ftsweep.script.program import Program
 from ftsweep.sweep.trial import Trial
 
+NEEDS_SECOND_YES = (
+    "needs_second_yes"  # the code of an error about a script with no sign of a parser
+)
 _MOST_PROBES = 8
 _READS_CONFIG = ("TrlParser", "jsonargparse", "LightningCLI")
 _MOST_WHILE_TYPING = 300  # trials
@@ -143,7 +146,10 @@ def _takes_one_file(description: Description, words: list[str]) -> bool:
 
 def recall_check(grid: Grid, cache: DescriptionCache) -> Checked | None:
     """What descriptions from earlier say of a sample of the trials, or None. Runs nothing."""
-    if cache.is_empty or not grid.traits.shares_files:
+    if not grid.traits.shares_files:
+        return None
+    first = group_commands(grid, grid.head(1))
+    if not first or not cache.knows(first[0].program):  # so most forms pay for one trial only
         return None
     found, descriptions = [], []
     for commands in group_commands(grid, _sample(grid)):

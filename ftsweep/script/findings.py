@@ -7,7 +7,6 @@ import re
 from ftsweep.errors import Place, Problem, closest, suggest
 from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.trial_parts import Style
-from ftsweep.language import keys
 from ftsweep.script.ask import SCRATCH, Answer, Reply
 from ftsweep.script.commands import Argument, Commands, flag_of, values_of
 from ftsweep.script.description import Description, Option
@@ -178,7 +177,7 @@ class Findings:
 
     def _required(self, option: Option, trial: Trial) -> None:
         name = self._name_of(option, trial)
-        place = Place(keys.short(f"params.{name}"), self._grid.recipe.source)
+        place = Place(f"params.{name}", self._grid.recipe.source)
         message = f"{self._title} requires {option.flag}"
         self._refuse(place, message, f"Give {name} a value.", "missing-option")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -18,10 +17,9 @@ from ftsweep.language.preset import Preset, dump_preset, from_mapping, parse_pre
 from ftsweep.script import preset as script_preset
 from ftsweep.script.ask import ask
 from ftsweep.script.cache import DescriptionCache
-from ftsweep.script.check import Probing
+from ftsweep.script.check import NEEDS_SECOND_YES, Probing
 from ftsweep.script.commands import Commands, flag_of, group_commands
 from ftsweep.script.description import Description
-from ftsweep.script.nearby import nearby_scripts as nearby_scripts
 from ftsweep.script.program import split_command
 from ftsweep.service import import_preset
 from ftsweep.service.import_preset import Imported
@@ -29,7 +27,6 @@ from ftsweep.service.preview import Preview
 from ftsweep.workspace import Workspace
 
 _TRAINING_SUBCOMMANDS = ("fit", "train", "finetune", "fine-tune")
-NEEDS_SECOND_YES = "needs_second_yes"
 
 
 class FromScript(Struct, frozen=True, kw_only=True):
@@ -52,31 +49,6 @@ class FromScript(Struct, frozen=True, kw_only=True):
             lines += textwrap.wrap(f"- {note}", 116, subsequent_indent="  ")
         text = "".join(f"# {line}\n" for line in lines) + f"\n{text}"
         return Imported(parse_preset(text), text, self.notes, "command")
-
-
-def script_words(ws: Workspace, words: Sequence[str]) -> list[str] | None:
-    """The words as a command, if they name a script, a module or an installed command.
-
-    One word may hold a whole command. A file other than a script is no command.
-    """
-    first = words[0]
-    if len(words) == 1 and not os.path.exists(ws.cwd / os.path.expanduser(first)):
-        try:
-            words = shlex.split(first) or words
-        except ValueError:
-            return None
-        first = words[0]
-    if first.endswith(".py") or first == "-m":
-        return list(words)
-    is_command = "/" not in first and not os.path.isfile(ws.cwd / first) and shutil.which(first)
-    is_python = os.path.basename(first).startswith("python") and len(words) > 1
-    return list(words) if is_command or is_python else None
-
-
-def is_known(ws: Workspace, words: Sequence[str]) -> bool:
-    """Whether `from_script` has the description already, and so would run nothing."""
-    commands = _commands(ws, _plain_preset(ws, words))
-    return _recall(DescriptionCache(ws.home), commands) is not None
 
 
 def from_script(
@@ -102,8 +74,18 @@ def from_script(
     else:
         _complete_command(data, commands, description)
         notes = script_preset.add_script(data, description)
+    _choose_backend(ws, data)
     preset = parse_preset(dump_preset(from_mapping(data)))
     return FromScript(preset=preset, description=description, notes=tuple(notes))
+
+
+def _choose_backend(ws: Workspace, data: dict[str, Any]) -> None:
+    """On a login node, the cluster: under the user's profile for it, if they have just one."""
+    if any(caution.code == "login-node" for caution in ws.backend("local").check([]).cautions):
+        profiles = [name for name, each in ws.config.profiles.items() if each["kind"] == "slurm"]
+        data["backend"] = profiles[0] if len(profiles) == 1 else "slurm"
+        if data.get("resources", {}).get("gpus") == "all":  # which only the local backend can count
+            data["resources"] = {**data["resources"], "gpus": 1}
 
 
 def _plain_preset(ws: Workspace, words: Sequence[str]) -> dict[str, Any]:

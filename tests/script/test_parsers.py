@@ -79,8 +79,8 @@ def test_what_is_wrong_with_a_whole_command(script, checked):
         grid={"bf16": [False, True]},
     )
     assert {field: code for field, (code, _) in told(found.refusals).items()} == {
-        "data": "missing-option",
-        "steps": "missing-option",
+        "params.data": "missing-option",
+        "params.steps": "missing-option",
         "params.size": "refused-value",
         "params.compile": "switch-stays-on",
         "grid.bf16": "refused-value",
@@ -202,7 +202,7 @@ def test_click(ws, script, checked):
         "params.lr": ("unknown-flag", "Did you mean learning_rate?"),
         "params.optimizer": ("refused-value", "Did you mean adam?"),
         "params.learning_rate": ("refused-value", ""),
-        "dataset": ("missing-option", "Give dataset a value."),
+        "params.dataset": ("missing-option", "Give dataset a value."),
     }
     script(CLICK.replace("def fit", "def distil"))
     with pytest.raises(InputError, match="Name one of distil, export"):
@@ -225,7 +225,7 @@ def test_jsonargparse(ws, script, checked):
     assert told(checked(params={"loss": "hubber", "lrr": 1}).refusals) == {
         "params.loss": ("refused-value", "Did you mean huber?"),
         "params.lrr": ("unknown-flag", "Did you mean lr?"),
-        "data": ("missing-option", "Give data a value."),
+        "params.data": ("missing-option", "Give data a value."),
     }
 
 

@@ -41,7 +41,9 @@ class Dropdown:
     ) -> Dropdown | None:
         *before, last = (item.strip() for item in (items(text) if many else [text]))
         part = os.path.expanduser(last).lower() if last.startswith("~/") else last.lower()
-        found = [o for o in suggestions if part in o.text.lower() and o.text not in before]
+        fresh = [o for o in suggestions if o.text not in before]
+        found = [o for o in fresh if part in o.text.lower()]
+        found += [o for o in fresh if part in o.keywords and part not in o.text.lower()]
         if not found or not text.strip() or any(suggestion.text == last for suggestion in found):
             return None
         return cls(sorted(found, key=lambda o: not o.text.lower().startswith(part)), many, False)

@@ -183,7 +183,7 @@ class FormView(Canvas):
         field, text, dropdown = row.field, self.entry.value, self.dropdown
         if dropdown:
             # A new name is often the start of a known one, so it is completed only on request.
-            if dropdown.steered or dropdown.picking or not field.adds:
+            if dropdown.steered or dropdown.picking or field.only_known or not field.adds:
                 self._put(dropdown.accept(text))
             self.action_close()
             self._finished(field, True)

@@ -12,6 +12,7 @@ from ftsweep.form.form import Form
 from ftsweep.form.labels import SWEEP, in_form_words, tab_of
 from ftsweep.form.rows import FieldRow, field_of
 from ftsweep.form.suggestions import availability
+from ftsweep.script.check import Checked
 from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.live_preview import LivePreview
 from ftsweep.tui.compose.trials import sentence
@@ -21,18 +22,29 @@ from ftsweep.tui.widgets.panel import tabs
 
 
 def notes(
-    form: Form, rows: Sequence[FieldRow], live: LivePreview, refusals: Sequence[Problem]
+    form: Form,
+    rows: Sequence[FieldRow],
+    live: LivePreview,
+    refusals: Sequence[Problem],
+    folder_key: str,
 ) -> tuple[dict[str, list[Span]], list[Span]]:
     """What goes under each field, and what goes above the trials."""
     beside: dict[str, list[Span]] = {}
     apart: list[Span] = []
     labels = {row.field.id: _place(row) for row in rows}
-    for problem in dict.fromkeys((*refusals, *live.errors)):
+    checked = live.quick.checked if live.quick else Checked()
+    refused = {(problem.field, problem.code) for problem in refusals}  # in the parser's own words
+    foreseen = [p for p in checked.refusals if (p.field, p.code) not in refused]
+    for problem in dict.fromkeys((*refusals, *live.errors, *foreseen)):
         if id := field_of(problem, form, rows):
             beside.setdefault(id, []).append((sentence(problem), "error"))
         text = f"{labels[id]}: {problem.message}" if id else str(problem)
         apart.append((in_form_words(text), "error"))
-    warnings = live.totals.warnings if live.totals else ()
+    warnings = [*checked.warnings, *(live.totals.warnings if live.totals else ())]
+    if live.quick and (fixed := live.quick.fixed_output) and folder_key:
+        offer = f"{folder_key} gives each trial its own folder"
+        apart.append((f"All trials write to {fixed.path or 'one place'}. {offer}.", "accent"))
+        warnings = [p for p in warnings if p.code not in ("shared-output", "unused-trial-dir")]
     for number, problem in enumerate(warnings, 1):
         which = f" {number} of {len(warnings)}" if len(warnings) > 1 else ""
         id = field_of(problem, form, rows)
@@ -73,7 +85,7 @@ def hint(screen: Screen[Any], view: FormView, has_suggestions: bool) -> list[Spa
     if dropdown := view.dropdown:
         if dropdown.picking:
             text = "space ticks several; enter chooses" if dropdown.many else "enter chooses"
-        elif view.row and view.row.field.adds:
+        elif view.row and view.row.field.adds and not view.row.field.only_known:
             text = "enter adds the name as typed; arrows choose from the list"
         else:
             text = "enter completes; tab keeps what you typed"
@@ -87,6 +99,8 @@ def hint(screen: Screen[Any], view: FormView, has_suggestions: bool) -> list[Spa
         return _tip(
             screen, "Combined with every other list.", "compose.pair", "pairs it with one instead."
         )
+    if row.field.id == "+key" and not row.field.only_known:
+        return _tip(screen, "Type a flag's name, then enter.", "compose.check", "asks the script.")
     if has_suggestions:
         tip = ("form.enter", "lists choices.")
     elif row.field.id in ("+variant", "run.setup"):

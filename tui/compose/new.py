@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -18,6 +19,9 @@ from ftsweep.form import starting_points
 from ftsweep.form.groups import Group, groups
 from ftsweep.form.open import Loaded, answer, load_file, load_text
 from ftsweep.form.starting_points import Candidate
+from ftsweep.service.from_script import FromScript
+from ftsweep.service.script_words import script_words
+from ftsweep.tui.compose import script_actions
 from ftsweep.tui.compose.screen import ComposeScreen
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Pane, paragraph, source_lines
 from ftsweep.tui.screen import BaseScreen
@@ -35,6 +39,8 @@ _QUESTIONS = {
 }
 _TRACE = "Let bash work out this script's commands?"
 _TRACE_DETAIL = "Its loops and arrays become lists. Nothing is trained, submitted or written."
+# With no flag to make a field of, so the script is asked for its own.
+_BARE_COMMAND = re.compile(r"(python[\d.]* )?(-m [\w.]+|\S+\.py)( \w+)?|trl \w+")
 _ORIGIN_TONES = {"script": "success", "command": "success", "unsaved": "accent", "bundled": "muted"}
 _COLUMNS: list[Column[Candidate]] = [
     Column("start from", lambda c: c.name, 100, "bold", squeeze=26, middle=True),
@@ -191,6 +197,9 @@ class NewScreen(BaseScreen):
         if chosen is starting_points.PASTE:
             self.action_paste()
             return
+        if chosen.path.endswith(".py"):
+            self._open_script([chosen.path])
+            return
         load = partial(load_file, self.ws, chosen.path)
 
         def ask(found: list[Group]) -> None:
@@ -210,19 +219,37 @@ class NewScreen(BaseScreen):
 
     def action_file(self, text: str = "") -> None:
         def named(path: str | None) -> None:
-            if path and path.strip():
-                load = partial(load_file, self.ws, path.strip())
-                self._load(load, again=partial(self.action_file, path))
+            if path and (name := path.strip()):
+                self._script_or(name, partial(load_file, self.ws, name), self.action_file)
 
-        question = "A preset, a script, or a W&B, Hydra, axolotl or Beaker file:"
+        question = "A preset, a script, a command such as trl sft, or another tool's sweep file:"
         self.app.push_screen(Prompt(question, text, "Open a file", "its path"), named)
 
     def action_paste(self, text: str = "") -> None:
         def pasted(text: str | None) -> None:
-            if text and text.strip():
+            if text and _BARE_COMMAND.fullmatch(text.strip()):
+                self._script_or(text.strip(), partial(load_text, text), self.action_paste)
+            elif text and text.strip():
                 self._load(partial(load_text, text), again=partial(self.action_paste, text))
 
         self.app.push_screen(PasteBox(text), pasted)
+
+    def _script_or(self, text: str, load: _Load, again: Callable[[str], None]) -> None:
+        """Open the script or the command that the text names, or else what `load` gives."""
+
+        def decided(words: list[str] | None) -> None:
+            if words:
+                self._open_script(words)
+            else:
+                self._load(load, again=partial(again, text))
+
+        self.load(partial(script_words, self.ws, [text]), decided)
+
+    def _open_script(self, words: Sequence[str]) -> None:
+        def made(script: FromScript) -> None:
+            self._show(ComposeScreen(script.preset, notes=script.notes))
+
+        script_actions.start_from(self.app, self.ws, words, made)
 
     def _load(
         self,

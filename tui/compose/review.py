@@ -83,7 +83,7 @@ class ReviewScreen(BaseScreen):
         self.title = f"Compose › {self.preview.name} › Review"
         self._trials: Sequence[Trial] = quick.head
         self._totals: Totals | None = None
-        self._problems: Sequence[Problem] = ()
+        self._problems: Sequence[Problem] = quick.checked.refusals
         shape = Column[Trial](
             "resources", lambda t: format_resources(t.resources), 5, "muted", key=" r"
         )

@@ -21,12 +21,13 @@ from ftsweep.form.form import Form
 from ftsweep.form.implied import Implied
 from ftsweep.form.labels import SWEEP, in_form_words, tab_of
 from ftsweep.form.open import open_form, regroup, with_profile
+from ftsweep.form.own_folder import with_own_folders
 from ftsweep.form.rows import FieldRow, field_of, rows, with_implied
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call, in_thread
-from ftsweep.tui.compose import hints, save_and_edit
+from ftsweep.tui.compose import hints, save_and_edit, script_actions
 from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.live_preview import LivePreview
 from ftsweep.tui.compose.preview_pane import PreviewPane
@@ -46,6 +47,8 @@ _AROUND_FIELDS = 7  # rows: the title, the tabs, a heading, two notes, the hint 
 
 def _first_to_fill(form: Form, shown: Sequence[FieldRow]) -> str:
     """The field that the cursor starts on: the command, unless the sweep has one or needs none."""
+    if empty := [row for row in shown if row.field.id in form.script.pinned and not row.text]:
+        return empty[0].field.id
     backend = form.backends.get(form.backend)
     settled = shown[0].text or (backend and backend.traits.sends_requests)
     return shown[1 if settled else 0].field.id
@@ -98,6 +101,21 @@ class ComposeScreen(BaseScreen):
             id="compose.pair",
         ),
         Binding(
+            "ctrl+l",
+            "check",
+            "Check",
+            tooltip="Ask the script's own parser, for its options and about these arguments",
+            id="compose.check",
+        ),
+        Binding(
+            "ctrl+y",
+            "own_folders",
+            "Own folders",
+            tooltip="Give each trial its own output folder",
+            show=False,
+            id="compose.own_folders",
+        ),
+        Binding(
             "f4",
             "editor",
             "Editor",
@@ -114,11 +132,13 @@ class ComposeScreen(BaseScreen):
         *,
         text: str = "",
         draft: Draft | None = None,
+        notes: Sequence[str] = (),
     ) -> None:
         """Open `preset`, or else `draft`. `text` is that of a preset that is on no disk."""
         super().__init__()
         self._start = partial(open_form, preset=preset, choices=choices, text=text)
         self._draft, self._imported = draft, bool(text)
+        self._notes = notes  # about how the preset was made
         self.form: Form | None = None
         self.view = FormView(self._edited, self._finished, self._show_hint, self._suggestions)
         self._hint, self._pane = Line(id="hint"), PreviewPane()
@@ -178,7 +198,7 @@ class ComposeScreen(BaseScreen):
     async def _open(self) -> None:
         ws, draft = self.ws, self._draft
         if draft is None:
-            form = await in_thread(partial(self._start, ws))
+            form = await in_thread(lambda: live_preview.with_script(ws, self._start(ws)))
             id = drafts.draft_id(ws, form.source)
             draft = await in_thread(partial(drafts.find, ws, id))
             self._draft_writer = DraftWriter(ws, id)
@@ -266,12 +286,16 @@ class ComposeScreen(BaseScreen):
         if not (form := self.form):
             return
         live = self.live
-        if live.quick and live.quick.implied != self._implied:
+        if live.quick and (live.quick.implied, live.quick.script) != (self._implied, form.script):
             self._implied = live.quick.implied
+            self.form = form = structs.replace(form, script=live.quick.script)
             self.view.show(with_implied(rows(form), self._implied))
-        beside, apart = hints.notes(form, self.view.rows, live, self._refusals)
+        folder_key = active_key(self, "compose.own_folders")
+        beside, apart = hints.notes(form, self.view.rows, live, self._refusals, folder_key)
+        apart += [(note, "muted") for note in self._notes]
         self.view.annotate(beside)
-        key = active_key(self, "compose.submit")
+        is_refused = live.quick and live.quick.checked.refusals
+        key = "" if is_refused else active_key(self, "compose.submit")
         self._pane.show(live.quick, live.totals, len(live.errors), apart, key)
         if live.quick:
             self._as_preset.show(source_lines(live.quick.text.splitlines()))
@@ -306,7 +330,26 @@ class ComposeScreen(BaseScreen):
         if action == "pair":
             row = self.view.row
             return bool(row and row.field.is_key and (row.swept or row.partners))
-        return self.form is not None or action not in ("go", "review", "save", "add", "editor")
+        if action == "own_folders":
+            return bool(self.form and self.live.quick and self.live.quick.fixed_output)
+        needs_form = action in ("go", "review", "save", "add", "editor", "check")
+        return self.form is not None or not needs_form
+
+    def action_check(self) -> None:
+        async def check() -> None:
+            form = await self._checked_form()
+            quick = await in_thread(partial(live_preview.quick_preview, self.ws, form))
+            refusals = await script_actions.check_now(self.app, self.ws, quick.preview)
+            self._show_form(form)
+            if refusals:
+                self._refuse(refusals)
+
+        self._run(check)
+
+    def action_own_folders(self) -> None:
+        if self.form and self.live.quick and (fixed := self.live.quick.fixed_output):
+            self._touched = True
+            self._show_form(*with_own_folders(self.form, fixed))
 
     def action_add(self) -> None:
         self.view.show(self.view.rows, "+key")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from collections.abc import Collection
 from functools import partial
 from typing import Literal
@@ -22,8 +23,10 @@ from ftsweep.service.spelling import Spelling, save_profile
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call
+from ftsweep.tui.compose.asking import probing_for
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Dialog, Prompt, Scroller, plain
+from ftsweep.wording.checks import describe_check
 from ftsweep.wording.previews import describe_proposal, submit_question
 from ftsweep.workspace import Workspace
 
@@ -53,6 +56,7 @@ class SubmitDialog(Dialog[SubmitResult]):
         self._proposal: Proposal | None = None
         self._text = Static(plain(f"Checking with {preview.backend}…"))
         self._progress = Line()
+        self._closed_event = threading.Event()  # which ends a script that is being asked
 
     def body(self) -> ComposeResult:
         with Scroller():
@@ -60,10 +64,16 @@ class SubmitDialog(Dialog[SubmitResult]):
         yield self._progress
 
     def on_mount(self) -> None:
+        probing = probing_for(self._text, self._closed_event)
+
         def check() -> tuple[Proposal, list[Problem]]:
-            return prepare(self._ws, self._preview, self._leave_out), self._preview.warnings()
+            proposal = prepare(self._ws, self._preview, self._leave_out, probing=probing)
+            return proposal, self._preview.warnings()
 
         call(self, check, lambda found: self._ask(*found), self._failed)
+
+    def on_unmount(self) -> None:
+        self._closed_event.set()
 
     def _failed(self, error: FtsweepError) -> None:
         self._finish(error.problems)
@@ -92,6 +102,8 @@ class SubmitDialog(Dialog[SubmitResult]):
         facts = in_form_words(describe_proposal(proposal))
         lines = [plain(question).stylize("bold"), plain(f"\n{facts}")]
         lines += [plain(policy).stylize("$text-muted") for policy in preview.policies()]
+        if proposal.checked and not proposal.checked.unchecked:
+            lines.append(plain(describe_check(proposal.checked)).stylize("$success"))
         cautions = [str(Problem(p.message, p.remedy)) for p in proposal.cautions]
         cautions += [p.message for p in warnings[:_MOST_WARNINGS]]
         if more := len(warnings[_MOST_WARNINGS:]):

@@ -1,4 +1,4 @@
-"""`ftsweep PRESET`: what runs when the first word is no command."""
+"""`ftsweep PRESET` and `ftsweep SCRIPT`: what runs when the first word is no command."""
 
 from __future__ import annotations
 
@@ -7,14 +7,28 @@ from typing import Any
 import click
 
 from ftsweep.cli import options
-from ftsweep.cli.launch import run_app
+from ftsweep.cli.launch import require_terminal, run_app
 from ftsweep.expansion.resolve import Choices
 from ftsweep.service.presets import load_preset
+from ftsweep.service.script_words import script_words
 from ftsweep.workspace import Workspace
 
 
-@click.command("compose")
+@click.command(
+    "compose", context_settings={"ignore_unknown_options": True, "allow_extra_args": True}
+)
 @options.preset
-def command(preset: str, **choices: Any) -> None:
-    """Open the app on a preset's form."""
-    run_app(preset=load_preset(Workspace.current(), preset), choices=Choices(**choices))
+@click.pass_context
+def command(context: click.Context, /, preset: str, **choices: Any) -> None:
+    """Open the app on a preset's form, or on one with the options of a script or a command."""
+    ws = Workspace.current()
+    if words := script_words(ws, [preset, *context.args]):
+        from ftsweep.cli.scripts import preset_from_script  # late: it brings the importers
+
+        require_terminal()
+        made = preset_from_script(ws, words, yes=False)
+        run_app(preset=made.preset, choices=Choices(**choices), notes=made.notes)
+    loaded = load_preset(ws, preset)
+    if context.args:
+        context.fail(f"Got unexpected extra argument ({context.args[0]})")
+    run_app(preset=loaded, choices=Choices(**choices))

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import click
 
+from ftsweep.cli.scripts import preset_from_script
 from ftsweep.service import import_preset
+from ftsweep.service.script_words import script_words
 from ftsweep.workspace import Workspace
 
 
@@ -20,6 +22,7 @@ from ftsweep.workspace import Workspace
 @click.option("--trials", type=click.IntRange(min=1), metavar="N", help="How many a search draws.")
 @click.option("-o", "--output", metavar="PRESET", help="A .yaml or .toml file. Default: stdout.")
 @click.option("--force", is_flag=True, help="Replace PRESET if it exists.")
+@click.option("-y", "--yes", is_flag=True, help="Run even a script that shows no sign of a parser.")
 def command(
     file: str | None,
     arguments: tuple[str, ...],
@@ -29,19 +32,26 @@ def command(
     trials: int | None,
     output: str | None,
     force: bool,
+    yes: bool,
 ) -> None:
     """Make a preset from a command, an sbatch script or another tool's sweep file.
 
     W&B, Hydra, axolotl and Beaker files are detected. FILE may be - for standard input.
+    A Python script, or a command such as `trl sft`, is run as far as its parser, for its options.
     """
-    if arguments and not trace:
+    ws = Workspace.current()
+    is_plain = not (trace or line or base or trials)
+    script = script_words(ws, [file, *arguments]) if file and is_plain else None
+    if arguments and not (trace or script):
         raise click.UsageError(
             f"Got {arguments[0]!r} after FILE. A script's arguments need --trace."
         )
     if trace and (base or trials or bool(file) == bool(line)):
         raise click.UsageError("With --trace, give a FILE or --command, and no other input.")
-    Workspace.current().config  # noqa: B018  reading it adds the names of secrets that it lists
-    if trace and file == "-":
+    ws.config  # noqa: B018  reading it adds the names of secrets that it lists
+    if script:
+        imported = preset_from_script(ws, script, yes).imported()
+    elif trace and file == "-":
         imported = import_preset.trace_bytes(sys.stdin.buffer.read(), arguments)
     elif trace and file:
         imported = import_preset.trace_file(file, arguments)
