@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +17,7 @@ from textual.signal import Signal
 from ftsweep.errors import BackendError, FtsweepError
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.sweep.states import State
+from ftsweep.tui import terminal_notice
 from ftsweep.tui.background import in_thread
 from ftsweep.wording import notices
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:  # the first screen is drawn before the service is imported
 
 _IN_VIEW, _OUT_OF_VIEW = 1.0, 5.0  # seconds between ticks
 _BETWEEN_NOTICES = 5.0  # so that a sweep that is failing does not bury the screen
+_BETWEEN_BELLS = 600.0  # for failures
 
 
 class _Snapshot(NamedTuple):
@@ -33,6 +36,7 @@ class _Snapshot(NamedTuple):
     counts: dict[State, int]  # without replaced trials
     failed: dict[tuple[str, int], TrialStatus]  # by trial id and attempt number
     done: bool
+    needs_user: bool
     settled: bool  # done, and every job has left its backend
 
 
@@ -45,6 +49,7 @@ class _Followed:
     wake: asyncio.Event = field(default_factory=asyncio.Event)
     unannounced: list[TrialStatus] = field(default_factory=list)  # failures for the next notice
     announced_at: float = 0
+    rung_at: float | None = None  # for failures
 
 
 def _snapshot(status: SweepStatus, old: _Snapshot | None) -> _Snapshot:
@@ -58,6 +63,7 @@ def _snapshot(status: SweepStatus, old: _Snapshot | None) -> _Snapshot:
         counts=status.without_replaced().counts,
         failed={(row.trial.id, row.attempt.number): row for row in failures},
         done=done,
+        needs_user=status.needs_user,
         settled=done and all(row.attempt.settled for row in rows),
     )
 
@@ -170,7 +176,20 @@ class Refresher:
         due = new.done or time.monotonic() - entry.announced_at > _BETWEEN_NOTICES
         if entry.unannounced and due:
             notify(notices.trials_failed(entry.unannounced), severity="error")
+            rested = entry.rung_at is None or time.monotonic() - entry.rung_at > _BETWEEN_BELLS
+            if rested and not (new.done or new.status.retries_due):
+                entry.rung_at = time.monotonic()
+                self._ring(entry, "failure", notices.trials_failed(entry.unannounced))
             entry.unannounced, entry.announced_at = [], time.monotonic()
         if old and new.done and not old.done:
             notify(notices.sweep_ended(new.counts))
+            self._ring(entry, "done", notices.sweep_ended(new.counts))
+        if old and new.needs_user and not old.needs_user:
+            self._ring(entry, "needs_you", notices.sweep_needs_you(new.counts))
         self.changed.publish(new.status)
+
+    def _ring(self, entry: _Followed, occasion: str, text: str) -> None:
+        """Tell the terminal too, unless the sweep's `notify.events` leaves this out."""
+        driver = self._app._driver  # Textual has no public way to write a control sequence
+        if driver and occasion in entry.session.occasions:
+            driver.write(terminal_notice.sequence(f"{entry.session.name}: {text}", os.environ))

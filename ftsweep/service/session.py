@@ -24,6 +24,7 @@ from ftsweep.results.timeline import Account, account
 from ftsweep.service import waiting
 from ftsweep.service.selection import Query, Selection, TrialPage, matching, to_cancel, to_resubmit
 from ftsweep.sweep.attempt import Attempt
+from ftsweep.sweep.notify import OCCASIONS, Occasion
 
 if TYPE_CHECKING:
     from ftsweep.language.preset import Preset
@@ -55,6 +56,12 @@ class Session:
         self._log_file = functools.lru_cache(_LOG_FILES)(_open_log)
 
     # How it stands
+
+    @property
+    def occasions(self) -> tuple[Occasion, ...]:
+        """What the user wants notices of."""
+        notify = self._sweep.notify
+        return notify.events if notify else OCCASIONS
 
     def status(self, logs: bool = True) -> SweepStatus:
         """How the sweep stands by its files. Without `logs`, metrics may be missing or old."""

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+FIGURES = ("peak_memory_gb", "cpu_percent", "gpu_percent", "gpu_memory_gb")
+
 
 class Usage(Struct, frozen=True, omit_defaults=True):
     """A figure is None where it is not known. Stored, so fields are only added."""
@@ -16,6 +18,10 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     gpu_percent: float | None = None  # the mean over time and over its GPUs
     gpu_memory_gb: float | None = None  # the peak of the fullest GPU
     gpu_idle_seconds: float | None = None  # how long the idlest GPU has now done nothing
+
+    def figures(self) -> dict[str, float | None]:
+        """Those that JSON and CSV have."""
+        return {name: getattr(self, name) for name in FIGURES}
 
 
 def combined(parts: Iterable[Usage | None]) -> Usage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from math import isfinite
@@ -70,6 +71,7 @@ def trial_json(
 ) -> dict[str, Any]:
     """One trial of `status --json`."""
     trial, attempt, summary = row.trial, row.attempt, row.summary
+    silent = row.silent_seconds(time.time())
     return {
         "id": trial.id,
         "name": trial.name,
@@ -95,6 +97,8 @@ def trial_json(
         "evidence": list(summary.evidence),
         "replaces": row.replaces,
         "replaced_by": row.replaced_by,
+        "silent_seconds": None if silent is None else round(silent, 1),
+        "usage": row.usage.figures(),
     }
 
 

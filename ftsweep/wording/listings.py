@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ftsweep.results.ranking import metric_name
 from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
 from ftsweep.sweep.states import CAUSES
+from ftsweep.wording.health import describe_health
 from ftsweep.wording.steps import step_text
 from ftsweep.wording.sweeps import tally
 
@@ -53,6 +54,7 @@ def _status_cells(row: TrialStatus, metrics: list[str]) -> list[str]:
         "diverged" if summary.diverged else "",
         "" if row.cause in (None, "error") else CAUSES.get(row.cause or "", ""),
         attempt.note,
+        describe_health(row, time.time()),
         summary.evidence[-1].strip()[:200] if row.cause and summary.evidence else "",
         f"on {attempt.node}" if row.state == "running" and attempt.node else "",
         "replaced" if row.replaced_by else "",

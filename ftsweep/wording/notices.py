@@ -44,6 +44,10 @@ def sweep_ended(counts: Mapping[State, int]) -> str:
     return f"The sweep has ended: {tally(counts)}"
 
 
+def sweep_needs_you(counts: Mapping[State, int]) -> str:
+    return f"The sweep needs you: {tally(counts)}"
+
+
 def sweep_forgotten(name: str) -> str:
     return f"Forgot {name}."
 

@@ -16,6 +16,7 @@ from ftsweep.results.ranking import Ranking, metric_names
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.results.timeline import MOMENTS, PHASES, Account, utc
 from ftsweep.service.export import Results, places
+from ftsweep.sweep.usage import FIGURES
 from ftsweep.wording.json_output import finite, results_json
 from ftsweep.wording.steps import step_text
 from ftsweep.wording.tables import Table, cell_text, csv_table, markdown_table
@@ -34,6 +35,7 @@ _FIXED = (
     *(f"{phase}_seconds" for phase in PHASES),
     *("replaces", "replaced_by", "dir", "best_checkpoint"),
     *("node", "gpu_model", "gpu_mismatch"),
+    *FIGURES,
 )
 
 
@@ -125,6 +127,7 @@ def _fixed_cells(row: TrialStatus, spent: Account, now: float) -> dict[str, Any]
         "replaces": row.replaces,
         "replaced_by": row.replaced_by,
         "dir": trial.dir,
+        **row.usage.figures(),
     }
 
 

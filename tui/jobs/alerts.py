@@ -9,6 +9,7 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.tui import formatting
 from ftsweep.tui.jobs.columns import cause
 from ftsweep.tui.jobs.listing import Listing
+from ftsweep.wording.health import worries
 from ftsweep.wording.notices import error_line
 
 
@@ -38,4 +39,6 @@ def alerts(
     if listing.stuck:
         note = listing.stuck[0].attempt.note
         found.append((f"{counted(len(listing.stuck), 'trial')} stuck: {note}", "warning"))
-    return found + [(notice, "warning") for notice in status.notices if notice not in said]
+    found += [(worry, "warning") for worry in worries(listing.running, now)]
+    found += [(notice, "warning") for notice in status.notices if notice not in said]
+    return found + [(saving, "muted") for saving in listing.savings]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ftsweep.conventions.metrics import TRAINING_LOSSES, is_training_loss
+from ftsweep.results import health
 from ftsweep.results.comparison import setting, swept_keys
 from ftsweep.results.ranking import Ranking, ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
@@ -20,6 +21,7 @@ from ftsweep.tui.results.labels import FEW_KEYS, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.table import Column
+from ftsweep.wording.health import gigabytes, percent
 from ftsweep.wording.steps import step_text
 
 
@@ -46,6 +48,8 @@ class Shape(NamedTuple):
     has_retries: bool
     has_notes: bool
     has_causes: bool  # some failure has a cause that says more than its state
+    has_usage: bool
+    has_gpu_usage: bool
 
 
 def shape(status: SweepStatus) -> Shape:
@@ -66,6 +70,8 @@ def shape(status: SweepStatus) -> Shape:
         has_notes=any(row.attempt.note for row in rows),
         has_retries=any(len(row.attempts) > 1 for row in rows),
         has_causes=any(row.cause not in (None, "error") for row in rows),
+        has_usage=any(row.usage.seconds for row in rows),
+        has_gpu_usage=any(r.usage.gpu_memory_gb is not None for r in rows if r.attempt.gpus),
     )
 
 
@@ -89,6 +95,12 @@ def _state(row: TrialStatus) -> list[Span]:
         spans.append((" held" if row.attempt.held_by_canary else " stuck", "warning"))
     elif row.replaced_by:
         spans.append((" replaced", "muted"))
+    elif quiet := health.silence(row, time.time()):
+        minutes = int(quiet.seconds // 60)
+        length = f"{minutes}m" if minutes < 100 else f"{minutes // 60}h"
+        spans.append((f" silent {length}", "warning" if quiet.unusual else "muted"))
+    elif health.idle_gpu_seconds(row):
+        spans.append((" idle GPU", "warning"))
     return spans
 
 
@@ -145,6 +157,19 @@ _ATTEMPT = SortableColumn(
     lambda row: row.attempt.number,
     descending=True,
 )
+
+
+def _usage(
+    title: str, figure: str, spell: Callable[[float | None], str], importance: int
+) -> SortableColumn:
+    def value(row: TrialStatus) -> float | None:
+        found: float | None = getattr(row.usage, figure)
+        return found
+
+    column: Column[TrialStatus] = Column(
+        title, lambda row: spell(value(row)), importance=importance, tone="muted", right=True
+    )
+    return SortableColumn(column, value, descending=True)
 
 
 def _label(row: TrialStatus) -> list[Span]:
@@ -233,6 +258,12 @@ def sortable_columns(
     if shape.loss and shape.loss != shape.ranking.name:
         found.append(_metric(Ranking(shape.loss), importance=80))
     found.append(_metric(shape.ranking, importance=92, shows_divergence=True))
+    if shape.has_gpu_usage:
+        found.append(_usage("GPU", "gpu_percent", percent, importance=55))
+        found.append(_usage("GPU mem", "gpu_memory_gb", gigabytes, importance=38))
+    if shape.has_usage:
+        found.append(_usage("CPU", "cpu_percent", percent, importance=34))
+        found.append(_usage("mem", "peak_memory_gb", gigabytes, importance=36))
     if shape.has_retries:
         found.append(_ATTEMPT)
     found.append(_text("job", lambda row: row.attempt.job_id or "", importance=20))

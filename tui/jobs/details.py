@@ -28,6 +28,7 @@ from ftsweep.tui.safe_text import literal
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.dialogs import Choose, Scroller, ShowText
+from ftsweep.wording.health import describe_health, describe_usage
 
 _Section = tuple[str, str, Mapping[str, str]]  # a heading, its tone, and labelled values
 
@@ -84,12 +85,14 @@ def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     diverged = "diverged" if summary.diverged else ""
     about = {
         "state": ", ".join(filter(None, (row.state, cause(row), diverged))),
+        "health": describe_health(row, time.time()),
         "error": "\n".join(summary.evidence),
         "id": trial.id,
         "replaces": names.get(row.replaces or "", ""),
         "replaced by": names.get(row.replaced_by or "", ""),
         "backend": row.attempt.backend,
         "resources": format_resources(trial.resources),
+        "used": describe_usage(row.usage),
         "folder": trial.dir,
         "command": shell_command(trial) if trial.argv else "",
     }

@@ -12,6 +12,7 @@ from ftsweep.service.selection import Query, matching
 from ftsweep.tui import formatting
 from ftsweep.tui.jobs import columns
 from ftsweep.tui.widgets.canvas import Span
+from ftsweep.wording.health import savings
 
 Sort = tuple[str, bool] | None  # a column's id, and whether descending
 
@@ -31,6 +32,8 @@ class Listing:
     total: int  # of rows, before the filter
     replaced: int  # trials, shown or not
     has_failures: bool  # diverged runs included
+    running: list[TrialStatus]
+    savings: list[str]  # requests that are far above what was used
 
 
 def arrange(whole: SweepStatus, text: str, sort: Sort, with_replaced: bool = False) -> Listing:
@@ -66,6 +69,8 @@ def arrange(whole: SweepStatus, text: str, sort: Sort, with_replaced: bool = Fal
         total=len(status.jobs),
         replaced=len(whole.rows) - len(mended.rows),
         has_failures=any(r.state in ("failed", "lost") or r.summary.diverged for r in jobs),
+        running=[row for row in jobs if row.state == "running"],
+        savings=savings(mended.rows),
     )
 
 

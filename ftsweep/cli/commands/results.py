@@ -13,6 +13,7 @@ from ftsweep.results.ranking import check_logged, ranking
 from ftsweep.service.selection import Query
 from ftsweep.service.sweeps import open_sweep
 from ftsweep.wording.basis import describe_basis, doubts
+from ftsweep.wording.health import savings
 from ftsweep.wording.results import render, table
 from ftsweep.workspace import Workspace
 
@@ -51,6 +52,6 @@ def command(
         click.echo(render(session.results(status, rows, by, format_), format_), nl=False)
     basis = basis_of(status, by)
     say(describe_basis(basis))
-    for doubt in doubts(basis):
+    for doubt in (*doubts(basis), *savings(status.rows)):
         say(f"note: {doubt}")
     session.save_metrics()

@@ -9,6 +9,7 @@ from ftsweep.cli.output import report_staleness, say, show_json, show_table
 from ftsweep.results.ranking import ranking
 from ftsweep.service.selection import Query
 from ftsweep.service.sweeps import open_sweep
+from ftsweep.wording.health import savings
 from ftsweep.wording.json_output import (
     trial_json,
 )
@@ -39,3 +40,5 @@ def command(sweep: str, trials: tuple[str, ...], where: str | None, as_json: boo
     else:
         show_table(*status_table(status, rows))
         say(f"{status.name}: {tally(status.counts)}.")
+        for saving in savings(status.rows):
+            say(f"note: {saving}")

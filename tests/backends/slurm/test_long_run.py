@@ -1,0 +1,64 @@
+"""The real Trainer through three allocations of a real Slurm, with no ftsweep command running."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from ftsweep.service.sweeps import open_sweep
+from tests.support import webhook as server
+from tests.support.waiting import until
+from tests.support.webhook import webhook  # noqa: F401
+
+pytestmark = [pytest.mark.slurm, pytest.mark.torch]
+
+SCRIPT = Path(server.__file__).with_name("paced_training.py")
+PRESET = {
+    "backend": "slurm",
+    "trial_name": "${{ course }}",
+    "run": {
+        "command": [sys.executable, str(SCRIPT)],
+        "resume": {"resume_from_checkpoint": "${{ attempt.checkpoint }}"},
+        "warning": {"before": "598s"},
+    },
+    "resources": {"time": "10m"},
+    "env": {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"},
+    "params": {
+        "output_dir": "${{ trial.dir }}",
+        "enable_jit_checkpoint": True,
+        "use_cpu": True,
+        "report_to": "none",
+        "learning_rate": 0.01,
+        "max_steps": 30,
+        "logging_steps": 1,
+        "save_total_limit": 1,
+    },
+    "variants": {"course": {"broken": {"pauses": [10, 20]}, "whole": {"pauses": [99]}}},
+    "policy": {"retry": {"cause": "timeout", "times": 5}},
+    "notify": {"webhook_env": server.VARIABLE},
+}
+
+
+def test_a_run_carries_on_by_itself_and_ends_as_an_unbroken_one(cluster, cli, ws, webhook):  # noqa: F811
+    Path("s.yaml").write_text(json.dumps(PRESET))
+    cli("submit", "s.yaml", "--yes")
+    until(lambda: webhook.notices, 600)
+    until(lambda: not cluster.jobs(ws.home, "State", states="PD,R,CG"))
+
+    session = open_sweep(ws, "s")
+    broken, whole = session.status().rows
+    assert [(a.state, a.cause, a.exit_code) for a in broken.attempts] == [
+        ("failed", "timeout", 0),
+        ("failed", "timeout", 0),
+        ("succeeded", None, 0),  # it was warned too, but reached its last step
+    ]
+    assert len({attempt.job_id for attempt in broken.attempts}) == 3
+    assert [attempt.state for attempt in whole.attempts] == ["succeeded"]
+    curve, reference = (session.curves(row)["loss"] for row in (broken, whole))
+    assert [step for step, _ in curve] == list(range(1, 31))
+    assert [loss for _, loss in curve] == pytest.approx([loss for _, loss in reference], rel=1e-3)
+    assert curve[-1][1] < curve[0][1]
+    assert broken.usage.peak_memory_gb > 0.1  # torch alone takes more
+    (notice,) = webhook.notices
+    assert (notice["event"], notice["counts"]) == ("done", {"succeeded": 2})
