@@ -79,6 +79,8 @@ class PresetBuilder:
         self.command: list[str] = []  # the words of `run.command`
         self.variables: set[str] = set()  # the names taken in `vars`
         self.used_trial_count = False  # whether --trials had a use
+        self.tasks = 1  # that the job asks for on each node
+        self.binds_gpus = False  # each task sees only its own
         self._data: dict[str, Any] = {}
         self._incomplete: set[str] = set()  # the notes that tracing could make needless
         self._subjects: dict[str, str] = {}  # for each note, the text that it holds for

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ftsweep.importers.builder import PresetBuilder, literal
+from ftsweep.importers.srun_tasks import merged_note
 from ftsweep.language.detect_format import SBATCH_DIRECTIVE
 
 _SHORT = {
@@ -133,10 +134,8 @@ def _resources(builder: PresetBuilder, options: dict[str, Any]) -> None:
     )
     tasks = tasks or math.ceil(total / nodes) or 1
     if tasks > 1:
-        builder.note(
-            f"{tasks} tasks per node became one task with all their CPUs and GPUs. "
-            "If the script expects srun to start each process, set run.launcher."
-        )
+        builder.note(merged_note(tasks))
+    builder.tasks, builder.binds_gpus = tasks, "gpus-per-task" in options
     gpus = _gpus(builder, options, nodes, tasks)
     cpus = _count(builder, options, "cpus-per-task") * tasks
     if gpus and "cpus-per-gpu" in options:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ftsweep.importers.builder import PresetBuilder, literal, number
 from ftsweep.importers.sbatch import apply_options
+from ftsweep.importers.srun_tasks import use_srun
 
 _SBATCH = (
     *("nodes", "cpus_per_task", "gpus_per_node", "partition", "qos", "account", "constraint"),
@@ -39,6 +40,8 @@ def read_launcher(builder: PresetBuilder, name: str, given: dict[str, Any]) -> N
     apply_options(builder, options)
     if "local" in name:
         builder.put("backend", {"kind": "local"})
+    else:
+        use_srun(builder)  # as submitit does
     if limit := settings.pop("array_parallelism", None):
         builder.put("policy", "max_parallel", builder.get("policy", "max_parallel") or limit)
     if times := settings.pop("max_num_timeout", None):

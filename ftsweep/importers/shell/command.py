@@ -28,7 +28,7 @@ def read_command(builder: PresetBuilder, words: list[str], arguments: bool = Tru
     words = read_launcher(builder, _unwrap(builder, words))
     if not words:
         builder.fail("the command names nothing to run", "Expected one such as `python train.py`.")
-    if builder.get("run", "launcher"):
+    if builder.get("run", "launcher") not in (None, "srun"):
         cut = 2 if words[0] == "-m" or PYTHON.fullmatch(words[0]) else 1
         start, rest = words[:cut], words[cut:]
     else:

@@ -8,6 +8,7 @@ import re
 from ftsweep.expansion.launchers import MODULES
 from ftsweep.importers.builder import PresetBuilder, as_command, literal
 from ftsweep.importers.sbatch import apply_options, read_options
+from ftsweep.importers.srun_tasks import use_srun
 
 PYTHON = re.compile(r"(.*/)?python[\d.]*")
 _BY_MODULE = {module: launcher for launcher, module in MODULES.items()}
@@ -119,12 +120,17 @@ def read_srun(builder: PresetBuilder, words: list[str]) -> list[str]:
     """
     options, rest = _options(words)
     typed = [word for _, _, option in options for word in option]
+    has_launcher = any(_recognise(rest[at:])[0] for at in range(len(rest)))
     if builder.get("backend", "kind") == "slurm":
-        builder.drop(" ".join(["srun", *typed]), "ftsweep starts the command once on each node")
+        if has_launcher or not use_srun(builder, [option for _, _, option in options]):
+            reason = "ftsweep starts the command once on each node"
+            builder.drop(" ".join(["srun", *typed]), reason)
         return rest
     asked = read_options(builder, typed, 0)
     for name in ("pty", "label", "unbuffered", "mpi", "kill-on-bad-exit", "cpu-bind"):
         if asked.pop(name, None):
             builder.drop(f"srun --{name}", "a trial is a batch job")
     apply_options(builder, asked)
+    if not has_launcher:
+        use_srun(builder)
     return rest
