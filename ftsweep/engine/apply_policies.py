@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from ftsweep import debug
 from ftsweep.backends.contract import Check
+from ftsweep.engine.evaluations.start import start_due, stop_orphans
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.policy import progress
 from ftsweep.engine.policy.decide import Actions
 from ftsweep.engine.policy.tpe import ask, recorded_draws, search_key
 from ftsweep.engine.revisions import Revisions, grid_of
 from ftsweep.errors import BackendError, InputError
+from ftsweep.results.evaluations import nest
 from ftsweep.results.ranking import main_ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.store import decisions as d
@@ -39,6 +41,9 @@ def apply_policies(sweep: OpenSweep) -> bool:
             *_withdrawals(sweep, actions),
             *_unless_import_fails(sweep, "A retry", _retries(sweep, actions)),
         ]
+        # Each of these needs the state that the decisions before it leave.
+        changes = changes or [*stop_orphans(sweep)]
+        changes = changes or _unless_import_fails(sweep, "An evaluation", start_due(sweep))
         return changes or _unless_import_fails(sweep, "The search", _draws(sweep, actions))
 
     acted = False
@@ -191,16 +196,21 @@ def _scores(sweep: OpenSweep) -> dict[int, float | None]:
     """For each draw whose trials have all ended, their mean; lower is better."""
     recipe, ledger = sweep.recipe, sweep.ledger
     assert recipe.search is not None
-    by = main_ranking(recipe.metric, sweep.rows.values())
+    trials = nest(sweep.rows.values(), recipe)
+    by = main_ranking(recipe.metric, trials)
+    is_evaluated = recipe.evaluation_of(by.name) is not None
     space = search_key(recipe.search)
     ours = {key for key, r in ledger.recipes.items() if r.search and search_key(r.search) == space}
     by_draw: dict[int, list[TrialStatus]] = {}
-    for trial, row in sweep.rows.items():
-        searched = ledger.newest(trial).origin.recipe in ours and not row.replaced_by
+    for row in trials:
+        searched = ledger.newest(row.trial.id).origin.recipe in ours and not row.replaced_by
         if searched and row.trial.point.draw is not None:
             by_draw.setdefault(row.trial.point.draw, []).append(row)
     scores: dict[int, float | None] = {}
     for draw, rows in by_draw.items():
+        jobs = (job for row in rows for job in (row, *row.evaluations))
+        if is_evaluated and not all(job.attempt.settled for job in jobs):
+            continue
         if all(row.state in ENDED for row in rows):
             ended = (by.score(row) for row in rows if row.state in ("succeeded", "stopped"))
             values = [value for value in ended if value is not None]

@@ -72,7 +72,8 @@ def approve(sweep: OpenSweep, submission: Submission) -> list[str]:
             raise InputError(name_clash(sweep.name, ledger.opened.workdir))
         entries[:] = _entries(sweep, trials, recipe.policy.canary)
         unchanged = ledger.current and sweep.recipe == recipe and not ledger.halted
-        if not entries and unchanged and not draws_left(ledger, recipe):
+        resumes = draws_left(ledger, recipe) or ledger.unevaluated
+        if not entries and unchanged and not resumes:
             return []
         origins = Origins(ledger, shell)
         origin = origins.of(recipe, code())

@@ -26,6 +26,8 @@ def main(home: str, config: str, name: str, kind: str, owner: str) -> None:
         while True:
             try:
                 status = tick(sweep, logs=False)
+                if sweep.evaluations_due:  # their trial ended after that tick had acted
+                    status = tick(sweep, logs=False)
                 batches = own_batches(sweep, kind)
                 # A policy that could not be recorded, on a full disk say, is still to come.
                 if batches or not sweep.notices.get("store") or status.done:

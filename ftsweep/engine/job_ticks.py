@@ -63,6 +63,7 @@ def _has_work(sweep: OpenSweep) -> bool:
     return bool(
         follow_ups
         or sweep.recipe.policy.max_gpu_hours
+        or sweep.recipe.evaluations
         or sweep.notify
         or pending.holds
         or pending.draws_left

@@ -6,6 +6,7 @@ import time
 
 from msgspec.structs import replace
 
+from ftsweep.engine.evaluations.due import Due, count_to_come, find_due, top_notice
 from ftsweep.engine.policy.decide import Actions, decide
 from ftsweep.engine.policy.observe import needs_logs, observe
 from ftsweep.engine.policy.pending import Pending, find_pending
@@ -17,6 +18,7 @@ from ftsweep.engine.status import describe_sweep
 from ftsweep.errors import InputError, Problem, did_you_mean
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.stdout.patterns import slow_notice
+from ftsweep.results.evaluations import missing_scores
 from ftsweep.results.ranking import absence
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.store.folder import sweep_names
@@ -36,6 +38,7 @@ class OpenSweep(SweepState):
     def __init__(self, ws: Workspace, name: str) -> None:
         super().__init__(ws, name)
         self.pending = Pending()  # as of the last `observe`
+        self.evaluations_due: list[Due] = []  # likewise
         self.notices: dict[str, str] = {}  # by subject; ticks set them
         self.ticked: float | None = self.folder.read_cache("ticked.json", float)
         self.background_for: str | None = None  # in a background process, its owner
@@ -51,7 +54,7 @@ class OpenSweep(SweepState):
 
     @property
     def rows(self) -> dict[str, TrialStatus]:
-        """By trial id, as of the last `observe`, and without their holds."""
+        """Trials and evaluations side by side, by id, as of the last `observe`, without holds."""
         return self._rows.by_trial
 
     @property
@@ -84,6 +87,7 @@ class OpenSweep(SweepState):
             if self._situation is None or stale:
                 self._situation, self._situation_basis = observe(self, self.rows), basis
                 self.pending = find_pending(self._situation)
+                self.evaluations_due = find_due(self, self.rows, self._situation, self.pending)
             return self._situation
 
     def actions(self) -> Actions:
@@ -91,7 +95,7 @@ class OpenSweep(SweepState):
         with self.lock:
             situation = self.observe()
             if self._actions is None or self._actions[0] is not situation:
-                metric, cache = self.recipe.metric, self.metric_cache
+                metric, cache = self.recipe.training_metric(), self.metric_cache
                 scored = self._rung_scores.added_to(situation, metric, self.rows, cache)
                 self._actions = situation, decide(scored, self.pending)
             return self._actions[1]
@@ -104,7 +108,9 @@ class OpenSweep(SweepState):
             situation = self.observe(logs)
             if self._status is None or self._status[0] is not situation:
                 shown = self._status[1].rows if self._status else ()
-                self._status = situation, describe_sweep(self, self.rows, self.pending, shown)
+                status = describe_sweep(self, self.rows, self.pending, shown)
+                to_come = count_to_come(self, self.rows, self.evaluations_due)
+                self._status = situation, replace(status, evaluations_due=to_come)
                 self._update_notices(self._status[1])
             polls = list(self.polls.values()) if self.open else []
             damaged = sorted(self.job_records.damaged)
@@ -127,7 +133,10 @@ class OpenSweep(SweepState):
         self.notices["search"] = f"{draws} left, but {SPENT}" if status.draws_held else ""
         summaries = (row.summary for row in status.rows)
         self.notices["patterns"] = slow_notice(status.metric.patterns, summaries)
-        self.notices["metric"] = absence(status.metric, status.rows if self._rows.all_read else ())
+        recipe, read = self.recipe, status.rows if self._rows.all_read else ()
+        self.notices["metric"] = absence(recipe.training_metric(), read)
+        self.notices["scores"] = missing_scores(recipe, read)
+        self.notices["top"] = top_notice(recipe, read)
 
 
 def find_sweep(ws: Workspace, name: str) -> OpenSweep | None:

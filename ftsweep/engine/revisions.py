@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
 
 if TYPE_CHECKING:
+    from ftsweep.engine.evaluations.jobs import EvaluationJobs
     from ftsweep.expansion.grid import Grid
 
 
@@ -39,8 +41,16 @@ class Revisions:
         self._links: list[d.Replaced] = []
         self._grids: dict[str, Grid] = {}
 
+    @cached_property
+    def _evaluations(self) -> EvaluationJobs:
+        from ftsweep.engine.evaluations.jobs import EvaluationJobs  # late, as for a grid
+
+        return EvaluationJobs(self.sweep)
+
     def revise(self, record: AttemptRecord, changes: Sequence[str]) -> Trial:
         """The record's trial with these K=V changes. Raises InputError if one cannot be made."""
+        if record.trial.parent:  # even with no change, it gets the newest preset's resources
+            return self._evaluations.revise(record, changes)
         if not changes:
             return record.trial
         key = record.origin.recipe

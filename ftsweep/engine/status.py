@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ftsweep.engine.policy.pending import Hold, Pending
 from ftsweep.engine.state import SweepState
+from ftsweep.results.evaluations import nest
 from ftsweep.results.status import Event, SweepStatus, TrialStatus
 from ftsweep.results.unattended import Unattended
 from ftsweep.store.decisions import Key
@@ -33,7 +34,7 @@ def describe_sweep(
         backend=recipe.backend,
         metric=recipe.metric,
         policy=recipe.policy,
-        rows=tuple(shown.values()),
+        rows=tuple(nest(shown.values(), recipe, before)),
         history=tuple(Event(*line) for line in sweep.ledger.history),
         description=recipe.description,
         note=sweep.ledger.notes.get("", ""),
@@ -84,6 +85,11 @@ def _unattended(sweep: SweepState, pending: Pending) -> Unattended | None:
         early_stopping=early_stopping,
         budget=bool(policy.max_gpu_hours),
         search=bool(pending.draws_left),
+        evaluations=bool(sweep.recipe.evaluations) and _is_training(sweep),
         notices=bool(sweep.recipe.notify or sweep.ws.config.notify) and not jobs_tick,
     )
     return None if work == Unattended() else work
+
+
+def _is_training(sweep: SweepState) -> bool:
+    return any(record.trial.parent is None for record in sweep.open.values())

@@ -9,6 +9,7 @@ from math import isfinite, nan
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.curves import Point
 from ftsweep.metrics.source import is_here
+from ftsweep.results.evaluations import scored_checkpoint
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.runner.checkpoints import complete
@@ -23,9 +24,17 @@ def checkpoints(row: TrialStatus) -> list[str]:
     return complete(trial.dir, trial.checkpoints) if is_here(trial, row.attempt) else []
 
 
+def step_of(path: str) -> int | None:
+    """The step that a checkpoint's name gives, if it gives one."""
+    found = _STEP_IN_NAME.search(os.path.basename(path))
+    return int(found[1]) if found else None
+
+
 def best_checkpoint(metric_cache: MetricCache, row: TrialStatus, by: Ranking) -> str | None:
     """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
     paths = checkpoints(row)
+    if evaluated := scored_checkpoint(row, by, paths):
+        return evaluated
     diverged = row.summary.diverged
     newest = paths[-1] if paths and not diverged else None
     if not paths or paths == [newest]:

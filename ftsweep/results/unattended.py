@@ -15,3 +15,4 @@ class Unattended(Struct, frozen=True, kw_only=True):
     budget: bool = False
     search: bool = False
     notices: bool = False
+    evaluations: bool = False  # of trials that have yet to finish

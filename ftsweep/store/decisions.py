@@ -162,6 +162,12 @@ class Declined(_Format1Change, frozen=True, tag="declined"):
     members: tuple[Key, ...]
 
 
+class Unevaluated(_Change, frozen=True, tag="unevaluated"):
+    """The user cancelled, so these attempts get no new evaluation until the next submission."""
+
+    members: tuple[Key, ...]
+
+
 class Noted(_Format1Change, frozen=True, tag="noted"):
     """A line of the sweep's history. It may set a user's note, which an older ftsweep can skip."""
 
@@ -205,6 +211,7 @@ Change = (
     | Released
     | Halted
     | Declined
+    | Unevaluated
     | Noted
     | Completed
     | Announced

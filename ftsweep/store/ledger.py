@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ftsweep.store import decisions as d
+from ftsweep.sweep.evaluation import Parent
 from ftsweep.sweep.recipe import Draw, Recipe
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.trial import Trial
@@ -81,6 +82,8 @@ class Ledger:
         self.replaces: dict[str, str] = {}
         self.draws: dict[str, list[Draw]] = {}
         self.halted = False
+        self.evaluations: dict[str, dict[str, Parent]] = {}  # by their trial's id, then their own
+        self.unevaluated: set[d.Key] = set()
         self.history: list[tuple[float, str]] = []
         self.notes: dict[str, str] = {}  # the user's, by trial id; the sweep's is under ""
         self.announced: set[tuple[str, str]] = set()  # (channel, subject)
@@ -92,7 +95,7 @@ class Ledger:
         return self._trials[key[0]][key[1] - 1]
 
     def trial_ids(self) -> KeysView[str]:
-        """The ids of all trials, in the order of approval."""
+        """The ids of all trials and evaluations, in the order of approval."""
         return self._trials.keys()
 
     def attempts(self, trial_id: str) -> Sequence[AttemptRecord]:
@@ -110,8 +113,9 @@ class Ledger:
         return self.newest(trial_id).trial
 
     def trials(self) -> dict[str, Trial]:
-        """Every trial, by id. It needs every body, so ask for less where that will do."""
-        return {trial_id: attempts[-1].trial for trial_id, attempts in self._trials.items()}
+        """Every trial by id, and no evaluation. It needs every body, so ask for less if you can."""
+        newest = (attempts[-1] for attempts in self._trials.values())
+        return {record.entry.id: record.trial for record in newest if not record.trial.parent}
 
     def has_noted(self, text: str) -> bool:
         return any(line == text for _, line in self.history)
@@ -137,6 +141,9 @@ class Ledger:
                 self.codes.update(change.codes)
             case d.Configured():
                 self.current, self.halted = change.origin, False
+                self.unevaluated.clear()
+            case d.Unevaluated():
+                self.unevaluated.update(change.members)
             case d.Halted():
                 self.halted = True
             case d.Approved():
@@ -191,7 +198,8 @@ class Ledger:
                 assert_never(change)
 
     def _approve(self, change: d.Approved, time: float) -> None:
-        if change.entries and self.current and change.origin.recipe == self.current.recipe:
+        trains = any(not (entry.trial or self.trial(entry.id)).parent for entry in change.entries)
+        if trains and self.current and change.origin.recipe == self.current.recipe:
             self.newest_recipe = change.origin.recipe
         for entry in change.entries:
             attempts = self._trials.setdefault(entry.id, [])
@@ -200,6 +208,8 @@ class Ledger:
             )
             self.touched.add(entry.id)
             self.replaced_by.pop(entry.id, None)
+            if entry.trial and (parent := entry.trial.parent):
+                self.evaluations.setdefault(parent.trial, {})[entry.id] = parent
             if entry.gated:
                 self.gated[entry.id] = change.entries[0].id
 

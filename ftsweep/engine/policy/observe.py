@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
+from ftsweep.engine.evaluations.due import retry_rules
 from ftsweep.engine.policy.situation import Canary, OpenAttempt, Situation
 from ftsweep.engine.policy.tpe import draws_left
 from ftsweep.engine.state import SweepState
@@ -20,7 +21,13 @@ def needs_logs(sweep: SweepState) -> bool:
     retries = any(other.policy.retry for other in ledger.recipes.values())
     stops = recipe.policy.stop_diverged or recipe.policy.halving is not None
     warned = any(_ended_well_when_warned(sweep, ledger.newest(trial)) for trial in sweep.failed)
-    return retries or stops or warned or bool(ledger.gated) or draws_left(ledger, recipe) > 0
+    return (
+        retries
+        or stops
+        or warned
+        or bool(ledger.gated or recipe.evaluations)
+        or draws_left(ledger, recipe) > 0
+    )
 
 
 def _ended_well_when_warned(sweep: SweepState, record: AttemptRecord) -> bool:
@@ -90,6 +97,8 @@ def _open_attempt(
     # Until it logs, its figures are the last attempt's. At the end, a stop would save nothing.
     judged = row.summary.step is not None and (row.summary.progress or 0) < 1
     judged = judged and (entry.number == 1 or row.summary.finite_loss)
+    rules = ledger.recipes[record.origin.recipe].policy.retry if retriable else ()
+    is_evaluation = record.trial.parent is not None
     return OpenAttempt(
         key=record.key,
         state=now.state,
@@ -101,13 +110,13 @@ def _open_attempt(
         obstacle="" if record.call else sweep.obstacles.get(record.origin.shell, ""),
         blocked=any((entry.id, number) in sweep.open for number in range(1, entry.number)),
         gate=canaries.get(ledger.gated.get(entry.id, "")),
-        spared=entry.spared,
+        spared=entry.spared or is_evaluation,
         diverged=row.summary.diverged,
         judged=judged,
         cause=row.cause,
         completed=newest and _ended_well_when_warned(sweep, record) and _is_at_last_step(row),
         unexplained=record.key in sweep.unfetched and time.time() < record.left + patience,
         outdated=record.origin.recipe != ledger.newest_recipe,
-        rules=ledger.recipes[record.origin.recipe].policy.retry if retriable else (),
+        rules=retry_rules(rules, row.cause) if is_evaluation else rules,
         retried=entry.retried,
     )

@@ -35,13 +35,16 @@ class RungScores:
         halving = situation.policy.halving
         if halving is None:
             return situation
-        by = main_ranking(metric, rows.values())
-        scores = {trial: self._scores(row, cache, by, halving) for trial, row in rows.items()}
+        trials = {trial: row for trial, row in rows.items() if row.trial.parent is None}
+        by = main_ranking(metric, trials.values())
+        scores = {trial: self._scores(row, cache, by, halving) for trial, row in trials.items()}
         depth = max(map(len, scores.values()), default=0)
         return replace(
             situation,
             attempts=[
-                replace(attempt, scores=scores[attempt.key[0]]) if attempt.judged else attempt
+                replace(attempt, scores=scores.get(attempt.key[0], ()))
+                if attempt.judged
+                else attempt
                 for attempt in situation.attempts
             ],
             rungs=[[s[rung] for s in scores.values() if len(s) > rung] for rung in range(depth)],

@@ -1,0 +1,53 @@
+"""Builds the evaluations of a sweep's trials, whichever submission each trial came from."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.tpe import recorded_draws
+from ftsweep.expansion.evaluations import EvaluationBuilder
+from ftsweep.expansion.grid import Grid
+from ftsweep.store.ledger import AttemptRecord
+from ftsweep.sweep.recipe import Recipe
+from ftsweep.sweep.trial import Trial
+
+
+class EvaluationJobs:
+    """Keeps the grids that it expands, so make one for each decision."""
+
+    def __init__(self, sweep: OpenSweep) -> None:
+        self._sweep = sweep
+        self.grid = functools.cache(self._grid)
+        self.builder = functools.cache(lambda key: EvaluationBuilder(self.grid(key)))
+        self._trials = functools.cache(lambda key: {trial.id: trial for trial in self.grid(key)})
+
+    def _grid(self, key: str) -> Grid:
+        sweep, ledger = self._sweep, self._sweep.ledger
+        recipe = ledger.recipes[key]
+        traits, draws = sweep.protocol(recipe.kind).backend.traits, recorded_draws(ledger, recipe)
+        return Grid(recipe, traits, sweep.opened.created, ledger.trials(), draws)
+
+    def locate(self, record: AttemptRecord, key: str) -> tuple[str, Trial]:
+        """A trial as the recipe `key` has it, or else as its own had it, with the recipe's key."""
+        sweep, trial = self._sweep, record.trial
+        kinds = {record.kind, sweep.ledger.recipes[key].kind}
+        same_files = len(kinds) == 1 or all(sweep.protocol(kind).shares_files for kind in kinds)
+        if record.origin.recipe != key and same_files and trial.id in self._trials(key):
+            return key, self._trials(key)[trial.id]
+        return record.origin.recipe, trial
+
+    def revise(self, record: AttemptRecord, changes: Sequence[str]) -> Trial:
+        """An evaluation with these K=V changes. Raises InputError."""
+        ledger, parent = self._sweep.ledger, record.trial.parent
+        assert parent is not None
+
+        def defines(recipe: Recipe) -> bool:
+            return any(each.definition == parent.definition for each in recipe.evaluations)
+
+        defining = next(k for k, recipe in reversed(ledger.recipes.items()) if defines(recipe))
+        key, trial = self.locate(
+            ledger.record((parent.trial, parent.attempt)), record.origin.recipe
+        )
+        return self.builder(defining).revise(self.grid(key), trial, record.trial, changes)
