@@ -12,7 +12,7 @@ import select
 import signal
 import sys
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -82,6 +82,7 @@ class SweepApp(OrderedKeys):
         self.start = start or Start()
         self.refresher = Refresher(self)
         self.requests = 0
+        self.sweep_names: Sequence[str] = ()
         self.animation_level = "none"
         self._quit_question: Screen[Any] | None = None
         for ours in theme.THEMES:
@@ -108,7 +109,7 @@ class SweepApp(OrderedKeys):
         return [*super().get_line_filters(), self._printable]
 
     def get_default_screen(self) -> Screen[None]:
-        from ftsweep.tui.sweeps import SweepsScreen
+        from ftsweep.tui.home.screen import SweepsScreen
 
         return SweepsScreen()
 
@@ -153,13 +154,20 @@ class SweepApp(OrderedKeys):
 
         self.push_screen(ComposeScreen(preset, choices or Choices(), notes=notes))
 
-    def open_sweep(self, name: str) -> None:
+    def open_sweep(self, name: str, show: Callable[[Session], object] | None = None) -> None:
         def load() -> Session:
             from ftsweep.service.sweeps import open_sweep
 
             return self.refresher.session(name) or open_sweep(self.ws, name)
 
-        call(self, load, self.show_jobs, group="open", finally_=self.hold_keys())
+        def loaded(session: Session) -> None:
+            if show:
+                self.refresher.in_view = name
+                show(self.refresher.follow(session))
+            else:
+                self.show_jobs(session)
+
+        call(self, load, loaded, group="open", finally_=self.hold_keys())
 
     def show_sweeps(self) -> None:
         while len(self.screen_stack) > 1:
@@ -211,6 +219,9 @@ class SweepApp(OrderedKeys):
             if not (binding.id or "").startswith(("list.", "app.palette", "app.force_quit")):
                 run = partial(self.run_action, binding.action, node)
                 yield SystemCommand(binding.tooltip or binding.description, " ".join(names), run)
+        for name in self.sweep_names:
+            title = safe_text.literal(f"Open the sweep {name}")
+            yield SystemCommand(title, "its jobs", partial(self.open_sweep, name), discover=False)
         yield SystemCommand("Change the theme", "dark, light and others", self.action_change_theme)
 
     async def _wait_for_requests(self) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -34,6 +34,7 @@ class Shell(HasTones, Protocol):
     ws: Workspace
     start: Start
     refresher: Refresher
+    sweep_names: Sequence[str]  # for the palette, as the sweep list last read them
     requests: int  # how many of the user's actions are under way; quitting waits for them
 
     @property
@@ -52,8 +53,8 @@ class Shell(HasTones, Protocol):
     def show_compose(self, preset: Preset | None = None, choices: Choices | None = None) -> None:
         """Show a preset's form, or an empty one."""
 
-    def open_sweep(self, name: str) -> None:
-        """Read a sweep in a thread, and then show its jobs."""
+    def open_sweep(self, name: str, show: Callable[[Session], object] | None = None) -> None:
+        """Read a sweep in a thread, and then `show` it, by default as its jobs."""
 
     def show_jobs(self, session: Session) -> None:
         """Show a sweep's jobs, with only the sweep list beneath."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results.briefing import Briefing
 from ftsweep.results.unattended import Unattended
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric, Policy
@@ -189,3 +190,10 @@ class SweepSummary(Struct, frozen=True, kw_only=True):
     description: str = ""
     note: str = ""
     evaluation_counts: dict[State, int] = {}
+    briefing: Briefing | None = None  # None if it is damaged
+    size_bytes: int | None = None  # on the disk, when that was last measured
+
+    @property
+    def finished(self) -> bool:
+        """Whether every job has ended, and no policy will add another."""
+        return self.briefing.done if self.briefing else ENDED.issuperset(self.counts)

@@ -8,7 +8,6 @@ from ftsweep import debug
 from ftsweep.engine.turns import Turns
 from ftsweep.results.status import SweepSummary
 from ftsweep.store.folder import Folder
-from ftsweep.sweep.states import ENDED
 from ftsweep.workspace import Workspace
 
 _LOOKS_PER_SECOND = 3.5
@@ -44,8 +43,7 @@ class FinishedSweeps:
 
     def remember(self, summary: SweepSummary, decisions: int) -> None:
         """`decisions` must have been counted before the summary was made."""
-        states = (*summary.counts, *summary.evaluation_counts)
-        if decisions and all(state in ENDED for state in states):
+        if decisions and summary.finished and summary.briefing and summary.briefing.logs_read:
             self._known[summary.name] = decisions, summary
 
 

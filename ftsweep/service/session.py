@@ -77,16 +77,9 @@ class Session:
 
     def summary(self) -> SweepSummary:
         """The sweep's line in the list of sweeps."""
-        status = self.status(logs=False)
-        return SweepSummary(
-            name=status.name,
-            created=status.created,
-            workdir=status.workdir,
-            backend=status.backend,
-            counts=status.counts,
-            description=status.description,
-            note=status.note,
-        )
+        from ftsweep.results.summarise import summarise
+
+        return summarise(self.status())
 
     def trials(
         self,

@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from collections import Counter
+from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from ftsweep.engine import open_sweep as engine
-from ftsweep.engine.state import SweepState
 from ftsweep.errors import FtsweepError, InputError, Problem, StoreError
 from ftsweep.results.status import SweepSummary
+from ftsweep.results.summarise import summarise
+from ftsweep.service.disk_usage import cached_size
 from ftsweep.service.finished_sweeps import FinishedSweeps, count_decisions
 from ftsweep.service.session import Session
 from ftsweep.store import folder as store
 from ftsweep.store.folder import Folder, writing
 from ftsweep.sweep.phrases import counted
-from ftsweep.sweep.states import ENDED, STATES
+from ftsweep.sweep.states import ENDED
 from ftsweep.workspace import Workspace
 
 _SUMMARY = "summary.json"
@@ -27,17 +30,26 @@ def sweep_names(ws: Workspace) -> list[str]:
     return store.sweep_names(ws.home)
 
 
-def list_sweeps(ws: Workspace, finished: FinishedSweeps | None = None) -> list[SweepSummary]:
-    """Every sweep, newest first. One that cannot be opened is listed with the reason."""
+def list_sweeps(
+    ws: Workspace,
+    finished: FinishedSweeps | None = None,
+    logs: bool = True,
+    known: Mapping[str, SweepSummary] = {},
+) -> list[SweepSummary]:
+    """Every sweep, newest first. One that cannot be opened is listed with the reason.
+
+    Without `logs`, a briefing may lack what only logs tell. A `known` sweep is not looked at.
+    """
     summaries: list[SweepSummary] = []
-    unchanged = finished.unchanged(ws) if finished else {}
+    unchanged = {**(finished.unchanged(ws) if finished else {}), **known}
     for name in sweep_names(ws):
         if name in unchanged:
             summaries.append(unchanged[name])
             continue
         decisions = count_decisions(ws, name) if finished else 0
         try:
-            if summary := _cached_summary(ws, name):
+            if summary := _cached_summary(ws, name, logs):
+                summary = replace(summary, size_bytes=cached_size(ws, name))
                 summaries.append(summary)
                 if finished:
                     finished.remember(summary, decisions)
@@ -46,29 +58,20 @@ def list_sweeps(ws: Workspace, finished: FinishedSweeps | None = None) -> list[S
     return sorted(summaries, key=lambda summary: -summary.created)
 
 
-def _cached_summary(ws: Workspace, name: str) -> SweepSummary | None:
+def _cached_summary(ws: Workspace, name: str, logs: bool) -> SweepSummary | None:
     folder = Folder(ws.home, name)
     began, stamp = time.monotonic(), folder.stamp()
     cached = folder.read_cache(_SUMMARY, tuple[list[int], SweepSummary, float])
-    if stamp and cached and cached[0] == stamp and folder.stood_still(stamp, _SUMMARY, cached[2]):
-        return cached[1]
+    if stamp and cached and cached[0] == stamp and (briefing := cached[1].briefing):
+        says_enough = not logs or (briefing.done and briefing.logs_read)  # a live log grows unseen
+        if says_enough and folder.stood_still(stamp, _SUMMARY, cached[2]):
+            return cached[1]
     if (sweep := engine.find_sweep(ws, name)) is None:
         return None
-    summary = _summarise(sweep)
+    summary = summarise(sweep.status(logs), logs_read=logs)
     if stamp:
         folder.write_cache(_SUMMARY, (stamp, summary, time.monotonic() - began))
     return summary
-
-
-def _summarise(sweep: SweepState) -> SweepSummary:
-    counts = Counter(attempts[-1].state for attempts in sweep.attempts.values())
-    return SweepSummary(
-        name=sweep.name,
-        created=sweep.opened.created,
-        workdir=sweep.opened.workdir,
-        backend=sweep.recipe.backend,
-        counts={state: counts[state] for state in STATES if counts[state]},
-    )
 
 
 def find_sweep(ws: Workspace, name: str) -> Session | None:

@@ -8,7 +8,11 @@ from datetime import UTC, datetime
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+from msgspec import to_builtins
+
+from ftsweep.results.briefing import Briefing
 from ftsweep.results.gpu_mismatch import gpu_mismatch
+from ftsweep.service.visits import Visits
 
 if TYPE_CHECKING:  # so that `status --json` does not load what only a preview needs
     from ftsweep.backends.contract import Finding
@@ -20,7 +24,7 @@ if TYPE_CHECKING:  # so that `status --json` does not load what only a preview n
     from ftsweep.sweep.trial import Resources, Trial
 
 
-def sweeps_json(summaries: Iterable[SweepSummary]) -> dict[str, Any]:
+def sweeps_json(summaries: Iterable[SweepSummary], visits: Visits | None = None) -> dict[str, Any]:
     """`ls --json`."""
     sweeps = [
         {
@@ -30,10 +34,25 @@ def sweeps_json(summaries: Iterable[SweepSummary]) -> dict[str, Any]:
             "workdir": summary.workdir,
             "counts": summary.counts,
             "damage": summary.damage or None,
+            "description": summary.description,
+            "note": summary.note,
+            "size_bytes": summary.size_bytes,
+            "needs_you": (visits or Visits()).needs_user(summary),
+            **_briefing_json(summary.briefing or Briefing()),
         }
         for summary in summaries
     ]
     return {"sweeps": sweeps}
+
+
+def _briefing_json(briefing: Briefing) -> dict[str, Any]:
+    left = briefing.seconds_left
+    return {
+        "needs": to_builtins(briefing.needs),
+        "replaced": briefing.replaced,
+        "best": to_builtins(briefing.leader),
+        "seconds_left": None if left is None else round(left),
+    }
 
 
 def history_json(status: SweepStatus) -> dict[str, Any]:

@@ -7,24 +7,45 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
+from ftsweep.results.briefing import Briefing
 from ftsweep.results.ranking import metric_name
 from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
+from ftsweep.sweep.phrases import size
 from ftsweep.sweep.states import CAUSES
+from ftsweep.wording import briefings
 from ftsweep.wording.health import describe_health
 from ftsweep.wording.steps import step_text
-from ftsweep.wording.sweeps import tally
 
 if TYPE_CHECKING:
     from ftsweep.service.presets import Listed
+    from ftsweep.service.visits import Visits
     from ftsweep.wording.tables import Table
 
 
-def sweeps_table(summaries: Iterable[SweepSummary]) -> Table:
-    rows = [
-        [sweep.name, _local(sweep.created), sweep.backend, sweep.damage or tally(sweep.counts)]
-        for sweep in summaries
-    ]
-    return ["sweep", "created", "backend", "trials"], rows
+def sweeps_table(summaries: Iterable[SweepSummary], visits: Visits | None = None) -> Table:
+    """What `ls` shows. A column after `trials` is left out if it would be empty."""
+    header = ["sweep", "created", "backend", "trials"]
+    header += ["needs you", "best", "left", "new", "size", "note"]
+    rows = []
+    for sweep in summaries:
+        briefing = sweep.briefing or Briefing(others=sweep.counts)
+        leader = briefing.leader
+        rows.append(
+            [
+                sweep.name,
+                _local(sweep.created),
+                sweep.backend,
+                sweep.damage or briefings.story(briefing),
+                "yes" if visits and visits.needs_user(sweep) else "",
+                f"{leader.metric} {briefings.best_value(leader)}" if leader else "",
+                briefings.time_left(briefing),
+                briefings.news(briefing, visits.last if visits else None),
+                "" if sweep.size_bytes is None else size(sweep.size_bytes),
+                sweep.note or sweep.description,
+            ]
+        )
+    kept = [n for n in range(len(header)) if n <= 3 or any(row[n] for row in rows)]
+    return [header[n] for n in kept], [[row[n] for n in kept] for row in rows]
 
 
 def history_table(status: SweepStatus) -> Table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -56,13 +56,11 @@ def shape(status: SweepStatus) -> Shape:
     rows = status.rows
     values = {key: {setting(row.trial, key) for row in rows} for key in swept_keys(rows)}
     varying = [key for key, found in values.items() if len(found) > 1 or len(rows) == 1]
-    logged = {name for row in rows for name in row.summary.metrics}
-    losses = (*TRAINING_LOSSES, *sorted(filter(is_training_loss, logged)))
     return Shape(
         varying=tuple(varying),
         paths=tuple(key for key in varying if _differ_at_their_ends(values[key])),
         ranking=ranking(status),
-        loss=next((name for name in losses if name in logged), ""),
+        loss=training_loss(rows),
         has_evaluations=any(row.evaluations for row in rows),
         has_steps=any(row.summary.step is not None for row in rows),
         has_progress=any(row.summary.progress is not None for row in rows),
@@ -73,6 +71,13 @@ def shape(status: SweepStatus) -> Shape:
         has_usage=any(row.usage.seconds for row in rows),
         has_gpu_usage=any(r.usage.gpu_memory_gb is not None for r in rows if r.attempt.gpus),
     )
+
+
+def training_loss(rows: Iterable[TrialStatus]) -> str:
+    """The name under which these trials log their training loss, or an empty one."""
+    logged = {name for row in rows for name in row.summary.metrics}
+    losses = (*TRAINING_LOSSES, *sorted(filter(is_training_loss, logged)))
+    return next((name for name in losses if name in logged), "")
 
 
 def _last_part(path: str) -> str:

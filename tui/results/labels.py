@@ -16,7 +16,7 @@ FEW_KEYS = 2  # the values of this many keys fit beside a name, at any width
 def titles(keys: Collection[str]) -> dict[str, str]:
     """Each key's column title. A long key gets the word that stands for it in trials' names."""
     short = abbreviate(list(keys))
-    plain = {key: key.removeprefix("resources.") for key in keys}
+    plain = {key: key.removeprefix("resources.").removesuffix("_name_or_path") for key in keys}
     return {key: short[key] if len(name) > _LONGEST_TITLE else name for key, name in plain.items()}
 
 

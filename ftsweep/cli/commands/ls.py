@@ -6,6 +6,7 @@ import click
 
 from ftsweep.cli import options
 from ftsweep.cli.output import say, show_json, show_table
+from ftsweep.service import visits
 from ftsweep.service.sweeps import list_sweeps
 from ftsweep.wording.json_output import (
     sweeps_json,
@@ -17,11 +18,12 @@ from ftsweep.workspace import Workspace
 @click.command("ls")
 @options.as_json
 def command(as_json: bool) -> None:
-    """List sweeps, newest first."""
-    summaries = list_sweeps(Workspace.current())
+    """List sweeps: first those that need you, then unfinished ones."""
+    ws = Workspace.current()
+    summaries, seen = list_sweeps(ws), visits.recall(ws)
     if as_json:
-        show_json(sweeps_json(summaries))
+        show_json(sweeps_json(summaries, seen))
     elif summaries:
-        show_table(*sweeps_table(summaries))
+        show_table(*sweeps_table(seen.in_order(summaries), seen))
     else:
         say("No sweeps yet. Try `ftsweep demo`, or `ftsweep presets`.")

@@ -1,0 +1,1 @@
+"""The Sweeps screen, on which the app opens."""

@@ -1,0 +1,327 @@
+"""The Sweeps screen: what happened while the user was away, and what needs them.
+
+It is the first to be drawn, so the service and the dialogs are imported only when they are needed.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from textual.app import ComposeResult
+from textual.binding import Binding
+
+from ftsweep.errors import FtsweepError
+from ftsweep.results.status import SweepStatus, SweepSummary
+from ftsweep.service import visits
+from ftsweep.sweep.phrases import counted
+from ftsweep.tui.home.columns import Entry, columns_for
+from ftsweep.tui.home.preview import SweepPreview
+from ftsweep.tui.keys import key_for
+from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.panel import Panel
+from ftsweep.tui.widgets.table import VirtualTable
+from ftsweep.wording import briefings, notices
+
+if TYPE_CHECKING:
+    from ftsweep.service.finished_sweeps import FinishedSweeps
+    from ftsweep.service.session import Session
+
+_REFRESH = 15.0  # seconds between looks for sweeps that were submitted elsewhere
+_WELCOME = """No sweeps yet.
+
+Press n to start one, from your own script, a command or a preset.
+To watch a small real sweep first, quit and run: ftsweep demo"""
+
+
+class SweepsScreen(BaseScreen):
+    """Lists the sweeps, and has the refresher follow each unfinished one."""
+
+    TITLE = "Sweeps"
+    DEFAULT_CSS = """
+    SweepsScreen > Panel { min-height: 4; max-height: 50%; }
+    SweepsScreen.-empty > Panel { max-height: 100%; }
+    SweepsScreen.-empty > SweepPreview { display: none; }
+    """
+    AUTO_FOCUS = "VirtualTable"
+    ABOUT = (
+        "Sweeps that need you come first, marked with !. Jobs go on when you quit. Policies run "
+        "for every unfinished sweep while the app is open."
+    )
+    BINDINGS = [
+        Binding("enter", "jobs", "Jobs", tooltip="Show the sweep's jobs", id="sweeps.jobs"),
+        Binding("n", "new", "New", tooltip="Start a new sweep", id="sweeps.new"),
+        Binding("f", "failures", "Failures", tooltip="Failures by cause", id="sweeps.failures"),
+        Binding("p", "results", "Results", id="sweeps.results"),
+        Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="sweeps.extend"),
+        Binding("slash", "filter", "Filter", id="list.filter"),
+        Binding(
+            "d",
+            "dismiss_needs",
+            "Dismiss",
+            tooltip="Dismiss a finished sweep's failures, or undo that",
+            id="sweeps.dismiss",
+        ),
+        Binding("o", "preset", "Presets", tooltip="Open a preset", id="sweeps.preset"),
+        Binding("x", "forget", "Forget", tooltip="Forget a finished sweep", id="sweeps.forget"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.add_class("-empty")
+        self.table: VirtualTable[Entry] = VirtualTable(key=lambda entry: entry.sweep.name)
+        self._panel, self._preview = Panel(self.table), SweepPreview()
+        self._filter = FilterBar("Part of a name, state, cause, note, backend or folder")
+        self._summaries: dict[str, SweepSummary] = {}
+        self._summarised: dict[str, object] = {}  # what each followed sweep's was made from
+        self._finished: FinishedSweeps | None = None
+        self._visits: visits.Visits | None = None  # as they were when the app started
+        self._opened: dict[str, float] = {}  # when the user last came back from each sweep
+        self._loading = self._load_again = self._cursor_was_placed = False
+        self._load_on_resume = self._visit_is_new = True
+        self._left = ""  # the sweep that the user came back from, which may not be listed yet
+        self._offers: object = None  # what the footer was last drawn for
+
+    def body(self) -> ComposeResult:
+        yield from (self._panel, self._filter, self._preview)
+
+    def on_mount(self) -> None:
+        self.set_interval(_REFRESH, lambda: self._load() if self.is_active else None)
+        self.shell.refresher.changed.subscribe(self, self._status_changed)
+        self.shell.refresher.removed.subscribe(self, self._removed)
+        start = self.shell.start
+        if start.sweep or start.preset:  # what the user asked for gets the processor first
+            self._load_on_resume = False
+            self.set_timer(3, self._load)
+
+    def on_screen_resume(self) -> None:
+        if self.is_active and self._load_on_resume:
+            self._left, self.shell.refresher.in_view = self.shell.refresher.in_view, ""
+            if self._left:
+                self._opened[self._left], self._cursor_was_placed = time.time(), True
+            self._visit_is_new = True
+            self._show()
+            self._load(exact=True)
+        self._load_on_resume = True
+
+    def _removed(self, name: str) -> None:
+        if name == self.shell.refresher.in_view:
+            self.shell.show_sweeps()
+        self._load(exact=True)
+
+    def _status_changed(self, status: SweepStatus) -> None:
+        from ftsweep.results.summarise import summarise
+
+        def summarised(summary: SweepSummary) -> None:
+            if old := self._summaries.get(summary.name):
+                self._summaries[summary.name] = replace(summary, size_bytes=old.size_bytes)
+                self._show()
+
+        basis = (status.rows, status.note, status.retries_due, status.draws_held)
+        if not self.is_active or status.name not in self._summaries:
+            return
+        if basis != self._summarised.get(status.name):
+            self._summarised[status.name] = basis
+            self.call(partial(summarise, status), summarised, group=f"summary {status.name}")
+        elif not self.table.moving:
+            self._show_cursor()
+
+    def _load(self, exact: bool = False) -> None:
+        """Read the list. The first time it leaves the logs for later: they may be gigabytes."""
+        if exact and self._finished:
+            self._finished.look_at_all()
+        if self._loading:
+            self._load_again |= exact
+            return
+        first, refresher = self._visits is None, self.shell.refresher
+        followed = {n: s for n, s in self._summaries.items() if refresher.session(n)}
+
+        def load() -> tuple[visits.Visits, list[SweepSummary]]:
+            from ftsweep.service.finished_sweeps import FinishedSweeps
+            from ftsweep.service.sweeps import list_sweeps
+
+            self._finished = self._finished or FinishedSweeps()
+            listed = list_sweeps(self.ws, self._finished, logs=not first, known=followed)
+            return self._visits or visits.recall(self.ws), listed
+
+        def loaded(found: tuple[visits.Visits, list[SweepSummary]]) -> None:
+            self._visits = self._visits or found[0]
+            fresh = {n: s for n, s in self._summaries.items() if n in followed}
+            self._summaries = {each.name: fresh.get(each.name, each) for each in found[1]}
+            self.shell.sweep_names = list(self._summaries)
+            self._show()
+            self._keep_visit()
+            self._follow_unfinished(then=partial(self._loaded, again=first))
+
+        self._loading = True
+        self.call(load, loaded, self._failed)
+
+    def _keep_visit(self) -> None:
+        """Note a visit. A list that merely stays open does not use up the next visit's news."""
+        if self._visit_is_new and self._summaries and self.is_active:
+            self._visit_is_new = False
+            self.call(partial(visits.keep_visit, self.ws))
+
+    def _follow_unfinished(self, then: Callable[[], None]) -> None:
+        refresher = self.shell.refresher
+        unfinished = (name for name, each in self._summaries.items() if not each.finished)
+        names = [name for name in unfinished if not refresher.session(name)]
+
+        def open_all() -> list[Session | None]:
+            from ftsweep.service.sweeps import find_sweep
+
+            return [find_sweep(self.ws, name) for name in names]
+
+        def opened(sessions: list[Session | None]) -> None:
+            for session in filter(None, sessions):
+                refresher.follow(session)
+            for status in refresher.statuses():
+                self._status_changed(status)
+            then()
+
+        self.call(open_all, opened, lambda _: then())
+
+    def _loaded(self, again: bool) -> None:
+        again, self._loading, self._load_again = again or self._load_again, False, False
+        if again:
+            self._load()
+
+    def _failed(self, error: FtsweepError) -> None:
+        self._loading = False
+        self.table.empty = str(error)
+        self.table.set_rows(())
+        self.add_class("-empty")
+        self._panel.styles.height = "1fr"
+
+    def _since(self, name: str) -> float | None:
+        return self._opened.get(name) or (self._visits.last if self._visits else None)
+
+    def _show(self) -> None:
+        if not (seen := self._visits):
+            return
+        entries = [
+            Entry(
+                sweep,
+                seen.needs_user(sweep),
+                briefings.news(sweep.briefing, self._since(sweep.name)) if sweep.briefing else "",
+            )
+            for sweep in seen.in_order(self._summaries.values())
+        ]
+        table, terms = self.table, self._filter.text.lower().split()
+        rows = [entry for entry in entries if entry.matches(terms)] if terms else entries
+        table.empty = "No sweep matches. Press esc to clear the filter." if terms else _WELCOME
+        if (columns := columns_for(entries)) != table.columns:
+            table.set_columns(columns)
+        # Sweeps change places as their logs are read. Until it is moved, the cursor stays on top.
+        table.set_rows(rows, follow=self._cursor_was_placed or table.cursor > 0)
+        if self._left in self._summaries:
+            table.go_to(self._left)
+            self._left = ""
+        self.set_class(not rows, "-empty")
+        self._panel.styles.height = len(rows) + 3 if rows else "1fr"
+        self._filter.remark(f"{len(rows)} of {len(entries)}")
+        self._panel.caption.show(_headline(entries))
+        self.sub_title = counted(len(entries), "sweep")
+        if not table.moving:
+            self._show_cursor()
+
+    def _show_cursor(self) -> None:
+        if (entry := self.table.current) and self.is_active:
+            keys = {id: key_for(self, id) for id in ("sweeps.failures", "sweeps.jobs")}
+            self._preview.show(entry, self._since(entry.sweep.name), keys)
+        if (offers := (entry is None, self._can_dismiss())) != self._offers:
+            self._offers = offers
+            self.refresh_bindings()
+
+    def on_virtual_table_rested(self) -> None:
+        self._show_cursor()
+
+    def on_filter_bar_changed(self) -> None:
+        self._show()
+        self.refresh_bindings()
+
+    def on_virtual_table_selected(self) -> None:
+        self.action_jobs()
+
+    def _can_dismiss(self) -> bool:
+        entry = self.table.current
+        return bool(entry and entry.briefing.needs and entry.briefing.done)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "back":
+            return bool(self._filter.text)
+        if action == "dismiss_needs":
+            return self._can_dismiss()
+        on_a_sweep = ("jobs", "failures", "results", "extend", "forget")
+        return action not in on_a_sweep or bool(self.table.rows)
+
+    def _open(self, show: Callable[[Session], object] | None = None) -> None:
+        if entry := self.table.current:
+            self.shell.open_sweep(entry.sweep.name, show)
+
+    def action_jobs(self) -> None:
+        self._open()
+
+    def action_failures(self) -> None:
+        self._open(self.shell.show_failures)
+
+    def action_results(self) -> None:
+        self._open(lambda session: self.shell.show_results(session, ()))
+
+    def action_new(self) -> None:
+        self.shell.show_new()
+
+    def action_preset(self) -> None:
+        self.shell.show_new(presets=True)
+
+    def action_dismiss_needs(self) -> None:
+        if self._visits and (entry := self.table.current):
+            self._visits, self._cursor_was_placed = self._visits.toggled(entry.sweep), True
+            self.call(partial(visits.keep_dismissed, self.ws, self._visits))
+            self._show()
+
+    def action_extend(self) -> None:
+        from ftsweep.service.sweeps import open_sweep
+
+        if entry := self.table.current:
+            name = entry.sweep.name
+            self.load(lambda: open_sweep(self.ws, name).preset(), self.shell.show_compose)
+
+    def action_forget(self) -> None:
+        from ftsweep.service.sweeps import remove_sweep
+        from ftsweep.tui.widgets.dialogs import Confirm
+
+        if not (entry := self.table.current):
+            return
+        name, damaged = entry.sweep.name, bool(entry.sweep.damage)
+
+        def forgotten(_: object) -> None:
+            self.shell.refresher.drop(name)
+            self.notify(notices.sweep_forgotten(name))
+            self._load()
+
+        def answered(yes: bool | None) -> None:
+            if yes:
+                self.call(partial(remove_sweep, self.ws, name, force=damaged), forgotten)
+
+        detail = "Its records and logs are deleted. Its output folders and checkpoints stay."
+        if damaged:
+            detail += " It cannot be read, so check that none of its jobs is still running."
+        self.app.push_screen(Confirm(f"Forget {name}?", detail), answered)
+
+
+def _headline(entries: list[Entry]) -> list[Span]:
+    needing = sum(entry.needs_user for entry in entries)
+    unfinished = sum(not entry.sweep.finished for entry in entries)
+    if not entries:
+        return []
+    verb = "needs" if needing == 1 else "need"
+    spans: list[Span] = [
+        (f"{needing:,} {verb} you", "error") if needing else ("Nothing needs you", "")
+    ]
+    return [*spans, (f"  {unfinished:,} unfinished", "primary")] if unfinished else spans
