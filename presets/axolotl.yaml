@@ -7,7 +7,7 @@ run:
   command: axolotl train ${{ trial.config }}    # it starts its own launcher
   rename: {model: base_model}
   resume: {resume_from_checkpoint: "${{ attempt.checkpoint }}"}
-resources: {gpus: 1, time: 4h}
+resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:
   model: NousResearch/Llama-3.2-1B

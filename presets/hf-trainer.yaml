@@ -7,7 +7,7 @@ run:
   rename: {model: model_name_or_path, dataset: dataset_name}
   # Added only when a resubmitted trial has a checkpoint.
   resume: {resume_from_checkpoint: "${{ attempt.checkpoint }}"}
-resources: {gpus: 1, time: 4h}
+resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:
   model: HuggingFaceTB/SmolLM2-360M

@@ -4,7 +4,7 @@ description: A Hydra application with key=value overrides
 run:
   command: train.py hydra.mode=RUN
   flags: bare                   # key=value, quoted where Hydra would misread it
-resources: {gpus: 1, time: 4h}
+resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:
   hydra.run.dir: ${{ trial.dir }}

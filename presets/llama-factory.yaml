@@ -7,7 +7,7 @@ run:
   flags: bare                   # key=value
 env:
   MASTER_PORT: ${{ attempt.port }}  # it starts torchrun itself; this is a free port on the host
-resources: {gpus: 1, time: 4h}
+resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:
   dataset: alpaca_en_demo

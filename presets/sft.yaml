@@ -5,7 +5,7 @@ run:
   launcher: ${{ "torchrun" if resources.gpus * resources.nodes > 1 else "none" }}
   command: ${{ ftsweep.python }} -m ftsweep.trainer
   resume: {resume_from_checkpoint: "${{ attempt.checkpoint }}"}
-resources: {gpus: all}
+resources: {gpus: all, fair_share: true}
 
 params:
   output_dir: ${{ trial.dir }}

@@ -1,6 +1,7 @@
-# torchtitan with dotted flags (0.2, or the YNNtitan fork) as one Slurm array. Start ftsweep in a
-# checkout of it. For keys that have no flag, see torchtitan-toml.
-description: Paired lists for torchtitan on Slurm, passed as flags
+# YerevaNN's fork of torchtitan, YNNtitan (March 2025), as one Slurm array. Start ftsweep in a
+# checkout of it. For keys that have no flag, see torchtitan-toml. Neither fits a release of
+# torchtitan itself: for 0.4, see the preset torchtitan.
+description: Paired lists for the YNNtitan fork on Slurm, passed as flags
 
 backend:
   kind: slurm                   # put your account in a profile, and choose it with --backend

@@ -1,5 +1,5 @@
-# torchtitan with a TOML file for each trial, for keys that cannot be set by flag.
-description: Paired lists for torchtitan on Slurm, written to a TOML for each trial
+# The YNNtitan fork with a TOML file for each trial, for keys that cannot be set by flag.
+description: Paired lists for the YNNtitan fork on Slurm, written to a TOML for each trial
 
 extends: torchtitan-slurm.yaml  # everything not written here comes from there, the pairs too
 

@@ -6,7 +6,7 @@ run:
   flags: bare                   # key=value
   checkpoints: epoch_*
   resume: {resume_from_checkpoint: true}
-resources: {gpus: 1, time: 4h}
+resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:
   output_dir: ${{ trial.dir }}

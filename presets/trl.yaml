@@ -4,7 +4,7 @@ description: LoRA with trl sft
 run:
   command: trl sft              # it starts its own processes, so it takes no launcher
   rename: {model: model_name_or_path, dataset: dataset_name}
-resources: {gpus: 1, time: 4h}
+resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:
   model: Qwen/Qwen2.5-0.5B

@@ -36,6 +36,17 @@ LAST = {
         "--training.gradient_accumulation_steps 33 --training.steps 20000",
     ),
     "torchtitan-toml": (4, f"{TITAN} DIR/trial-config.toml"),
+    "torchtitan": (
+        2,
+        f"{TORCHRUN % 8} --local-ranks-filter 0 --role rank --tee 3 --module torchtitan.train "
+        "--module sweep_recipe --config trial --output-dir DIR",
+    ),
+    "lightning": (
+        3,
+        "srun --ntasks-per-node=2 --kill-on-bad-exit=1 --export=ALL python3 train.py fit "
+        "--trainer.devices 2 --trainer.num_nodes 1 --trainer.default_root_dir DIR "
+        "--trainer.max_epochs 3 --model.learning_rate 1e-3",
+    ),
     "hf-trainer": (
         6,
         f"{TORCHRUN % 1} run_clm.py --do_train --do_eval --model_name_or_path "
