@@ -6,7 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ftsweep.errors import InputError, Problem
@@ -34,6 +34,7 @@ from ftsweep.service.submit import prepare
 from ftsweep.service.submit import submit as submit_proposal
 from ftsweep.wording.basis import describe_basis
 from ftsweep.wording.checks import check_json, running
+from ftsweep.wording.evaluations import costs_json
 from ftsweep.wording.json_output import planned_json, trial_json, warnings_json
 from ftsweep.wording.outcomes import describe_refusal
 from ftsweep.wording.results import records
@@ -80,6 +81,7 @@ class Trial:
     best_checkpoint: str | None = None
     step: int | None = None
     step_is_counted: bool = False
+    evaluations: list[dict[str, Any]] = field(default_factory=list)
     node: str | None = None
     gpu_model: str | None = None
     gpu_mismatch: bool = False
@@ -103,7 +105,7 @@ def _announce(program: Program) -> None:
 
 def _fields_of(kind: type[PlannedTrial | Trial], values: dict[str, Any]) -> dict[str, Any]:
     """The values that are fields of `kind`: the JSON has more."""
-    return {field.name: values[field.name] for field in fields(kind)}
+    return {each.name: values[each.name] for each in fields(kind)}
 
 
 def _texts(changes: Changes) -> tuple[str, ...]:
@@ -160,12 +162,12 @@ class Sweep:
         return self.trials()
 
     def _print_new_lines(self, status: SweepStatus, streams: dict[str, Stream]) -> None:
-        for row in status.rows:
+        for row in status.jobs:
             attempt = row.attempt
             self._session.fetch_log(attempt)
             if attempt.log not in streams:
                 streams[attempt.log] = self._session.log_stream(attempt, clean=True)
-            label = f"[{row.trial.name}] " if len(status.rows) > 1 else ""
+            label = f"[{row.trial.name}] " if len(status.rows) > 1 or row.trial.parent else ""
             text = b"".join(streams[attempt.log].read(last=attempt.finished is not None)).decode()
             sys.stdout.writelines(f"{label}{line}\n" for line in text.split("\n")[:-1])
         sys.stdout.flush()
@@ -225,6 +227,7 @@ class Plan:
             values = planned_json(preview, trial) | {"command": shell_command(trial)}
             self.trials.append(PlannedTrial(**_fields_of(PlannedTrial, values)))
         self.warnings = warnings_json(preview.warnings())
+        self.evaluations = costs_json(preview.evaluations)
 
     def script(self) -> str:
         """A shell script that runs the trials in turn. Raises InputError for a hosted backend."""

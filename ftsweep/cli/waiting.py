@@ -17,7 +17,7 @@ _SUCCEEDED, _FAILED, _NEEDS_USER, _TIMED_OUT = 0, 1, 3, 124  # exit statuses
 def wait_for(session: Session, timeout: float | None = None) -> int:
     """Show a sweep's progress until it stops moving. Return the command's exit status."""
     status = _follow(session, timeout)
-    say(f"{status.name}: {tally(status.counts)}.")
+    say(f"{status.name}: {tally(status.counts, status.evaluation_counts)}.")
     if status.succeeded:
         return _SUCCEEDED
     if status.done:
@@ -35,9 +35,8 @@ def _follow(session: Session, timeout: float | None) -> SweepStatus:
     said = {""}
     with Meter() as meter:
         for status in session.follow(timeout):
-            counts = status.counts
-            ended = sum(number for state, number in counts.items() if state in ENDED)
-            meter.show(ended, len(status.rows), tally(counts))
+            ended = sum(job.state in ENDED for job in status.jobs)
+            meter.show(ended, len(status.jobs), tally(status.counts, status.evaluation_counts))
             for message in {status.unreachable, *status.notices} - said:
                 said.add(message)
                 meter.say(f"note: {message}")
@@ -45,7 +44,7 @@ def _follow(session: Session, timeout: float | None) -> SweepStatus:
 
 
 def _say_what_is_needed(status: SweepStatus) -> None:
-    for note in dict.fromkeys(row.attempt.note for row in status.rows if row.attempt.stuck):
+    for note in dict.fromkeys(row.attempt.note for row in status.jobs if row.attempt.stuck):
         say(f"It needs you: {note}")
     if status.draws_held:
         say(f"It needs you: the search is not over, and {SPENT}")

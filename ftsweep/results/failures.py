@@ -27,6 +27,12 @@ _ADVICE = {
     "rejected": "The backend refused the request. Change what it objects to, and resubmit.",
     "lost": "The job vanished without a record of its end. Resubmit as it is.",
 }
+_EVALUATION_ADVICE = {
+    "gpu_oom": "Lower its batch size under evaluate and submit again, or give it a larger GPU.",
+    "bad_argument": "Correct its command under evaluate, and submit again.",
+    "timeout": "Give it more resources.time. It starts from the beginning.",
+    "checkpoint_gone": "Put the checkpoint back and resubmit, or resubmit its trial.",
+}
 
 
 class FailureGroup(Struct, frozen=True):
@@ -43,10 +49,10 @@ class FailureGroup(Struct, frozen=True):
 def groups(status: SweepStatus) -> list[FailureGroup]:
     """The failures by cause: the largest first, diverged runs last, replaced trials in none."""
     members = defaultdict(list)
-    for row in status.rows:
+    for row in status.jobs:
         if not row.replaced_by and (cause := _cause(row)):
-            members[cause].append(row)
-    found = [group_of(cause, rows) for cause, rows in members.items()]
+            members[cause, row.trial.parent is None].append(row)
+    found = [group_of(cause, rows) for (cause, _), rows in members.items()]
     return sorted(found, key=lambda group: (group.cause == "diverged", -len(group.rows)))
 
 
@@ -54,10 +60,13 @@ def group_of(cause: str, rows: Sequence[TrialStatus]) -> FailureGroup:
     remedy = _REMEDIES.get(cause)
     trials = [row.trial for row in rows]
     suggestion, advice = remedy(trials) if remedy else ((), _ADVICE.get(cause, ""))
+    title = CAUSES.get(cause, cause)
+    if trials and trials[0].parent:
+        title, advice = f"{title} in evaluation", _EVALUATION_ADVICE.get(cause, advice)
     shown = next(filter(None, map(evidence, rows)), ())
     return FailureGroup(
         cause=cause,
-        title=CAUSES.get(cause, cause),
+        title=title,
         rows=tuple(rows),
         evidence=shown,
         suggestion=suggestion,
@@ -85,7 +94,8 @@ def evidence(row: TrialStatus) -> tuple[str, ...]:
 def _cause(row: TrialStatus) -> str | None:
     if row.state == "lost":
         return "lost"
-    return row.cause or ("diverged" if row.state in ENDED and row.summary.diverged else None)
+    diverged = row.summary.diverged and row.trial.parent is None
+    return row.cause or ("diverged" if row.state in ENDED and diverged else None)
 
 
 class _Setting(NamedTuple):

@@ -106,13 +106,22 @@ def find_trial(trials: Sequence[Trial], name: str, lister: str) -> Trial:
     raise InputError(Problem(f"there is no trial {name!r}", remedy))
 
 
+def _find_job(status: SweepStatus, name: str) -> Trial:
+    """An evaluation is looked for only where no trial fits. Of two with one name, the newer."""
+    jobs = [row.trial for row in status.rows]
+    if not any(job.name.startswith(name) or job.id.startswith(name) for job in jobs):
+        evaluations = [row.trial for row in status.evaluations]
+        newest = {job.name: job for job in evaluations}
+        jobs += [job for job in evaluations if job is newest[job.name] or job.id.startswith(name)]
+    return find_trial(jobs, name, f"`ftsweep status {status.name}`")
+
+
 def select(
     status: SweepStatus, names: Sequence[str] = (), where: str | None = None
 ) -> list[TrialStatus]:
-    """The named trials, or all, that match `where`."""
+    """The named trials and evaluations, or all trials, that match `where`."""
     rows = list(status.rows)
     if names:
-        trials, lister = [row.trial for row in rows], f"`ftsweep status {status.name}`"
-        wanted = {find_trial(trials, name, lister).id for name in names}
-        rows = [row for row in rows if row.trial.id in wanted]
+        wanted = {_find_job(status, name).id for name in names}
+        rows = [row for row in status.jobs if row.trial.id in wanted]
     return rows if where is None else list(filter(expression_filter(where, status.rows), rows))

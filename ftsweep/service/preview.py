@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ftsweep.backends.contract import Job, Request
 from ftsweep.checks import find_warnings
+from ftsweep.checks.evaluations import evaluation_warnings, within
 from ftsweep.engine.approval import name_clash
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.engine.policy.tpe import recorded_draws
@@ -19,6 +20,7 @@ from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.resolve import Choices, resolve
 from ftsweep.expansion.shell_script import shell_script
 from ftsweep.language.preset import Preset
+from ftsweep.service.evaluation_preview import EvaluationCost, EvaluationPreview, with_hours
 from ftsweep.sweep.policy_text import describe_metric, describe_policies
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
@@ -32,7 +34,8 @@ class Cost(Struct, frozen=True, kw_only=True):
 
     new: int
     later: int  # more trials, which a search will choose
-    gpu_hours: float | None  # of both together; None if one with GPUs has no time limit
+    gpu_hours: float | None  # of all, evaluations too; None if one with GPUs has no time limit
+    evaluations: tuple[EvaluationCost, ...] = ()
 
 
 class Preview:
@@ -69,9 +72,12 @@ class Preview:
                 or old.metric != recipe.metric
                 or old.policy != recipe.policy
                 or old.search != recipe.search
+                or old.evaluations != recipe.evaluations
+                or bool(recipe.evaluations and sweep.ledger.unevaluated)
             )
-            for trial, attempts in sweep.attempts.items():
-                taken[trial] = sweep.ledger.trial(trial)
+            taken = sweep.ledger.trials()
+            for trial in taken:
+                attempts = sweep.attempts[trial]
                 self.known[trial], self._attempts[trial] = attempts[-1].state, len(attempts)
                 if attempts[-1].cause == "rejected" and trial not in sweep.ledger.replaced_by:
                     self._rejected.add(trial)
@@ -94,20 +100,44 @@ class Preview:
         return round(self.grid.count * max(0, search.trials - drawn) / drawn)
 
     def gpu_hours(self) -> float | None:
-        """The most that all trials can use, later ones too. None if nothing bounds it."""
+        """The most that all trials and evaluations can use. None if nothing bounds it."""
         hours = self.grid.gpu_hours()
-        return hours and hours * (1 + self.later / self.grid.count)
+        return with_hours(hours and hours * (1 + self.later / self.grid.count), self.evaluations)
+
+    @cached_property
+    def evaluations(self) -> tuple[EvaluationCost, ...]:
+        """Those of all of the preset's trials, whether or not they have run."""
+        if not self.recipe.evaluations:
+            return ()
+        return EvaluationPreview(self.grid, None).costs(self.trials(), self.later)
+
+    @cached_property
+    def _evaluating(self) -> EvaluationPreview:
+        return EvaluationPreview(self.grid, self._sweep)
+
+    @cached_property
+    def evaluation_examples(self) -> list[tuple[Trial, Job]]:
+        """Some trials, each with a job that would evaluate it. Raises InputError."""
+        if not self.recipe.evaluations:
+            return []
+        return [(trial, self.job(job)) for trial, job in self._evaluating.examples(self.trials())]
 
     def cost(self, leave_out: Collection[Trial] = ()) -> Cost:
         """The cost of the new trials, less those in `leave_out`, and of a search's later ones."""
         if not (self.known or leave_out):  # counted without making every trial
-            return Cost(new=self.grid.count, later=self.later, gpu_hours=self.gpu_hours())
+            return Cost(
+                new=self.grid.count,
+                later=self.later,
+                gpu_hours=self.gpu_hours(),
+                evaluations=self.evaluations,
+            )
         ids = {trial.id for trial in leave_out}
         trials = self._trials or self.grid
         return self.cost_of(t for t in trials if self.is_new(t) and t.id not in ids)
 
     def cost_of(self, trials: Iterable[Trial]) -> Cost:
         """The cost of sending exactly these trials, and a search's later ones."""
+        trials = list(trials)
         wanted = [trial.resources for trial in trials]
         hours: float | None = None
         if all(resources.seconds for resources in wanted if resources.gpus):
@@ -115,7 +145,10 @@ class Preview:
         if hours is not None and self.later:
             so_far = self.grid.gpu_hours()
             hours = None if so_far is None else hours + so_far * self.later / self.grid.count
-        return Cost(new=len(wanted), later=self.later, gpu_hours=hours)
+        costs = self._evaluating.costs(trials, self.later) if self.recipe.evaluations else ()
+        return Cost(
+            new=len(wanted), later=self.later, gpu_hours=with_hours(hours, costs), evaluations=costs
+        )
 
     def script(self) -> str:
         """A script that runs the trials in turn. Raises InputError if they cannot run here."""
@@ -170,7 +203,16 @@ class Preview:
     @cached_property
     def preset_warnings(self) -> list[Problem]:
         """The likely mistakes in the preset itself, without the backend's own warnings."""
-        return find_warnings(self.grid)
+        found = find_warnings(self.grid)
+        for trial, job in self.evaluation_examples:
+            assert job.trial.parent is not None
+            place = self.grid.builder.key_values.layer.locate(
+                f"evaluate.{job.trial.parent.evaluation}"
+            )
+            with within(place):
+                self.adapter.plan(job)
+            found += evaluation_warnings(trial, job.trial, self.adapter.traits, place)
+        return list(dict.fromkeys(found))
 
     def warnings(self) -> list[Problem]:
         """Every warning. Raises InputError for a trial that cannot work on this backend."""

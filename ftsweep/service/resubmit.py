@@ -48,7 +48,8 @@ def resubmit(
     protocols = [sweep.protocol(kind) for kind in {record.kind for record in records}]
     # A local job gets this shell's devices, which may be fewer. A missing adapter is refused.
     ask = changes or any(p.runs_on_approving_host or not p.has_adapter for p in protocols)
-    trials = _checked(sweep, records, revised) if ask else revised
+    rebuilt = any(trial.parent for trial in revised)
+    trials = _checked(sweep, records, revised) if ask or rebuilt else revised
     for record in records:
         if record.call and record.call.outcome == "abandoned" and not record.job_id:
             look_up(sweep, record.call)  # a last look, since a hosted job has no start claim
@@ -60,9 +61,11 @@ def resubmit(
     unreachable = end_jobs(sweep, again.cancelled)
     advance(sweep, now=True)
     status = sweep.status(logs=False)
-    new = (row.attempt for row in status.rows if row.trial.id in again.trial_ids)
+    new = (row.attempt for row in status.jobs if row.trial.id in again.trial_ids)
+    evaluations = sum(trial.id in again.trial_ids for trial in trials if trial.parent)
     return Resubmitted(
-        count=len(again.trial_ids),
+        count=len(again.trial_ids) - evaluations,
+        evaluations=evaluations,
         skipped=len(rows) - len(again.trial_ids),
         refusals=refusals_of(new),
         unreachable=unreachable,

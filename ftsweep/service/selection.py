@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 from ftsweep.results.filter import row_filter, select
@@ -15,7 +17,7 @@ class Query(Struct, frozen=True, kw_only=True):
     names: tuple[str, ...] = ()  # names, ids, or unique starts of either
     where: str | None = None  # an expression
     text: str = ""  # as typed into a filter bar: an expression, or words to look for
-    failed: bool = False  # only failed and lost trials
+    failed: bool = False  # only failed and lost trials, and such evaluations of the others
     causes: tuple[str, ...] = ()
     seen: dict[str, int] = {}  # by trial id: the attempt that must still be the newest
 
@@ -53,6 +55,8 @@ def matching(status: SweepStatus, query: Query) -> tuple[TrialStatus, ...]:
     rows = select(status, query.names, query.where)
     if query.text.strip():
         rows = list(filter(row_filter(query.text, status.rows), rows))
+    if query.failed or query.causes:
+        rows = _with_evaluations(rows)
     if query.failed:
         rows = [row for row in rows if row.state in ("failed", "lost")]
     if query.causes:
@@ -62,9 +66,15 @@ def matching(status: SweepStatus, query: Query) -> tuple[TrialStatus, ...]:
     return tuple(rows)
 
 
+def _with_evaluations(rows: Iterable[TrialStatus]) -> list[TrialStatus]:
+    """Each row, and after it its evaluations, each once."""
+    return list({job.trial.id: job for row in rows for job in (row, *row.evaluations)}.values())
+
+
 def to_cancel(status: SweepStatus, query: Query) -> Selection:
-    """The matching trials. Failed ones stay in, since cancelling them declines their retries."""
-    return Selection(matching(status, query), whole_sweep=query.is_empty)
+    """The matching trials with their evaluations. Cancelling a failed one declines its retries."""
+    rows = _with_evaluations(matching(status, query))
+    return Selection(tuple(rows), whole_sweep=query.is_empty)
 
 
 def to_resubmit(status: SweepStatus, query: Query) -> Selection:

@@ -18,6 +18,7 @@ from ftsweep.engine.tick import tick
 from ftsweep.errors import FtsweepError, InputError, Problem
 from ftsweep.metrics.curves import Point
 from ftsweep.results.checkpoints import best_checkpoint, checkpoints
+from ftsweep.results.evaluations import score_curves, training_ranking
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
 from ftsweep.results.timeline import Account, account
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from ftsweep.logs.reader import LogFile, Page
     from ftsweep.logs.stream import Stream
     from ftsweep.results.failures import FailureGroup
+    from ftsweep.service.add_evaluation import Addition
     from ftsweep.service.export import Results
     from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
 
@@ -93,7 +95,7 @@ class Session:
         return TrialPage(rows[start:][:limit], matches=len(rows))
 
     def trial(self, name: str, logs: bool = True) -> TrialStatus:
-        """One trial, by its name, its id, or a unique start of either."""
+        """One trial or evaluation, by its name, its id, or a unique start of either."""
         return self.trials(Query(names=(name,)), status=self.status(logs)).rows[0]
 
     def attempt(self, name: str, number: int | None = None) -> Attempt:
@@ -133,7 +135,7 @@ class Session:
 
     def curves(self, row: TrialStatus) -> dict[str, list[Point]]:
         """Each of a trial's metrics, as (step, value)."""
-        return self._sweep.metric_cache.curves(row.trial, row.attempts)
+        return self._sweep.metric_cache.curves(row.trial, row.attempts) | score_curves(row)
 
     def timeline(self, row: TrialStatus) -> tuple[Account, ...]:
         """Where the time of each of a trial's attempts went."""
@@ -145,7 +147,16 @@ class Session:
 
     def best_checkpoint(self, row: TrialStatus, by: Ranking) -> str | None:
         """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
+        recipe = self._sweep.recipe
+        if (evaluation := recipe.evaluation_of(by.name)) and by.name not in row.summary.metrics:
+            by = training_ranking(recipe, evaluation, [row])  # the one that it would be given
         return best_checkpoint(self._sweep.metric_cache, row, by)
+
+    def checkpoints_to_evaluate(self) -> dict[str, str]:
+        """The paths that open or future evaluations need, each with the name of one that does."""
+        from ftsweep.engine.evaluations.needs import needed_checkpoints
+
+        return needed_checkpoints(self._sweep)
 
     def results(
         self, status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking, format: str
@@ -280,6 +291,12 @@ class Session:
         from ftsweep.service.notes import keep_note
 
         keep_note(self._sweep, text, row)
+
+    def preview_evaluation(self, command: str, settings: Sequence[str] = ()) -> Addition:
+        """What to submit to add an evaluation. `settings` are `K=V` texts with its other keys."""
+        from ftsweep.service.add_evaluation import preview_addition
+
+        return preview_addition(self._sweep, command, settings)
 
     def release(self) -> Released:
         """Let the trials go that wait for a canary."""

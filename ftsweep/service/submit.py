@@ -9,12 +9,14 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ftsweep.backends.contract import Check
+from ftsweep.checks.evaluations import placed
 from ftsweep.engine.approval import Submission, approve
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.tick import advance
-from ftsweep.errors import BackendError, InputError, Problem
+from ftsweep.errors import BackendError, InputError, Place, Problem
 from ftsweep.script.check import Checked, Probing
 from ftsweep.service.check import check_before_submitting
 from ftsweep.service.demo import check_trainer
@@ -57,6 +59,7 @@ class Submitted(Struct, frozen=True, kw_only=True):
     states: dict[str, int]  # of the trials that were sent; "rejected" counts as a state
     refusals: tuple[Refusal, ...]
     reconfigured: bool  # the sweep took new policies, or a new search
+    evaluations: int = 0  # those of finished trials, which started with it
     keeps_old_limit: bool  # arrays that were sent before keep their limit on jobs at once
 
 
@@ -83,13 +86,16 @@ def prepare(
     _require_extras(preview, new)
     checked, doubts = check_before_submitting(ws, preview, new, ask_script, probing or Probing())
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
-    cautions = (*doubts, *check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
     spelling = find_spelling(ws, preview, as_written) if check.refusals else None
+    cost = preview.cost_of(new)
+    if any(each.count for each in cost.evaluations) and not check.refusals:
+        check = _with_evaluations(check, preview)
+    cautions = (*doubts, *check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
     known = Counter(preview.known[trial.id] for trial in trials if not preview.is_new(trial))
     return Proposal(
         preview=preview,
         trials=tuple(new),
-        cost=preview.cost_of(new),
+        cost=cost,
         known=dict(known),
         left_out=len(trials) - len(new) - known.total(),
         refusals=(*check.refusals, spelling.problem) if spelling else check.refusals,
@@ -98,6 +104,20 @@ def prepare(
         warnings=warnings,
         checked=checked,
     )
+
+
+def _with_evaluations(check: Check, preview: Preview) -> Check:
+    """The backend's answer, with what more it says of each evaluation's jobs."""
+    refusals, cautions = list(check.refusals), list(check.cautions)
+    for evaluation in preview.recipe.evaluations:
+        examples = (job.trial for _, job in preview.evaluation_examples)
+        own = [job for job in examples if job.parent and job.parent.evaluation == evaluation.name]
+        answer = preview.adapter.check([preview.job(job) for job in preview.adapter.complete(own)])
+        place = Place(f"evaluate.{evaluation.name}")
+        refusals += [placed(each, place) for each in answer.refusals]
+        said = {each.code or each.message for each in cautions}
+        cautions += [placed(c, place) for c in answer.cautions if (c.code or c.message) not in said]
+    return replace(check, refusals=tuple(refusals), cautions=tuple(cautions))
 
 
 def _require_extras(preview: Preview, trials: Sequence[Trial]) -> None:
@@ -152,6 +172,7 @@ def submit(
         raise InputError("There is no trial to submit.")
     sweep = OpenSweep(ws, proposal.preview.name)
     approved = approve(sweep, _submission(proposal))
+    known = set(sweep.ledger.trial_ids())
     note_use(ws, proposal.preview.recipe.source)
     done = 0
 
@@ -166,11 +187,14 @@ def submit(
     attempts = [sweep.attempts[trial][-1] for trial in approved]
     states = Counter("rejected" if a.cause == "rejected" else a.state for a in attempts)
     throttled = any(record.call and record.call.intent.throttle for record in sweep.open.values())
+    jobs = (job for each in sweep.ledger.evaluations.values() for job in each if job not in known)
+    evaluations = [sweep.attempts[job][-1] for job in jobs]
     return Submitted(
         session=Session(sweep),
         count=len(approved),
         states=dict(states),
-        refusals=refusals_of(attempts),
+        refusals=refusals_of([*attempts, *evaluations]),
+        evaluations=len(evaluations),
         reconfigured=proposal.preview.reconfigures,
         keeps_old_limit=throttled,
     )

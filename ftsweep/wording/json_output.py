@@ -13,6 +13,7 @@ from msgspec import to_builtins
 from ftsweep.results.briefing import Briefing
 from ftsweep.results.gpu_mismatch import gpu_mismatch
 from ftsweep.service.visits import Visits
+from ftsweep.wording.evaluations import costs_json, evaluation_json
 
 if TYPE_CHECKING:  # so that `status --json` does not load what only a preview needs
     from ftsweep.backends.contract import Finding
@@ -116,6 +117,7 @@ def trial_json(
         "evidence": list(summary.evidence),
         "replaces": row.replaces,
         "replaced_by": row.replaced_by,
+        "evaluations": [finite(evaluation_json(each)) for each in row.evaluations],
         "silent_seconds": None if silent is None else round(silent, 1),
         "usage": row.usage.figures(),
     }
@@ -191,6 +193,7 @@ def preview_json(preview: Preview) -> dict[str, Any]:
         "later": preview.later,
         "new": sum(map(preview.is_new, trials)) + preview.later,
         "gpu_hours": preview.gpu_hours(),
+        "evaluations": costs_json(preview.evaluations),
         "warnings": warnings_json(preview.warnings()),
         "trials": [planned_json(preview, trial) for trial in trials],
     }

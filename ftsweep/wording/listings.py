@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from ftsweep.results.briefing import Briefing
+from ftsweep.results.evaluations import joined_name
 from ftsweep.results.ranking import metric_name
 from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
 from ftsweep.sweep.phrases import size
@@ -64,14 +66,18 @@ def status_table(status: SweepStatus, rows: Iterable[TrialStatus]) -> Table:
     """These trials of the sweep, each with its loss and the sweep's metric."""
     metrics = list(dict.fromkeys(("loss", metric_name(status))))
     header = ["trial", "state", "attempt", "job", "elapsed", "step", *metrics, "note"]
-    return header, [_status_cells(row, metrics) for row in rows]
+    jobs = {job.trial.id: job for row in rows for job in (row, *row.evaluations)}
+    return header, [_status_cells(job, metrics) for job in jobs.values()]
 
 
 def _status_cells(row: TrialStatus, metrics: list[str]) -> list[str]:
     attempt, summary = row.attempt, row.summary
     elapsed = attempt.elapsed(time.time())
     step = step_text(summary)
+    parent = row.trial.parent
+    values = {joined_name(row, own) if parent else own: v for own, v in summary.metrics.items()}
     notes = (
+        os.path.basename(parent.checkpoint) if parent else "",
         "diverged" if summary.diverged else "",
         "" if row.cause in (None, "error") else CAUSES.get(row.cause or "", ""),
         attempt.note,
@@ -87,7 +93,7 @@ def _status_cells(row: TrialStatus, metrics: list[str]) -> list[str]:
         attempt.job_id or "",
         "" if elapsed is None else str(timedelta(seconds=round(elapsed))),
         f"{step}/{summary.total_steps}" if step and summary.total_steps else step,
-        *(f"{summary.metrics[name]:.4g}" if name in summary.metrics else "" for name in metrics),
+        *(f"{values[name]:.4g}" if name in values else "" for name in metrics),
         "; ".join(filter(None, notes)),
     ]
 

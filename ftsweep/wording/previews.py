@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 
 from ftsweep.expansion.shell_script import shell_command
+from ftsweep.service.evaluation_preview import EvaluationCost
 from ftsweep.service.preview import Cost, Preview
 from ftsweep.service.submit import Proposal
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
+from ftsweep.wording.evaluations import counted_jobs, planned
 from ftsweep.wording.tables import Table
 
 
@@ -19,8 +22,9 @@ def overview(preview: Preview) -> str:
     trials = counted(count)
     if cost.new < count:
         trials += f" ({cost.new:,} new, {count - cost.new:,} already submitted)"
-    text = f"{preview.name} on {preview.backend}: {trials}{_later(cost)}."
-    return text if hours == 0 else f"{text} {_bound(hours)}"
+    trials += _later(cost) + planned(preview.evaluations)
+    text = f"{preview.name} on {preview.backend}: {trials}."
+    return text if hours == 0 else f"{text} {_bound(hours, preview.evaluations)}"
 
 
 def trials_table(preview: Preview, limit: int) -> Table:
@@ -50,13 +54,17 @@ def describe_proposal(proposal: Proposal) -> str:
     others["left out"] = proposal.left_out
     cost, preview = proposal.cost, proposal.preview
     counts = [f"{cost.new:,} new", *(f"{n:,} {what}" for what, n in others.items() if n)]
-    text = f"{preview.name} on {preview.backend}: {', '.join(counts)}{_later(cost)}."
-    return f"{text} {_bound(cost.gpu_hours)}" if cost.new else text
+    text = f"{preview.name} on {preview.backend}: {', '.join(counts)}{_later(cost)}"
+    text += f"{planned(cost.evaluations)}."
+    starts = cost.new or any(each.count for each in cost.evaluations)
+    return f"{text} {_bound(cost.gpu_hours, cost.evaluations)}" if starts else text
 
 
 def submit_question(proposal: Proposal, noun: str = "trial") -> str:
     """The question to confirm. Where it names a login node, a yes is the consent to train there."""
-    trials, backend = counted(len(proposal.trials), noun), proposal.preview.backend
+    evaluations = sum(each.count for each in proposal.cost.evaluations)
+    trials = counted_jobs(len(proposal.trials), evaluations, noun)
+    backend = proposal.preview.backend
     place = ", to train on this login node" if proposal.login_node else ""
     return f"Submit {trials} to {backend}{place}?"
 
@@ -65,7 +73,9 @@ def _later(cost: Cost) -> str:
     return f", and {cost.later:,} more that the search will choose" if cost.later else ""
 
 
-def _bound(gpu_hours: float | None) -> str:
+def _bound(gpu_hours: float | None, evaluations: Sequence[EvaluationCost] = ()) -> str:
+    if any(each.open_ended and each.gpu_hours is None for each in evaluations):
+        return "With an evaluation for every checkpoint, their GPU hours have no bound."
     if gpu_hours is None:
         return "With no resources.time, their GPU hours have no bound."
     return f"At most {round(gpu_hours, 2):,g} GPU hours." if gpu_hours else "No GPU hours."

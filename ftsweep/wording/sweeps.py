@@ -9,9 +9,10 @@ from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import State
 
 
-def tally(counts: Mapping[State, int]) -> str:
-    """How many trials are in each state, as in "2 running, 1 failed"."""
-    return ", ".join(f"{number:,} {state}" for state, number in counts.items()) or "no trials"
+def tally(counts: Mapping[State, int], evaluations: Mapping[State, int] = {}) -> str:
+    """How many trials are in each state, as in "2 running, 1 failed; evaluations: 1 queued"."""
+    trials = ", ".join(f"{number:,} {state}" for state, number in counts.items()) or "no trials"
+    return f"{trials}; evaluations: {tally(evaluations)}" if evaluations else trials
 
 
 def unattended(status: SweepStatus) -> str:
@@ -26,6 +27,7 @@ def unattended(status: SweepStatus) -> str:
         "early stopping": work.early_stopping,
         "the GPU-hour budget": work.budget,
         "the search's next rounds": work.search,
+        "starting evaluations": work.evaluations,
         "notices": work.notices,
     }
     what = ", ".join(phrase for phrase, applies in phrases.items() if applies)

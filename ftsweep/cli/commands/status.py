@@ -39,6 +39,6 @@ def command(sweep: str, trials: tuple[str, ...], where: str | None, as_json: boo
         show_json({"sweep": status.name, "trials": listed})
     else:
         show_table(*status_table(status, rows))
-        say(f"{status.name}: {tally(status.counts)}.")
+        say(f"{status.name}: {tally(status.counts, status.evaluation_counts)}.")
         for saving in savings(status.rows):
             say(f"note: {saving}")

@@ -98,7 +98,7 @@ def _ask(proposal: Proposal, yes: bool) -> None:
     if proposal.checked:
         say(describe_check(proposal.checked))
     say("\n".join([describe_proposal(proposal), *preview.policies()]))
-    if proposal.trials:
+    if proposal.trials or any(each.at_once for each in proposal.cost.evaluations):
         confirm(submit_question(proposal), yes)
     elif preview.reconfigures:
         confirm(f"Give {preview.name} these policies and this search? That can start jobs.", yes)
@@ -107,7 +107,7 @@ def _ask(proposal: Proposal, yes: bool) -> None:
 def _report(proposal: Proposal, submitted: Submitted) -> None:
     """Say why trials wait and what needs attention, and print the new jobs' links."""
     status = submitted.session.status(logs=False)
-    notes = Counter(row.attempt.note for row in status.rows if row.state in ("waiting", "unknown"))
+    notes = Counter(row.attempt.note for row in status.jobs if row.state in ("waiting", "unknown"))
     waiting = [f"{counted(number)}: {note}" for note, number in notes.items() if note]
     for message in dict.fromkeys([*waiting, *status.notices, unattended(status)]):
         if message:
