@@ -128,6 +128,7 @@ class Check(Struct, frozen=True):
 
     refusals: tuple[Problem, ...] = ()  # each names the field that caused it
     cautions: tuple[Problem, ...] = ()  # shown in the confirmation
+    time_limit: int | None = None  # in seconds, if a job was refused for asking more
 
 
 class Finding(Struct, frozen=True):

@@ -252,6 +252,11 @@ class Plan:
         save_profile(self._ws, proposal.spelling, name)
         return proposal.spelling.settings
 
+    def split(self) -> list[str]:
+        """Changes for `set=` that run too long a trial as several jobs. Empty if none are known."""
+        found = prepare(self._ws, self._preview, ask_script=False).split
+        return list(found.sets) if found else []
+
     def submit(self, login_node: bool = False, *, check: bool | None = None) -> Sweep:
         """Send the new trials. Training locally on a Slurm login node needs `login_node`.
 

@@ -5,6 +5,7 @@ description: LLaMA-Factory with key=value overrides
 run:
   command: llamafactory-cli train examples/train_lora/qwen3_lora_sft.yaml
   flags: bare                   # key=value
+  auto_resume: true             # it finds the newest checkpoint in output_dir by itself
 env:
   MASTER_PORT: ${{ attempt.port }}  # it starts torchrun itself; this is a free port on the host
 resources: {gpus: 1, time: 4h, fair_share: true}

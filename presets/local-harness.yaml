@@ -19,7 +19,8 @@ run:
   # it leaves any parameter out.
   switches: [bf16, no_fp16, no_wandb, no_gradient_checkpointing, lora, fa2, save_best_model]
   rename: {model: model_path, dataset: dataset_name}
-  checkpoints: checkpoint*      # it resumes from the newest of these by itself
+  checkpoints: checkpoint*
+  auto_resume: true             # it resumes from the newest of those by itself
 
 env:
   WANDB_NAME: ${{ sweep.name }}-${{ trial.name }}

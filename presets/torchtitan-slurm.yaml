@@ -20,6 +20,9 @@ run:
   command: train.py --job.config_file train_configs/llama3.2_1b.toml
   switches: all                 # torchtitan's booleans take no value
   checkpoints: "**/step-*"
+  # torchtitan finds its newest checkpoint by itself. YNNtitan does not: for that fork, replace this
+  # with run.resume, giving checkpoint.load_folder and checkpoint.load_at_step.
+  auto_resume: true
 
 params:                         # dots are part of a name: this gives --optimizer.lr 3e-4
   job.dump_folder: ${{ trial.dir }}

@@ -4,6 +4,8 @@ description: LoRA with trl sft
 run:
   command: trl sft              # it starts its own processes, so it takes no launcher
   rename: {model: model_name_or_path, dataset: dataset_name}
+  # Added only when a retried or resubmitted trial has a checkpoint.
+  resume: {resume_from_checkpoint: "${{ attempt.checkpoint }}"}
 resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:

@@ -8,7 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from ftsweep.checks import axes, commands, conditions, keys, nodes, paths, ranking, values
+from ftsweep.checks import (
+    axes,
+    commands,
+    conditions,
+    keys,
+    long_runs,
+    nodes,
+    paths,
+    ranking,
+    values,
+)
 from ftsweep.errors import Place, Problem
 from ftsweep.expansion.grid import Grid
 
@@ -40,6 +50,7 @@ _TRIAL_CHECKS: tuple[Check, ...] = (
     commands.default_port,
     nodes.independent_nodes,
     nodes.changed_job_name,
+    long_runs.cannot_resume,
 )
 
 

@@ -55,6 +55,10 @@ LABELS: dict[str, dict[str, Label]] = {
         "policy.stop.diverged": Label("Stop diverged"),
         "policy.stop.asha.min_steps": Label("Halving from step", example="off"),
         "policy.stop.asha.eta": Label("Halving keeps 1 in"),
+        "policy.stop.silent": Label("Stop silent after", example="never"),
+        "notify.events": Label("Notices of", example="done, failure, needs_you"),
+        "notify.command": Label("Notice command"),
+        "notify.webhook_env": Label("Webhook variable", example="such as SLACK_WEBHOOK_URL"),
         "run.snapshot": Label("Freeze the code"),
         "metric.name": Label(
             "Metric", example="eval_loss, else loss", options=("eval_loss", "loss")
@@ -82,6 +86,8 @@ LABELS: dict[str, dict[str, Label]] = {
         "run.workdir": Label("Working folder"),
         "run.checkpoints": Label("Checkpoints"),
         "run.resume": Label("To resume"),
+        "run.auto_resume": Label("Resumes itself"),
+        "run.warning": Label("Time warning", tip="Such as signal=TERM, before=5m."),
         "output": Label("Output folder"),
         "trial_name": Label("Trial name", example="from the values that vary"),
         "description": Label("Description"),

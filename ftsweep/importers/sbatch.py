@@ -6,11 +6,13 @@ import math
 import re
 import shlex
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 from ftsweep.importers.builder import PresetBuilder, literal
 from ftsweep.importers.srun_tasks import merged_note
 from ftsweep.language.detect_format import SBATCH_DIRECTIVE
+from ftsweep.language.schema import Signal
+from ftsweep.language.units import format_time, parse_time
 
 _SHORT = {
     "A": "account",
@@ -36,6 +38,7 @@ _SHORT = {
     "w": "nodelist",
     "x": "exclude",
 }
+_LINUX_SIGNALS = {"1": "HUP", "2": "INT", "10": "USR1", "12": "USR2", "15": "TERM"}
 _SETTINGS = ("partition", "account", "qos", "constraint")
 _NOT_HONOURED = {
     "clusters": "run ftsweep on that cluster's login node",
@@ -110,9 +113,29 @@ def apply_options(builder: PresetBuilder, given: Mapping[str, Any]) -> None:
         if name in options:
             builder.drop(f"--{name}", reason)
     _resources(builder, options)
+    _warning(builder, options)
     for name, value in options.items():
         if name not in _NOT_HONOURED:
             builder.put("backend", "extra", name, literal(value))
+
+
+def _warning(builder: PresetBuilder, options: dict[str, Any]) -> None:
+    """Take `--signal` out of `options`, unless `run.warning` cannot say it."""
+    found = re.fullmatch(r"(B:)?(?:SIG)?(\w+)(?:@(\d+))?", str(options.get("signal")).upper())
+    limit = builder.get("resources", "time")
+    if not found or not limit:
+        return
+    name = _LINUX_SIGNALS.get(found[2], found[2])
+    seconds = int(found[3] or 60)  # Slurm's default
+    if name not in get_args(Signal) or not 0 < seconds < parse_time(limit):
+        return
+    del options["signal"]
+    builder.put("run", "warning", {"signal": name, "before": format_time(seconds)})
+    if found[1]:
+        builder.note(
+            f"--signal became run.warning, which sends {name} to the trainer and not to this"
+            " script. In place of a trap that requeues, retry on timeout."
+        )
 
 
 def _count(builder: PresetBuilder, options: dict[str, Any], name: str) -> int:

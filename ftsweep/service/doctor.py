@@ -10,6 +10,9 @@ from pathlib import Path
 
 from ftsweep.backends.contract import Finding
 from ftsweep.errors import FtsweepError
+from ftsweep.service.notices import examine_notify
+from ftsweep.service.presets import load_preset
+from ftsweep.service.preview import preview
 from ftsweep.service.sweeps import list_sweeps
 from ftsweep.trainer.extra import missing
 from ftsweep.workspace import Workspace
@@ -17,8 +20,11 @@ from ftsweep.workspace import Workspace
 _LITTLE_SPACE = 1 << 30
 
 
-def examine(ws: Workspace) -> Iterator[tuple[str, Finding]]:
-    """Check the state, the config, each backend and the trainer. Yield (subject, finding)."""
+def examine(ws: Workspace, notify: bool = False, preset: str = "") -> Iterator[tuple[str, Finding]]:
+    """Check the state, the config, each backend and the trainer. Yield (subject, finding).
+
+    With `notify`, a trial notice is sent: as `preset` says, or else the config file.
+    """
     yield from (("state", finding) for finding in _state_folder(ws.home))
     try:
         profiles = ws.config.profiles
@@ -30,6 +36,8 @@ def examine(ws: Workspace) -> Iterator[tuple[str, Finding]]:
         return
     absent = "" if ws.config_path.exists() else " does not exist, and need not"
     yield "config", Finding("ok", f"{ws.config_path}{absent}")
+    told = preview(ws, load_preset(ws, preset)).notify if preset else ws.config.notify
+    yield from (("notify", finding) for finding in examine_notify(told, str(ws.cwd), notify))
     kinds = {str(profile["kind"]).lower() for profile in profiles.values()}
     without_profile = ["local"]
     if shutil.which("sbatch") and "slurm" not in kinds:

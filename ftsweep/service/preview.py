@@ -21,6 +21,7 @@ from ftsweep.expansion.resolve import Choices, resolve
 from ftsweep.expansion.shell_script import shell_script
 from ftsweep.language.preset import Preset
 from ftsweep.service.evaluation_preview import EvaluationCost, EvaluationPreview, with_hours
+from ftsweep.service.going_home import describe_absence
 from ftsweep.sweep.policy_text import describe_metric, describe_policies
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
@@ -49,6 +50,7 @@ class Preview:
         self.name = recipe.name
         self.backend = recipe.backend
         self.adapter = ws.backend(recipe.kind)
+        self.notify = recipe.notify or ws.config.notify
         self.created = time.time()
         self.known: dict[str, State] = {}  # the trials that the sweep already has
         self._rejected: set[str] = set()  # those of them that go out again
@@ -71,6 +73,7 @@ class Preview:
                 resumes
                 or old.metric != recipe.metric
                 or old.policy != recipe.policy
+                or old.notify != recipe.notify
                 or old.search != recipe.search
                 or old.evaluations != recipe.evaluations
                 or bool(recipe.evaluations and sweep.ledger.unevaluated)
@@ -226,9 +229,11 @@ class Preview:
         return [warning for trial in trials for warning in self.plan(trial).warnings]
 
     def policies(self) -> list[str]:
-        """The policies that are on, and how the trials will be ranked."""
-        recipe = self.recipe
-        return list(dict.fromkeys([*describe_policies(recipe), describe_metric(recipe.metric)]))
+        """The policies that are on, how trials will be ranked, and what needs the user there."""
+        lines = [*describe_policies(self.recipe), describe_metric(self.recipe.metric)]
+        for trial in self.grid.head(1):
+            lines += describe_absence(self.adapter, self.job(trial), self.notify)
+        return list(dict.fromkeys(lines))
 
 
 def _asks(trial: Trial) -> object:

@@ -20,11 +20,13 @@ from ftsweep.errors import BackendError, InputError, Place, Problem
 from ftsweep.script.check import Checked, Probing
 from ftsweep.service.check import check_before_submitting
 from ftsweep.service.demo import check_trainer
+from ftsweep.service.notices import obstacles
 from ftsweep.service.outcomes import Refusal, refusals_of
 from ftsweep.service.presets import note_use
 from ftsweep.service.preview import Cost, Preview
 from ftsweep.service.session import Session
 from ftsweep.service.spelling import Spelling, find_spelling
+from ftsweep.service.splitting import Split, find_split
 from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
@@ -44,6 +46,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     warnings: tuple[Problem, ...]  # the preview's, for these trials
     checked: Checked | None = None  # if the script's parser was asked
     spelling: Spelling | None = None  # with which the backend would not refuse
+    split: Split | None = None  # with which the trials would fit the site's time limit
 
     @property
     def login_node(self) -> Problem | None:
@@ -87,10 +90,12 @@ def prepare(
     checked, doubts = check_before_submitting(ws, preview, new, ask_script, probing or Probing())
     check = preview.adapter.check([preview.job(trial) for trial in new]) if new else Check()
     spelling = find_spelling(ws, preview, as_written) if check.refusals else None
+    split = find_split(preview.recipe, new, check.time_limit)
     cost = preview.cost_of(new)
     if any(each.count for each in cost.evaluations) and not check.refusals:
         check = _with_evaluations(check, preview)
     cautions = (*doubts, *check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
+    cautions += tuple(obstacles(preview.notify, preview.recipe.workdir))
     known = Counter(preview.known[trial.id] for trial in trials if not preview.is_new(trial))
     return Proposal(
         preview=preview,
@@ -100,6 +105,7 @@ def prepare(
         left_out=len(trials) - len(new) - known.total(),
         refusals=(*check.refusals, spelling.problem) if spelling else check.refusals,
         spelling=spelling,
+        split=split,
         cautions=cautions,
         warnings=warnings,
         checked=checked,

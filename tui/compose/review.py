@@ -16,6 +16,7 @@ from ftsweep.form.live_preview import QuickPreview, Totals, totals_of
 from ftsweep.language.units import format_resources
 from ftsweep.results.filter import filter_trials
 from ftsweep.service.preview import Cost
+from ftsweep.service.splitting import Split
 from ftsweep.service.submit import Submitted
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
@@ -241,7 +242,7 @@ class ReviewScreen(BaseScreen):
     def _answered(self, outcome: SubmitResult | None) -> None:
         if outcome is None:
             return
-        if isinstance(outcome, SavedProfile):  # what is shown here no longer holds
+        if isinstance(outcome, SavedProfile | Split):  # what is shown here no longer holds
             self.app.pop_screen()
         elif not isinstance(outcome, Submitted):
             self._problems = outcome

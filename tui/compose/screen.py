@@ -23,8 +23,10 @@ from ftsweep.form.labels import SWEEP, in_form_words, tab_of
 from ftsweep.form.open import open_form, regroup, with_profile
 from ftsweep.form.own_folder import with_own_folders
 from ftsweep.form.rows import FieldRow, field_of, rows, with_implied
+from ftsweep.form.split import with_split
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
+from ftsweep.service.splitting import Split
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call, in_thread
 from ftsweep.tui.compose import hints, save_and_edit, script_actions
@@ -407,6 +409,11 @@ class ComposeScreen(BaseScreen):
             self._refuse(outcome)
         elif isinstance(outcome, SavedProfile):
             self._run(partial(self._use_profile, outcome.name))
+        elif isinstance(outcome, Split):
+            assert self.form
+            self._touched = True
+            self._show_form(with_split(self.form, outcome), "resources.time")
+            self.notify("The time limit and the retries are filled in. Submit again.")
         elif outcome:
             self._keep_draft(None)
             for refusal in outcome.refusals[:3]:

@@ -20,12 +20,13 @@ from ftsweep.form.labels import in_form_words
 from ftsweep.form.suggestions import remember
 from ftsweep.service.preview import Preview
 from ftsweep.service.spelling import Spelling, save_profile
+from ftsweep.service.splitting import Split
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call
 from ftsweep.tui.compose.asking import probing_for
 from ftsweep.tui.widgets.canvas import Line
-from ftsweep.tui.widgets.dialogs import Dialog, Prompt, Scroller, plain
+from ftsweep.tui.widgets.dialogs import Confirm, Dialog, Prompt, Scroller, plain
 from ftsweep.wording.checks import describe_check
 from ftsweep.wording.previews import describe_proposal, submit_question
 from ftsweep.workspace import Workspace
@@ -37,7 +38,7 @@ class SavedProfile(Struct, frozen=True):
     name: str
 
 
-SubmitResult = Submitted | SavedProfile | tuple[Problem, ...]  # or what stood in the way
+SubmitResult = Submitted | SavedProfile | Split | tuple[Problem, ...]  # or what stood in the way
 _MOST_WARNINGS = 3
 
 
@@ -89,6 +90,9 @@ class SubmitDialog(Dialog[SubmitResult]):
         if proposal.spelling and proposal.spelling.profile:
             self._offer(proposal.spelling, proposal.refusals)
             return
+        if proposal.split:
+            self._offer_split(proposal.split, proposal.refusals)
+            return
         if proposal.refusals:
             self._finish(proposal.refusals)
             return
@@ -126,6 +130,12 @@ class SubmitDialog(Dialog[SubmitResult]):
         self.app.push_screen(
             prompt, lambda name: self._finish(SavedProfile(name) if name else refusals)
         )
+
+    def _offer_split(self, split: Split, refusals: tuple[Problem, ...]) -> None:
+        words = "\n".join(dict.fromkeys(f"{p.message.rstrip('.')}. {p.remedy}" for p in refusals))
+        detail = f"{in_form_words(words)}\n\n{split.text}"
+        question = Confirm("Split each trial into jobs that fit?", detail, "Too long")
+        self.app.push_screen(question, lambda yes: self._finish(split if yes else refusals))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "yes":

@@ -40,6 +40,7 @@ def merged(parts: Sequence[Check]) -> Check:
     return Check(
         tuple(dict.fromkeys(problem for part in parts for problem in part.refusals)),
         tuple(dict.fromkeys(problem for part in parts for problem in part.cautions)),
+        min((part.time_limit for part in parts if part.time_limit), default=None),
     )
 
 
@@ -60,7 +61,8 @@ def _shape(group: Sequence[Job], site: Site, cache: QueryCache) -> Check:
     if verdict in ("unknown", "unreachable"):
         raise failure(reply)
     if verdict == "refused":
-        return Check((refusals.explain(reply, trial, site),))
+        limit_seconds = limits.check(trial, site, site.targets(trial)).time_limit
+        return Check((refusals.explain(reply, trial, site),), time_limit=limit_seconds)
 
     granted = dry_run.granted(reply)
     targets = site.targets(trial)

@@ -78,7 +78,8 @@ def _over_time(trial: Trial, site: Site, targets: list[Partition]) -> Check | No
     if limit.field == "qos" and _site_may_choose_qos(trial):
         message += ", unless the site gives it another QOS"
         return Check(cautions=(Problem(message, remedy, "resources.time", code="over-time-limit"),))
-    return Check((Problem(message, remedy, "resources.time", code="over-time-limit"),))
+    refusal = Problem(message, remedy, "resources.time", code="over-time-limit")
+    return Check((refusal,), time_limit=limit.seconds)
 
 
 def _site_may_choose_qos(trial: Trial) -> bool:

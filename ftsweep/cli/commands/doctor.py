@@ -17,10 +17,17 @@ from ftsweep.workspace import Workspace
 
 @click.command("doctor")
 @options.as_json
-def command(as_json: bool) -> None:
+@click.option(
+    "--notify",
+    is_flag=False,
+    flag_value="",
+    metavar="[PRESET]",
+    help="Send a trial notice, as the preset or else the config file says.",
+)
+def command(as_json: bool, notify: str | None) -> None:
     """Check this machine and each profile, and say what to fix."""
     findings = []
-    for subject, finding in examine(Workspace.current()):
+    for subject, finding in examine(Workspace.current(), notify is not None, notify or ""):
         findings.append((subject, finding))
         if not as_json:  # at once, since the next check may be slow
             show(f"{finding.level:8}{subject}: {finding.message}")

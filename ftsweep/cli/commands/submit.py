@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections import Counter
 from typing import Any
@@ -43,15 +44,31 @@ from ftsweep.workspace import Workspace
     metavar="NAME",
     help="If the site refuses, and other settings pass, save them as this profile and use it.",
 )
+@click.option(
+    "--split",
+    is_flag=True,
+    help="If resources.time is over the site's limit, run each trial as several jobs that resume.",
+)
 def command(
-    preset: str, yes: bool, wait: bool, profile: str | None, check: bool | None, **choices: Any
+    preset: str,
+    yes: bool,
+    wait: bool,
+    split: bool,
+    profile: str | None,
+    check: bool | None,
+    **choices: Any,
 ) -> None:
     """Submit a preset's new trials."""
     ws = Workspace.current()
     preview = Preview(ws, load_preset(ws, preset), Choices(**choices))
     proposal = prepare(ws, preview, ask_script=check, probing=Probing(announce=announce))
     if profile := _keep_spelling(ws, proposal, profile, yes):
-        preview = Preview(ws, load_preset(ws, preset), Choices(**choices | {"backend": profile}))
+        choices["backend"] = profile
+        preview = Preview(ws, load_preset(ws, preset), Choices(**choices))
+        proposal = prepare(ws, preview, ask_script=check, probing=Probing(announce=announce))
+    if sets := _agree_to_split(proposal, split, yes):
+        choices["sets"] = (*choices["sets"], *sets)
+        preview = Preview(ws, load_preset(ws, preset), Choices(**choices))
         proposal = prepare(ws, preview, ask_script=check, probing=Probing(announce=announce))
     _ask(proposal, yes)
     with Meter(quiet=not preview.adapter.traits.sends_requests) as meter:
@@ -87,6 +104,19 @@ def _keep_spelling(ws: Workspace, proposal: Proposal, name: str | None, yes: boo
     save_profile(ws, spelling, name)
     say(f"Saved {spelling.text} in {ws.config_path}. From now on, use --backend {name}.")
     return name
+
+
+def _agree_to_split(proposal: Proposal, wanted: bool, yes: bool) -> tuple[str, ...]:
+    """Offer to split trials that are too long for the site. Returns the changes, if agreed."""
+    if not (split := proposal.split):
+        return ()
+    if not wanted and (yes or not sys.stdin.isatty()):
+        say(f"note: with --split, {split.text}")
+        return ()
+    say("\n".join([*(f"refused: {problem}" for problem in proposal.refusals), split.text]))
+    confirm("Set that up?", wanted)
+    say(f"Added: {shlex.join(word for text in split.sets for word in ('--set', text))}")
+    return split.sets
 
 
 def _ask(proposal: Proposal, yes: bool) -> None:

@@ -20,7 +20,7 @@ PRESET = {
     "run": {
         "command": [sys.executable, str(SCRIPT)],
         "resume": {"resume_from_checkpoint": "${{ attempt.checkpoint }}"},
-        "warning": {"before": "598s"},
+        "warning": {"before": "594s"},
     },
     "resources": {"time": "10m"},
     "env": {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"},

@@ -1,0 +1,50 @@
+"""What a confirmation says of the time when nobody is logged in."""
+
+from __future__ import annotations
+
+from ftsweep.backends.contract import Backend, Job
+from ftsweep.sweep.notify import Notify
+
+_OTHERWISE = "keep the app or `ftsweep watch` running, or put `ftsweep watch --once` in cron"
+
+
+def describe_absence(backend: Backend, job: Job, notify: Notify | None) -> list[str]:
+    """Whom the sweep tells, what goes on by itself, and what will wait. `job` is any of its."""
+    recipe, policy = job.recipe, job.recipe.policy
+    lines = _describe_notify(notify) if notify else []
+    if backend.keeps(job):
+        return lines
+    held = policy.max_parallel and backend.traits.cap == "hold"
+    wanted = {
+        "retries": policy.retry,
+        "the canary's release": policy.canary,
+        "trials that wait for a place": held,
+        "the search": recipe.search and recipe.search.method == "tpe",
+        "evaluations": recipe.evaluations,
+        "the GPU-hour budget": policy.max_gpu_hours,
+        "notices": lines,
+        "early stopping": policy.halving or policy.stop_diverged,
+    }
+    work = [name for name, is_on in wanted.items() if is_on]
+    by_jobs = [] if backend.traits.hosted else [name for name in work if name == "notices"]
+    assumption = ""
+    if backend.jobs_can_submit(job):
+        by_jobs = [name for name in work if name != "early stopping"]
+        if by_jobs != ["notices"] and job.trial.settings.get("jobs_can_submit") is None:
+            assumption = " That assumes that a job may submit another here."
+    if by_jobs:
+        lines.append(f"With nobody logged in, the jobs see to {_listed(by_jobs)}.{assumption}")
+    if waiting := [name for name in work if name not in by_jobs]:
+        lines.append(f"With nobody logged in, {_listed(waiting)} will wait: {_OTHERWISE}.")
+    return lines
+
+
+def _describe_notify(notify: Notify) -> list[str]:
+    ways = [*notify.command[:1], *filter(None, [notify.webhook_env and f"${notify.webhook_env}"])]
+    if not (ways and notify.events):
+        return []
+    return [f"Notices ({', '.join(notify.events)}) go to {_listed(ways)}."]
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
