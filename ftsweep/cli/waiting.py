@@ -17,7 +17,8 @@ _SUCCEEDED, _FAILED, _NEEDS_USER, _TIMED_OUT = 0, 1, 3, 124  # exit statuses
 def wait_for(session: Session, timeout: float | None = None) -> int:
     """Show a sweep's progress until it stops moving. Return the command's exit status."""
     status = _follow(session, timeout)
-    say(f"{status.name}: {tally(status.counts, status.evaluation_counts)}.")
+    mended = status.without_replaced()
+    say(f"{status.name}: {tally(mended.counts, mended.evaluation_counts)}.")
     if status.succeeded:
         return _SUCCEEDED
     if status.done:
@@ -35,8 +36,9 @@ def _follow(session: Session, timeout: float | None) -> SweepStatus:
     said = {""}
     with Meter() as meter:
         for status in session.follow(timeout):
-            ended = sum(job.state in ENDED for job in status.jobs)
-            meter.show(ended, len(status.jobs), tally(status.counts, status.evaluation_counts))
+            mended = status.without_replaced()
+            ended = sum(job.state in ENDED for job in mended.jobs)
+            meter.show(ended, len(mended.jobs), tally(mended.counts, mended.evaluation_counts))
             for message in {status.unreachable, *status.notices} - said:
                 said.add(message)
                 meter.say(f"note: {message}")

@@ -109,10 +109,10 @@ class Session:
         return row.attempts[number - 1]
 
     def preset(self) -> Preset:
-        """The newest submission's preset, under this sweep's name."""
-        from ftsweep.expansion.resolve import preset_of  # late: a status reads no preset
+        """The newest submission's preset, under this sweep's name and as resubmits mended it."""
+        from ftsweep.service.mended_preset import mended_preset  # late: a status reads no preset
 
-        return preset_of(self._sweep.recipe)
+        return mended_preset(self._sweep)
 
     def is_removed(self) -> bool:
         """Whether the sweep was removed elsewhere. Its name may belong to a new one by now."""
