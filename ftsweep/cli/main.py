@@ -24,7 +24,7 @@ COMMANDS = {
     "preview": "Show a preset's trials, their exact commands and any warnings.",
     "check": "Ask the script's own parser about every distinct argument.",
     "submit": "Submit a preset's new trials.",
-    "ls": "List sweeps, newest first.",
+    "ls": "List sweeps, and what needs you.",
     "status": "Show a sweep's trials, freshly polled.",
     "logs": "Print a trial's log: cleaned for a terminal, and byte for byte into a pipe or file.",
     "history": "Show what you and the policies did to a sweep, and why.",

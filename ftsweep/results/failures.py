@@ -74,6 +74,12 @@ def group_of(cause: str, rows: Sequence[TrialStatus]) -> FailureGroup:
     )
 
 
+def suggestion(rows: Sequence[TrialStatus]) -> tuple[str, ...]:
+    """The K=V changes to try, if all of these trials went wrong in the same way."""
+    cause, *others = {_cause(row) for row in rows}
+    return group_of(cause, rows).suggestion if cause and not others else ()
+
+
 def summary(found: Sequence[FailureGroup]) -> str:
     """The groups in one line, such as `4 GPU out of memory, 1 timeout`."""
     return ", ".join(f"{len(group.rows):,} {group.title}" for group in found)

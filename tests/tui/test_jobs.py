@@ -134,7 +134,7 @@ async def test_filter_sort_and_marks(ws, launch):
         await user.sees("2 marked")
         assert len(column(user, "lr")) == 3
         await user.press("escape")
-        await user.sees("Sweeps", "2 succeeded  1 failed")
+        await user.sees("Sweeps", "1 failed: GPU out of memory  2 succeeded")
 
 
 async def test_trials_of_many_axes_can_be_told_apart_at_80_columns(ws, launch):

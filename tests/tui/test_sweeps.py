@@ -30,10 +30,10 @@ async def test_filter_open_and_forget(ws, launch):
     output = launch("grid: {mode: [oom]}", "newer").status().rows[0].trial.dir
     async with running(ws) as user:
         await user.sees("2 sweeps")
-        assert user.text().index("newer") < user.text().index("older")
+        assert [entry.sweep.name for entry in user.screen.table.rows] == ["newer", "older"]
         await user.press("/")
         await user.type("failed")
-        await user.loses_sight_of("older")
+        await user.loses_sight_of(" older")
         await user.press("enter", "enter")
         await user.sees("newer › Jobs", "1 failed")
         for key, screen in (
@@ -49,7 +49,7 @@ async def test_filter_open_and_forget(ws, launch):
         await user.press("escape", "x")
         await user.sees("Forget newer?")
         await user.press("y", "escape")
-        await user.sees("1 sweep ", "older")
+        await user.sees("1 sweep ", " older")
     assert Path(output).is_dir()
 
 
@@ -142,9 +142,9 @@ def test_the_manual_lists_every_binding_and_none_belongs_to_tmux():
 async def test_the_cursor_is_on_the_sweep_that_was_just_left(ws, launch):
     launch("grid: {lr: [1]}", name="older")
     async with running(ws) as user:
-        await user.sees("older")
+        await user.sees(" older")
         user.app.show_jobs(launch("grid: {lr: [1]}", name="newer"))
         await user.sees("newer › Jobs")
         await user.press("escape")
         await user.sees("2 sweeps")
-        assert user.screen.table.current.name == "newer"
+        assert user.screen.table.current.sweep.name == "newer"

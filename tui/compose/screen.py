@@ -48,9 +48,11 @@ _AROUND_FIELDS = 7  # rows: the title, the tabs, a heading, two notes, the hint 
 
 
 def _first_to_fill(form: Form, shown: Sequence[FieldRow]) -> str:
-    """The field that the cursor starts on: the command, unless the sweep has one or needs none."""
+    """The field that the cursor starts on: one that is still to fill, or else the first list."""
     if empty := [row for row in shown if row.field.id in form.script.pinned and not row.text]:
         return empty[0].field.id
+    if lists := [row for row in shown if row.swept and tab_of(row.field.section) == SWEEP]:
+        return lists[0].field.id
     backend = form.backends.get(form.backend)
     settled = shown[0].text or (backend and backend.traits.sends_requests)
     return shown[1 if settled else 0].field.id

@@ -134,7 +134,7 @@ _STATE = SortableColumn(
     Column("state", _state, importance=100), lambda row: STATES.index(row.state)
 )
 _CAUSE = SortableColumn(
-    Column("cause", cause, importance=83, tone="error", squeeze=10), lambda row: row.cause
+    Column("cause", cause, importance=88, tone="error", squeeze=18), lambda row: row.cause
 )
 _PROGRESS = SortableColumn(
     Column("progress", _progress, importance=75), lambda row: row.summary.progress, descending=True

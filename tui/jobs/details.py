@@ -86,6 +86,7 @@ def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     about = {
         "state": ", ".join(filter(None, (row.state, cause(row), diverged))),
         "health": describe_health(row, time.time()),
+        "your note": row.user_note,
         "error": "\n".join(summary.evidence),
         "id": trial.id,
         "replaces": names.get(row.replaces or "", ""),
@@ -100,6 +101,8 @@ def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     for attempt in reversed(row.attempts):
         known = CAUSES.get(attempt.cause or "", attempt.cause or "")
         yield _attempt_section(attempt, cause(row) if attempt is row.attempt else known)
+    evaluations = {each.trial.name: cause(each) or each.state for each in row.evaluations}
+    yield "Evaluations", "primary", evaluations
     yield "Metrics", "primary", {k: formatting.number(v) for k, v in summary.metrics.items()}
     fixed = {k: spell(v) for k, v in trial.params.items() if k not in trial.varying}
     yield "Values that vary", "primary", trial.varying

@@ -13,9 +13,9 @@ from ftsweep.results.status import SweepStatus
 from ftsweep.service.session import Session
 from ftsweep.tui import formatting
 from ftsweep.tui.screen import SweepScreen
-from ftsweep.tui.widgets.canvas import Rule
 from ftsweep.tui.widgets.dialogs import ShowText, plain
 from ftsweep.tui.widgets.filter import FilterBar
+from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import Column, VirtualTable
 from ftsweep.wording.sweeps import unattended
 
@@ -31,7 +31,10 @@ def _tone(entry: _Entry) -> str:
 
 
 class HistoryScreen(SweepScreen):
-    DEFAULT_CSS = "HistoryScreen > Static { height: 5; padding: 0 2; }"
+    DEFAULT_CSS = """
+    HistoryScreen > #whole { height: 7; }
+    HistoryScreen > #whole Static { padding: 0 2; }
+    """
     AUTO_FOCUS = "VirtualTable"
     BINDINGS = [
         Binding("slash", "filter", "Filter", id="list.filter"),
@@ -57,10 +60,9 @@ class HistoryScreen(SweepScreen):
         self._filter = FilterBar()
 
     def body(self) -> ComposeResult:
-        yield self.table
+        yield Panel(self.table, title="Newest first")
         yield self._filter
-        yield Rule()
-        yield self._whole
+        yield Panel(self._whole, title="In full", id="whole")
 
     def show_status(self, status: SweepStatus) -> None:
         self._status = status

@@ -8,6 +8,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from ftsweep.results import failures
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.service import remembered
 from ftsweep.service.selection import Selection, held_by_canary
@@ -327,7 +328,8 @@ class JobsScreen(SweepScreen):
     def action_change(self) -> None:
         selection, note = self._selection()
         if selection.rows:
-            resubmit_with_changes(self, self.session, selection, note=note, done=self._unmark)
+            suggestion = failures.suggestion(selection.rows)
+            resubmit_with_changes(self, self.session, selection, suggestion, note, self._unmark)
 
     def action_release(self) -> None:
         if self.status:

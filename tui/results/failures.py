@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rich.cells import chop_cells
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Horizontal
 
 from ftsweep.results import failures
 from ftsweep.results.failures import FailureGroup
@@ -19,10 +20,12 @@ from ftsweep.tui.jobs.actions import resubmit
 from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.log.screen import LogScreen
+from ftsweep.tui.log.view import LogView
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness, paragraph
 from ftsweep.tui.safe_text import literal
 from ftsweep.tui.screen import SweepScreen
-from ftsweep.tui.widgets.canvas import Line, Rule, Span
+from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import Column, VirtualTable
 
 
@@ -73,7 +76,11 @@ _COLUMNS: list[Column[Entry]] = [
 class FailuresScreen(SweepScreen):
     """Lists failed trials under their causes, and resubmits one trial or a whole cause."""
 
-    DEFAULT_CSS = "FailuresScreen > VirtualTable { height: 5; min-height: 3; max-height: 40%; }"
+    DEFAULT_CSS = """
+    FailuresScreen > Panel { height: 5; min-height: 5; max-height: 45%; }
+    FailuresScreen #log { display: none; }
+    FailuresScreen.-wide #log { display: block; }
+    """
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
         "On a cause, an action applies to all its trials. A trial leaves this list when it is "
@@ -93,11 +100,14 @@ class FailuresScreen(SweepScreen):
             _COLUMNS, key=lambda e: (e.group.cause, e.row and e.row.trial.id), empty="Opening…"
         )
         self.pane = Pane()
-        self._summary, self._caption, self._staleness = Line(), Rule(), Staleness()
+        self._list, self._advice = Panel(self.table), Panel(self.pane)
+        self._log, self._staleness = LogView(session), Staleness()
+        self._log_panel = Panel(self._log, id="log")
         self._rows: tuple[TrialStatus, ...] | None = None
 
     def body(self) -> ComposeResult:
-        yield from (self._summary, self._staleness, self.table, self._caption, self.pane)
+        yield from (self._staleness, self._list)
+        yield Horizontal(self._advice, self._log_panel)
 
     def show_status(self, status: SweepStatus) -> None:
         self._staleness.follow(status)
@@ -109,9 +119,9 @@ class FailuresScreen(SweepScreen):
         entries = [Entry(group, row) for group in groups for row in (None, *group.rows)]
         replaced = sum(row.state == "failed" and bool(row.replaced_by) for row in self._rows or ())
         self.sub_title = f"{replaced:,} already replaced" if replaced else ""
-        self._summary.show([("  " + failures.summary(groups), "bold")])
+        self._list.caption.show([(failures.summary(groups) or "Failures", "bold")])
         self.table.empty = "No failure is left." if replaced else "No trial has failed."
-        self.table.styles.height = len(entries) + 1
+        self._list.styles.height = len(entries) + 3
         # Causes appear as logs are read. A cursor on the largest stays on whichever is largest.
         self.table.set_rows(entries, follow=self.table.cursor > 0)
         self._explain()
@@ -122,12 +132,16 @@ class FailuresScreen(SweepScreen):
     def _explain(self) -> None:
         """Show the evidence and the advice for the cursor's entry."""
         if (entry := self.table.current) is None:
-            self._caption.show(())
+            self._advice.caption.show(())
+            self._log_panel.caption.show(())
+            self._log.show(None)
             self.pane.show([])
             return
         group, width = self._group(entry), self.pane.size.width
         about = entry.row.trial.name if entry.row else counted(len(group.rows), "trial")
-        self._caption.show([("─ ", "rule"), (group.title, "bold"), (f" {about} ", "muted")])
+        self._advice.caption.show([(group.title, "bold"), (f" {about}", "muted")])
+        self._log_panel.caption.show([("Log", "bold"), (f" {entry.rows[0].trial.name}", "muted")])
+        self._log.show(entry.rows[0].attempt)
         lines: Lines = []
         for n, line in enumerate(group.evidence, 1):
             tone = "error" if n == len(group.evidence) else "muted"

@@ -18,7 +18,7 @@ from ftsweep.workspace import Workspace
 @click.command("ls")
 @options.as_json
 def command(as_json: bool) -> None:
-    """List sweeps: first those that need you, then unfinished ones."""
+    """List sweeps, and what needs you."""
     ws = Workspace.current()
     summaries, seen = list_sweeps(ws), visits.recall(ws)
     if as_json:
