@@ -57,7 +57,8 @@ def describe_proposal(proposal: Proposal) -> str:
     text = f"{preview.name} on {preview.backend}: {', '.join(counts)}{_later(cost)}"
     text += f"{planned(cost.evaluations)}."
     starts = cost.new or any(each.count for each in cost.evaluations)
-    return f"{text} {_bound(cost.gpu_hours, cost.evaluations)}" if starts else text
+    retries = " Retries come on top." if cost.gpu_hours and preview.recipe.policy.retry else ""
+    return f"{text} {_bound(cost.gpu_hours, cost.evaluations)}{retries}" if starts else text
 
 
 def submit_question(proposal: Proposal, noun: str = "trial") -> str:

@@ -56,3 +56,10 @@ def test_the_config_files_table_is_for_sweeps_to_come(lab, configure):
     assert lab.states("old") == ["succeeded"]
     until(told)
     assert [(notice["sweep"], notice["event"]) for notice in told()] == [("new", "done")]
+
+
+def test_doctor_sends_a_trial_notice_only_when_asked(lab, configure, webhook):  # noqa: F811
+    configure(f'[notify]\nwebhook_env = "{VARIABLE}"')
+    assert "--notify` tries it" in lab.cli("doctor", ok=None).stdout and not webhook.notices
+    assert "sent a trial notice by webhook" in lab.cli("doctor", "--notify", ok=None).stdout
+    assert [notice["event"] for notice in webhook.notices] == ["test"]

@@ -18,13 +18,13 @@ def reached(row: TrialStatus, before: Reached | None) -> Reached:
     before = before or Reached()
     checkpoint, step = _newest_checkpoint(row), row.summary.step
     if checkpoint:
-        advanced = checkpoint != before.checkpoint
+        advanced = not before.checkpoint or _numbers(checkpoint) > _numbers(before.checkpoint)
     elif row.trial.resume and row.trial.resume.argv != row.trial.argv:
         advanced = False  # run.resume has nothing to resume from
     else:  # it may resume from files that we do not know, and with no steps nothing is known
         advanced = step is None or step > before.step
     return Reached(
-        checkpoint=checkpoint,
+        checkpoint=checkpoint if advanced else before.checkpoint,
         step=max(step or 0, before.step),
         in_vain=0 if advanced else before.in_vain + 1,
     )
@@ -43,6 +43,10 @@ def why_to_give_up(row: TrialStatus, now: Reached) -> str:
     return f"{what} saved no checkpoint{since}. Save more often, set run.warning, or add time."
 
 
+def _numbers(checkpoint: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", checkpoint)]
+
+
 def _newest_checkpoint(row: TrialStatus) -> str:
     """Its name, and its time too if the next save would overwrite it."""
     trial = row.trial
@@ -53,5 +57,8 @@ def _newest_checkpoint(row: TrialStatus) -> str:
         if found:
             name = os.path.relpath(found[-1], trial.dir)
             numbered = re.search(r"\d", os.path.basename(name))
-            return name if numbered else f"{name} @{os.path.getmtime(found[-1]):.0f}"
+            if numbered:
+                return name
+            if trial.resume:  # else a later time shows only that it began again
+                return f"{name} @{os.path.getmtime(found[-1]):.0f}"
     return ""

@@ -62,3 +62,18 @@ def test_slurms_own_signal_reaches_the_program_and_makes_a_timeout(lab, cluster)
     (trial,) = lab.trials()
     assert (trial["state"], trial["cause"]) == ("failed", "timeout")
     assert "warned, saving" in lab.cli("logs", "s", trial["name"]).stdout
+
+
+def test_too_long_a_time_is_split_on_request(lab):
+    lab.backend["partition"] = "debug"  # which allows 30 minutes
+    halve = {"cause": "gpu_oom", "set": {"batch": "${{ batch // 2 }}"}}
+    preset = {
+        "params": {"output_dir": "${{ trial.dir }}", "batch": 8},
+        "resources": {"time": "70m"},
+        "policy": {"retry": halve},
+    }
+    assert "with --split, 1h10m can run as up to 4 jobs of 30m" in lab.submit(ok=1, **preset).stderr
+    said = lab.submit("--split", **preset).stderr
+    assert "After timeout: up to 3 more attempts." in said
+    assert "With nobody logged in, the jobs see to retries." in said
+    lab.ended(2)  # the preset's own rule still works
