@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import re
 import sys
 from pathlib import Path
@@ -27,6 +28,8 @@ def line(figure: Figure) -> str:
 
 
 def main(names: list[str]) -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
+    os.environ.pop("PYTHONUNBUFFERED", None)  # which slows a baseline that prints
     files = sorted(Path(__file__).parent.glob("*.py"))
     known = [file.stem for file in files if re.search(r"^def run\(\)", file.read_text(), re.M)]
     if unknown := set(names) - set(known):

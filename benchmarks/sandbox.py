@@ -23,8 +23,8 @@ class Sandbox:
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }
 
-    def seconds(self, *command: str) -> float:
-        """The wall time of a whole process, which must succeed."""
+    def seconds(self, *command: str, status: int = 0) -> float:
+        """The wall time of a whole process, which must end with `status`."""
         start = time.perf_counter()
         done = subprocess.run(
             command,
@@ -33,7 +33,7 @@ class Sandbox:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
         )
-        if done.returncode:
+        if done.returncode != status:
             raise RuntimeError(f"{command[:3]} failed: {done.stderr.decode()}")
         return time.perf_counter() - start
 

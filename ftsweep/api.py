@@ -231,7 +231,7 @@ class Plan:
 
     def script(self) -> str:
         """A shell script that runs the trials in turn. Raises InputError for a hosted backend."""
-        return self._preview.script()
+        return "".join(self._preview.script_parts())
 
     def check(self, *, run_anyway: bool = False, timeout: float = DEADLINE) -> Check:
         """Run the script as far as its parser, and ask that about every distinct argument.

@@ -12,7 +12,6 @@ from typing import Any, Generic, TypeVar
 Positions = tuple[int, ...]  # one for each axis
 T = TypeVar("T", covariant=True)
 _KEPT = 8192  # results in one cache, which is emptied when full so that memory stays flat
-_MISSING: Any = object()
 
 
 class Cell(Generic[T]):
@@ -27,11 +26,12 @@ class Cell(Generic[T]):
         cache: dict[Any, T] = {}
 
         def at(positions: Positions) -> T:
-            found = cache.get(key := select(positions), _MISSING)
-            if found is _MISSING:
+            try:
+                return cache[select(positions)]
+            except KeyError:
                 if len(cache) > _KEPT:
                     cache.clear()
-                found = cache[key] = compute(positions)
+            found = cache[select(positions)] = compute(positions)
             return found
 
         self.at = at

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -21,7 +22,9 @@ class LateWords:
 
     def word(self, text: str) -> str:
         """One word that stays text, apart from its placeholders."""
-        parts = [part for part in self._pattern.split(text) if part] or [""]
+        if not self.found_in(text):
+            return shlex.quote(text)
+        parts = [part for part in self._pattern.split(text) if part]
         return "".join(
             f'"${self._names[p]}"' if p in self._names else shlex.quote(p) for p in parts
         )
@@ -40,6 +43,7 @@ _LATE = LateWords(
         NODE_RANK: "ftsweep_node_rank",
     }
 )
+_word = functools.lru_cache(4096)(_LATE.word)  # most words are in many trials
 _NUMBERS = "|".join(map(re.escape, (NUMBER, PORT, NODE_RANK)))
 _QUOTED_NUMBER = re.compile(rf"""(["'])({_NUMBERS})\1""")
 _FREE_PORT = 'import socket; s = socket.socket(); s.bind(("", 0)); print(s.getsockname()[1])'
@@ -64,25 +68,30 @@ def shell_command(trial: Trial) -> str:
     return " ".join([*(["env", *unset] if unset else []), *values, shlex.join(trial.argv)]).strip()
 
 
-def shell_script(trials: Iterable[Trial]) -> str:
-    """A script that makes each trial's folder, writes its config, binds late values and runs it."""
-    return "\n".join([_START, *map(_block, trials), 'exit "$ftsweep_failed"\n'])
+def script_parts(trials: Iterable[Trial]) -> list[str]:
+    """A script that makes each trial's folder, writes its config, binds late values and runs it.
+
+    The parts are left for the caller to join or write, since together they can be 50 MB.
+    """
+    return [_START, *map(_block, trials), '\nexit "$ftsweep_failed"\n']
 
 
 def _block(trial: Trial) -> str:
     if not trial.argv:
-        return f"# {trial.name} has no command: it is a request to the {trial.kind} backend.\n"
-    lines = [f"mkdir -p {shlex.quote(trial.dir)}", f"cd {shlex.quote(trial.workdir)}"]
+        return f"\n# {trial.name} has no command: it is a request to the {trial.kind} backend.\n"
+    lines = [f"mkdir -p {_word(trial.dir)}", f"cd {_word(trial.workdir)}"]
     if trial.config is not None and trial.config_path:
         config = _LATE.word(unquote_late_numbers(trial.config))
         lines.append(f"printf %s {config} > {shlex.quote(trial.config_path)}")
-    lines += [f"unset {name}" for name in trial.unset]
-    lines += [f"export {name}={_LATE.word(value)}" for name, value in trial.env.items()]
+    for name in trial.unset:
+        lines.append(f"unset {name}")
+    for name, value in trial.env.items():
+        lines.append(f"export {name}={_word(value)}")
     if trial.setup:
         lines.append(_LATE.setup(trial.setup))
-    lines.append("exec " + " ".join(map(_LATE.word, trial.argv)))
-    if any("$ftsweep_port" in line for line in lines):
-        lines.insert(0, "ftsweep_port=$(ftsweep_free_port)")
+    lines.append("exec " + " ".join(map(_word, trial.argv)))
+    body = "\n  ".join(lines)
+    if "$ftsweep_port" in body:
+        body = f"ftsweep_port=$(ftsweep_free_port)\n  {body}"
     # The status is tested afterwards, because `( ... ) ||` would turn `set -e` off.
-    body = "\n".join(f"  {line}" for line in ("set -e", *lines))
-    return f"# {trial.name}\n(\n{body}\n)\n[ $? -eq 0 ] || ftsweep_failed=1\n"
+    return f"\n# {trial.name}\n(\n  set -e\n  {body}\n)\n[ $? -eq 0 ] || ftsweep_failed=1\n"

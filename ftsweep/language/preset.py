@@ -11,8 +11,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from ftsweep import debug
 from ftsweep.errors import InputError, Place
 from ftsweep.language import detect_format, scalars
+from ftsweep.language.long_lists import take_out_long_lists
 from ftsweep.language.toml_io import dump_toml, load_toml, toml_lines
 from ftsweep.language.values import QUOTED, spell
 from ftsweep.language.yaml_io import Document, dump_yaml
@@ -45,6 +47,18 @@ def parse_preset(text: str, file: str = "", format: str = "yaml") -> Preset:
         raise Place(file=file, line=1).error(
             "this starts with a Markdown fence", "Remove the ``` lines."
         )
+    shorter, long_lists = take_out_long_lists(text)
+    if long_lists:
+        copier = _Copier(place, long_lists)
+        with debug.ignoring(InputError):  # the text as it was written gives the better error
+            preset = _parse(shorter, format, copier)
+            if copier.labels_met == long_lists.keys():
+                return preset
+    return _parse(text, format, _Copier(place))
+
+
+def _parse(text: str, format: str, copier: _Copier) -> Preset:
+    place, file = copier.place, copier.place.file
     if format == "toml":
         data, lines = load_toml(text, file), toml_lines(text)
     else:
@@ -58,7 +72,7 @@ def parse_preset(text: str, file: str = "", format: str = "yaml") -> Preset:
             "Write key: value with a space after the colon, or name a TOML file *.toml.",
         )
     comments = "#" in text and re.search(r"(^|\s)#", re.sub(QUOTED, "", text)) is not None
-    return Preset(_Copier(place).copy(data, 1), file=file, has_comments=comments, lines=lines)
+    return Preset(copier.copy(data, 1), file=file, has_comments=comments, lines=lines)
 
 
 def _parse_yaml(text: str, file: str) -> Document:
@@ -100,8 +114,10 @@ def dump_preset(preset: Preset, format: str = "yaml") -> str:
 class _Copier:
     """Copies data into a tree with text keys and no shared parts, within the limits."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, long_lists: Mapping[str, list[float]] = {}) -> None:
         self.place, self.values = place, 0
+        self._long_lists = long_lists
+        self.labels_met: set[str] = set()
 
     def copy(self, value: Any, depth: int) -> Any:
         self.values += 1
@@ -134,8 +150,15 @@ class _Copier:
             raise self.place.error(
                 f"it is nested over {scalars.MAX_DEPTH} deep", "Make it smaller."
             )
+        label = value[0] if type(value) is list and len(value) == 1 else None
+        if is_long := isinstance(label, str) and label in self._long_lists:
+            self.labels_met.add(value[0])
+            value = self._long_lists[value[0]]
         if self.values + len(value) > scalars.MAX_VALUES:
             raise self.place.error(f"it has over {scalars.MAX_VALUES:,} values", "Make it smaller.")
+        if is_long:
+            self.values += len(value)
+            return list(value)
         if isinstance(value, Mapping):
             return {spell(key): self.copy(item, depth + 1) for key, item in value.items()}
         return [self.copy(item, depth + 1) for item in value]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from msgspec import Struct
@@ -18,7 +18,7 @@ from ftsweep.engine.revisions import grid_of
 from ftsweep.errors import InputError, Problem
 from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.resolve import Choices, resolve
-from ftsweep.expansion.shell_script import shell_script
+from ftsweep.expansion.shell_script import script_parts
 from ftsweep.language.preset import Preset
 from ftsweep.service.evaluation_preview import EvaluationCost, EvaluationPreview, with_hours
 from ftsweep.service.going_home import describe_absence
@@ -59,6 +59,7 @@ class Preview:
         self.reconfigures = False  # submitting would change the sweep's metric, policies or search
         self._attempts: dict[str, int] = {}
         self._trials: list[Trial] | None = None
+        self._shapes: list[Trial] = []
         self._sweep: OpenSweep | None = None
         taken: dict[str, Trial] = {}
         draws = None
@@ -153,13 +154,21 @@ class Preview:
             new=len(wanted), later=self.later, gpu_hours=with_hours(hours, costs), evaluations=costs
         )
 
-    def script(self) -> str:
+    def script_parts(self) -> list[str]:
         """A script that runs the trials in turn. Raises InputError if they cannot run here."""
         if self.adapter.traits.sends_requests:
             message = f"jobs on {self.adapter.traits.title} are requests, not local commands"
             remedy = "Each trial's request is in `ftsweep preview --format json`."
             raise InputError(Problem(message, remedy))
-        return shell_script(self._trials or self.grid)
+        return script_parts(self._noting_shapes(self._trials or self.grid))
+
+    def _noting_shapes(self, trials: Iterable[Trial]) -> Iterator[Trial]:
+        """Pass on all trials, and keep one of each shape so that `warnings` need not make them."""
+        shapes: dict[object, Trial] = {}
+        for trial in trials:
+            shapes[_shape(trial)] = trial
+            yield trial
+        self._shapes = list(shapes.values())
 
     def is_new(self, trial: Trial) -> bool:
         """Whether submitting would send it."""
@@ -220,12 +229,14 @@ class Preview:
     def warnings(self) -> list[Problem]:
         """Every warning. Raises InputError for a trial that cannot work on this backend."""
         found = [*filter(None, [self.clash]), *self.preset_warnings]
-        return list(dict.fromkeys([*found, *self.verify(self._trials or self.grid)]))
+        return list(
+            dict.fromkeys([*found, *self.verify(self._shapes or self._trials or self.grid)])
+        )
 
     def verify(self, trials: Iterable[Trial]) -> list[Problem]:
         """The backend's own warnings, without asking it anything. Raises as `warnings` does."""
         if not self.adapter.traits.sends_requests:  # a runner takes any command
-            trials = {(t.resources, repr(t.settings), *t.env): t for t in trials}.values()
+            trials = {_shape(trial): trial for trial in trials}.values()
         return [warning for trial in trials for warning in self.plan(trial).warnings]
 
     def policies(self) -> list[str]:
@@ -234,6 +245,11 @@ class Preview:
         for trial in self.grid.head(1):
             lines += describe_absence(self.adapter, self.job(trial), self.notify)
         return list(dict.fromkeys(lines))
+
+
+def _shape(trial: Trial) -> object:
+    """All of a trial that a backend with a runner could object to."""
+    return trial.resources, repr(trial.settings), *trial.env
 
 
 def _asks(trial: Trial) -> object:

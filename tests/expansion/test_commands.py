@@ -12,7 +12,7 @@ import yaml
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ftsweep.expansion.shell_script import shell_command, shell_script
+from ftsweep.expansion.shell_script import script_parts, shell_command
 from ftsweep.language.expressions.templates import literal
 from tests.support.language import commands, grid, one, problem, trials
 
@@ -32,7 +32,7 @@ TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=
 
 
 def run(found, shell="bash", ok=0):
-    Path("run.sh").write_text(shell_script(found))
+    Path("run.sh").write_text("".join(script_parts(found)))
     done = subprocess.run([shell, "run.sh"], capture_output=True, timeout=300)
     assert done.returncode == ok, done.stderr.decode()
     return done.stdout.decode()

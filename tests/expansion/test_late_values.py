@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ftsweep.expansion.shell_script import shell_script
+from ftsweep.expansion.shell_script import script_parts
 from ftsweep.runner import command
 from tests.support.language import one
 
@@ -52,7 +52,7 @@ def test_the_runner_binds_them(suffix):
 
 
 def test_a_shell_script_binds_them(suffix):
-    assert printed(["bash", "-c", shell_script([trial_of(suffix)])], suffix) == FIRST_NODE
+    assert printed(["bash", "-c", "".join(script_parts([trial_of(suffix)]))], suffix) == FIRST_NODE
 
 
 def test_each_node_reads_its_own_rank(suffix):

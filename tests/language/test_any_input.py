@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ftsweep.checks import find_warnings
 from ftsweep.errors import InputError
-from ftsweep.expansion.shell_script import shell_script
+from ftsweep.expansion.shell_script import script_parts
 from tests.support.language import grid, load
 
 WHOLE = """
@@ -65,7 +65,7 @@ def attempt(path, value):
         made = grid(data, group="g")
         found = list(made)
         find_warnings(made), made.gpu_hours(), msgspec.json.encode([made.recipe, found])
-        assert made.count == len(found) and "\0" not in shell_script(found)
+        assert made.count == len(found) and "\0" not in "".join(script_parts(found))
         for trial in found[:1]:
             assert made.explain(trial).origins and made.revise(trial, []) == trial
             assert all(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import click
@@ -36,11 +37,13 @@ def command(preset: str, format_: str, as_json: bool, explain: str | None, **cho
     if as_json or format_ == "json":
         show_json(preview_json(preview))
         return
-    warnings = preview.warnings()  # first, since it raises for a trial that cannot run
+    script = preview.script_parts() if format_ == "sh" and explain is None else []
+    warnings = preview.warnings()  # before any output, since it raises for a trial that cannot run
     if explain is not None:
         show(explanation(preview, find_trial(preview.trials(), explain, "`ftsweep preview`")))
     elif format_ == "sh":
-        click.echo(preview.script(), nl=False)
+        sys.stdout.writelines(script)
+        sys.stdout.flush()
     else:
         show_table(*trials_table(preview, _TABLE_ROWS))
         if (more := preview.grid.count - _TABLE_ROWS) > 0:
