@@ -24,6 +24,7 @@ _FORMATS = {"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
 
 # A site's wrapper may print a banner, a line for each check that passed, and then its refusal.
 _NOISE = re.compile(r"\W*|.*\.\.\. ?OK")
+_AFTER_A_FILTER = re.compile(r".*(allocation failure|submission failed): Unspecified error")
 _REFUSES = re.compile(
     r"error|fail|fatal|denied|invalid|reject|refus|must|require|forbid|\b(not|no|cannot)\b", re.I
 )
@@ -47,7 +48,8 @@ class Reply(Struct, frozen=True):
         said = _lines(self.stdout)
         first = next((at for at, line in enumerate(said) if _REFUSES.search(line)), 0)
         lines = dict.fromkeys([*said[first:][-_MOST_LINES:], *_lines(self.stderr)])
-        return self.fault or "; ".join(lines) or f"exit status {self.status}"
+        telling = [line for line in lines if not _AFTER_A_FILTER.fullmatch(line)] or lines
+        return self.fault or "; ".join(telling).replace(".; ", ". ") or f"exit status {self.status}"
 
     @property
     def reason(self) -> str:

@@ -33,6 +33,8 @@ def share_of(trial: Trial, site: Site, targets: list[Partition]) -> Share:
     """The share on the leanest node that the job could get."""
     gpu = trial.resources.gpu
     nodes = [node for node in site.candidates(trial, targets) if node.gpus]
+    if trial.settings.get("choose_partition") is False and not nodes:  # the site will route it
+        nodes = [node for node in site.candidates(trial, site.open_to(trial)) if node.gpus]
     nodes = [node for node in nodes if gpu and node.has(gpu)] or nodes
     if not nodes:
         return Share(_CPUS_IF_UNKNOWN, None)
@@ -88,7 +90,8 @@ def starvation(
         cures["mem"] = f"{(share.gib or 2 * _LEAST_DEFAULT_GIB) * asked.gpus}G"
     if not lacks:
         return
-    message = f"a job with {counted(asked.gpus, 'GPU')} would get only {' and '.join(lacks)}"
+    gpus = counted(asked.gpus, f"{asked.gpu} GPU" if asked.gpu else "GPU")
+    message = f"a job with {gpus} would get only {' and '.join(lacks)}"
     values = " and ".join(f"resources.{key}: {value}" for key, value in cures.items())
     remedy = f"A fair share of the node is {values}. Set that, or resources.fair_share: true."
     if not share.gib:
