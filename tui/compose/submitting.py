@@ -101,7 +101,7 @@ class SubmitDialog(Dialog[SubmitResult]):
             self._finish((Problem("there is no trial to submit", "Put one back."),))
             return
         question = submit_question(proposal, "job")
-        if not proposal.trials:
+        if not proposal.trials and not any(each.count for each in proposal.cost.evaluations):
             question = "Nothing is new. Keep these settings and go to the jobs?"
         facts = in_form_words(describe_proposal(proposal))
         lines = [plain(question).stylize("bold"), plain(f"\n{facts}")]

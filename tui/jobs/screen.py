@@ -20,6 +20,7 @@ from ftsweep.tui.jobs import actions, columns
 from ftsweep.tui.jobs.alerts import alerts
 from ftsweep.tui.jobs.curves import Sparklines
 from ftsweep.tui.jobs.details import DetailsScreen, offer_copy
+from ftsweep.tui.jobs.evaluate_dialog import add_evaluation
 from ftsweep.tui.jobs.history import HistoryScreen
 from ftsweep.tui.jobs.listing import Listing, Sort, arrange
 from ftsweep.tui.jobs.preview import Preview
@@ -60,6 +61,7 @@ class JobsScreen(SweepScreen):
         Binding("d", "details", "Details", tooltip="Details and attempts", id="jobs.details"),
         Binding("R", "change", "With changes", tooltip="Resubmit with changes", id="jobs.change"),
         Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="jobs.extend"),
+        Binding("v", "evaluate", "Evaluate", tooltip="Add an evaluation", id="jobs.evaluate"),
         Binding("a", "mark_all", "All", tooltip="Mark all shown, or none", id="jobs.mark_all"),
         Binding(
             "z", "replaced", "Replaced", tooltip="Show or hide replaced trials", id="jobs.replaced"
@@ -359,6 +361,9 @@ class JobsScreen(SweepScreen):
 
     def action_failures(self) -> None:
         self.shell.show_failures(self.session)
+
+    def action_evaluate(self) -> None:
+        add_evaluation(self, self.session)
 
     def action_extend(self) -> None:
         self.load(self.session.preset, self.shell.show_compose)
