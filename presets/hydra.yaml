@@ -4,6 +4,8 @@ description: A Hydra application with key=value overrides
 run:
   command: train.py hydra.mode=RUN
   flags: bare                   # key=value, quoted where Hydra would misread it
+  # Resuming is up to the application. With a key for it, such as ckpt_path:
+  # resume: {ckpt_path: "${{ attempt.checkpoint }}"}
 resources: {gpus: 1, time: 4h, fair_share: true}
 
 params:

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
+import time
+
+from ftsweep.runner import checkpoints as finder
+from ftsweep.runner.spec import Spec
+
+_LOOK_SECONDS = 60
 
 
 def keep(checkpoints: list[str], folder: str, target: str) -> None:
@@ -31,3 +38,68 @@ def _link(source: str, target: str) -> object:
     except OSError:  # BeeGFS and AFS link only within one folder
         shutil.copy2(source, target)
     return target
+
+
+class Spare:
+    """Hard links to the checkpoint that an attempt is told to resume from, until it gets further.
+
+    A script can accept the flag and ignore it. It then begins at step 0, and rotates the checkpoint
+    out. Nothing is copied, since a script that does resume must not wait for that.
+    """
+
+    def __init__(self, spec: Spec, run: int) -> None:
+        self.folder, self.pattern = spec["dir"], spec["checkpoints"]
+        attempt = f"{spec['attempt']}.{run}" if run else spec["attempt"]
+        self.home = f"{self.folder}.kept/before-attempt-{attempt}"
+        self.name = ""  # the checkpoint's, while there is a spare
+        self._looked = time.monotonic()
+        if spec["resume"] and (run or spec["attempt"] > 1):
+            with contextlib.suppress(OSError):
+                self._make()
+
+    def _make(self) -> None:
+        found = finder.complete(self.folder, self.pattern)
+        name = os.path.basename(found[-1]) if found else ""
+        if not _numbers(name):  # it is overwritten in place, and so would a link be
+            return
+        os.makedirs(self.home)
+        spare = os.path.join(self.home, name)
+        try:
+            if os.path.isdir(found[-1]):
+                shutil.copytree(found[-1], spare, symlinks=True, copy_function=os.link)
+            else:
+                os.link(found[-1], spare)
+            self.name = name
+        except OSError:
+            self._drop()
+
+    def look(self) -> None:
+        """Now and then, free the spare's space if the attempt has saved a later checkpoint."""
+        if self.name and time.monotonic() - self._looked >= _LOOK_SECONDS:
+            self._looked = time.monotonic()
+            if self._furthest() > _numbers(self.name):
+                self._drop()
+
+    def close(self) -> str:
+        """Call it after the command's end. Returns the spare's path if nothing as good is left."""
+        if self.name and self._furthest() >= _numbers(self.name):
+            self._drop()
+        return self.name and os.path.join(self.home, self.name)
+
+    def _furthest(self) -> list[int]:
+        """The highest numbers among the checkpoints that are named like the spare."""
+        names: list[str] = []
+        with contextlib.suppress(OSError):
+            names = [os.path.basename(path) for path in finder.complete(self.folder, self.pattern)]
+        shape = re.split(r"\d+", self.name)
+        return max((_numbers(n) for n in names if re.split(r"\d+", n) == shape), default=[])
+
+    def _drop(self) -> None:
+        self.name = ""
+        shutil.rmtree(self.home, ignore_errors=True)
+        with contextlib.suppress(OSError):  # it holds other attempts' checkpoints
+            os.rmdir(os.path.dirname(self.home))
+
+
+def _numbers(name: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d+", name)]

@@ -13,6 +13,7 @@ from ftsweep.runner import records
 from ftsweep.runner.command import is_spread, prepare
 from ftsweep.runner.log_file import open_log
 from ftsweep.runner.predecessors import Predecessor
+from ftsweep.runner.safekeeping import Spare
 from ftsweep.runner.silence import Silence
 from ftsweep.runner.spec import Spec, scheduler_of
 from ftsweep.runner.ticks import Ticker
@@ -73,6 +74,7 @@ class Watch:
         if not self._outwait_predecessors(log):
             return -signal.SIGTERM
         argv = prepare(self.spec, run, log)
+        spare = Spare(self.spec, run)
         self._silence.restart()
         vitals = Vitals(self.spec, self._silence, spread=is_spread(self.spec))
         try:
@@ -81,11 +83,13 @@ class Watch:
             adopt_orphans()
             tree = Tree(argv, log, spread=is_spread(self.spec))
             end = self._end()
-            self._follow(tree, log, vitals, end)
+            self._follow(tree, log, vitals, spare, end)
             self._end_all(tree, log, end)
         finally:
             vitals.close()
             self.usage = vitals.usage
+            if kept := spare.close():
+                _say(log, f"it deleted the checkpoint that it was to resume from; see {kept}")
         assert tree.status is not None
         return tree.status
 
@@ -99,7 +103,7 @@ class Watch:
         warning = self.spec.get("warning")
         return self._began + warning["limit"] if warning else inf
 
-    def _follow(self, tree: Tree, log: int, vitals: Vitals, end: float) -> None:
+    def _follow(self, tree: Tree, log: int, vitals: Vitals, spare: Spare, end: float) -> None:
         warning = self.spec.get("warning")
         while tree.reap() and tree.status is None and not self._is_stopped():
             now = time.monotonic()
@@ -117,6 +121,7 @@ class Watch:
             else:
                 self._pause(log)
                 vitals.update()
+                spare.look()
 
     def _end_all(self, tree: Tree, log: int, end: float) -> None:
         """Whatever outlives the command would keep its devices, so that is ended too."""
@@ -183,4 +188,4 @@ class Watch:
 def _say(log: int, text: str) -> None:
     """On a line of its own, since the last may be a progress bar's."""
     with contextlib.suppress(OSError):
-        os.write(log, f"\nftsweep: {text}\n".encode())
+        os.write(log, os.fsencode(f"\nftsweep: {text}\n"))

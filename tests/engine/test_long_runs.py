@@ -91,6 +91,23 @@ def test_timeouts_that_get_nowhere_stop_and_lose_no_checkpoint(lab):
     assert kept.read_text() == "5400\n"
 
 
+def test_a_checkpoint_outlives_a_script_that_ignores_its_resume_flag(lab):
+    shell(
+        lab,
+        f'STEP=$([ "$N" = 1 ] && echo 5400 || echo $NEXT); {ROTATES}; [ "$N" = 2 ]',
+        env={"N": "${{ attempt.number }}"},
+        run={"auto_resume": True},
+        grid={"env.NEXT": [100, 10800]},
+        policy={"retry": {"times": 1}},
+    )
+    lab.cli("wait", "s")
+    ignores, resumes = lab.trials()
+    kept = Path(f"{ignores['dir']}.kept", "before-attempt-2", "checkpoint-5400")
+    assert (kept / "w").read_text() == "5400\n"
+    assert str(kept) in lab.cli("logs", "s", ignores["id"]).stdout
+    assert not Path(f"{resumes['dir']}.kept").exists()
+
+
 def test_a_silent_job_is_stalled_but_not_one_that_writes_files(lab):
     busy = 'for n in $(seq 12); do echo >>"$DIR/metrics"; sleep 0.5; done'
     shell(

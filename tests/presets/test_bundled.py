@@ -89,6 +89,11 @@ def test_count_and_last_command(name):
     assert codes == ({"merged-trials"} if name == "hydra" else set())
 
 
+@pytest.mark.parametrize("name", [*LAST, "sft", "demo"])
+def test_every_starter_resumes_unless_that_is_up_to_the_application(name):
+    assert (trials(bundled(name))[0].resume is None) is (name == "hydra")
+
+
 def test_torchtitan_gets_its_resources_and_a_whole_toml():
     Path("train_configs").mkdir()
     Path("train_configs/llama3.2_1b.toml").write_text("[training]\nseq_len = 2048\nsteps = 1")

@@ -39,8 +39,11 @@ def why_to_give_up(row: TrialStatus, now: Reached) -> str:
         return (
             f"{what} got no further, and it does not resume. Set run.resume, or give it more time."
         )
-    since = f" after {now.checkpoint.partition(' @')[0]}" if now.checkpoint else ""
-    return f"{what} saved no checkpoint{since}. Save more often, set run.warning, or add time."
+    remedy = "Save more often, set run.warning, or add time."
+    if not now.checkpoint:
+        return f"{what} saved no checkpoint. {remedy}"
+    last = now.checkpoint.partition(" @")[0]
+    return f"{what} saved no checkpoint after {last}. See that the script does resume. {remedy}"
 
 
 def _numbers(checkpoint: str) -> list[int]:
