@@ -180,7 +180,9 @@ class SlurmBackend(Backend):
         return list(doctor.examine(settings, self._cache(settings)))
 
     def scheduler_conventions(self, job: Job) -> Scheduler:
-        return super().scheduler_conventions(job)._replace(warning_signal=warning_signal(job.trial))
+        later = background_job.after_this_job(job) if self.jobs_can_submit(job) else ()
+        slurms = super().scheduler_conventions(job)
+        return slurms._replace(warning_signal=warning_signal(job.trial), after_this_job=later)
 
     def jobs_can_submit(self, job: Job) -> bool:
         return job.trial.settings.get("jobs_can_submit") is not False

@@ -1,4 +1,4 @@
-"""The watcher: a small CPU job that runs a sweep's policies while nobody is logged in."""
+"""Small CPU jobs that tick a sweep while nobody is logged in: the watcher, and a single tick."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 PREFIX = "watch-"  # in its job's name, before the sweep's
 _TERM_SECONDS = 12 * 3600  # how long it runs before it goes back into the queue
 _POLLS_BETWEEN_LOOKS = 10
+_TICK_PREFIX, _TICK_SECONDS = "tick-", 600
 
 
 def ensure(batch: Batch, command: Sequence[str], cache: QueryCache) -> None:
@@ -71,6 +72,26 @@ def for_preview(job: Job, partitions: list[Partition]) -> Executor:
     """The watcher's script, with capitals for what exists only after approval."""
     batch = Batch(token="TOKEN", jobs=(job,), folder=Path("SWEEP_FOLDER"))
     return _executor(batch, ("COMMAND",), partitions)
+
+
+def after_this_job(job: Job) -> tuple[str, ...]:
+    """The command with which a job queues one tick for after its end; see `Scheduler`."""
+    settings = job.trial.settings
+    options: Options = {
+        "cpus-per-task": "1",
+        "mem": "1G",
+        **named_options(settings, "account"),
+        **cluster_option(settings),
+        **extra_options(settings, "watcher_extra", allow="time"),
+        "time": format_duration(_TICK_SECONDS),
+        "job-name": job_name(settings, job.sweep, "once", _TICK_PREFIX),
+        "output": "/dev/null",
+    }
+    words = (
+        f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()
+    )
+    plain = (word.replace("$", "$$") for word in words)
+    return ("sbatch", *plain, "--dependency=afterany:$SLURM_JOB_ID")
 
 
 def _is_alive(row: queries.JobRow) -> bool:

@@ -23,7 +23,7 @@ from ftsweep.workspace import Workspace
 
 # Seconds before each further try. No later job may come, so what is unclear is asked again.
 _PAUSES = (1, 3, 9)
-_TURNS_KEPT = 50
+_TURNS, _TURNS_KEPT = (".first", ".last", ".after"), 50
 
 
 def main(home: str, config: str, name: str, owner: str, moment: str) -> int:
@@ -94,6 +94,6 @@ def _is_over(end: Exit, report: Report, record: AttemptRecord) -> bool:
 
 def _clear_old_turns(sweep: OpenSweep) -> None:
     with debug.ignoring(OSError):
-        turns = [n for n in os.listdir(sweep.folder.ticks) if n.endswith((".first", ".last"))]
+        turns = [n for n in os.listdir(sweep.folder.ticks) if n.endswith(_TURNS)]
         for name in sorted(turns, key=lambda name: int(name.split(".")[-2]))[:-_TURNS_KEPT]:
             records.discard(str(sweep.folder.ticks / name))

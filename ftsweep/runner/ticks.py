@@ -3,16 +3,20 @@
 A job's last act is one tick, if the sweep has left a command for that. Jobs that end together
 share a tick: in each window of time the first one ticks at once, the second waits for the window's
 end and ticks then, and the rest just leave, because that tick is sure to begin after they ended.
+A job that may be killed before its last act leaves that tick to a small job of its own.
 """
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
+import shlex
 import socket
+import string
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ftsweep.runner import aside, records
 from ftsweep.runner.spec import Ticks
@@ -21,7 +25,7 @@ COMMAND = "command.json"  # in the folder of ticks, once the sweep has work for 
 TROUBLE = "trouble.txt"  # why the last one failed
 AGAIN = 3  # the exit status of a canary's tick that has not released the other trials
 
-_DEADLINE = 300
+_DEADLINE, _SUBMIT_DEADLINE = 300, 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 300.0  # between a canary's ticks
 _LONGEST_TROUBLE = 300  # bytes
 
@@ -65,6 +69,26 @@ class Ticker:
                 self._complain(f"{command[0]} is not there")
             elif self.take_turn(is_hurried):
                 self._tick(command, "end")
+
+    def hand_over(self, submit: Sequence[str]) -> None:
+        """Queue a tick for after this job's end. One serves all jobs that ask in a window."""
+        length = self.ticks["window"]
+        with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+            command = self.command() if submit else []
+            if not command or not self._claim(int(time.time() // length), "after"):
+                return
+            tick = shlex.join([*command, self.ticks["owner"], "end"])
+            done = subprocess.run(
+                [string.Template(word).safe_substitute(self.env) for word in submit],
+                input=os.fsencode(f"#!/bin/sh\nsleep {math.ceil(2 * length)}\nexec {tick}\n"),
+                cwd="/",
+                env=self.env,
+                capture_output=True,
+                timeout=_SUBMIT_DEADLINE,
+                check=False,
+            )
+            if done.returncode:
+                self._complain(_last_words(done))
 
     def take_turn(self, is_hurried: Callable[[], bool]) -> bool:
         """Whether this job is to tick. It waits for its turn, unless it is about to be killed."""
@@ -113,11 +137,15 @@ class Ticker:
         if done.returncode in (0, AGAIN):
             records.discard(f"{self.folder}/{TROUBLE}")
         else:
-            last_line = done.stderr.strip().rpartition(b"\n")[2][-_LONGEST_TROUBLE:]
-            self._complain(last_line.decode(errors="replace") or f"exit status {done.returncode}")
+            self._complain(_last_words(done))
         return done.returncode
 
     def _complain(self, why: str) -> None:
         with contextlib.suppress(OSError):
             text = f"on {os.uname().nodename}, {why}"
             records.replace(f"{self.folder}/{TROUBLE}", text.encode(errors="replace"))
+
+
+def _last_words(done: subprocess.CompletedProcess[bytes]) -> str:
+    line = done.stderr.strip().rpartition(b"\n")[2][-_LONGEST_TROUBLE:]
+    return line.decode(errors="replace") or f"exit status {done.returncode}"

@@ -24,6 +24,7 @@ from ftsweep.runner.vitals import Vitals
 STOP_SIGNAL = signal.SIGURG
 
 _LOOK_SECONDS = 0.5
+_SLOW_SECONDS = 1  # a command that outlives TERM by this is saving, or does not listen
 # A call by path on a shared file system costs everyone, so these two are made rarely.
 _STOP_SECONDS, _BEAT_SECONDS = 5, 10
 
@@ -84,7 +85,7 @@ class Watch:
             tree = Tree(argv, log, spread=is_spread(self.spec))
             end = self._end()
             self._follow(tree, log, vitals, spare, end)
-            self._end_all(tree, log, end)
+            self._end_all(tree, log, end, ticker)
         finally:
             vitals.close()
             self.usage = vitals.usage
@@ -123,7 +124,7 @@ class Watch:
                 vitals.update()
                 spare.look()
 
-    def _end_all(self, tree: Tree, log: int, end: float) -> None:
+    def _end_all(self, tree: Tree, log: int, end: float, ticker: Ticker | None) -> None:
         """Whatever outlives the command would keep its devices, so that is ended too."""
         if tree.reap():
             tree.signal(signal.SIGTERM)
@@ -132,9 +133,14 @@ class Watch:
             grace = max(grace, end - time.monotonic())
         elif warning and self.stopped == "signal" and not self.warned:  # a preemption, perhaps
             grace = max(grace, warning["before"])
-        began = time.monotonic()
+        began, answered = time.monotonic(), 0
         while tree.reap():
             self._is_stopped()
+            # The scheduler's own kill follows its signal, and may come before the command has left.
+            if ticker and self.signals > answered and time.monotonic() > began + _SLOW_SECONDS:
+                answered = self.signals
+                if self.stopped != "request":
+                    ticker.hand_over(self._scheduler.after_this_job)
             patience = self.spec["kill"] if self.stopped == "request" else grace
             if time.monotonic() > began + patience:
                 tree.signal(signal.SIGKILL)

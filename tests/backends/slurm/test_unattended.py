@@ -64,6 +64,21 @@ def test_slurms_own_signal_reaches_the_program_and_makes_a_timeout(lab, cluster)
     assert "warned, saving" in lab.cli("logs", "s", trial["name"]).stdout
 
 
+def test_a_job_that_is_killed_before_it_can_tick_leaves_that_to_a_small_job(lab, cluster):
+    deaf = "trap '' TERM; touch listening; exec sleep 300"
+    lab.submit(
+        run={"command": ["sh", "-c", deaf], "warning": {"before": "1m"}},
+        resources={"time": "10m"},  # so its grace is a minute, and Slurm's is five seconds
+        notify={"command": ["sh", "-c", "cat >told.part; mv told.part told"]},
+    )
+    until(Path("listening").exists)
+    ((job,),) = cluster.jobs(os.environ["FTSWEEP_HOME"], "JobID")
+    cluster.run("scancel", job)
+    until(Path("told").exists, 120)
+    assert "s has ended: 1 cancelled." in Path("told").read_text()
+    assert not list(Path(os.environ["FTSWEEP_HOME"]).glob("sweeps/s/attempts/*.exit*"))
+
+
 def test_too_long_a_time_is_split_on_request(lab):
     lab.backend["partition"] = "debug"  # which allows 30 minutes
     halve = {"cause": "gpu_oom", "set": {"batch": "${{ batch // 2 }}"}}
