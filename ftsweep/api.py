@@ -13,10 +13,10 @@ from ftsweep.errors import InputError, Problem
 from ftsweep.expansion.resolve import Choices
 from ftsweep.expansion.shell_script import shell_command
 from ftsweep.language.preset import Preset, from_mapping
-from ftsweep.language.values import set_text
+from ftsweep.language.values import set_text, write_values
 from ftsweep.logs.stream import Stream
-from ftsweep.results.basis import basis_of
-from ftsweep.results.ranking import Ranking, check_logged, ranking
+from ftsweep.results.conclusions.standings import RankBy, Standings
+from ftsweep.results.ranking import Goal, Ranking, ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.script.ask import DEADLINE
 from ftsweep.script.check import Probing
@@ -26,6 +26,7 @@ from ftsweep.service.check import check as check_preview
 from ftsweep.service.outcomes import Refusal
 from ftsweep.service.presets import load_preset
 from ftsweep.service.preview import Preview
+from ftsweep.service.reports.sweep_set import LINES, SweepSet
 from ftsweep.service.script_words import script_words
 from ftsweep.service.selection import Query
 from ftsweep.service.session import Session
@@ -37,7 +38,8 @@ from ftsweep.wording.checks import check_json, running
 from ftsweep.wording.evaluations import costs_json
 from ftsweep.wording.json_output import planned_json, trial_json, warnings_json
 from ftsweep.wording.outcomes import describe_refusal
-from ftsweep.wording.results import records
+from ftsweep.wording.report.rows import records
+from ftsweep.wording.results import render
 from ftsweep.workspace import Workspace
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | Preset
@@ -85,6 +87,7 @@ class Trial:
     node: str | None = None
     gpu_model: str | None = None
     gpu_mismatch: bool = False
+    user_note: str = ""
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,12 @@ def _texts(changes: Changes) -> tuple[str, ...]:
     if isinstance(changes, Mapping):
         return tuple(set_text(key, value) for key, value in changes.items())
     return (changes,) if isinstance(changes, str) else tuple(changes)
+
+
+def _choices(key: str, values: Any) -> str:
+    """One value, or a list of them, as a `K=a,b` text."""
+    listed = list(values) if isinstance(values, list | tuple | range) else [values]
+    return f"{key}={write_values(listed)}"
 
 
 def _names(trials: Sequence[str | Trial]) -> tuple[str, ...]:
@@ -205,15 +214,112 @@ class Sweep:
         """Let the trials go that wait for a canary."""
         self._session.release()
 
-    def results(self, metric: str | None = None, best: bool = False) -> list[dict[str, Any]]:
-        """The rows of `results --format csv`, best first."""
-        status = self._session.tick()
-        check_logged(status, metric, "metric")
-        by = ranking(status, metric, best)
-        if by.assumed:
-            warnings.warn(describe_basis(basis_of(status, by)), RuntimeWarning, stacklevel=2)
-        _, rows = records(self._session.results(status, by.sort(status.rows), by, "csv"))
-        return rows
+    def results(
+        self,
+        metric: str | None = None,
+        best: bool = False,
+        *,
+        others: Sequence[str | Sweep] = (),
+        where: str | None = None,
+        goal: Goal | None = None,
+        per: str | None = None,
+        mean: bool = False,
+        columns: Sequence[str] | None = None,
+        curves: bool = False,
+    ) -> list[dict[str, Any]]:
+        """The rows of `results --format csv`, best first. `others` are sweeps to rank with it."""
+        if curves and mean:
+            raise InputError(Problem("curves are those of single trials", "Leave out `mean`."))
+        chosen = RankBy(metric=metric, best=best, where=where, goal=goal, per=per, mean=mean)
+        opened, standings = self._ranked(chosen, others, replaced=not mean)
+        names = columns.split(",") if isinstance(columns, str) else columns
+        return records(opened.results(standings, "csv", names, curves))[1]
+
+    def _ranked(
+        self, chosen: RankBy, others: Sequence[str | Sweep] = (), replaced: bool = False
+    ) -> tuple[SweepSet, Standings]:
+        listed = [others] if isinstance(others, str | Sweep) else others
+        more = (open_sweep(other) if isinstance(other, str) else other for other in listed)
+        opened = SweepSet([self._session, *(other._session for other in more)])
+        standings = opened.rank(opened.tick(replaced=replaced), chosen, "metric")
+        if standings.by.assumed:
+            warnings.warn(describe_basis(standings.basis), RuntimeWarning, stacklevel=3)
+        return opened, standings
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        others: Sequence[str | Sweep] = (),
+        metric: str | None = None,
+        where: str | None = None,
+        mean: bool = False,
+    ) -> None:
+        """Write the results as `path` ends: .csv, .json, .md or .html."""
+        path = os.fspath(path)
+        replaced = path.lower().endswith((".csv", ".json")) and not mean
+        opened, standings = self._ranked(
+            RankBy(metric=metric, where=where, mean=mean), others, replaced
+        )
+        opened.export(path, render, standings)
+
+    def plot(
+        self,
+        path: str | os.PathLike[str],
+        *metrics: str,
+        others: Sequence[str | Sweep] = (),
+        where: str | None = None,
+        top: int = LINES,
+        title: str = "",
+        log: bool = False,
+    ) -> None:
+        """Draw the best trials' curves as SVG, PDF or PNG. This needs the extra `plot`."""
+        opened, standings = self._ranked(RankBy(where=where, mean=True), others)
+        opened.plot(os.fspath(path), standings, metrics, top=top, title=title, log=log)
+
+    def repeat(
+        self,
+        *trials: str | Trial,
+        set: Changes,
+        top: int | None = None,
+        where: str | None = None,
+    ) -> list[Trial]:
+        """Add trials like these, or like the best, and return the new ones. Nothing is replaced.
+
+        `set` holds `K=a,b` texts, or a value or a list of values for each key.
+        """
+        if isinstance(set, Mapping):
+            set = [_choices(key, values) for key, values in set.items()]
+        _, standings = self._ranked(RankBy(where=where))
+        plan = self._session.plan_repeat(standings.to_repeat(_names(trials), top), _texts(set))
+        for doubt in plan.warnings:
+            warnings.warn(doubt, RuntimeWarning, stacklevel=2)
+        outcome = self._session.repeat(plan)
+        _warn_of(outcome.refusals)
+        return [trial for trial in self.trials() if trial.name in outcome.names]
+
+    def note(self, text: str, trial: str | Trial | None = None) -> None:
+        """Keep a note on the sweep, or on a trial, in place of the last. No text removes it."""
+        row = None if trial is None else self._session.trial(*_names([trial]), logs=False)
+        self._session.note(text, row)
+
+    def size(self) -> int:
+        """The bytes that the sweep's records and its trials' folders take on the disk."""
+        return self._session.disk_usage(fresh=True)
+
+    def prune(self, top: int | None = None, *, dry_run: bool = False) -> list[str]:
+        """Delete the checkpoints that `ftsweep prune` would, without asking. Return their paths.
+
+        One that cannot be deleted gives a RuntimeWarning.
+        """
+        self._session.tick(fresh=True)
+        plan = self._session.plan_prune(top)
+        if dry_run:
+            return [each.path for each in plan.doomed]
+        outcome = self._session.prune(plan)
+        for path, why in outcome.failures.items():
+            warnings.warn(f"{path} could not be deleted: {why}", RuntimeWarning, stacklevel=2)
+        return list(outcome.paths)
 
 
 class Plan:

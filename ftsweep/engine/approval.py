@@ -131,7 +131,9 @@ def approve_again(
     ledger, result = sweep.ledger, ApprovedAgain()
     trials = [each.record.trial for each in resubmissions]
     shell = current_shell(sweep.ws, trials, ledger.recipes.values())
-    code_for = functools.cache(lambda key, outputs: _code(sweep, key, outputs, with_current_code))
+    code_for = functools.cache(
+        lambda key, outputs: code_to_run_again(sweep, key, outputs, with_current_code)
+    )
 
     def choose() -> list[d.Change]:
         origins, revisions = Origins(ledger, shell), Revisions(sweep)
@@ -163,7 +165,7 @@ def approve_again(
     return result
 
 
-def _code(sweep: OpenSweep, key: str, outputs: Path, current: bool) -> d.Code:
+def code_to_run_again(sweep: OpenSweep, key: str, outputs: Path, current: bool) -> d.Code:
     """The code for a resubmit: the old frozen copy, unless the `current` code is wanted."""
     old = sweep.ledger.codes[key]
     if old.snapshot and not current:

@@ -10,8 +10,8 @@ from ftsweep.errors import Place
 from ftsweep.runner import records
 
 
-def write_whole(target: str | Path, text: str, overwrite: bool = True) -> None:
-    """Write a text in one step. An old file keeps its mode, and a link is written through.
+def write_whole(target: str | Path, text: str | bytes, overwrite: bool = True) -> None:
+    """Write a file in one step. An old file keeps its mode, and a link is written through.
 
     Raises InputError.
     """
@@ -22,7 +22,9 @@ def write_whole(target: str | Path, text: str, overwrite: bool = True) -> None:
             with open(temporary, "xb") as file:
                 if os.path.exists(path):
                     os.chmod(temporary, stat.S_IMODE(os.stat(path).st_mode))
-                file.write(text.encode(errors="backslashreplace"))
+                file.write(
+                    text.encode(errors="backslashreplace") if isinstance(text, str) else text
+                )
                 file.flush()
                 os.fsync(file.fileno())
             if not overwrite and os.path.exists(path):

@@ -97,7 +97,7 @@ def is_seed(key: str) -> bool:
     return _SEED.search(key) is not None
 
 
-def _comparable(text: str) -> str | float:
+def comparable(text: str) -> str | float:
     """The text as a number if it spells one, so that 1e-4 equals 0.0001."""
     number = as_number(text)
     return number if number is not None and isfinite(number) and abs(number) < 1e15 else text
@@ -114,7 +114,7 @@ class Analysis:
             first: dict[str | float, str] = {}
             texts = [setting(row.trial, key) for row in rows]
             spelling = {
-                text: first.setdefault(_comparable(text), text) for text in dict.fromkeys(texts)
+                text: first.setdefault(comparable(text), text) for text in dict.fromkeys(texts)
             }
             if len(first) > 1:
                 self._values[key] = [spelling[text] for text in texts]
@@ -206,7 +206,7 @@ class Analysis:
         """A key's levels in order, and the level of each trial."""
         values = self._values[key]
         texts = list(dict.fromkeys(values))
-        numbers = sorted((n, text) for text in texts if isinstance(n := _comparable(text), float))
+        numbers = sorted((n, text) for text in texts if isinstance(n := comparable(text), float))
         level = {text: text for _, text in numbers}
         if len(numbers) > _MOST_LEVELS:
             for n in range(_BINS):
@@ -228,12 +228,12 @@ def difference(first: Trial, second: Trial) -> list[tuple[str, str, str]]:
     def anonymous(trial: Trial, text: str) -> str | float:
         for private in (trial.dir, trial.name, trial.id):
             text = text.replace(private, "\0")
-        return _comparable(text)
+        return comparable(text)
 
     found = []
     for key in ours | theirs:
         left, right = ours.get(key, ABSENT), theirs.get(key, ABSENT)
         only_named = key not in first.varying and anonymous(first, left) == anonymous(second, right)
-        if _comparable(left) != _comparable(right) and not only_named:
+        if comparable(left) != comparable(right) and not only_named:
             found.append((key, left, right))
     return found

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ftsweep.errors import InputError, Problem, did_you_mean
+from ftsweep.results.ranking import ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.phrases import some
@@ -16,6 +17,7 @@ from ftsweep.sweep.trial import Trial
 
 _LOOKS_LIKE_EXPRESSION = re.compile(r"[<>]|[=!]=|\s(and|or|in)\s|^\s*not\s")
 _ALWAYS_KNOWN = ("loss", "eval_loss")  # so that a filter can be typed before any is logged
+Places = Callable[[], Mapping[str, int | None]]  # gives each row's rank, by its key
 
 
 def values(row: TrialStatus) -> dict[str, Any]:
@@ -44,12 +46,30 @@ def values(row: TrialStatus) -> dict[str, Any]:
     }
 
 
-def expression_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus], bool]:
+def places_in(status: SweepStatus) -> Places:
+    """By the sweep's own ranking, in which a replaced trial has no place."""
+
+    def places() -> Mapping[str, int | None]:
+        current = status.without_replaced()
+        by = ranking(current)
+        return by.places(by.sort(current.rows))
+
+    return places
+
+
+def expression_filter(
+    text: str, rows: Sequence[TrialStatus], places: Places | None = None
+) -> Callable[[TrialStatus], bool]:
     """A test of trials. Raises InputError for bad syntax, or for a name that no trial has."""
     from ftsweep.language.expressions.parse import compile_filter  # slow to import
 
     matches = compile_filter(text)
     needed, known = set(matches.names) - set(_ALWAYS_KNOWN), set(_ALWAYS_KNOWN)
+    ranks = needed & {"rank", "trial.rank"} if places else set()
+    if "rank" in ranks and any("rank" in values(row) for row in rows):
+        ranks.remove("rank")  # a LoRA's, most likely
+    place_of = places() if places and ranks else {}
+    known |= ranks
     for row in rows:
         known.update(values(row))
         if needed <= known:
@@ -58,13 +78,15 @@ def expression_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[Trial
         name = min(needed - known)
         remedy = did_you_mean(name, known, f'Text needs quotes: "{name}".')
         raise InputError(Problem(f"no trial has a value or metric named {name}", remedy))
-    return lambda row: matches(values(row))
+    return lambda row: matches(values(row) | dict.fromkeys(ranks, place_of.get(row.key)))
 
 
-def row_filter(text: str, rows: Sequence[TrialStatus]) -> Callable[[TrialStatus], bool]:
+def row_filter(
+    text: str, rows: Sequence[TrialStatus], places: Places | None = None
+) -> Callable[[TrialStatus], bool]:
     """A test of trials: an expression, or words that must all be in a name, state or values."""
     if _LOOKS_LIKE_EXPRESSION.search(text):
-        return expression_filter(text, rows)
+        return expression_filter(text, rows, places)
     wanted = text.lower().split()
 
     def matches(row: TrialStatus) -> bool:
@@ -124,4 +146,6 @@ def select(
     if names:
         wanted = {_find_job(status, name).id for name in names}
         rows = [row for row in status.jobs if row.trial.id in wanted]
-    return rows if where is None else list(filter(expression_filter(where, status.rows), rows))
+    if where is None:
+        return rows
+    return list(filter(expression_filter(where, status.rows, places_in(status)), rows))

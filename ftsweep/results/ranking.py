@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from math import isfinite
 
 from msgspec import Struct
@@ -78,6 +80,14 @@ class Ranking(Struct, frozen=True):
             return (1 if row.state in _FAILED else 0), self.signed(value)
 
         return [row for group in self.groups(rows).values() for row in sorted(group, key=place)]
+
+    def places(self, ranked: Iterable[TrialStatus]) -> dict[str, int | None]:
+        """Each sorted row's place by its key, from 1 in each group. Only sound trials have one."""
+        numbers: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
+        return {
+            row.key: None if self.score(row) is None else next(numbers[self.group(row)])
+            for row in ranked
+        }
 
 
 def metric_names(status: SweepStatus) -> list[str]:

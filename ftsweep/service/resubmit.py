@@ -36,10 +36,7 @@ def resubmit(
     A row that someone else has resubmitted since it was read, or that has since succeeded, is
     left alone. Raises InputError or BackendError before anything is cancelled.
     """
-    for key, _, value in (change.partition("=") for change in changes):
-        if holds_secret(key.strip(), value):
-            remedy = "Export it in this shell and resubmit without it; jobs get it from there."
-            raise InputError(Problem("this secret would be written down", remedy, key))
+    refuse_secrets(changes)
     with sweep.lock:
         sweep.refresh()
         records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
@@ -49,7 +46,7 @@ def resubmit(
     # A local job gets this shell's devices, which may be fewer. A missing adapter is refused.
     ask = changes or any(p.runs_on_approving_host or not p.has_adapter for p in protocols)
     rebuilt = any(trial.parent for trial in revised)
-    trials = _checked(sweep, records, revised) if ask or rebuilt else revised
+    trials = checked_by_backends(sweep, records, revised) if ask or rebuilt else revised
     for record in records:
         if record.call and record.call.outcome == "abandoned" and not record.job_id:
             look_up(sweep, record.call)  # a last look, since a hosted job has no start claim
@@ -68,6 +65,14 @@ def resubmit(
         refusals=refusals_of(new),
         unreachable=unreachable,
     )
+
+
+def refuse_secrets(changes: Sequence[str]) -> None:
+    """Raises InputError for a `K=V` change that would put a secret into the records."""
+    for key, _, value in (change.partition("=") for change in changes):
+        if holds_secret(key.strip(), value):
+            remedy = "Export it in this shell and resubmit without it; jobs get it from there."
+            raise InputError(Problem("this secret would be written down", remedy, key))
 
 
 def resubmit_warnings(
@@ -98,7 +103,7 @@ def resubmit_warnings(
     return found
 
 
-def _checked(
+def checked_by_backends(
     sweep: OpenSweep, records: Sequence[AttemptRecord], trials: Sequence[Trial]
 ) -> list[Trial]:
     """The changed trials, completed by their backends, which have agreed to take them."""

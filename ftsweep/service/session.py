@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ftsweep import debug
@@ -33,8 +32,10 @@ if TYPE_CHECKING:
     from ftsweep.logs.stream import Stream
     from ftsweep.results.failures import FailureGroup
     from ftsweep.service.add_evaluation import Addition
-    from ftsweep.service.export import Results
+    from ftsweep.service.disk.prune import Pruned
+    from ftsweep.service.disk.prune_plan import PrunePlan
     from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
+    from ftsweep.service.repeat import Repeated, Repetition
 
 _LOG_FILES = 8  # how many logs' readers are kept; each remembers where its long lines are
 
@@ -127,7 +128,7 @@ class Session:
 
     def disk_usage(self, fresh: bool = False) -> int:
         """The bytes that the sweep takes here. It may walk every trial's folder."""
-        from ftsweep.service.disk_usage import disk_usage
+        from ftsweep.service.disk.usage import disk_usage
 
         return disk_usage(self._sweep, fresh)
 
@@ -158,38 +159,15 @@ class Session:
 
         return needed_checkpoints(self._sweep)
 
-    def results(
-        self, status: SweepStatus, rows: Sequence[TrialStatus], by: Ranking, format: str
-    ) -> Results:
-        """What a report in `format` says of these rows. Only JSON lists their checkpoints."""
-        from ftsweep.service.export import Results
+    def prices(self) -> dict[str, float]:
+        """Of one GPU for an hour, by its type, from the config file."""
+        return self._sweep.ws.config.prices
 
-        listed = rows if format == "json" else ()
-        return Results(
-            status=status,
-            rows=tuple(rows),
-            by=by,
-            timelines={row.trial.id: self.timeline(row) for row in rows},
-            checkpoints={row.trial.id: self.checkpoints(row) for row in listed},
-            best_checkpoints={row.trial.id: self.best_checkpoint(row, by) for row in rows},
-        )
-
-    def export(
-        self,
-        path: str | Path,
-        render: Callable[[Results, str], str],
-        status: SweepStatus,
-        rows: Sequence[TrialStatus],
-        by: Ranking,
-    ) -> Path:
-        """Write results in the format that `path` ends in. A failure leaves an old file whole."""
-        from ftsweep.language.write_file import write_whole
-        from ftsweep.service.export import FORMATS, destination
-
-        target, _ = destination(path)
-        format = FORMATS[target.suffix.lower()]
-        write_whole(target, render(self.results(status, rows, by, format), format))
-        return target
+    def commits(self) -> list[tuple[str, bool]]:
+        """Each commit that trials were approved at, and whether it had uncommitted edits."""
+        with self._sweep.lock:
+            codes = self._sweep.ledger.codes.values()
+            return list(dict.fromkeys((code.commit, code.dirty) for code in codes))
 
     def failures(self, status: SweepStatus) -> list[FailureGroup]:
         """The failures by cause, each with the change that may cure it."""
@@ -285,6 +263,34 @@ class Session:
         from ftsweep.service.resubmit import resubmit
 
         return resubmit(self._sweep, selection.rows, changes, fresh, current_code)
+
+    def plan_repeat(self, rows: Sequence[TrialStatus], sets: Sequence[str]) -> Repetition:
+        """The trials that are like these, with each combination of the `K=a,b` values."""
+        from ftsweep.service.repeat import plan_repeat
+
+        return plan_repeat(self._sweep, rows, sets)
+
+    def repeat(self, plan: Repetition) -> Repeated:
+        """Add the plan's trials to the sweep. They replace nothing."""
+        from ftsweep.service.repeat import repeat
+
+        return repeat(self._sweep, plan)
+
+    def plan_prune(self, top: int | None = None) -> PrunePlan:
+        """The checkpoints that are not worth keeping; with `top`, all but the best trials' best."""
+        from ftsweep.service.disk.prune import recover
+        from ftsweep.service.disk.prune_plan import plan_prune
+
+        recover(self._sweep)
+        return plan_prune(self._sweep, top)
+
+    def prune(self, plan: PrunePlan) -> Pruned:
+        """Delete the plan's checkpoints, except any that has changed or come into use."""
+        from ftsweep.service.disk.prune import prune
+
+        outcome = prune(self._sweep, plan)
+        self.disk_usage(fresh=True)  # for the lists
+        return outcome
 
     def note(self, text: str, row: TrialStatus | None = None) -> None:
         """Keep a note on a trial, or on the sweep, in place of the last. No text removes it."""

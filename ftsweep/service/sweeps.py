@@ -13,7 +13,7 @@ from ftsweep.engine import open_sweep as engine
 from ftsweep.errors import FtsweepError, InputError, Problem, StoreError
 from ftsweep.results.status import SweepSummary
 from ftsweep.results.summarise import summarise
-from ftsweep.service.disk_usage import cached_size
+from ftsweep.service.disk.usage import cached_size
 from ftsweep.service.finished_sweeps import FinishedSweeps, count_decisions
 from ftsweep.service.session import Session
 from ftsweep.store import folder as store
@@ -56,6 +56,12 @@ def list_sweeps(
         except FtsweepError as error:
             summaries.append(SweepSummary(name=name, damage=str(error)))
     return sorted(summaries, key=lambda summary: -summary.created)
+
+
+def with_size(ws: Workspace, summary: SweepSummary) -> SweepSummary:
+    """The summary with a new measurement of its sweep's size, which walks every trial's folder."""
+    session = None if summary.damage else find_sweep(ws, summary.name)
+    return replace(summary, size_bytes=session.disk_usage(fresh=True)) if session else summary
 
 
 def _cached_summary(ws: Workspace, name: str, logs: bool) -> SweepSummary | None:

@@ -19,7 +19,6 @@ if TYPE_CHECKING:  # so that `status --json` does not load what only a preview n
     from ftsweep.backends.contract import Finding
     from ftsweep.errors import Problem
     from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
-    from ftsweep.service.export import Results
     from ftsweep.service.presets import Listed
     from ftsweep.service.preview import Preview
     from ftsweep.sweep.trial import Resources, Trial
@@ -114,40 +113,13 @@ def trial_json(
         "step_is_counted": summary.step_is_counted,
         "total_steps": summary.total_steps,
         "note": attempt.note,
+        "user_note": row.user_note,
         "evidence": list(summary.evidence),
         "replaces": row.replaces,
         "replaced_by": row.replaced_by,
         "evaluations": [finite(evaluation_json(each)) for each in row.evaluations],
         "silent_seconds": None if silent is None else round(silent, 1),
         "usage": row.usage.figures(),
-    }
-
-
-def results_json(results: Results) -> dict[str, Any]:
-    """`results --format json`. A trial's `timeline` is that of its newest attempt."""
-    trials = []
-    for row in results.rows:
-        attempts = [
-            {
-                "attempt": spent.attempt.number,
-                "state": spent.attempt.state,
-                "node": spent.attempt.node or None,
-                "gpu_model": spent.attempt.gpu_model or None,
-                "timeline": spent.to_json(),
-            }
-            for spent in results.timelines[row.trial.id]
-        ]
-        trial = trial_json(
-            row, results.checkpoints[row.trial.id], results.best_checkpoints[row.trial.id]
-        )
-        trials.append(trial | {"timeline": attempts[-1]["timeline"], "attempts": attempts})
-    return {
-        "sweep": results.status.name,
-        "metric": results.by.name,
-        "goal": results.by.goal,
-        "goal_is_assumed": results.by.assumed,
-        "per": results.by.per,
-        "trials": trials,
     }
 
 

@@ -27,6 +27,13 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
+def readable(value: Any, column: str = "") -> str:
+    """A value for a person to read: six digits of a number, and two of a standard deviation."""
+    if isinstance(value, float):
+        return f"{float(f'{value:.2g}') if column.endswith('_sd') else value:.6g}"
+    return cell_text(value)
+
+
 def csv_table(lines: Iterable[Iterable[Any]]) -> str:
     """The lines as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
     return "".join(map(_csv_line, lines))

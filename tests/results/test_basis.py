@@ -17,7 +17,6 @@ from ftsweep.results.checkpoints import best_checkpoint, checkpoints
 from ftsweep.results.comparison import Analysis
 from ftsweep.results.ranking import Ranking, metric_name, ranking
 from ftsweep.results.status import TrialStatus
-from ftsweep.service.export import places
 from ftsweep.sweep.recipe import Metric, Recipe
 from ftsweep.wording.basis import describe_effect, doubts
 from tests.support.outputs import attempt_of, trial_in
@@ -86,7 +85,7 @@ def test_losses_of_different_datasets_are_ranked_apart(row, status):
     assert "differ in dataset" in doubts(basis_of(together, ranking(together)))[0]
     by = ranking(apart)
     assert [ranked.trial.name for ranked in by.sort(rows)] == ["code2", "code1", "chat1", "chat2"]
-    assert (places(by.sort(rows), by), doubts(basis_of(apart, by))) == ([1, 2, 1, 2], [])
+    assert ([*by.places(by.sort(rows)).values()], doubts(basis_of(apart, by))) == ([1, 2, 1, 2], [])
     one_test = status(*(row(d, 1.0, params={"dataset": d, "eval_dataset": "z"}) for d in "xy"))
     assert doubts(basis_of(one_test, BY)) == []
 

@@ -13,24 +13,28 @@ from msgspec.structs import replace
 from ftsweep.errors import InputError
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.summary import MetricSummary
-from ftsweep.results.ranking import ranking
+from ftsweep.results.conclusions.standings import RankBy
 from ftsweep.results.timeline import MOMENTS
+from ftsweep.service.reports.sweep_set import SweepSet
 from ftsweep.service.session import Session
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Resources
-from ftsweep.wording.results import records, render, table
+from ftsweep.wording.report.rows import records
+from ftsweep.wording.results import render, table
 from tests.support.waiting import until
 
 
 @pytest.fixture
-def sweep(tmp_path):
+def sweep(tmp_path, ws):
     """All that an export needs of a sweep whose rows were made in memory."""
     metric_cache = MetricCache(tmp_path / "cache", Metric())
-    return Session(SimpleNamespace(name="made", metric_cache=metric_cache))
+    recipe = SimpleNamespace(evaluation_of=lambda name: None)
+    return Session(SimpleNamespace(name="made", metric_cache=metric_cache, ws=ws, recipe=recipe))
 
 
 def results(sweep, status, format="csv"):
-    return sweep.results(status, status.rows, ranking(status), format)
+    sweeps = SweepSet([sweep])
+    return sweeps.results(sweeps.rank(status, RankBy()), format)
 
 
 def rendered(sweep, status, format):
@@ -110,8 +114,8 @@ def test_markdown_and_the_terminal_show_text_as_it_is(sweep, status, row):
     made = status(row("a_b", 1.0, params={"text": "x|*y*\n<b>\x1b[2J"}))
     lines = rendered(sweep, made, "md").splitlines()
     assert len(lines) == 3 and "| a_b |" in lines[2]
-    assert lines[2].endswith(r"| x\|\*y\*<br>\<b\>\x1b\[2J |")
-    assert r"x|*y*\n<b>\x1b[2J" in table(made, made.rows, ranking(made))[1][0]
+    assert r"| x\|\*y\*<br>\<b\>\x1b\[2J |" in lines[2]
+    assert r"x|*y*\n<b>\x1b[2J" in table(results(sweep, made))[1][0]
 
 
 def test_names_that_clash_each_keep_a_column(sweep, status, row):
@@ -147,5 +151,5 @@ def test_a_hosted_trial_has_the_services_names_and_no_folder_here(sweep, status,
 )
 def test_a_bad_export_path_is_refused_and_leaves_nothing(sweep, status, path, words):
     with pytest.raises(InputError, match=words):
-        sweep.export(path, render, status(), [], ranking(status()))
+        SweepSet([sweep]).export(path, render, results(sweep, status()).standings)
     assert not list(Path().iterdir())

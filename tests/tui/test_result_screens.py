@@ -33,7 +33,7 @@ def last_tick(screen):
 
 
 async def results(user):
-    await user.sees("Jobs", "elapsed")
+    await user.sees("Jobs", "progress")
     await user.press("p")
     return await user.on(ResultsScreen)
 

@@ -2,34 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ftsweep.conventions.metrics import TRAINING_LOSSES
 from ftsweep.errors import InputError
-from ftsweep.results import ranking
-from ftsweep.results.comparison import Analysis, swept_keys
+from ftsweep.results.comparison import Analysis
+from ftsweep.results.conclusions.charts import mean_curves
+from ftsweep.results.conclusions.repeats import Repeats
+from ftsweep.results.conclusions.standings import RankBy, Standings
+from ftsweep.results.ranking import Ranking, metric_names
 from ftsweep.results.status import SweepStatus, TrialStatus
-from ftsweep.service.export import places
-from ftsweep.service.selection import Query, matching
-from ftsweep.service.session import Session
-from ftsweep.tui.results import comparisons
+from ftsweep.service.reports.sweep_set import SweepSet
+from ftsweep.tui.results import comparisons, trust
 from ftsweep.tui.results.pane import Lines
 from ftsweep.tui.results.plot import LETTERS, PlotOptions, TrialCurves, overlay
+from ftsweep.wording import conclusions
 
-VIEWS = ("curves", "heat map", "effects", "difference", "timeline")
+VIEWS = ("curves", "heat map", "effects", "difference", "timeline", "verdict")
 _LEADERS = 4  # whose curves are drawn when nothing is marked
 _TWO_PLOTS = 150  # columns
 
 
 class TableChoices(NamedTuple):
-    """What the user chose for the table. None leaves it to the sweep."""
+    """What the user chose for the table."""
 
-    name: str | None = None  # the metric to rank by
-    best: bool = False  # rank by its best value, not its last
-    goal: ranking.Goal | None = None
-    filter: str = ""
+    by: RankBy = RankBy()
+    replaced: bool = False  # whether replaced trials show
 
 
 class PaneChoices(NamedTuple):
@@ -46,25 +49,36 @@ class PaneChoices(NamedTuple):
 
 @dataclass(frozen=True)
 class Board:
-    """A sweep's trials, ranked and filtered as the user chose."""
+    """The trials of one sweep or of several, ranked and filtered as the user chose."""
 
-    status: SweepStatus
+    statuses: Sequence[SweepStatus]
     order: TableChoices
-    by: ranking.Ranking
-    ranked: list[TrialStatus]
-    rows: list[TrialStatus]  # those that pass the filter
-    places: dict[str, int | None]  # by trial id
+    standings: Standings
+    rows: list[TrialStatus]  # by the mean, the best of each set of repeats stands for it
+    sets: dict[str, Repeats]  # by the key of each of their trials
     names: list[str]  # of the metrics
-    keys: list[str]  # the parameters that vary
+    doubts: list[str]
+    brief: list[trust.Point]
+    replaced: int
     refusal: str  # what is wrong with the filter
+
+    @property
+    def by(self) -> Ranking:
+        return self.standings.by
+
+    @property
+    def keys(self) -> list[str]:
+        """Those that tell the table's rows apart."""
+        sets = self.standings.sets
+        return list(sets[0].values) if self.order.by.mean and sets else self.standings.keys
 
     @cached_property
     def analysis(self) -> Analysis:
-        shown = {row.trial.id for row in self.rows}  # in the preset's order, so levels stay put
-        return Analysis([row for row in self.status.rows if row.trial.id in shown], self.by)
+        shown = self.standings.places  # taken in the preset's order, so that levels stay put
+        return Analysis([row for row in self.standings.status.rows if row.key in shown], self.by)
 
-    def row(self, trial_id: str | None) -> TrialStatus | None:
-        return next((row for row in self.ranked if row.trial.id == trial_id), None)
+    def row(self, key: str | None) -> TrialStatus | None:
+        return next((row for row in self.rows if row.key == key), None)
 
     def axes(self, pane: PaneChoices) -> tuple[str, str] | None:
         """The heat map's keys: those chosen, or else the first that vary."""
@@ -77,42 +91,46 @@ class Board:
         return across, down if down and down != across else spare[0]
 
 
-def arrange(status: SweepStatus, order: TableChoices, before: Board | None) -> Board:
-    """Rank and filter. While the filter is wrong, the trials of `before` stay in view."""
-    by = ranking.ranking(status, order.name, order.best, order.goal)
-    rows = ranked = by.sort(status.rows)
-    refusal = ""
-    if order.filter.strip():
+def arrange(
+    sweeps: SweepSet, statuses: Sequence[SweepStatus], order: TableChoices, before: Board | None
+) -> Board:
+    """Rank and filter. While the filter is wrong, the last one that was right applies."""
+    status, refusal = sweeps.merged(statuses, order.replaced), ""
+    try:
+        standings = sweeps.rank(status, order.by, "")
+    except InputError as error:
+        refusal = error.problems[0].message
+        # A metric or a key can also vanish, with the only trials that had it.
+        last = before.standings.chosen if before else None
         try:
-            shown = matching(status, Query(text=order.filter))
-        except InputError as error:
-            refusal = error.problems[0].message
-            shown = tuple(before.rows if before else ranked)
-        ids = {row.trial.id for row in shown}
-        rows = [row for row in ranked if row.trial.id in ids]
-    numbered = dict(zip((row.trial.id for row in ranked), places(ranked, by), strict=True))
-    names, keys = ranking.metric_names(status), swept_keys(status.rows)
+            standings = sweeps.rank(status, replace(order.by, text=last.text if last else ""))
+        except InputError:
+            standings = sweeps.rank(status, RankBy(mean=order.by.mean))
+    doubts = conclusions.all_doubts(standings, sweeps.unpriced(standings))
+    if standings.has_several_sweeps:
+        doubts += status.notices
     return Board(
-        status=status,
+        statuses=statuses,
         order=order,
-        by=by,
-        ranked=ranked,
-        rows=rows,
-        places=numbered,
-        names=names,
-        keys=keys,
+        standings=standings,
+        rows=[each.rows[0] for each in standings.sets] if order.by.mean else standings.rows,
+        sets={row.key: each for each in standings.sets for row in each.rows},
+        names=metric_names(standings.status),
+        doubts=doubts,
+        brief=trust.brief(standings, doubts),
+        replaced=sweeps.replaced(),
         refusal=refusal,
     )
 
 
-def lay_out(session: Session, board: Board, pane: PaneChoices) -> Lines:
-    """The lines of the chosen view."""
+def lay_out(sweeps: SweepSet, board: Board, pane: PaneChoices, keys: Mapping[str, str]) -> Lines:
+    """The lines of the chosen view. `keys` holds the key of each action by its id."""
     width, cursor = pane.options.width, board.row(pane.cursor)
-    marked = [row for row in board.status.rows if row.trial.id in pane.marks]
+    marked = [row for row in board.standings.status.rows if row.key in pane.marks]
     if cursor is None:
         return []
     if pane.view == "curves":
-        return _curves(session, board, pane, marked or [*board.rows[:_LEADERS], cursor])
+        return _curves(sweeps, board, pane, marked or [*board.rows[:_LEADERS], cursor])
     if pane.view == "heat map":
         if axes := board.axes(pane):
             return comparisons.heat_map(board.analysis, *axes, board.by, width, pane.options.ascii)
@@ -121,11 +139,14 @@ def lay_out(session: Session, board: Board, pane: PaneChoices) -> Lines:
         lines = comparisons.effects(board.analysis, board.by, width)
         return lines or comparisons.note("No parameter varies among these trials.", width)
     if pane.view == "difference":
-        pair = list({row.trial.id: row for row in _candidates(board, marked, cursor)}.values())[:2]
+        pair = list({row.key: row for row in _candidates(board, marked, cursor)}.values())[:2]
         if len(pair) < 2:
             return comparisons.note("A difference needs two trials.", width)
         return comparisons.two_trials(pair[0], pair[1], board.names, board.by, width)
-    return comparisons.timeline(session.timeline(cursor), width)
+    if pane.view == "timeline":
+        return comparisons.timeline(sweeps.session_of(cursor).timeline(cursor), width)
+    notes = conclusions.remarks(board.standings, sweeps.about())
+    return trust.in_full(board.standings, board.doubts, notes, cursor, keys, width)
 
 
 def _candidates(board: Board, marked: list[TrialStatus], cursor: TrialStatus) -> list[TrialStatus]:
@@ -133,17 +154,21 @@ def _candidates(board: Board, marked: list[TrialStatus], cursor: TrialStatus) ->
     return [*(marked or board.rows[:1]), cursor, *board.rows[:2]]
 
 
-def _curves(session: Session, board: Board, pane: PaneChoices, rows: list[TrialStatus]) -> Lines:
-    rows = list({row.trial.id: row for row in rows}.values())
+def _curves(sweeps: SweepSet, board: Board, pane: PaneChoices, rows: list[TrialStatus]) -> Lines:
+    rows = list({row.key: row for row in rows}.values())
     room = min(len(LETTERS), pane.options.height - 2)
-    best = {row.trial.id for row in board.by.sort(rows)[: max(1, room)]}
-    trials = [
-        TrialCurves(row.trial.name, session.curves(row), row.summary.diverged)
-        for row in rows
-        if row.trial.id in best
-    ]
+    best = {row.key for row in board.by.sort(rows)[: max(1, room)]}
     loss = next((name for name in TRAINING_LOSSES if name in board.names), None)
     wanted = list(dict.fromkeys(filter(None, (pane.plotted, board.by.name, loss))))
+
+    def drawn(row: TrialStatus) -> TrialCurves:
+        if board.order.by.mean and (repeats := board.sets.get(row.key)):
+            means = mean_curves(repeats, sweeps.curves, wanted)
+            return TrialCurves(repeats.label, means, row.summary.diverged)
+        name = f"{row.sweep} {row.trial.name}".lstrip()
+        return TrialCurves(name, sweeps.curves(row), row.summary.diverged)
+
+    trials = [drawn(row) for row in rows if row.key in best]
     # A metric that was evaluated only once makes no curve.
     names = [
         name

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ftsweep.results.comparison import setting
+from ftsweep.results.conclusions.merging import SWEEP
+from ftsweep.results.conclusions.repeats import Repeats
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.tui import formatting
@@ -17,30 +19,69 @@ from ftsweep.tui.widgets.table import Column
 _MOST_METRICS = 6
 
 
-def ranking_columns(
-    board: Board, place: Callable[[TrialStatus], int | None]
-) -> list[Column[TrialStatus]]:
-    """The table's columns. `place` is a function, since places change while the columns stay."""
-    by = board.by
-    others = [name for name in board.names if name not in (by.name, "epoch", *board.keys)]
-    few = 0 < len(board.keys) <= FEW_KEYS  # then the values tell trials apart better than a name
-    room = name_room(board.keys)
+def ranking_columns(board: Board, newest: Callable[[], Board]) -> list[Column[TrialStatus]]:
+    """The table's columns. They outlast `board`, so places and means are read from the `newest`."""
+    by, keys = board.by, board.keys
+    others = [name for name in board.names if name not in (by.name, "epoch", *keys)]
+    few = 0 < len(keys) <= FEW_KEYS  # then the values tell trials apart better than a name
+
+    def place(row: TrialStatus) -> str:
+        return str(newest().standings.places.get(row.key) or "-")
+
+    rank = Column("#", place, importance=99, tone="muted", right=True)
+    first = 97 if board.order.by.mean else 90 if few else 70
+    ahead = (by.per, SWEEP if board.standings.has_several_sweeps else None)
+    settings = [_key(key, t, 97 if key in ahead else first) for key, t in titles(keys).items()]
+    if board.order.by.mean:
+        return [rank, *_means(by, lambda row: newest().sets.get(row.key)), *settings]
+    noted = any(row.user_note for row in board.rows)
     return [
-        Column("#", lambda row: str(place(row) or "-"), importance=99, tone="muted", right=True),
+        rank,
         Column(
             "trial",
             lambda row: row.trial.name,
             importance=75 if few else 95,
             tone="bold",
-            squeeze=room,
+            squeeze=name_room(keys),
             middle=True,
         ),
         _ranked(by),
         Column("state", _state, importance=98),
-        *(_key(key, title, 90 if few else 70) for key, title in titles(board.keys).items()),
+        *settings,
         Column("step", _step, importance=45, right=True),
         *(_metric(name, 60 - 10 * n) for n, name in enumerate(others[:_MOST_METRICS])),
+        *([Column("note", _note, importance=65, tone="accent", squeeze=16)] if noted else []),
     ]
+
+
+def _means(
+    by: Ranking, set_of: Callable[[TrialStatus], Repeats | None]
+) -> list[Column[TrialStatus]]:
+    def cell(text: Callable[[Repeats], str]) -> Callable[[TrialStatus], str]:
+        return lambda row: text(repeats) if (repeats := set_of(row)) else ""
+
+    def count(each: Repeats) -> str:
+        return f"{each.n:,} of {len(each.rows):,}" if each.n < len(each.rows) else f"{each.n:,}"
+
+    mean = cell(lambda each: formatting.number(each.mean))
+    spread = cell(lambda each: "" if each.sd is None else f"± {each.sd:.2g}")
+    return [
+        Column(
+            f"mean {by.name}",
+            mean,
+            importance=100,
+            tone="bold",
+            right=True,
+            squeeze=16,
+            middle=True,
+        ),
+        Column("s.d.", spread, importance=99),
+        Column("n", cell(count), importance=99, right=True),
+    ]
+
+
+def _note(row: TrialStatus) -> str:
+    return " ".join(row.user_note.split())[:60]
 
 
 def _key(key: str, title: str, importance: int) -> Column[TrialStatus]:
@@ -75,6 +116,8 @@ def _metric(name: str, importance: int) -> Column[TrialStatus]:
 
 
 def _state(row: TrialStatus) -> list[Span]:
+    if row.replaced_by:
+        return [(f"{row.state}, replaced", "muted")]
     return [("diverged", "accent") if row.summary.diverged else (row.state, STATE_TONES[row.state])]
 
 

@@ -5,19 +5,23 @@ from __future__ import annotations
 from functools import partial
 from pathlib import Path
 
-from ftsweep.service.export import destination
-from ftsweep.service.session import Session
+from ftsweep.service.reports.export import destination
+from ftsweep.service.reports.sweep_set import SweepSet
 from ftsweep.sweep.phrases import counted
 from ftsweep.tui.results.board import Board
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.dialogs import Confirm, Prompt
 from ftsweep.wording.notices import results_written
+from ftsweep.wording.report.rows import SHORT
 from ftsweep.wording.results import render
 
 
-def offer_export(screen: BaseScreen, session: Session, board: Board) -> None:
-    """Ask for a file's name, and write the trials that pass the filter to it."""
-    trials = counted(len(board.rows), "trial")
+def offer_export(screen: BaseScreen, sweeps: SweepSet, board: Board, columns: str) -> None:
+    """Ask for a file's name, and write the trials that pass the filter to it.
+
+    `columns` names a set of columns.
+    """
+    count = len(board.standings.rows)
 
     def named(text: str | None) -> None:
         if text:
@@ -32,9 +36,16 @@ def offer_export(screen: BaseScreen, session: Session, board: Board) -> None:
             write(path)
 
     def write(path: Path) -> None:
-        work = partial(session.export, path, render, board.status, board.rows, board.by)
-        screen.call(work, lambda written: screen.notify(results_written(len(board.rows), written)))
+        work = partial(sweeps.export, path, render, board.standings, [columns])
+        screen.call(work, lambda written: screen.notify(results_written(count, written)))
 
-    question = f"Write {trials} to which file? It may end in .csv, .json or .md."
-    prompt = Prompt(question, f"{session.name}-results.csv", "Export", check=destination)
+    held = "what varied, the scores and the cost" if columns == SHORT else "every column"
+    question = (
+        f"Write {'the means of ' if board.order.by.mean else ''}{counted(count)} to which file?\n"
+        f".csv, .md: {held}.\n"
+        ".json: everything.  .html: a page.  .svg, .pdf, .png: a figure."
+    )
+    prompt = Prompt(
+        question, f"{next(iter(sweeps.sessions))}-results.csv", "Export", check=destination
+    )
     screen.app.push_screen(prompt, named)

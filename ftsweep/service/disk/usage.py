@@ -12,6 +12,7 @@ from msgspec import Struct
 from ftsweep import debug
 from ftsweep.engine.state import SweepState
 from ftsweep.metrics.source import is_here
+from ftsweep.service.finished_sweeps import count_decisions
 from ftsweep.store.folder import Folder
 from ftsweep.workspace import Workspace
 
@@ -24,6 +25,7 @@ class _Measured(Struct):
     size: int
     time: float
     decisions: int
+    was_open: bool = True
 
 
 def disk_usage(sweep: SweepState, fresh: bool = False) -> int:
@@ -31,20 +33,23 @@ def disk_usage(sweep: SweepState, fresh: bool = False) -> int:
     with sweep.lock:
         sweep.refresh()
         decisions, folders = sweep.ledger.length, _output_folders(sweep)
-        seconds = _SECONDS_WHILE_OPEN if sweep.open else _SECONDS_WHEN_DONE
+        is_open = bool(sweep.open)
+    seconds = _SECONDS_WHILE_OPEN if is_open else _SECONDS_WHEN_DONE
     known = None if fresh else sweep.folder.read_cache(_CACHE, _Measured)
     if known and known.decisions == decisions and 0 <= time.time() - known.time < seconds:
         return known.size
     files = (info for top in (*folders, str(sweep.folder.path)) for _, info in walk(top))
     size = sum({(info.st_dev, info.st_ino): _BLOCK * info.st_blocks for info in files}.values())
-    sweep.folder.write_cache(_CACHE, _Measured(size, time.time(), decisions))
+    sweep.folder.write_cache(_CACHE, _Measured(size, time.time(), decisions, is_open))
     return size
 
 
 def cached_size(ws: Workspace, name: str) -> int | None:
-    """The last measurement, however old, for one file call. None if there has been none."""
+    """The last measurement, with no walk. None if there is none, or the sweep has moved on."""
     known = Folder(ws.home, name).read_cache(_CACHE, _Measured)
-    return known.size if known else None
+    if not known or (known.was_open and time.time() - known.time > _SECONDS_WHILE_OPEN):
+        return None
+    return known.size if known.decisions == count_decisions(ws, name) else None
 
 
 def _output_folders(sweep: SweepState) -> set[str]:

@@ -1,0 +1,124 @@
+"""Trials that differ only in their seed: their mean, and whether two means can be told apart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import fsum, hypot, sqrt
+
+from msgspec import Struct
+
+from ftsweep.results.comparison import comparable, is_seed, setting, swept_keys
+from ftsweep.results.ranking import Ranking
+from ftsweep.results.status import TrialStatus
+
+# Student's t at 95%, two-sided, by degrees of freedom. Between two rows the stricter counts.
+_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306, 9: 2.262}
+_T |= {10: 2.228, 12: 2.179, 14: 2.145, 18: 2.101, 24: 2.064, 30: 2.042, 60: 2.0, 120: 1.98}
+
+
+class Repeats(Struct, frozen=True, kw_only=True):
+    """One set of values, with every trial that has them."""
+
+    values: dict[str, str]  # of the keys that vary, but for the seeds
+    rows: tuple[TrialStatus, ...]  # best first
+    counted: tuple[TrialStatus, ...]  # those in the mean
+    mean: float | None
+    sd: float | None
+    group: str = ""  # its value of the ranking's `per`
+
+    @property
+    def n(self) -> int:
+        return len(self.counted)
+
+    @property
+    def label(self) -> str:
+        pairs = (f"{key.removeprefix('resources.')}={text}" for key, text in self.values.items())
+        return ", ".join(pairs) or self.rows[0].trial.name
+
+
+class Lead(Struct, frozen=True, kw_only=True):
+    """How the best set of repeats stands against the others of its group."""
+
+    first: Repeats
+    second: Repeats
+    is_clear: bool | None  # None: neither of the two was repeated, so the noise is not known
+    level: tuple[Repeats, ...]  # all that cannot be told from the first
+
+
+def mean_and_sd(values: Sequence[float]) -> tuple[float | None, float | None]:
+    """The mean, and the sample standard deviation if there are two values or more."""
+    if not values:
+        return None, None
+    same = min(values) == max(values)
+    mean = values[0] if same else fsum(value / len(values) for value in values)
+    distance = hypot(*(value - mean for value in values))
+    return mean, distance / sqrt(len(values) - 1) if values[1:] else None
+
+
+def sets_of_repeats(
+    rows: Sequence[TrialStatus], by: Ranking, keys: Sequence[str] | None = None
+) -> list[Repeats]:
+    """The best mean first, one group of `per` after another. `keys` are those that vary."""
+    keys = [key for key in (swept_keys(rows) if keys is None else keys) if not is_seed(key)]
+    found = []
+    for group, members in by.groups(rows).items():
+        alike: dict[tuple[str | float, ...], list[TrialStatus]] = {}
+        for row in by.sort(members):
+            values = tuple(comparable(setting(row.trial, key)) for key in keys)
+            alike.setdefault(values, []).append(row)
+        sets = [_repeats(each, keys, by, group) for each in alike.values()]
+        found += sorted(sets, key=lambda each: (each.mean is None, by.signed(each.mean or 0)))
+    return found
+
+
+def _repeats(rows: list[TrialStatus], keys: Sequence[str], by: Ranking, group: str) -> Repeats:
+    """A value from part of the way through a run is never averaged with one from its end."""
+    scores = [(row, score) for row in rows if (score := by.score(row)) is not None]
+    scores = [(row, score) for row, score in scores if row.state == "succeeded"] or scores
+    mean, sd = mean_and_sd([score for _, score in scores])
+    return Repeats(
+        values={key: setting(rows[0].trial, key) for key in keys},
+        rows=tuple(rows),
+        counted=tuple(row for row, _ in scores),
+        mean=mean,
+        sd=sd,
+        group=group,
+    )
+
+
+def told_apart(one: Repeats, other: Repeats) -> bool | None:
+    """Whether the means differ by Student's two-sample test at 95%. None with no spread at all."""
+    freedom = one.n + other.n - 2
+    if freedom < 1 or one.mean is None or other.mean is None:
+        return None
+    pooled = hypot(*((each.sd or 0) * sqrt((each.n - 1) / freedom) for each in (one, other)))
+    needed = _T[max(row for row in _T if row <= freedom)]
+    return abs(one.mean - other.mean) > needed * pooled * sqrt(1 / one.n + 1 / other.n)
+
+
+def leads(sets: Sequence[Repeats]) -> list[Lead]:
+    """One for each group that has two means. `sets` are in the order of `sets_of_repeats`."""
+    groups: dict[str, list[Repeats]] = {}
+    for each in sets:
+        if each.mean is not None:
+            groups.setdefault(each.group, []).append(each)
+    found = []
+    for first, *others in groups.values():
+        if others:
+            level = tuple(other for other in others if told_apart(first, other) is False)
+            is_clear = False if level else told_apart(first, others[0])
+            found.append(Lead(first=first, second=others[0], is_clear=is_clear, level=level))
+    return found
+
+
+def seed_key(rows: Sequence[TrialStatus]) -> str:
+    """The key by which these trials get their seed, or would."""
+    trial = rows[0].trial
+    keys = (*trial.varying, *trial.params, *(f"env.{name}" for name in trial.env))
+    return next(filter(is_seed, keys), "seed")
+
+
+def unused_seeds(rows: Sequence[TrialStatus], key: str, count: int) -> list[int]:
+    """The lowest seeds from 1 that none of these trials has had."""
+    used = {comparable(setting(row.trial, key)) for row in rows}
+    return [seed for seed in range(1, len(used) + count + 1) if seed not in used][:count]

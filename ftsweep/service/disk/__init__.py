@@ -1,0 +1,1 @@
+"""What a sweep takes on the disk, and freeing it."""

@@ -1,0 +1,170 @@
+"""What a prune would delete, and what it would spare. Nothing is deleted here."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from pathlib import PurePath
+
+from msgspec import Struct
+
+from ftsweep.engine.evaluations.needs import needed_checkpoints
+from ftsweep.engine.open_sweep import OpenSweep, find_sweep
+from ftsweep.errors import InputError, Problem, StoreError
+from ftsweep.metrics.source import is_here
+from ftsweep.results.checkpoints import best_checkpoint, checkpoints
+from ftsweep.results.conclusions.pruning import Reason, leaders, worth_keeping
+from ftsweep.results.evaluations import training_ranking
+from ftsweep.results.ranking import Ranking, ranking
+from ftsweep.results.status import TrialStatus
+from ftsweep.service.disk.usage import freed_by, walk
+from ftsweep.store.folder import sweep_names
+from ftsweep.sweep.trial import Trial
+
+SET_ASIDE = ".ftsweep-pruning-"  # before a name: out of sight, and perhaps to be put back
+CONDEMNED = ".ftsweep-pruned-"  # before a token: being deleted
+_PATH = re.compile(r"""[^\s,:;'"\[\]{}()]+""")
+
+
+class Doomed(Struct, frozen=True, kw_only=True):
+    """One checkpoint to delete."""
+
+    trial: str  # its name
+    folder: str  # the trial's
+    name: str  # from there
+    size: int  # the bytes that it frees
+    stamp: tuple[int, int]  # its inode and time, which tell it from a newer one of its name
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder, self.name)
+
+
+class PrunePlan(Struct, frozen=True, kw_only=True):
+    """What the user is asked to confirm."""
+
+    top: int | None
+    by: Ranking
+    doomed: tuple[Doomed, ...]
+    spared: dict[Reason, int]
+    elsewhere: int  # trials whose checkpoints are on a hosted service
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.doomed)
+
+
+def plan_prune(sweep: OpenSweep, top: int | None) -> PrunePlan:
+    """Raises InputError if the best `top` trials are not known."""
+    if top is not None and top < 1:
+        raise InputError(Problem("at least the best trial keeps its best", "Use 1 or more.", "top"))
+    status = sweep.status()
+    by, recipe = ranking(status), sweep.recipe
+    rankings = [by, *(training_ranking(recipe, each, status.rows) for each in recipe.evaluations)]
+    # A replaced trial is out of sight, so it must not push the winner that the user sees out.
+    leading = (
+        None if top is None else leaders(status.current, by, top) | leaders(status.rows, by, top)
+    )
+    rows = [row for row in status.rows if is_here(row.trial, row.attempt)]
+    files = {row.trial.id: dict(walk(row.trial.dir)) for row in rows}
+    best_of = partial(best_checkpoint, sweep.metric_cache)
+    spared: dict[str, Reason] = dict.fromkeys(needed_checkpoints(sweep), "evaluation")
+    found: dict[str, TrialStatus] = {}
+    for row in rows:
+        own = files[row.trial.id]
+        if paths := checkpoints(row):
+            is_leader = leading is None or row.trial.id in leading
+            spared |= worth_keeping(row, paths, rankings, best_of, is_leader)
+        for path in paths:
+            # The walk follows no link, so what it has not met lies outside, or behind one.
+            if path not in own or path == row.trial.dir:
+                spared[path] = "outside"
+            elif stat.S_ISLNK(own[path].st_mode):
+                spared[path] = "link"
+        condemned = [path for path in own if os.path.basename(path).startswith(CONDEMNED)]
+        found |= dict.fromkeys([*paths, *condemned], row)
+    links = [p for own in files.values() for p, info in own.items() if stat.S_ISLNK(info.st_mode)]
+    _spare_what_is_used(sweep, found, spared, links)
+    doomed = (
+        _doomed(r, path, files[r.trial.id]) for path, r in found.items() if path not in spared
+    )
+    return PrunePlan(
+        top=top,
+        by=by,
+        doomed=tuple(doomed),
+        spared=dict(Counter(spared[path] for path in found if path in spared)),
+        elsewhere=len(status.rows) - len(rows),
+    )
+
+
+def _doomed(row: TrialStatus, path: str, files: dict[str, os.stat_result]) -> Doomed:
+    inside = (info for name, info in files.items() if f"{name}/".startswith(f"{path}/"))
+    return Doomed(
+        trial=row.trial.name,
+        folder=row.trial.dir,
+        name=os.path.relpath(path, row.trial.dir),
+        size=freed_by(inside),
+        stamp=(files[path].st_ino, files[path].st_mtime_ns),
+    )
+
+
+def _spare_what_is_used(
+    sweep: OpenSweep, found: dict[str, TrialStatus], spared: dict[str, Reason], links: list[str]
+) -> None:
+    """Spare what an unfinished job names, and whatever holds, or is linked from, what stays."""
+    by_real = {os.path.realpath(path): path for path in found if not os.path.islink(path)}
+
+    def holders(path: str) -> Iterator[str]:
+        """The checkpoints that a path is, or is in."""
+        real = PurePath(os.path.realpath(path))
+        return (by_real[each] for each in map(str, (real, *real.parents)) if each in by_real)
+
+    named = {path for job in _unfinished_jobs(sweep) for path in _paths_in(job)}
+    for path in (path for each in named for path in holders(each)):
+        spared.setdefault(path, "job")
+    whole = set(map(os.path.realpath, named))  # a job that is given a trial's folder may use any
+    for path, row in found.items():
+        if os.path.realpath(row.trial.dir) in whole:
+            spared.setdefault(path, "job")
+    for kept, reason in list(spared.items()):
+        for path in holders(kept):
+            spared.setdefault(path, "link" if reason == "outside" else reason)
+    while staying := [k for k in links if all(p in spared for p in holders(os.path.dirname(k)))]:
+        links = sorted(set(links) - set(staying))
+        for link in staying:
+            # A link can lead through another, so both its first step and its end count.
+            step = os.path.dirname(os.path.join(os.path.dirname(link), os.readlink(link)))
+            for path in (*holders(link), *holders(step)):
+                spared.setdefault(path, "link")
+
+
+def _unfinished_jobs(sweep: OpenSweep) -> Iterator[Trial]:
+    """Those of all of the user's sweeps, with the failed ones that a policy will try again."""
+    for name in sweep_names(sweep.ws.home):
+        try:
+            other = sweep if name == sweep.name else find_sweep(sweep.ws, name)
+        except StoreError as error:
+            message = f"{name} cannot be read, and its jobs may need these checkpoints"
+            raise StoreError(Problem(message, error.problems[0].remedy)) from None
+        if other:
+            with other.lock:
+                jobs = [record.trial for record in other.open.values()]
+                if other.failed and other.recipe.policy.retry and other.status(False).retries_due:
+                    jobs += map(other.ledger.trial, other.failed)
+            yield from jobs
+
+
+def _paths_in(job: Trial) -> Iterator[str]:
+    """Whatever may be a path in a job's command, variables, set-up or config."""
+    texts = (*job.argv, *job.env.values(), job.setup, job.config or "")
+    for text in texts:
+        for word in {text, *text.split(","), *_PATH.findall(text)}:
+            # After any `=` may come a path, and a path may hold more of them.
+            starts = (0, *(found.end() for found in re.finditer("=", word[:200])))
+            for path in (word[start:] for start in starts):
+                if "/" in path and len(path) < 4096 and "\0" not in path:
+                    yield os.path.join(job.workdir, os.path.expanduser(path))

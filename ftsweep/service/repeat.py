@@ -1,0 +1,134 @@
+"""More trials like some that a sweep has, with other seeds or values. Nothing is replaced."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ftsweep.checks.keys import new_parameter
+from ftsweep.conventions.parameters import flag_values
+from ftsweep.engine.code_snapshot import current_code
+from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.repeats import approve_repeats
+from ftsweep.engine.revisions import grid_of
+from ftsweep.engine.tick import advance
+from ftsweep.errors import InputError, Place, Problem
+from ftsweep.expansion.grid import Grid
+from ftsweep.language.overrides import read_sets
+from ftsweep.language.parse_values import parse_values
+from ftsweep.language.values import set_text
+from ftsweep.results.status import TrialStatus
+from ftsweep.service.outcomes import Refusal, refusals_of
+from ftsweep.service.resubmit import checked_by_backends, refuse_secrets
+from ftsweep.store.ledger import AttemptRecord
+from ftsweep.sweep.trial import Trial
+
+_MOST = 1_000
+
+
+class Repetition(Struct, frozen=True, kw_only=True):
+    """What the user is asked to confirm."""
+
+    changes: tuple[str, ...]
+    trials: tuple[Trial, ...]  # those that would be sent
+    models: tuple[TrialStatus, ...]  # for each of them, the trial that it is like
+    known: tuple[str, ...]  # names of those that the sweep has already
+    warnings: tuple[str, ...]
+
+    @property
+    def gpu_hours(self) -> float | None:
+        """The most that they can use. None if nothing bounds them."""
+        wanted = [trial.resources for trial in self.trials]
+        unbounded = any(each.gpus and not each.seconds for each in wanted)
+        return None if unbounded else sum(each.gpu_hours for each in wanted)
+
+
+class Repeated(Struct, frozen=True, kw_only=True):
+    """The outcome of `repeat`."""
+
+    names: tuple[str, ...]  # of the new trials
+    refusals: tuple[Refusal, ...]
+
+
+def plan_repeat(sweep: OpenSweep, rows: Sequence[TrialStatus], sets: Sequence[str]) -> Repetition:
+    """Each trial with each combination of `K=a,b` values. Raises InputError or BackendError."""
+    refuse_secrets(sets)
+    combinations = _combinations(sets, len(rows))
+    new: dict[str, tuple[TrialStatus, AttemptRecord, Trial]] = {}
+    known: dict[str, None] = {}
+    with sweep.lock:
+        sweep.refresh()
+        grids: dict[str, Grid] = {}
+        records = [sweep.ledger.newest(row.trial.id) for row in rows]
+        for row, record in zip(rows, records, strict=True):
+            if record.trial.parent or not record.trial.workdir:
+                kind = "is an evaluation" if record.trial.parent else "was adopted"
+                remedy = "Repeat a trial that came from a preset."
+                raise InputError(Problem(f"{record.trial.name} {kind}", remedy))
+            if (key := record.origin.recipe) not in grids:
+                grids[key] = grid_of(sweep, sweep.ledger.recipes[key])
+            for changes in combinations:
+                trial = grids[key].revise(record.trial, changes)
+                if trial.id in sweep.attempts:
+                    known[trial.name] = None
+                else:
+                    new.setdefault(trial.id, (row, record, trial))
+    models, like, trials = zip(*new.values(), strict=True) if new else ((), (), ())
+    return Repetition(
+        changes=tuple(sets),
+        trials=tuple(checked_by_backends(sweep, like, trials)),
+        models=models,
+        known=tuple(known),
+        warnings=(*_new_keys(records, sets), *_changed_code(sweep, like)),
+    )
+
+
+def repeat(sweep: OpenSweep, plan: Repetition) -> Repeated:
+    """Approve and send the plan's trials, except those that someone has approved meanwhile."""
+    with sweep.lock:
+        records = [sweep.ledger.newest(row.trial.id) for row in plan.models]
+    approved = approve_repeats(sweep, list(zip(records, plan.trials, strict=True)), plan.changes)
+    advance(sweep, now=True)
+    rows = [row for row in sweep.status(logs=False).rows if row.trial.id in approved]
+    return Repeated(
+        names=tuple(row.trial.name for row in rows),
+        refusals=refusals_of(row.attempt for row in rows),
+    )
+
+
+def _combinations(sets: Sequence[str], trials: int) -> list[tuple[str, ...]]:
+    """Every way to take one value from each `K=a,b`, as `K=V` texts."""
+    if not sets:
+        raise InputError(Problem("nothing would differ", "Give other seeds, as in seed=1,2,3."))
+    read_sets(sets)  # for its errors
+    choices = {}
+    for text in sets:
+        key, _, typed = text.partition("=")
+        with Place(key.strip(), "--set"):
+            values = parse_values(typed)
+        choices[key.strip()] = [set_text(key.strip(), v) for v in values] if values[1:] else [text]
+    if (count := trials * math.prod(map(len, choices.values()))) > _MOST:
+        remedy = f"Repeat at most {_MOST:,} at once, or add the values to the preset and submit it."
+        raise InputError(Problem(f"this would make {count:,} trials", remedy))
+    return list(itertools.product(*choices.values()))
+
+
+def _new_keys(records: Sequence[AttemptRecord], sets: Sequence[str]) -> list[str]:
+    trials = [record.trial for record in records]
+    keys = {key for t in trials for key in (*t.params, *t.labels, *flag_values(t.argv))}
+    names = (text.partition("=")[0].strip() for text in sets)
+    return [
+        f"{n}: {found.message}. {found.remedy}" for n in names for found in new_parameter(n, keys)
+    ]
+
+
+def _changed_code(sweep: OpenSweep, records: Sequence[AttemptRecord]) -> list[str]:
+    """A repeat on other code measures the edit as well as the seed."""
+    local = (record for record in records if sweep.protocol(record.kind).shares_files)
+    codes = [sweep.ledger.codes[key] for key in {record.origin.code for record in local}]
+    if any(not code.snapshot and code.digest != current_code(code.root).digest for code in codes):
+        return ["The code has changed since these trials were submitted; the new ones run today's."]
+    return []

@@ -1,0 +1,145 @@
+"""What follows from a ranking, in words: whether its lead is real, and what to try next."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ftsweep.results.conclusions import measures
+from ftsweep.results.conclusions.edges import Edge
+from ftsweep.results.conclusions.repeats import Lead, Repeats
+from ftsweep.results.conclusions.standings import Standings
+from ftsweep.sweep.phrases import counted, some
+from ftsweep.sweep.states import ENDED
+from ftsweep.wording.basis import describe_basis, doubts
+
+if TYPE_CHECKING:
+    from ftsweep.service.repeat import Repeated, Repetition
+    from ftsweep.service.reports.export import About
+
+_GROUPS = 5  # of `per`, that get a sentence each
+
+
+def describe_ranking(standings: Standings) -> str:
+    """What the ranking rests on, in one sentence."""
+    sentence = describe_basis(standings.basis)
+    if standings.chosen.mean and standings.basis.scored:
+        return f"{sentence} Seeds are averaged."
+    return sentence
+
+
+def describe_mean(repeats: Repeats) -> str:
+    """`0.412 ± 0.008, n=3`."""
+    spread = "" if repeats.sd is None else f" ± {repeats.sd:.2g}"
+    return f"{repeats.mean:.4g}{spread}, n={repeats.n}"
+
+
+def describe_lead(lead: Lead) -> str:
+    """Whether the best mean can be told from the others."""
+    first = f"{lead.first.label} ({describe_mean(lead.first)})"
+    if lead.level:
+        rival, *others = lead.level
+        more = f", or from {len(others):,} more" if others else ""
+        return f"{first} cannot be told apart from {rival.label} ({describe_mean(rival)}){more}."
+    second = f"{lead.second.label} ({describe_mean(lead.second)})"
+    if lead.is_clear:
+        return f"{first} beats {second} by more than the seeds' noise."
+    gap = abs((lead.first.mean or 0) - (lead.second.mean or 0))
+    return f"{lead.first.label} leads by {gap:.2g}, on one seed each: that may be noise."
+
+
+def headline(lead: Lead) -> str:
+    """The same for one line of a screen, with the verdict first."""
+    first, rival = lead.first, (*lead.level, lead.second)[0]
+    if lead.is_clear is None:
+        gap = abs((first.mean or 0) - (rival.mean or 0))
+        return f"One seed each, so the lead of {gap:.2g} may be noise."
+    verdict = "Clear lead" if lead.is_clear else "Too close to call"
+    return f"{verdict}: {describe_mean(first)} against {describe_mean(rival)}. Best: {first.label}"
+
+
+def verdicts(standings: Standings) -> list[str]:
+    """A sentence for each lead."""
+    return [describe_lead(lead) for lead in standings.leads[:_GROUPS]]
+
+
+def describe_edge(edge: Edge) -> str:
+    value, side = edge.best.values[edge.key], "highest" if edge.is_highest else "lowest"
+    group = f" for {edge.best.group}" if edge.best.group else ""
+    return f"The best {edge.key}{group}, {value}, is the {side} that was tried."
+
+
+def next_steps(standings: Standings) -> list[str]:
+    """Each edge, with the command that goes beyond it."""
+    found = []
+    for edge in standings.edges[: _GROUPS * 2]:
+        sweep = edge.best.rows[0].sweep or standings.status.name
+        names = [row.trial.name for row in edge.best.counted]
+        command = shlex.join(["ftsweep", "repeat", sweep, *names, "--set", edge.change])
+        found.append(f"{describe_edge(edge)} Go further: {command}")
+    return found
+
+
+def all_doubts(standings: Standings, unpriced: Sequence[str] = ()) -> list[str]:
+    """Each reason not to trust the ranking: its basis's, and those of its trials and means."""
+    by, rows = standings.by, standings.rows
+    found = doubts(standings.basis)
+    if under_way := sum(
+        any(job.state not in ENDED for job in (row, *row.evaluations)) for row in rows
+    ):
+        found.append(f"{counted(under_way)} yet to finish, so the order may change.")
+    elif rows and by.score(first := rows[0]) is not None and first.state != "succeeded":
+        found.append(f"{first.trial.name} leads, but it was {first.state} before its end.")
+    if by.name in measures.RATES and any(row.attempts[1:] for row in rows if by.score(row)):
+        found.append("Some trials had several attempts; a trainer may overstate a resumed pace.")
+    if standings.has_repeats:
+        found += _doubts_of_means(standings.sets)
+    if unpriced:
+        found.append(f"[prices] has no {some(unpriced)}, so those trials have no cost.")
+    return found
+
+
+def _doubts_of_means(sets: Sequence[Repeats]) -> list[str]:
+    found = []
+    lost = [
+        row.trial.name
+        for each in sets
+        for row in each.rows
+        if each.counted and row.state in ENDED and not row.replaced_by and row not in each.counted
+    ]
+    if lost:
+        found.append(f"The means leave out {some(lost)}: failed, diverged, cut short or unscored.")
+    repeated = [each for each in sets if each.n > 1]
+    if repeated and not any(each.sd for each in repeated):
+        found.append("Every seed gave the same value. Check that the script uses its seed.")
+    return found
+
+
+def remarks(standings: Standings, sweeps: Sequence[About]) -> list[str]:
+    """The presets' descriptions, and the user's notes on the sweeps and on these trials."""
+    about = [(each.name, text) for each in sweeps for text in (each.description, each.note)]
+    about += [(row.trial.name, row.user_note) for row in standings.rows]
+    return [f"{name}: {text.strip()}" for name, text in about if text.strip()]
+
+
+def repeat_question(plan: Repetition) -> str:
+    backends = " and ".join(sorted({row.attempt.backend for row in plan.models}))
+    hours = f", using at most {plan.gpu_hours:,.4g} GPU hours" if plan.gpu_hours else ""
+    return f"Submit {counted(len(plan.trials), 'more trial')} to {backends}{hours}?"
+
+
+def repeat_details(plan: Repetition, most: int) -> list[str]:
+    """The lines to read before that question."""
+    lines = [f"  {trial.name}" for trial in plan.trials[:most]]
+    if plan.trials[most:]:
+        lines.append(f"  and {len(plan.trials) - most:,} more")
+    if plan.known:
+        lines.append(f"The sweep already has {some(plan.known)}.")
+    return lines + [f"Warning: {warning}" for warning in plan.warnings]
+
+
+def describe_repeated(outcome: Repeated) -> str:
+    if not outcome.names:
+        return "The sweep has all of these trials already."
+    return f"Added {counted(len(outcome.names))}: {some(outcome.names)}."

@@ -1,0 +1,1 @@
+"""The parts of a report: its rows, and its web page."""
