@@ -7,6 +7,9 @@ run:
   launcher: srun
   command: train.py fit
   resume: {ckpt_path: "${{ attempt.checkpoint }}"}
+  # LightningCLI refuses to start beside the config.yaml that it saved before a requeue.
+  setup: find ${{ trial.dir }} -maxdepth 3 -name config.yaml -exec mv {} {}.old ';'
+  # warning: {signal: USR1}                       # Lightning then saves, and requeues its own job
 resources: {gpus: 2, time: 4h, fair_share: true}
 
 params:

@@ -155,3 +155,12 @@ def test_inside_a_multiplexer(launch, program, tmp_path):
     finally:
         if program == "tmux":
             subprocess.run(["tmux", "-S", "s/tmux", "kill-server"], capture_output=True)
+
+
+def test_the_terminal_is_told_when_the_sweep_ends(launch):
+    launch("grid: {mode: [wait]}", wait=False)
+    with Terminal("ftsweep", "open", "tiny") as terminal:
+        terminal.sees("hello from wait")
+        Path("go").touch()
+        told = b"\x1b]9;ftsweep: tiny: The sweep has ended: 1 succeeded\x1b\\\a"
+        terminal.until(lambda: told in terminal.output)

@@ -1,4 +1,4 @@
-"""The real Trainer through three allocations of a real Slurm, with no ftsweep command running."""
+"""Real trainers through several allocations of a real Slurm, with no ftsweep command running."""
 
 import json
 import sys
@@ -62,3 +62,50 @@ def test_a_run_carries_on_by_itself_and_ends_as_an_unbroken_one(cluster, cli, ws
     assert broken.usage.peak_memory_gb > 0.1  # torch alone takes more
     (notice,) = webhook.notices
     assert (notice["event"], notice["counts"]) == ("done", {"succeeded": 2})
+
+
+LIGHTNING = """\
+import os, time
+from lightning.pytorch.cli import LightningCLI
+from lightning.pytorch.demos.boring_classes import BoringDataModule, BoringModel
+
+class Model(BoringModel):
+    def __init__(self, learning_rate: float = 0.1):
+        super().__init__()
+
+    def on_train_batch_start(self, *_):
+        with open("steps", "a") as file:
+            print(self.global_step, file=file)
+
+    def on_train_batch_end(self, *_):
+        if self.global_step == 3 and "SLURM_RESTART_COUNT" not in os.environ:
+            open("paused", "w").close()
+            while not self.trainer.received_sigterm:
+                time.sleep(0.05)
+
+LightningCLI(Model, BoringDataModule, trainer_defaults={"max_steps": 6})
+"""
+
+
+def test_lightnings_own_requeue_stays_one_attempt_and_resumes(cluster, cli, ws):
+    Path("train.py").write_text(LIGHTNING)
+    preset = {
+        "extends": "lightning",
+        "backend": {"kind": "slurm", "extra": {"signal": "USR1@90"}},
+        "resources": {"gpu": "h100", "gpus": 1},
+        "params": {"trainer.accelerator": "cpu"},
+        "grid": {"model.learning_rate": [0.1]},
+        "policy": {"retry": {"cause": "timeout", "times": 3}},  # which must not join in
+    }
+    Path("s.yaml").write_text(json.dumps(preset))
+    cli("submit", "s.yaml", "--yes")
+    until(Path("paused").exists, 300)
+    ((job,),) = cluster.jobs(ws.home, "JobID")
+    cluster.run("scancel", "--batch", "--signal=USR1", job)  # as Slurm does near the limit
+    until(lambda: cluster.jobs(ws.home, "JobID", states="PD"))
+    cluster.hurry(job)
+    cli("wait", "s")
+
+    (row,) = open_sweep(ws, "s").status().rows
+    assert [(attempt.state, attempt.job_id) for attempt in row.attempts] == [("succeeded", job)]
+    assert Path("steps").read_text().split() == list("012345")
