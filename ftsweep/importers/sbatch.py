@@ -41,7 +41,7 @@ _SHORT = {
 _LINUX_SIGNALS = {"1": "HUP", "2": "INT", "10": "USR1", "12": "USR2", "15": "TERM"}
 _SETTINGS = ("partition", "account", "qos", "constraint")
 _NOT_HONOURED = {
-    "clusters": "run ftsweep on that cluster's login node",
+    "clusters": "a sweep goes to one cluster: name it in backend.cluster",
     **dict.fromkeys(("output", "error", "open-mode"), "`ftsweep logs` shows a trial's output"),
     **dict.fromkeys(
         ("parsable", "quiet", "test-only", "wait", "wrap", "export"), "ftsweep runs sbatch itself"
@@ -103,8 +103,13 @@ def apply_options(builder: PresetBuilder, given: Mapping[str, Any]) -> None:
     if "exclude" in options:
         nodes = re.findall(r"(?:\[[^]]*]|[^,])+", str(options.pop("exclude")))
         builder.put("backend", "exclude", literal(nodes))
+    if re.fullmatch(r"(?!all$)[\w.-]+", str(options.get("clusters", ""))):
+        builder.put("backend", "cluster", literal(options.pop("clusters")))
     if "job-name" in options:
-        builder.set_name(str(options.pop("job-name")))
+        name = str(options.pop("job-name"))
+        builder.set_name(name)
+        if project := re.match(r"[\w.-]+:", name):  # some sites require it
+            builder.put("backend", "job_name", project[0])
     if "chdir" in options:
         builder.put("run", "workdir", literal(options.pop("chdir")))
     if options.pop("array", None):

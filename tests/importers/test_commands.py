@@ -76,6 +76,9 @@ def test_launchers(imported, start, launcher, gpus):
         "python t.py --lr=1 --name=-x --empty= --flag",
         "python t.py --config c.yaml seed=null lr=1e-4 +amp=true 'tags=[a,b]' env.name=x",
         "uv run --no-sync -- python t.py --lr 1",
+        "conda run -n deepspeed --no-capture-output python t.py --lr 1",
+        "apptainer exec --nv /images/deepspeed python t.py --lr 1",
+        "uv run t.py --backend deepspeed --lr 1",
         "trl sft --run.id 3 --template '${{ x }} {{y}} $z'",
         "python t.py -- --lr 1",
         "./run.sh --model a --model_name b",
@@ -198,6 +201,28 @@ def test_a_leading_variable_can_extend_a_path(imported):
     script = f"PYTHONPATH=lib\n{trial.setup}\nprintenv PYTHONPATH"
     assert subprocess.check_output(["bash", "-c", script], text=True) == "my src:lib\n"
     assert (trial.argv, trial.env) == (("python", "t.py"), {})
+
+
+@pytest.mark.parametrize(
+    "wrapper", ["uv run", "conda run -n deepspeed", "apptainer exec --nv -B /data lab.sif"]
+)
+def test_a_launcher_inside_a_wrapper_follows_the_resources(imported, wrapper):
+    result = imported(
+        "#!/bin/bash\n#SBATCH --nodes=2 --gres=gpu:4\n"
+        f"srun {wrapper} torchrun --nnodes 2 --nproc_per_node 4 --master_port 29500 t.py --lr 1"
+    )
+    assert result.data["run"] == {"launcher": "torchrun", "wrapper": wrapper, "command": "t.py"}
+    start = f"{wrapper} python3 -m torch.distributed.run --nproc_per_node 4 --nnodes 2 --node_rank"
+    assert " ".join(result.argv).startswith(start) and "29500" not in result.argv
+
+
+def test_a_sites_cluster_and_project_are_kept(imported):
+    script = "#!/bin/bash\n#SBATCH -M {} -J lab:run\npython t.py --lr 1"
+    backend = imported(script.format("wice")).data["backend"]
+    assert backend == {"kind": "slurm", "cluster": "wice", "job_name": "lab:"}
+    for several in ("all", "wice,genius"):
+        result = imported(script.format(several))
+        assert "cluster" not in result.data["backend"] and "backend.cluster" in result.notes
 
 
 def test_srun_alone_asks_for_its_resources(imported):

@@ -24,14 +24,24 @@ _RENDEZVOUS = re.compile(
     r"standalone|rdzv_(backend|endpoint|id)|master_(addr|port)|(node|machine)_rank|"
     r"main_process_(ip|port)"
 )
+_WRAPPER = re.compile(
+    r"(apptainer|singularity) exec|(uv|conda|mamba|micromamba|pixi|poetry|pdm|pipenv) run"
+)
+_TAKES_A_NAME = """
+    -n --name -p --prefix -e --environment -w --with --extra --group --package --project
+    --directory --cwd --pwd -B --bind
+""".split()  # noqa: SIM905
 Option = tuple[str, str, list[str]]  # its name with underscores, its value, and its words
 
 
 def read_launcher(builder: PresetBuilder, words: list[str]) -> list[str]:
     """Take a launcher off the front, if there is one, and return the script and its arguments."""
-    launcher, python, rest = _recognise(words)
+    start = _after_wrapper(words)
+    launcher, python, rest = _recognise(words[start:])
     if not launcher:
         return words
+    if start:
+        builder.put("run", "wrapper", as_command(literal(words[:start])))
     options, script = _options(rest)
     values = {name: value for name, value, _ in options}
     builder.put("run", "launcher", launcher)
@@ -52,6 +62,21 @@ def read_launcher(builder: PresetBuilder, words: list[str]) -> list[str]:
     if script and not script[0].endswith(".py") and "no_python" not in values:
         return [python or "python3", *script]
     return script
+
+
+def _after_wrapper(words: list[str]) -> int:
+    """Where a launcher starts inside a container or an environment, or else 0."""
+    if not _WRAPPER.fullmatch(" ".join([*map(posixpath.basename, words[:1]), *words[1:2]])):
+        return 0
+    for at in range(2, len(words)):
+        if words[at].endswith(".py"):
+            break
+        # An environment or an image can have a launcher's name: `conda run -n deepspeed python`.
+        launcher, _, rest = _recognise(words[at:])
+        is_name = words[at - 1] in _TAKES_A_NAME or PYTHON.fullmatch("".join(rest[:1]))
+        if launcher and not (is_name or _recognise(rest)[0]):
+            return at
+    return 0
 
 
 def _recognise(words: list[str]) -> tuple[str, str, list[str]]:
