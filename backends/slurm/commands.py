@@ -108,6 +108,9 @@ def failure(reply: Reply) -> BackendError:
     """The error to raise for a command that failed."""
     if not reply.started:
         return BackendError(Problem(reply.complaint, NO_SLURM))
+    if unknown := re.search(r"No cluster '.*' known by database", reply.stderr):
+        remedy = "`sacctmgr list clusters` shows their names."
+        return BackendError(Problem(unknown[0], remedy, field="backend.cluster"))
     return BackendError(f"Slurm could not be asked: {reply.complaint}")
 
 

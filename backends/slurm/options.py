@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import signal
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,6 +29,14 @@ _RESERVED = {
 _LONG_NAME = re.compile(r"[a-z][a-z0-9-]+")
 _SIGNAL = re.compile(r"(?:(?P<flags>[BRbr]+):)?(?P<name>\w+)(?P<lead>@\d+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+
+
+class ExtraGpus(NamedTuple):
+    """GPUs that `extra` asks for by hand."""
+
+    option: str
+    type: str  # empty if it names none
+    count: float  # on each node
 
 
 def job_name(settings: Mapping[str, Any], sweep: str, token: str, role: str = "") -> str:
@@ -106,7 +114,36 @@ def gpu_syntax(trial: Trial) -> str:
 
 def names_gpu_type(trial: Trial) -> bool:
     """Whether the request carries the GPU type, rather than leaving it to the partition."""
+    by_hand = extra_gpus(trial)
+    if by_hand and (by_hand.type or by_hand.option == _gpu_option(trial)):
+        return by_hand.type.lower() == (trial.resources.gpu or "").lower()
+    return _is_typed(trial)
+
+
+def _is_typed(trial: Trial) -> bool:
     return gpu_syntax(trial) in ("gres", "gpus-per-node-typed")
+
+
+def _gpu_option(trial: Trial) -> str:
+    return "gres" if gpu_syntax(trial).startswith("gres") else "gpus-per-node"
+
+
+def _tasks(trial: Trial) -> int:
+    return (trial.resources.gpus or 1) if trial.srun_words else 1
+
+
+def extra_gpus(trial: Trial) -> ExtraGpus | None:
+    extra, nodes = extra_options(trial.settings, "extra"), trial.resources.nodes
+    shares = {"gres": 1, "gpus-per-node": 1, "gpus-per-task": _tasks(trial), "gpus": 1 / nodes}
+    for option, share in shares.items():
+        items = [item.split(":") for item in str(extra.get(option, "")).split(",") if item]
+        if option == "gres":
+            items = [parts[1:] for parts in items if parts[0] == "gpu"]
+        counts = [int(parts.pop()) if parts and parts[-1].isdecimal() else 1 for parts in items]
+        if items:
+            types = ",".join(parts[0] for parts in items if parts)
+            return ExtraGpus(option, types, round(sum(counts) * share, 6))
+    return None
 
 
 def resources_of(trial: Trial) -> Resources:
@@ -128,16 +165,14 @@ def resources_of(trial: Trial) -> Resources:
 def trial_options(trial: Trial) -> Options:
     """A trial's sbatch options. Raises InputError for a setting that cannot go into a script."""
     asked, settings = resources_of(trial), trial.settings
-    tasks = (asked.gpus or 1) if trial.srun_words else 1
+    tasks = _tasks(trial)
     options: Options = {"nodes": str(asked.nodes), "ntasks-per-node": str(tasks)}
     if asked.gpus and gpu_syntax(trial) != "none":
         gpus = str(asked.gpus)
-        if asked.gpu and names_gpu_type(trial):
+        if asked.gpu and _is_typed(trial):
             gpus = f"{_text(asked.gpu, 'resources.gpu')}:{gpus}"
-        if gpu_syntax(trial).startswith("gres"):
-            options["gres"] = f"gpu:{gpus}"
-        else:
-            options["gpus-per-node"] = gpus
+        option = _gpu_option(trial)
+        options[option] = f"gpu:{gpus}" if option == "gres" else gpus
     if asked.cpus:
         options["cpus-per-task"] = str(max(1, asked.cpus // tasks))
     if asked.mem_mib:

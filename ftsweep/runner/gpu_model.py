@@ -20,7 +20,8 @@ class GpuModel:
 
     def __init__(self, spec: Spec) -> None:
         count = spec.get("gpus", 0)
-        devices = {**os.environ, **spec["env"]}.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        visible = {**os.environ, **spec["env"]}.get("CUDA_VISIBLE_DEVICES")
+        devices = [] if visible is None else visible.split(",")  # unset: the whole node is its own
         self._deadline = time.monotonic() + _PATIENCE_SECONDS
         self._channel = aside.start(lambda far: _ask(far, count, devices)) if count else None
 
@@ -41,7 +42,7 @@ def _ask(channel: socket.socket, count: int, devices: list[str]) -> None:
             return
     lines = query.communicate()[0].decode(errors="replace").splitlines()
     rows = [cells for line in lines if len(cells := line.split(", ")) == 3]
-    if len(rows) != count:  # no cgroup hides the other jobs' GPUs
+    if devices and len(rows) != count:  # no cgroup hides the other jobs' GPUs
         uuids = tuple(name for name in devices if name and not name.isdigit())
         rows = [row for row in rows if row[0] in devices or row[1].startswith(uuids)]
     channel.sendall(", ".join(sorted({name for _, _, name in rows})).encode())

@@ -113,7 +113,7 @@ def plain_cluster():
 
 
 def _visit(cluster, tmp_path, monkeypatch, configure):
-    configure("[timing]\npoll = 1\ngrace = 2\nkill = 1")
+    configure("[timing]\npoll = 1\ngrace = 2\nkill = 1\nlost = 2")
     site = ImitatedSite(cluster, tmp_path)
     site.rule("")
     monkeypatch.setenv("SLURM_CONF", cluster.conf)

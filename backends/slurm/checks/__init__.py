@@ -69,6 +69,7 @@ def _shape(group: Sequence[Job], site: Site, cache: QueryCache) -> Check:
     if granted and granted.partition not in [partition.name for partition in targets]:
         # The site has routed the job.
         targets = cluster.select_partitions(granted.partition, site.partitions)
+    cautions += gpu_types.overruled(trial, site)
     cautions += gpu_types.unselected(trial, site, targets)
     cautions += fair_share.starvation(trial, site, targets, granted.cpus if granted else None)
     return merged([limits.check(trial, site, targets), Check(cautions=tuple(cautions))])

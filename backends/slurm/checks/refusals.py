@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ftsweep.backends.slurm import cluster, sbatch_errors
 from ftsweep.backends.slurm.cluster import names_of
 from ftsweep.backends.slurm.commands import Reply
@@ -18,6 +20,7 @@ _REMEDIES = {
     "backend.read_only": "Put FTSWEEP_HOME and the working directory on scratch.",
 }
 _ABOUT_HARDWARE = ("", "backend.gpu_syntax", "resources.gpus")
+_ABOUT_A_SHARE = re.compile(r"\bcores?\b|cpu|mem", re.I)
 
 
 def explain(reply: Reply, trial: Trial, site: Site) -> Problem:
@@ -35,6 +38,14 @@ def explain(reply: Reply, trial: Trial, site: Site) -> Problem:
     if field == "backend.qos":
         names = sorted({qos for found in site.accounts.associations for qos in found.qos})
         return Problem(words, _choices("QOS", ", ".join(names)), field=field)
+    asked = trial.resources
+    is_share = asked.fair_share and asked.gpus and _ABOUT_A_SHARE.search(reply.reason)
+    if is_share and field in ("", "resources.cpus", "resources.mem", "resources.gpus"):
+        remedy = (
+            "resources.fair_share asks for CPUs and memory where they are not set. Set"
+            " resources.cpus and resources.mem, or resources.fair_share: false."
+        )
+        return Problem(words, remedy, field=field or "resources")
     return Problem(words, _REMEDIES.get(field, ""), field=field or "resources")
 
 

@@ -15,7 +15,13 @@ from ftsweep.form.suggestions import probe
 from ftsweep.language.preset import parse_preset
 from ftsweep.tui.compose.screen import ComposeScreen
 from tests.support.app import running
-from tests.support.sites import plain, plain_cluster, strict, strict_cluster  # noqa: F401
+from tests.support.sites import (  # noqa: F401
+    ImitatedSite,
+    plain,
+    plain_cluster,
+    strict,
+    strict_cluster,
+)
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slurm
@@ -63,6 +69,30 @@ def test_types_that_nothing_tells_apart_are_refused_and_a_lone_one_is_doubted(st
     assert not cautions(strict.propose(mapped, grid=grid, resources=ONE_GPU))
 
 
+def test_gpus_in_extra_cannot_overrule_the_resources_in_silence(cluster, tmp_path):
+    site = ImitatedSite(cluster, tmp_path)  # the shared one, whose GRES has types
+
+    def propose(extra, **sections):
+        return site.propose({"partition": "debug", "extra": extra}, **sections)
+
+    field, words = refusal(propose({"gres": "gpu:1"}, grid=BOTH_TYPES, resources=ONE_GPU))
+    assert field == "resources.gpu" and "Remove the GPUs from backend.extra.gres" in words
+    h100 = ONE_GPU | {"gpu": "h100"}
+    for extra, code, said in (
+        ({"gres": "gpu:1"}, "gpu-type-not-requested", "may get a100"),
+        (
+            {"gres": "gpu:a100:1"},
+            "gpus-overruled",
+            "1 h100 GPU on each node, and this asks for 1 a",
+        ),
+        ({"gres": "gpu:h100:4"}, "gpus-overruled", "asks for 4 h100"),
+    ):
+        assert said in cautions(propose(extra, resources=h100))[code]
+    assert "0 GPUs" in cautions(propose({"gpus": 2}))["gpus-overruled"]
+    spelt = {"gres": "gpu:${{ resources.gpu }}:1"}
+    assert not cautions(propose(spelt, grid=BOTH_TYPES, resources=ONE_GPU))
+
+
 DRIVER = "printf '%s, GPU-%s, NVIDIA H100 80GB HBM3\\n' 0 a 1 b 2 c 3 d"
 
 
@@ -104,8 +134,10 @@ def test_without_gres_a_partition_brings_the_gpus(plain, cli):
     by_type = {"partitions": {"a100": "gpu-a100", "h100": "gpu-h100"}}
     file = plain.preset(by_type, grid=BOTH_TYPES, resources=ONE_GPU)
     assert "backend.gpu_syntax: none" in cli("submit", file, "--yes", ok=1).stderr
+    plain.command("nvidia-smi", DRIVER)  # every GPU of the node is the job's
     cli("submit", file, "--set", "backend.gpu_syntax=none", "--yes", "--wait")
-    assert [trial["node"] for trial in trials(cli)] == ["node2", "node3"]
+    got = [(trial["node"], trial["gpu_mismatch"]) for trial in trials(cli)]
+    assert got == [("node2", True), ("node3", False)]
     unplaced = plain.propose({"gpu_syntax": "none"}, resources=ONE_GPU)
     assert "may get none" in cautions(unplaced)["gpu-not-requested"]
 
@@ -174,6 +206,18 @@ def test_four_gpus_with_the_sites_default_are_told_their_fair_share(strict):
         request = proposal.preview.plan(proposal.trials[0]).text
         assert not cautions(proposal)
         assert "--cpus-per-task=48" in request and "--mem=224G" in request
+
+
+def test_a_refused_fair_share_is_named_as_the_cause(strict):
+    strict.rule('if job.min_mem_per_node then return refuse("The --mem option is not allowed") end')
+    field, words = refusal(strict.propose(resources=ONE_GPU))
+    assert field == "resources.mem" and "resources.fair_share: false" in words
+    assert not strict.propose(resources={"gpus": 1, "cpus": 8}).refusals
+
+
+def test_a_cluster_that_does_not_exist(strict):
+    with pytest.raises(BackendError, match=r"backend\.cluster: No cluster 'nope' known"):
+        strict.propose({"cluster": "nope"})
 
 
 def test_a_required_account(strict, monkeypatch):
