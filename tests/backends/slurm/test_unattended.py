@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from ftsweep.language.preset import parse_preset
+from ftsweep.tui.compose.screen import ComposeScreen
+from tests.support.app import running
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slurm
@@ -92,3 +95,19 @@ def test_too_long_a_time_is_split_on_request(lab):
     assert "After timeout: up to 3 more attempts." in said
     assert "With nobody logged in, the jobs see to retries." in said
     lab.ended(2)  # the preset's own rule still works
+
+
+async def test_the_app_splits_too_long_a_time_with_one_key(lab, cluster, ws):
+    lab.backend["partition"] = "debug"
+    path = lab.preset(params={"output_dir": "${{ trial.dir }}"}, resources={"time": "70m"})
+    preset = parse_preset(path.read_text(), path.name)
+    async with running(ws, lambda: ComposeScreen(preset)) as user:
+        await user.sees("1 trial on slurm")
+        await user.press("ctrl+g")
+        await user.sees("Split each trial into jobs that fit?")
+        await user.press("y")
+        await user.sees("[30m ")
+        await user.press("ctrl+g")
+        await user.sees("After timeout: up to 3 more attempts.")
+        await user.press("y")
+        await user.until(lambda: cluster.jobs(ws.home, "TimeLimit") == [["30:00"]])
