@@ -77,6 +77,6 @@ def run() -> Iterator[Figure]:
         "s",
         plain,
         "a submitit `executor.batch()` script",
-        "at most 3 times",
-        met=ours <= 3 * plain,
+        "at most 1.2 times",
+        met=ours <= 1.2 * plain,
     )

@@ -18,7 +18,6 @@ from ftsweep.expansion.resolve import build_key_values, recipe_layer
 from ftsweep.expansion.revise import apply_changes
 from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.expansion.trial_names import NameRegister, changed_keys, seen_values
-from ftsweep.language.layer import Entries
 from ftsweep.language.overrides import read_sets
 from ftsweep.language.preset import Preset
 from ftsweep.sweep.recipe import Draw, Recipe
@@ -56,15 +55,21 @@ class Grid:
             {key: None for old in taken.values() if not old.point.changes for key in old.varying}
         )
         self._seen = seen_values(taken)
-        self._revised: dict[str, Trial] = {}
-        self.builder = self._make_builder({})
+        self._values: dict[tuple[str, ...], KeyValues] = {}  # by changes
+        self._revisers: dict[object, TrialBuilder] = {}  # by changes and the keys that vary
+        self.builder = self._make_builder(())
         self.combinations = math.prod(len(axis.rows) for axis in self.builder.key_values.axes)
 
-    def _make_builder(self, changes: Entries) -> TrialBuilder:
-        recipe, traits = self.recipe, self.traits
-        key_values = build_key_values(
-            self._layer, recipe, traits, self._created, self.draws, changes
-        )
+    def _values_with(self, changes: tuple[str, ...]) -> KeyValues:
+        if changes not in self._values:
+            entries = read_sets(changes).fixed if changes else {}
+            self._values[changes] = build_key_values(
+                self._layer, self.recipe, self.traits, self._created, self.draws, entries
+            )
+        return self._values[changes]
+
+    def _make_builder(self, changes: tuple[str, ...]) -> TrialBuilder:
+        key_values = self._values_with(changes)
         earlier = [*self._earlier, *changed_keys(key_values, self._taken)]
         return TrialBuilder(key_values, self._taken, earlier, self._seen)
 
@@ -116,26 +121,37 @@ class Grid:
         """How many trials the sweep has at least, once these join those that it has already."""
         return max(self.count, len(self._taken.keys() | {trial.id for trial in self.head(1)}))
 
-    def _builder_with(self, changes: Sequence[str]) -> TrialBuilder:
-        return self._make_builder(read_sets(changes).fixed) if changes else self.builder
-
     def values_of(self, trial: Trial) -> tuple[KeyValues, Positions]:
         """The keys that a trial was made from, and where it stands among their values."""
-        return self._builder_with(trial.point.changes).key_values, self.positions(trial.point)
+        return self._values_with(trial.point.changes), self.positions(trial.point)
 
     def explain(self, trial: Trial) -> Explanation:
-        return explain(self._builder_with(trial.point.changes), self.positions(trial.point), trial)
+        changes = trial.point.changes
+        builder = self._make_builder(changes) if changes else self.builder
+        return explain(builder, self.positions(trial.point), trial)
+
+    @cached_property
+    def _named(self) -> tuple[dict[str, Trial], NameRegister]:
+        """The sweep's trials with those that `revise` has made, and the names that they use."""
+        return dict(self._taken), NameRegister(self._taken)
 
     def revise(self, trial: Trial, changes: Sequence[str]) -> Trial:
         """The trial with `K=V` changes, which beat rules. Its name stays if its id does."""
-        before = self._builder_with(trial.point.changes).key_values
-        positions, settled = apply_changes(before, self.positions(trial.point), changes)
+        positions, settled = apply_changes(*self.values_of(trial), changes)
         changes = (*trial.point.changes, *settled)
-        taken = {**self._revised, trial.id: trial, **self._taken}
-        key_values = self._builder_with(changes).key_values
-        builder = TrialBuilder(key_values, taken, [*self._earlier, *trial.varying], self._seen)
+        trials, register = self._named
+        if trials.setdefault(trial.id, trial) is trial:
+            register.reserve(trial.name)
+        register.titles.clear()  # a changed trial may have the title of another
+        key = changes, tuple(trial.varying)
+        if key not in self._revisers:
+            earlier = [*self._earlier, *trial.varying]
+            self._revisers[key] = TrialBuilder(
+                self._values_with(changes), trials, earlier, self._seen
+            )
+        builder = self._revisers[key]
         with Place(file=self.recipe.source):
             found = builder.identify(positions)
-            revised = builder.build(found, NameRegister(taken), self.point(positions, changes))
-        self._revised[revised.id] = revised
+            revised = builder.build(found, register, self.point(positions, changes))
+        trials.setdefault(revised.id, revised)
         return revised

@@ -164,6 +164,9 @@ class NameRegister:
         self._used = {trial.name.lower() for trial in taken.values()}
         self.titles: set[str] = set()  # as `trial_name` gave them
 
+    def reserve(self, name: str) -> None:
+        self._used.add(name.lower())
+
     def claim(self, name: str, id: str, shorten: bool = False) -> str:
         """The name, with some of the id after it if it is in use or had to be shortened."""
         lower = name.lower()
