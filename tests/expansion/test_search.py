@@ -69,7 +69,8 @@ def test_policy_metric_and_snapshot():
             - {cause: [timeout, preempted], resume: no}
         groups: {g: {policy: {max_gpu_hours: 1.5, stop: {asha: {eta: 2}}}}}
     """, group="g").recipe  # fmt: skip
-    assert recipe.snapshot and recipe.metric == Metric("acc", "max", {"acc": "acc=([0-9.]+)"})
+    assert recipe.snapshot
+    assert recipe.metric == Metric("acc", "max", {"acc": "acc=([0-9.]+)"}, goal_is_set=True)
     oom = Retry(("gpu_oom",), 2, ("batch=${{ max(batch // 2, 1) }}", 'note="a,b"'))
     later = Retry(("timeout", "preempted"), resume=False)
     assert recipe.policy == Policy(2, True, 1.5, True, Halving(10, 2), (oom, later))
