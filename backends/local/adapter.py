@@ -28,6 +28,7 @@ from ftsweep.backends.local.dispatcher import Dispatcher, device_lock
 from ftsweep.backends.slurm.settings import USUAL_CONFIGS
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.runner import records
+from ftsweep.runner.predecessors import is_runner
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.traits import Setting, Traits
 
@@ -43,6 +44,7 @@ class LocalBackend(Backend):
             Setting("devices", "list", "GPUs to use, such as 4, 5, 6. Default: the visible ones"),
             Setting("max_parallel", "int", "The most jobs of this sweep that run at once"),
             Setting("cores", "int", "Cores that CPU jobs share. Default: all"),
+            Setting("log_dir", "text", "A folder for the jobs' logs, such as $SCRATCH/logs"),
         ),
     )
     direct = True
@@ -85,13 +87,13 @@ class LocalBackend(Backend):
         return tuple(f"{batch.token}_{index}" for index in range(len(batch.jobs)))
 
     def poll(self, jobs: Sequence[Job], max_age: float) -> Poll:
-        """Reports on started jobs of this host. Another host's are judged by their heartbeats."""
+        """Reports on the started jobs of this host, and on no other's."""
         now, reports = time.time(), {}
         for job in jobs:
             claim = records.read(job.records + records.CLAIM)
-            if claim.get("machine") != records.machine():
+            if not records.started_here(claim):
                 continue
-            if _is_alive(claim["pid"], claim["time"]):
+            if _is_alive(claim):
                 reports[job.id] = Report("running")
             elif locks.end_leftovers(job.records):
                 note = "its runner was killed, or the machine restarted"
@@ -99,7 +101,7 @@ class LocalBackend(Backend):
         return Poll(now, reports)
 
     def cancel(self, jobs: Sequence[Job]) -> None:
-        """Runners look for the stop request in the store, so no process is signalled from here."""
+        """There is nobody to tell: the engine asks the runners themselves to stop."""
 
     def probe(self, settings: Mapping[str, Any]) -> Probe:
         pool = devices.pool(settings)
@@ -166,13 +168,15 @@ def _dispatcher_lock(batch: Batch) -> str:
     return f"dispatcher-{locks.name_for(os.path.realpath(batch.folder), batch.token)}"
 
 
-def _is_alive(pid: int, claimed: float) -> bool:
-    """Whether the runner that claimed a job at that time still runs. If in doubt, it does."""
+def _is_alive(claim: dict[str, Any]) -> bool:
+    """Whether the runner that made this claim still runs. If in doubt, it does."""
+    if os.path.isdir("/proc/self"):
+        return is_runner(claim)
     import psutil
 
     try:
-        process = psutil.Process(pid)
-        reused = process.create_time() > claimed + _CLOCK_SLACK
+        process = psutil.Process(claim["pid"])
+        reused = process.create_time() > claim["time"] + _CLOCK_SLACK
         return not reused and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False

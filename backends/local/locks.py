@@ -19,7 +19,7 @@ from ftsweep.errors import BackendError, Problem
 from ftsweep.runner.records import MARKER, open_private
 
 
-def _folder() -> Path:
+def folder() -> Path:
     # Not TMPDIR, which differs between shells, nor XDG_RUNTIME_DIR, which goes at logout.
     path = Path(os.environ.get("FTSWEEP_LOCKS") or f"/tmp/ftsweep-{os.getuid()}")
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ def name_for(*parts: object) -> str:
 
 def take(name: str, wait: bool = False) -> int | None:
     """An open file that holds the lock, or None if it is taken."""
-    lock = open_private(str(_folder() / name.replace("/", "_")), os.O_RDWR)
+    lock = open_private(str(folder() / name.replace("/", "_")), os.O_RDWR)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
     except BlockingIOError:

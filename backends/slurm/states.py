@@ -99,7 +99,7 @@ def _explain_end(report: Report, row: JobRow, messages: str) -> Report:
     if row.preempted:  # it ended during the grace time
         return _PREEMPTED
     if row.signal == NO_OUTPUT_FILE:
-        return replace(report, note=_CANNOT_WRITE)
+        return replace(report, note=_CANNOT_WRITE, unstarted=True)
     return replace(report, note=messages.strip().rpartition("\n")[2][:300])
 
 

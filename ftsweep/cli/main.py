@@ -33,6 +33,7 @@ COMMANDS = {
     "repeat": "Add trials like the best or the named ones, with other seeds or values.",
     "note": "Keep a note on a sweep or a trial.",
     "cancel": "Cancel the named trials, or all.",
+    "give-up": "Call jobs lost whose host or cluster is gone for good.",
     "resubmit": "Run trials again, or changed trials in their place.",
     "release": "Let the trials go that wait for a canary.",
     "wait": "Wait until a sweep is done, running its policies.",
@@ -46,7 +47,7 @@ COMMANDS = {
 
 
 def _load(name: str) -> click.Command:
-    module = f"{name}_" if keyword.iskeyword(name) else name
+    module = f"{name}_" if keyword.iskeyword(name) else name.replace("-", "_")
     command: click.Command = importlib.import_module(f"ftsweep.cli.commands.{module}").command
     return command
 

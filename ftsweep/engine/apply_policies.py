@@ -90,12 +90,15 @@ def _completions(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
 
 def _stops(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
     for key, reason in actions.stop.items():
+        if not sweep.is_here(sweep.ledger.record(key)):
+            continue
         yield d.Cancelled((key,), by_policy=True, reason=reason)
         yield d.Noted(f"Stopped {sweep.rows[key[0]].trial.name}: {reason}.")
 
 
 def _withdrawals(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
-    budget, keys = sweep.recipe.policy.max_gpu_hours, actions.withdraw
+    budget = sweep.recipe.policy.max_gpu_hours
+    keys = [key for key in actions.withdraw if sweep.is_here(sweep.ledger.record(key))]
     if not sweep.pending.spent:
         return
     reason = f"the budget of {budget:g} GPU hours is spent"
@@ -133,7 +136,7 @@ def _retries(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
     checks: dict[str, Check] = {}
     for key, rule in actions.retry.items():
         record, cause = sweep.ledger.record(key), sweep.rows[key[0]].cause or "error"
-        if not sweep.protocol(record.kind).has_adapter:
+        if not (sweep.protocol(record.kind).has_adapter and sweep.is_here(record)):
             continue
         name, retried = record.trial.name, (*record.entry.retried, cause)
         reached = None
@@ -168,7 +171,7 @@ def _draws(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
     ledger, recipe = sweep.ledger, sweep.recipe
     if not actions.draw or recipe.search is None or ledger.current is None:
         return
-    if not sweep.protocol(recipe.kind).has_adapter:
+    if not sweep.protocol(recipe.kind).has_adapter or not _may_draw_here(sweep, ledger.current):
         return
     earlier = recorded_draws(ledger, recipe) or []
     try:
@@ -190,6 +193,14 @@ def _draws(sweep: OpenSweep, actions: Actions) -> Iterator[d.Change]:
     names = some([trial.name for trial in trials]) or "values that have already run"
     results = sum(score is not None for score in scores.values())
     yield d.Noted(f"The search chose {names}, from {counted(results, 'result')}.")
+
+
+def _may_draw_here(sweep: OpenSweep, origin: d.Origin) -> bool:
+    """Another cluster would complete the new trials with its own partitions."""
+    kind = sweep.recipe.kind
+    ours = (r for r in sweep.ledger.approved if r.origin.shell == origin.shell and r.kind == kind)
+    example = next(ours, None)
+    return sweep.reaches(kind, origin) or (example is not None and sweep.is_here(example))
 
 
 def _scores(sweep: OpenSweep) -> dict[int, float | None]:

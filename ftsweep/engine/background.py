@@ -10,7 +10,7 @@ from ftsweep.backends.contract import Batch
 from ftsweep.engine.background_start import own_batches
 from ftsweep.engine.open_sweep import find_sweep
 from ftsweep.engine.tick import tick
-from ftsweep.store.folder import Unwritable
+from ftsweep.store.failures import Unavailable
 from ftsweep.store.journal import Removed
 from ftsweep.workspace import Workspace
 
@@ -30,11 +30,12 @@ def main(home: str, config: str, name: str, kind: str, owner: str) -> None:
                     status = tick(sweep, logs=False)
                 batches = own_batches(sweep, kind)
                 # A policy that could not be recorded, on a full disk say, is still to come.
-                if batches or not sweep.notices.get("store") or status.done:
+                to_come = sweep.open or not status.done
+                if batches or not (sweep.notices.get("store") and to_come):
                     return batches
             except Removed:
                 return []
-            except Unwritable as error:
+            except Unavailable as error:
                 debug.swallowed(error)
             time.sleep(1)
 

@@ -35,6 +35,8 @@ def find_obstacles(sweep: OpenSweep) -> None:
             missing = missing_secrets(sweep.ledger.shells[origin.shell])
             if not group or not missing or _starts_elsewhere(sweep, kind, origin):
                 continue
+            if not sweep.is_here(next(iter(group.values()))):
+                continue
             batch = sweep.batch(_token(sweep, origin.shell), [next(iter(group.values()))])
             if not sweep.protocol(kind).backend.kept(batch):
                 obstacles[origin.shell] = (
@@ -97,8 +99,10 @@ def _movable(sweep: OpenSweep, most: int) -> Iterator[tuple[str, Origin, list[At
     holds = sweep.pending.holds
     for (kind, origin), group in sweep.by_origin.items():
         moving = (r for key, r in group.items() if not (key in holds and holds[key].stuck))
+        if sweep.protocol(kind).runs_on_approving_host:  # a cancelled job's claim may be free
+            moving = (r for r in moving if not r.cancel or r.key in sweep.running)
         records = list(itertools.islice(moving, most))
-        if not records or _starts_elsewhere(sweep, kind, origin):
+        if not records or _starts_elsewhere(sweep, kind, origin) or not sweep.is_here(records[0]):
             continue
         if sweep.protocol(kind).backend.keeps(sweep.job(records[0])):
             yield kind, origin, records

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from ftsweep import debug
 from ftsweep.conventions.secrets import secret_variables
+from ftsweep.errors import FtsweepError
 from ftsweep.store.decisions import Shell
 from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.trial import Trial
@@ -27,6 +28,7 @@ def current_shell(
 
     A variable is also secret if a backend setting such as `token_env` names it, or `notify` does.
     """
+    trials = list(trials)
     settings = (*ws.config.profiles.values(), *(trial.settings for trial in trials))
     named = {str(value) for each in settings for key, value in each.items() if key.endswith("_env")}
     notifies = (ws.config.notify, *(recipe.notify for recipe in recipes))
@@ -35,7 +37,17 @@ def current_shell(
     env = {
         _encode(name): _encode(value) for name, value in os.environ.items() if name not in secrets
     }
-    return Shell(os.uname().nodename, env, secrets, _umask())
+    return Shell(os.uname().nodename, env, secrets, _umask(), _clusters(ws, trials))
+
+
+def _clusters(ws: Workspace, trials: Iterable[Trial]) -> dict[str, str]:
+    """One that cannot be asked is left out, and is later known by its host or by its jobs."""
+    found = {}
+    for kind in sorted({trial.kind for trial in trials}):
+        with debug.ignoring(FtsweepError):
+            if name := ws.backend(kind).cluster():
+                found[kind] = name
+    return found
 
 
 def owner_of(key: str, shell: Shell) -> str:

@@ -14,6 +14,7 @@ from ftsweep.store.ledger import AttemptRecord
 def build_job(store: Store, record: AttemptRecord) -> Job:
     ledger, call = store.ledger, record.call
     assert ledger.opened is not None
+    earlier = ledger.attempts(record.entry.id)[: record.entry.number - 1]
     return Job(
         sweep=store.folder.name,
         created=ledger.opened.created,
@@ -25,7 +26,15 @@ def build_job(store: Store, record: AttemptRecord) -> Job:
         sent=call.time if call else 0,
         id=record.job_id,
         records=store.folder.prefix(record.key),
+        after=tuple(store.folder.prefix(each.key) for each in earlier if may_live(store, each)),
     )
+
+
+def may_live(store: Store, record: AttemptRecord) -> bool:
+    """Whether the attempt was given up after it had started, and has recorded no end since."""
+    written = store.job_records.get(record.key)
+    lost = record.ended is not None and record.ended.state == "lost"
+    return lost and written.start is not None and written.exit is None
 
 
 def build_batch(

@@ -43,6 +43,7 @@ class OpenSweep(SweepState):
         self.ticked: float | None = self.folder.read_cache("ticked.json", float)
         self.background_for: str | None = None  # in a background process, its owner
         self.in_job = False  # this process is a job's own tick
+        self.no_room = ""  # where a job that started now could not write, and why
         self._last_due: dict[object, float] = {}
         self._rows = Rows(self)
         self._rung_scores = RungScores()
@@ -112,9 +113,11 @@ class OpenSweep(SweepState):
                 to_come = count_to_come(self, self.rows, self.evaluations_due)
                 self._status = situation, replace(status, evaluations_due=to_come)
                 self._update_notices(self._status[1])
-            polls = list(self.polls.values()) if self.open else []
+            polls = list(self.polls.by_name.values()) if self.open else []
             damaged = sorted(self.job_records.damaged)
-            of_backends = tuple({n: None for poll in self.polls.values() for n in poll.notices})
+            of_backends = tuple(
+                {n: None for poll in self.polls.by_name.values() for n in poll.notices}
+            )
             return replace(
                 self._status[1],
                 polled=min((poll.answered for poll in polls if poll.answered), default=None),
@@ -123,7 +126,7 @@ class OpenSweep(SweepState):
                 backend_notices=of_backends,
                 notices=(
                     *of_backends,
-                    *filter(None, self.notices.values()),
+                    *filter(None, (*self.notices.values(), self.job_records.error)),
                     *(f"{path} is damaged, and was left out" for path in damaged),
                 ),
             )

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ftsweep.backends.contract import Poll, Timing
+from ftsweep.engine.endings import find_endings, record_endings
 from ftsweep.engine.log_sync import fetch_logs
 from ftsweep.engine.open_sweep import OpenSweep
-from ftsweep.engine.state import Polled
+from ftsweep.engine.polls import Polled
+from ftsweep.engine.troubles.clusters import locate
+from ftsweep.engine.troubles.room import check_room
 from ftsweep.errors import BackendError
 from ftsweep.store.attempt_state import Seen
-from ftsweep.store.decisions import Ended, Key
+from ftsweep.store.decisions import Key
 from ftsweep.store.ledger import AttemptRecord
-from ftsweep.sweep.report import Report
 
 _SOONEST = 2.0
 _RUNNERS_SECONDS = 5.0
@@ -28,36 +31,41 @@ def patience(age: float, timing: Timing) -> float:
 
 def enforce_cancels(sweep: OpenSweep) -> None:
     """Do what can be done for the cancelled attempts without asking a backend."""
-    with sweep.lock:
+    with sweep.lock, contextlib.ExitStack() as each_kind:  # one that fails stops no other
         sweep.refresh()
         by_kind: dict[str, list[Key]] = {}
         for key, record in sweep.cancelling.items():
             by_kind.setdefault(record.kind, []).append(key)
         for kind, keys in by_kind.items():
-            sweep.protocol(kind).enforce_cancel(keys)
+            each_kind.callback(sweep.protocol(kind).enforce_cancel, keys)
 
 
 def cancel_jobs(sweep: OpenSweep, kind: str, records: Sequence[AttemptRecord]) -> None:
-    """Ask the backend to end those jobs that are cancelled or void. Raises BackendError."""
+    """Ask the backend to end those jobs that are cancelled or void. Raises BackendError.
+
+    Another cluster's are left out: here their ids are those of other jobs.
+    """
     with sweep.lock:
-        jobs = [sweep.job(r) for r in records if r.cancel or sweep.job_records.get(r.key).void]
+        unwanted = (r for r in records if r.cancel or sweep.job_records.get(r.key).void)
+        jobs = [sweep.job(record) for record in unwanted if sweep.is_here(record)]
     if jobs:
         sweep.protocol(kind).backend.cancel(jobs)
 
 
 def poll(sweep: OpenSweep, fresh: bool = False) -> None:
     """Ask each of the sweep's backends about its jobs, if that is due or must be `fresh`."""
+    locate(sweep)
     with sweep.lock:
         kinds = {recipe.kind for recipe in sweep.ledger.recipes.values()}
     sweep.notices.pop("adapter", None)
-    for kind in kinds:
-        protocol = sweep.protocol(kind)
-        if not protocol.has_adapter:
-            _note_missing_adapter(sweep, kind)
-        elif protocol.asking_is_free:
-            _poll_runners(sweep, kind, fresh)
-        else:
-            _poll_when_due(sweep, kind, fresh)
+    with contextlib.ExitStack() as each_kind:  # endings that cannot be recorded stop no other
+        for kind in kinds:
+            protocol = sweep.protocol(kind)
+            if not protocol.has_adapter:
+                _note_missing_adapter(sweep, kind)
+            else:
+                ask = _poll_runners if protocol.asking_is_free else _poll_when_due
+                each_kind.callback(ask, sweep, kind, fresh)
 
 
 def _note_missing_adapter(sweep: OpenSweep, kind: str) -> None:
@@ -75,10 +83,11 @@ def _poll_runners(sweep: OpenSweep, kind: str, fresh: bool) -> None:
     if not (fresh or sweep.due(("poll", kind), min(sweep.ws.config.timing.poll, _RUNNERS_SECONDS))):
         return
     with sweep.lock:
-        records = [record for record in sweep.running.values() if record.kind == kind]
+        unrecorded = (r for key in sweep.unrecorded_endings if (r := sweep.open.get(key)))
+        records = [r for r in (*sweep.running.values(), *unrecorded) if r.kind == kind]
     if records:
         answer = sweep.protocol(kind).backend.poll([sweep.job(record) for record in records], 0)
-        _record_endings(sweep, kind, records, answer, absent={})
+        record_endings(sweep, kind, find_endings(sweep, records, answer, stale_for=0))
 
 
 def _poll_when_due(sweep: OpenSweep, kind: str, fresh: bool) -> None:
@@ -86,14 +95,18 @@ def _poll_when_due(sweep: OpenSweep, kind: str, fresh: bool) -> None:
     look_every = min(sweep.ws.config.timing.poll / 4, len(sweep.open) / 2000)
     if not (fresh or sweep.due(("poll", kind), look_every)):
         return
-    last = sweep.polls.get(kind, Polled())
+    groups: dict[str, list[AttemptRecord]] = {}
     with sweep.lock:
-        records = [record for record in sweep.ledger.in_backend.values() if record.kind == kind]
-        unfetched = any(record.kind == kind for record in sweep.unfetched.values())
-    if records or unfetched:
+        for record in sweep.ledger.in_backend.values():
+            if record.kind == kind and sweep.is_here(record):
+                groups.setdefault(sweep.poll_name(record), []).append(record)
+        if not groups and any(record.kind == kind for record in sweep.unfetched.values()):
+            groups[kind] = []
+    for name, records in groups.items():
+        last = sweep.polls.last(name)
         interval = 0 if fresh else _interval(sweep, records, last)
         if not 0 <= time.time() - last.asked < interval:
-            _ask(sweep, kind, records, last, max_age=0.9 * interval)
+            _ask(sweep, kind, name, records, max_age=0.9 * interval)
 
 
 def _interval(sweep: OpenSweep, records: Sequence[AttemptRecord], last: Polled) -> float:
@@ -116,75 +129,56 @@ def _interval(sweep: OpenSweep, records: Sequence[AttemptRecord], last: Polled) 
                     newest = max(newest, end.time)
             elif record.call and record.call.answered > last.asked:
                 newest = max(newest, record.call.answered)
-    return patience(time.time() - newest, timing)
+    # Those times can be another host's, so they only set the pace. One far ahead is not recent.
+    return patience(abs(time.time() - newest), timing)
 
 
 def _ask(
-    sweep: OpenSweep, kind: str, records: Sequence[AttemptRecord], last: Polled, max_age: float
+    sweep: OpenSweep, kind: str, name: str, records: Sequence[AttemptRecord], max_age: float
 ) -> None:
     """Poll once and share the answer. Then repeat the cancels, and copy the logs."""
-    protocol, now = sweep.protocol(kind), time.time()
+    protocol, last, now = sweep.protocol(kind), sweep.polls.last(name), time.time()
     try:
         jobs = [sweep.job(record) for record in records]
         answer = protocol.backend.poll(jobs, max_age) if jobs else Poll(now)
     except BackendError as error:
         failed = replace(last, asked=now, error=str(error), failures=last.failures + 1)
-        sweep.save_poll(kind, failed)
+        sweep.save_poll(name, failed)
         return
-    polled = _merge(last, answer, records)
-    sweep.save_poll(kind, polled)
-    ended = _record_endings(sweep, kind, records, answer, polled.absent)
+    sweep.save_poll(name, _merge(sweep, last, answer, records))
+    if any(report.unstarted for report in answer.reports.values()):
+        check_room(sweep, now=True)
+    stale_for = 0 if answer.time >= now else max_age
+    endings = find_endings(sweep, records, answer, stale_for) if records else {}
     try:
-        cancel_jobs(sweep, kind, [record for record in records if record.key not in ended])
-        sweep.notices.pop("cancelling", None)
-    except BackendError as error:
-        sweep.notices["cancelling"] = str(error)
+        record_endings(sweep, kind, endings)
+    finally:
+        try:
+            cancel_jobs(sweep, kind, [record for record in records if record.key not in endings])
+            sweep.notices.pop("cancelling", None)
+        except BackendError as error:
+            sweep.notices["cancelling"] = str(error)
     if protocol.copies_logs:
         fetch_logs(sweep, kind)
 
 
-def _merge(last: Polled, answer: Poll, records: Sequence[AttemptRecord]) -> Polled:
+def _merge(
+    sweep: OpenSweep, last: Polled, answer: Poll, records: Sequence[AttemptRecord]
+) -> Polled:
     """The last poll, brought up to date. A job of which nothing is said keeps its report."""
-    seen, absent = {}, {}
-    for record in records:
-        job = record.job_id
-        report, before = answer.reports.get(job), last.seen.get(job)
-        if report is None and record.call and answer.time > record.call.answered:
-            absent[job] = last.absent.get(job, answer.time)
-        if report and (report.state or not before):
-            seen[job] = Seen(report, answer.time)
-        elif report and before:
-            seen[job] = Seen(replace(before.report, note=report.note), before.time)
-        elif before:
-            seen[job] = before
-    asked = max(answer.time, last.asked + 1e-3)
-    return Polled(asked, answer.time, seen=seen, absent=absent, notices=answer.notices)
-
-
-def _record_endings(
-    sweep: OpenSweep,
-    kind: str,
-    records: Sequence[AttemptRecord],
-    answer: Poll,
-    absent: dict[str, float],
-) -> set[Key]:
-    """Record the final reports of the jobs that have left, and return their attempts."""
-    protocol = sweep.protocol(kind)
-    endings: dict[Key, Report] = {}
+    seen = {}
     with sweep.lock:
-        sweep.refresh()
         for record in records:
-            report = answer.reports.get(record.job_id)
-            if report is None:
-                report = protocol.when_absent(record, answer.time, absent.get(record.job_id))
-            if report and report.left:
-                endings[record.key] = report
-        protocol.give_up([key for key, report in endings.items() if report.state == "lost"])
-
-    def choose() -> list[Ended]:
-        new = tuple((*key, r) for key, r in endings.items() if not sweep.ledger.record(key).ended)
-        return [Ended(new)] if new else []
-
-    if endings:
-        sweep.decide(choose)
-    return set(endings)
+            job = record.job_id
+            report, before = answer.reports.get(job), last.seen.get(job)
+            if report and (report.state or not before):
+                follows = before.follows or 0 if before else 0
+                if sweep.job_records.known_since(record.key) <= answer.time:
+                    follows = len(sweep.job_records.get(record.key).moments)
+                seen[job] = Seen(report, answer.time, follows)
+            elif report and before:
+                seen[job] = replace(before, report=replace(before.report, note=report.note))
+            elif before:
+                seen[job] = before
+    asked = max(answer.time, min(last.asked + 1e-3, time.time()))
+    return Polled(asked, answer.time, seen=seen, notices=answer.notices)

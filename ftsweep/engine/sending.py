@@ -17,6 +17,8 @@ from ftsweep.store import decisions as d
 from ftsweep.store.ledger import AttemptRecord, Call
 from ftsweep.threads import each
 
+_HOST = os.uname().nodename
+
 
 def send(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bool = False) -> None:
     """Send whatever may go, and tell `sent` how many jobs went in each wave.
@@ -27,7 +29,7 @@ def send(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bool 
         ledger, size = sweep.ledger, None
         if ledger.deferral and not now:
             rest = sweep.ws.config.timing.poll * (1 if ledger.ended_since_deferral else 4)
-            if time.time() - ledger.deferral.answered < rest:
+            if 0 <= time.time() - ledger.deferral.answered < rest:
                 return
             size = max(1, ledger.ended_since_deferral)
     while wave := _record_intents(sweep, size):
@@ -71,7 +73,7 @@ def _record_intents(sweep: OpenSweep, size: int | None) -> tuple[Protocol, list[
             return None
         sweep.notices.pop("sending", None)
         with sweep.lock:
-            if sweep.ledger.length == length and sweep.journal.publish([d.Sending(intents)]):
+            if sweep.ledger.length == length and sweep.journal.publish([d.Sending(intents, _HOST)]):
                 return protocol, [_batch(sweep, intent) for intent in intents]
 
 
@@ -89,9 +91,12 @@ def _intents(backend: Backend, jobs: Sequence[Job], room: int | None) -> tuple[d
 
 
 def _may_send(sweep: OpenSweep, record: AttemptRecord) -> bool:
-    """A background process has one shell's secrets, and must not pass them off as another's."""
-    shell = record.origin.shell
-    if not sweep.ledger.shells[shell].secrets or sweep.protocol(record.kind).runs_on_approving_host:
+    """Only to its own cluster, and with room to start in. The local queue waits for that itself."""
+    shell, protocol = record.origin.shell, sweep.protocol(record.kind)
+    if not sweep.is_here(record) or (sweep.no_room and protocol.belongs_to_a_cluster):
+        return False
+    # A background process has one shell's secrets, and must not pass them off as another's.
+    if not sweep.ledger.shells[shell].secrets or protocol.runs_on_approving_host:
         return True  # sending passes on no secret
     return sweep.background_for in (None, shell)
 
@@ -127,10 +132,17 @@ def reconcile(sweep: OpenSweep, fresh: bool = False) -> None:
     """Look for the jobs of calls that have no answer."""
     timing = sweep.ws.config.timing
     with sweep.lock:
-        calls = list(sweep.ledger.unanswered.values())
+        ledger = sweep.ledger
+        calls = [
+            call
+            for call in ledger.unanswered.values()
+            if sweep.is_here(ledger.record(call.intent.members[0]))
+        ]
+        foreign = {call.intent.token: call.time for call in calls if _sender(sweep, call) != _HOST}
+        ages = sweep.stopwatch.unchanged_for("unanswered", foreign) if foreign else {}
     sweep.notices.pop("finding", None)
     for call in calls:
-        age = time.time() - call.time
+        age = ages.get(call.intent.token, time.time() - call.time)
         protocol = sweep.protocol(sweep.ledger.record(call.intent.members[0]).kind)
         pause = patience(age, timing)
         in_flight = call.outcome is None and age < pause
@@ -144,6 +156,12 @@ def reconcile(sweep: OpenSweep, fresh: bool = False) -> None:
             sweep.notices["finding"] = str(error)
             if protocol.has_adapter:  # each further call could take a whole deadline
                 return
+
+
+def _sender(sweep: OpenSweep, call: Call) -> str:
+    """The host that made the call. The first release recorded only which had approved it."""
+    ledger = sweep.ledger
+    return call.host or ledger.shells[ledger.record(call.intent.members[0]).origin.shell].host
 
 
 def look_up(sweep: OpenSweep, call: Call) -> bool:

@@ -4,36 +4,40 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ftsweep.backends.contract import Backend, Batch, Job
+from ftsweep.backends.local import locks
 from ftsweep.engine.attempts import describe_attempt
 from ftsweep.engine.jobs import build_batch, build_job
+from ftsweep.engine.polls import Polled, Polls
 from ftsweep.engine.protocols.base import Protocol, Store
 from ftsweep.engine.protocols.choose import choose_protocol
-from ftsweep.store.attempt_state import AttemptState, Seen, state_of
+from ftsweep.store.attempt_state import AttemptState, state_of
 from ftsweep.store.decisions import Change, Key, Opened, Origin
-from ftsweep.store.folder import POLLS, Folder
+from ftsweep.store.folder import Folder
 from ftsweep.store.job_records import JobRecordReader
 from ftsweep.store.journal import Journal
 from ftsweep.store.ledger import AttemptRecord
+from ftsweep.store.stopwatch import Stopwatch
+from ftsweep.store.unrecorded_cancels import UnrecordedCancels
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Recipe
+from ftsweep.sweep.report import Report
 from ftsweep.sweep.states import ENDED
 from ftsweep.workspace import Workspace
 
+Whereabouts = Literal["here", "elsewhere", "unsure"]
 
-class Polled(Struct, frozen=True):
-    """The last poll of one kind of backend, shared by the processes that follow a sweep."""
 
-    asked: float = 0
-    answered: float | None = None
-    error: str = ""
-    failures: int = 0
-    seen: dict[str, Seen] = {}  # by job id
-    absent: dict[str, float] = {}  # since when the backend has not known a job
-    notices: tuple[str, ...] = ()
+class Remark(Struct, frozen=True):
+    """What this process has to add to an open attempt's note."""
+
+    text: str
+    stuck: bool = False
 
 
 class SweepState:
@@ -50,7 +54,11 @@ class SweepState:
         self.journal = Journal(self.folder)
         self.ledger = self.journal.ledger
         self.job_records = JobRecordReader(self.folder)
-        self.polls: dict[str, Polled] = {}
+        self.polls = Polls(self.folder)
+        self.stopwatch = Stopwatch(self.folder)
+        self.whereabouts: dict[tuple[str, str], Whereabouts] = {}  # by kind and shell
+        self.unrecorded_cancels = UnrecordedCancels(self.folder, self.ledger, locks.folder)
+        self.unrecorded_endings: dict[Key, Report] = {}
         self.states: dict[Key, AttemptState] = {}
         self.attempts: dict[str, tuple[Attempt, ...]] = {}  # by trial, in the order of approval
         self.open: dict[Key, AttemptRecord] = {}  # not settled
@@ -64,7 +72,7 @@ class SweepState:
         self.changed: set[str] = set()  # trials with new attempts or states; the reader clears it
         self._store = Store(self.folder, self.ledger, self.job_records, self.refresh)
         self._protocols: dict[str, Protocol] = {}
-        self._polls_stamp: object = None
+        self._remarks: dict[str, dict[Key, Remark]] = {}  # by topic
 
     @property
     def opened(self) -> Opened:
@@ -104,7 +112,9 @@ class SweepState:
             # Job records come first: the decision behind each is then sure to be read too.
             self.ledger.touched |= self.job_records.refresh()
             self.journal.refresh()
-            self._load_polls()
+            self.unrecorded_cancels.refresh(self.job_records.cancel_marks)
+            if self.polls.load():
+                self.ledger.touched.update(trial for trial, _ in self.open)
             touched, known = self.ledger.touched, self.ledger.trial_ids()
             if len(self.attempts) < len(known):
                 new = list(known)[len(self.attempts) :]
@@ -134,27 +144,37 @@ class SweepState:
             while changes and not self.journal.publish(changes):
                 self.journal.refresh()
 
-    def save_poll(self, kind: str, polled: Polled) -> None:
+    def poll_name(self, record: AttemptRecord) -> str:
+        """Names the poll that covers an attempt. Two clusters' job ids must not meet in one."""
+        cluster = self.ledger.shells[record.origin.shell].clusters.get(record.kind)
+        return f"{record.kind} {cluster}" if cluster else record.kind
+
+    def save_poll(self, name: str, polled: Polled) -> None:
         with self.lock:
-            self._take_polls({kind: polled})
-            self.folder.write_cache(POLLS, self.polls)
-
-    def _load_polls(self) -> None:
-        try:
-            stat = (self.folder.cache / POLLS).stat()
-        except OSError:  # it has never been polled
-            return
-        if self._polls_stamp != (stat.st_ino, stat.st_mtime_ns):
-            self._polls_stamp = (stat.st_ino, stat.st_mtime_ns)
-            stored = self.folder.read_cache(POLLS, dict[str, Polled]) or {}
-            self._take_polls(
-                {k: p for k, p in stored.items() if p.asked > self.polls.get(k, Polled()).asked}
-            )
-
-    def _take_polls(self, polls: dict[str, Polled]) -> None:
-        if polls:
-            self.polls.update(polls)
+            self.polls.save(name, polled)
             self.ledger.touched.update(trial for trial, _ in self.open)
+
+    def is_here(self, record: AttemptRecord) -> bool:
+        """Whether this host may ask about the attempt and act on it; see troubles/clusters.py."""
+        return self.reaches(record.kind, record.origin) or self.backend(record).names_cluster(
+            record.trial.settings
+        )
+
+    def reaches(self, kind: str, origin: Origin) -> bool:
+        """Whether this host's commands are known to reach the cluster that this origin's did."""
+        here = self.whereabouts.get((kind, origin.shell)) == "here"
+        return here or not self.protocol(kind).belongs_to_a_cluster
+
+    def remark(self, topic: str, remarks: dict[Key, Remark]) -> None:
+        """Replace the remarks on one topic."""
+        changed = self._remarks.get(topic, {}).items() ^ remarks.items()
+        self.ledger.touched.update(trial for (trial, _), _ in changed)
+        self._remarks[topic] = remarks
+
+    def show_unrecorded(self, endings: dict[Key, Report]) -> None:
+        """Show these reports, though they could not be recorded. Their attempts stay open."""
+        self.unrecorded_endings.update(endings)
+        self.ledger.touched.update(trial for trial, _ in endings)
 
     def _update(self, trial: str) -> None:
         attempts = self.attempts[trial] = tuple(map(self._attempt, self.ledger.attempts(trial)))
@@ -165,14 +185,32 @@ class SweepState:
         self.changed.add(trial)
 
     def _attempt(self, record: AttemptRecord) -> Attempt:
-        protocol, polled = self.protocol(record.kind), self.polls.get(record.kind)
-        written = self.job_records.get(record.key)
+        protocol, written = self.protocol(record.kind), self.job_records.get(record.key)
+        polled = self.polls.by_name.get(self.poll_name(record))
         seen = polled.seen.get(record.job_id) if polled else None
         now = state_of(record, written, seen, protocol.exit_is_final(record))
+        if not now.settled and (self.unrecorded_endings or self._remarks):
+            now = self._as_this_process_knows(record, now)
         self.states[record.key] = now
         unfetched = protocol.copies_logs and bool(record.job_id) and not written.whole_log
         self._index(record, now, unfetched)
         return describe_attempt(protocol, record, now, seen, unfetched)
+
+    def _as_this_process_knows(self, record: AttemptRecord, now: AttemptState) -> AttemptState:
+        if (report := self.unrecorded_endings.get(record.key)) and report.left:
+            written = self.job_records.get(record.key)
+            return replace(
+                state_of(replace(record, ended=report), written, None, False), settled=False
+            )
+        if report and not record.cancel:
+            return AttemptState("queued", report.note)
+        if now.state in ENDED:
+            return now
+        for remarks in self._remarks.values():
+            if remark := remarks.get(record.key):
+                note = "; ".join(filter(None, (remark.text, now.note)))
+                now = replace(now, note=note, stuck=now.stuck or remark.stuck)
+        return now
 
     def _index(self, record: AttemptRecord, now: AttemptState, unfetched: bool) -> None:
         key = record.key

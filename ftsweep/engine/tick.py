@@ -13,6 +13,9 @@ from ftsweep.engine.code_snapshot import current_code
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.polling import enforce_cancels, poll
 from ftsweep.engine.sending import reconcile, send
+from ftsweep.engine.troubles.clusters import locate
+from ftsweep.engine.troubles.remarks import update_remarks
+from ftsweep.engine.troubles.room import check_room
 from ftsweep.results.status import SweepStatus
 from ftsweep.store.folder import Unwritable
 
@@ -26,15 +29,22 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
     A record that cannot be written becomes a notice, so a full disk does not stop the watching.
     """
     sweep.refresh()
-    try:
-        enforce_cancels(sweep)
-        reconcile(sweep, fresh)
-        poll(sweep, fresh)
-        advance(sweep)
-        announce(sweep)
-        sweep.notices.pop("store", None)
-    except Unwritable as error:
-        sweep.notices["store"] = str(error)
+    locate(sweep)
+    trouble = ""
+    for step in (
+        lambda: sweep.decide(lambda: sweep.unrecorded_cancels.changes),
+        lambda: enforce_cancels(sweep),
+        lambda: reconcile(sweep, fresh),
+        lambda: poll(sweep, fresh),
+        lambda: advance(sweep),
+        lambda: announce(sweep),
+    ):
+        try:
+            step()
+        except Unwritable as error:
+            trouble = trouble or str(error)
+    sweep.notices["store"] = trouble
+    update_remarks(sweep, fresh)
     if sweep.background_for is None and sweep.due("code", _CODE_SECONDS):
         sweep.notices["code"] = _code_notice(sweep)
         sweep.notices["job ticks"] = job_ticks.trouble(sweep) if sweep.open else ""
@@ -47,9 +57,14 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
 def advance(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bool = False) -> None:
     """The part of a tick that acts, which also follows each of the user's own decisions."""
     sweep.refresh()
+    locate(sweep)
     find_obstacles(sweep)
-    if apply_policies(sweep):
-        enforce_cancels(sweep)
+    try:
+        if apply_policies(sweep):
+            enforce_cancels(sweep)
+            locate(sweep)
+    finally:
+        check_room(sweep, now)
     try:
         # A watcher job goes first, so that it has a place under a site's limit on jobs.
         start_missing(sweep, on_this_host=False)

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
-from ftsweep.runner import checkpoints, safekeeping
+from ftsweep.runner import checkpoints, records, safekeeping
 from ftsweep.runner.records import MARKER
 from ftsweep.runner.spec import Scheduler, Spec, scheduler_of
 
@@ -48,7 +48,7 @@ def prepare(spec: Spec, run: int, log: int = 2) -> list[str]:
     os.chdir(spec["workdir"])
     if spec["fresh"] and run == 0:
         _set_aside(spec["dir"], spec["attempt"] - 1)
-    os.makedirs(spec["dir"], exist_ok=True)
+    records.make_folder(spec["dir"])
     resumes = run > 0 or spec["attempt"] > 1
     found = checkpoints.complete(spec["dir"], spec["checkpoints"]) if resumes else []
     argv, config = spec["argv"], spec["config"]
@@ -160,7 +160,7 @@ def _on_node(launch: _Launch, rank: str) -> list[str]:
 
 
 def _write_config(path: str, text: str, late: dict[str, str]) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+    records.make_folder(os.path.dirname(path))
     with open(path, "w", encoding="utf-8") as file:
         file.write(_bind_config(text, late))
 

@@ -101,6 +101,7 @@ def _claim(prefix: str, job: str, run: int) -> bool:
         machine=records.machine(),
         host_id=records.host_id(),
         pid=os.getpid(),
+        birth=records.birth(os.getpid()),
     )
     # The heartbeat comes first, so that a claimed attempt always has a file to rename.
     os.close(records.retrying(lambda: records.open_private(prefix + records.BEAT, os.O_WRONLY)))

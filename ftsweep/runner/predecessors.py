@@ -6,17 +6,19 @@ import contextlib
 import os
 import re
 import time
+from typing import Any
 
-from ftsweep.runner import records
+from ftsweep.runner import proc, records
+
+_LONGEST_LOOK = 2  # seconds; a longer one was a stall, in which no heartbeat could be written
 
 
-def is_runner(pid: int) -> bool:
-    """Whether this process of this machine is a runner. Ids are reused, and clocks can be set."""
-    try:
-        with open(f"/proc/{pid}/cmdline", "rb") as file:
-            return re.search(rb"/runner-\w+\.pyz\0", file.read()) is not None
-    except OSError:
-        return False
+def is_runner(start: dict[str, Any]) -> bool:
+    """Whether the runner that wrote this start record, on this machine, lives. No clock is read."""
+    if start.get("birth"):
+        return bool(records.birth(start["pid"]) == start["birth"])
+    is_ours = re.search(rb"/runner-\w+\.pyz\0", proc.read(start["pid"], "cmdline"))
+    return is_ours is not None and start["pid"] != os.getpid()
 
 
 class Predecessor:
@@ -26,7 +28,7 @@ class Predecessor:
         self._prefix = prefix
         self._patience = patience
         self._beat: int | None = None
-        self._quiet_since = time.monotonic()
+        self._quiet, self._looked = 0.0, time.monotonic()
         with contextlib.suppress(OSError):  # whoever gave it up has usually asked already
             records.publish(prefix + records.STOP, records.encode(time=time.time()))
 
@@ -36,11 +38,12 @@ class Predecessor:
         if os.path.exists(f"{self._prefix}{records.EXIT}{start.get('run', 0)}"):
             return False
         if records.started_here(start):
-            return is_runner(start["pid"])
+            return is_runner(start)
         beat = None
         # Opening a file makes NFS ask its server, where a look at its name would not.
         with contextlib.suppress(OSError), open(self._prefix + records.BEAT, "rb") as file:
             beat = os.fstat(file.fileno()).st_mtime_ns
-        if beat != self._beat:
-            self._beat, self._quiet_since = beat, time.monotonic()
-        return time.monotonic() - self._quiet_since < self._patience
+        now = time.monotonic()
+        quiet = self._quiet + min(now - self._looked, _LONGEST_LOOK) if beat == self._beat else 0
+        self._beat, self._quiet, self._looked = beat, quiet, now
+        return quiet < self._patience

@@ -17,6 +17,8 @@ import zlib
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from ftsweep.runner import proc
+
 T = TypeVar("T")
 
 FORMAT = 1  # of job records, unless `encode` is given another; see store/formats.py
@@ -37,7 +39,7 @@ MARKER = "FTSWEEP_ATTEMPT"  # in the environment of every process of a job
 
 
 # What a network file system says while a server restarts or a cached handle is out of date.
-_PASSING = (errno.ESTALE, errno.EIO, errno.ETIMEDOUT, errno.EAGAIN, errno.ENOTCONN)
+PASSING = (errno.ESTALE, errno.EIO, errno.ETIMEDOUT, errno.EAGAIN, errno.ENOTCONN)
 _PAUSES = (0.05, 0.25, 1.0)
 
 
@@ -47,7 +49,7 @@ def retrying(call: Callable[[], T]) -> T:
         try:
             return call()
         except OSError as error:
-            if error.errno not in _PASSING:
+            if error.errno not in PASSING:
                 raise
         time.sleep(pause)
     return call()
@@ -164,6 +166,16 @@ def host_id() -> str:
     """Tells apart two hosts of one name, such as two clusters' `login1`."""
     with contextlib.suppress(OSError), open("/etc/machine-id", "rb") as file:
         return str(zlib.crc32(file.read()))  # the id itself is meant to stay private
+    return ""
+
+
+def birth(pid: int) -> str:
+    """Tells a live process from every other that has had its id. Empty if it is not known."""
+    fields = proc.stat(pid)
+    if len(fields) < 20 or fields[0] == b"Z":
+        return ""
+    with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
+        return f"{boot.read(8)} {int(fields[19])}"
     return ""
 
 

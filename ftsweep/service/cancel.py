@@ -6,13 +6,16 @@ from collections.abc import Sequence
 
 from ftsweep import debug
 from ftsweep.engine.approval import trial_names
+from ftsweep.engine.jobs import may_live
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.policy.tpe import draws_left
 from ftsweep.engine.polling import cancel_jobs, enforce_cancels
+from ftsweep.engine.troubles.clusters import describe_place, locate
 from ftsweep.errors import BackendError
 from ftsweep.service.outcomes import Cancelled
 from ftsweep.service.selection import Selection
 from ftsweep.store import decisions as d
+from ftsweep.store.failures import Unwritable
 from ftsweep.store.ledger import AttemptRecord
 
 
@@ -38,13 +41,38 @@ def cancel(sweep: OpenSweep, selection: Selection) -> Cancelled:
             changes += [d.Halted(), d.Noted("The search ended: you cancelled all of its trials.")]
         return changes
 
-    was_halted = sweep.ledger.halted
-    sweep.decide(choose)
+    was_halted, unrecorded, kept = sweep.ledger.halted, "", True
+    try:
+        sweep.decide(choose)
+    except Unwritable as error:
+        with sweep.lock:
+            unrecorded, kept = str(error), sweep.unrecorded_cancels.keep(choose())
+    unreachable = end_jobs(sweep, live) if live else ""
+    away = [r for r in live if r.key in sweep.ledger.in_backend and not sweep.is_here(r)]
     return Cancelled(
         count=len(live),
         ended_search=sweep.ledger.halted and not was_halted,
-        unreachable=end_jobs(sweep, live) if live else "",
+        unreachable=unreachable,
+        elsewhere=describe_place(sweep, away[0]) if away else "",
+        unrecorded=unrecorded,
+        forgotten=not kept,
+        lost=_stop_the_lost(sweep, selection),
     )
+
+
+def _stop_the_lost(sweep: OpenSweep, selection: Selection) -> int:
+    """Ask given-up jobs to stop, and count them. The first release gave up live ones, unasked."""
+    with sweep.lock:
+        lost = [
+            record
+            for newest in _newest_attempts(sweep, selection)
+            for record in sweep.ledger.attempts(newest.entry.id)
+            if may_live(sweep.protocol(record.kind).store, record)
+        ]
+        for record in lost:
+            with debug.ignoring(Unwritable):
+                sweep.protocol(record.kind).give_up([record.key])
+    return len({record.entry.id for record in lost})
 
 
 def _newest_attempts(sweep: OpenSweep, selection: Selection) -> list[AttemptRecord]:
@@ -63,7 +91,9 @@ def _newest_attempts(sweep: OpenSweep, selection: Selection) -> list[AttemptReco
 
 def end_jobs(sweep: OpenSweep, records: Sequence[AttemptRecord]) -> str:
     """Tell the backends of cancelled attempts. Return why one could not be told, if so."""
-    enforce_cancels(sweep)
+    with debug.ignoring(Unwritable):  # a later tick writes what is missing
+        enforce_cancels(sweep)
+    locate(sweep, records)
     try:
         for kind in {record.kind for record in records}:
             sent = [r for r in records if r.kind == kind and r.key in sweep.ledger.in_backend]

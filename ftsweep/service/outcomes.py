@@ -20,6 +20,14 @@ class Cancelled(Struct, frozen=True, kw_only=True):
     count: int = 0  # of the trials that were still live
     ended_search: bool = False
     unreachable: str = ""  # why the backend could not be told; a later tick tells it
+    elsewhere: str = ""  # another cluster that has some of the jobs; a tick there tells it
+    unrecorded: str = ""  # why the cancel could not be recorded yet
+    forgotten: bool = False  # nor could it be kept for later, so unstarted jobs may yet start
+    lost: int = 0  # of the trials that were given up and may still run, which were asked to stop
+
+
+class GivenUp(Struct, frozen=True, kw_only=True):
+    count: int = 0
 
 
 class Resubmitted(Struct, frozen=True, kw_only=True):

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ftsweep.service.add_evaluation import Addition
     from ftsweep.service.disk.prune import Pruned
     from ftsweep.service.disk.prune_plan import PrunePlan
-    from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
+    from ftsweep.service.outcomes import Cancelled, GivenUp, Released, Resubmitted
     from ftsweep.service.repeat import Repeated, Repetition
 
 _LOG_FILES = 8  # how many logs' readers are kept; each remembers where its long lines are
@@ -241,6 +241,20 @@ class Session:
     def wait_until_stopped(self, selection: Selection) -> list[TrialStatus]:
         """Give cancelled jobs their time to end. Return the rows whose jobs have not."""
         return waiting.until_stopped(self._sweep, selection.live)
+
+    def to_give_up(self, query: Query) -> Selection:
+        """The matching trials with a job that nothing here can ask about, freshly polled."""
+        from ftsweep.service.give_up import out_of_reach
+
+        rows = to_cancel(self.tick(fresh=True, logs=False), query).rows
+        away = {record.trial.id for record in out_of_reach(self._sweep, rows)}
+        return Selection(tuple(row for row in rows if row.trial.id in away))
+
+    def give_up(self, selection: Selection) -> GivenUp:
+        """Record those jobs as lost, and leave each a request to stop."""
+        from ftsweep.service.give_up import give_up
+
+        return give_up(self._sweep, selection.rows)
 
     def to_resubmit(self, query: Query) -> Selection:
         """The trials that resubmitting by this query takes, freshly polled."""

@@ -28,6 +28,7 @@ class Seen(Struct, frozen=True):
 
     report: Report
     time: float
+    follows: int | None = None  # how many of the job's records are known to be older than that
 
 
 def state_of(
@@ -43,6 +44,8 @@ def state_of(
         return AttemptState("failed", call.message, cause="rejected", settled=True)
     if record.ended or (exit_is_final and written.exit):
         return _ended(record, written.exit, record.ended, settled=True)
+    if record.cancel and exit_is_final and written.start is None:
+        return _cancelled(record, settled=False)  # its claim is still to be taken
     if not record.job_id and written.start is None:
         if record.cancel and call.outcome == "abandoned":
             return _never_started(record)
@@ -70,6 +73,8 @@ def _live(record: AttemptRecord, written: JobRecords, seen: Seen | None) -> Atte
     report = seen.report if seen else Report(None)
     newest = written.exit or written.start
     current = seen is not None and (newest is None or seen.time > newest.time)
+    if seen and seen.follows is not None:  # only the first release's polls need two hosts' clocks
+        current = seen.follows >= len(written.moments)
     stopping = "stopping" if record.cancel else ""
     if report.state == "queued" and current:  # if it has started before, it was requeued
         return AttemptState("queued", stopping or report.note, stuck=report.stuck and not stopping)
@@ -94,6 +99,7 @@ def _ended(
     clean = by_itself and end is not None and end.code == 0
     if record.cancel:
         finished_first = by_itself and end is not None and end.time < record.cancelled
+        finished_first = finished_first and report.state != "cancelled"  # clocks can differ
         if not (finished_first or (end is None and report.state == "succeeded")):
             return _cancelled(record, settled)
     elif report.state == "cancelled":
@@ -104,12 +110,17 @@ def _ended(
         if report.state == "succeeded" or report.state == "failed":
             return AttemptState(report.state, report.note, settled=settled)
         return AttemptState("lost", report.note, settled=settled)
+    if report.state == "lost" and end.stopped == "request":  # it lived after it was given up
+        return AttemptState("lost", f"{report.note}; it has stopped since", settled=settled)
     if clean:
         return AttemptState("succeeded", settled=settled)
     if end.stopped == "timeout":
         return AttemptState("failed", "reached its time limit", cause="timeout", settled=settled)
     if end.stopped == "stalled":
         return AttemptState("failed", "it was silent for too long", "stalled", settled=settled)
+    if end.full:
+        note = f"{end.note or _describe(end)}, with no room left ({end.full})"
+        return AttemptState("failed", note, "disk_full", settled=settled)
     cause = "host_oom" if end.oom else end.cause or None
     return AttemptState("failed", end.note or _describe(end), cause=cause, settled=settled)
 

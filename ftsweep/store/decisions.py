@@ -20,6 +20,7 @@ class Shell(Struct, frozen=True, omit_defaults=True):
     env: dict[str, str]  # percent-encoded, since a variable need not be valid UTF-8
     secrets: tuple[str, ...] = ()
     umask: int = 0o022
+    clusters: dict[str, str] = {}  # by kind of backend: the one that its commands reached
 
 
 class Code(Struct, frozen=True, omit_defaults=True):
@@ -120,6 +121,7 @@ class Drawn(_Format1Change, frozen=True, tag="drawn"):
 
 class Sending(_Format1Change, frozen=True, tag="sending"):
     intents: tuple[Intent, ...]
+    host: str = ""  # whose clock the decision's time is from
 
 
 class Sent(_Format1Change, frozen=True, tag="sent"):

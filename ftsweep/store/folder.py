@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,9 +13,14 @@ from ftsweep import debug
 from ftsweep.errors import Problem, StoreError
 from ftsweep.runner import records
 from ftsweep.store.decisions import Key
+from ftsweep.store.failures import Unavailable, explain
+from ftsweep.store.failures import Unwritable as Unwritable
+from ftsweep.store.failures import writing as writing
 
 T = TypeVar("T")
 POLLS = "poll.json"
+CANCEL_MARK = ".cancel."  # starts the name of a cancel that could not be recorded
+_SPARES = 4
 
 
 class Folder:
@@ -36,7 +40,18 @@ class Folder:
         home = self.path.parent.parent
         with writing(self.path):
             for path in (home, self.path.parent, self.path, self.decisions, self.attempts):
-                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                records.make_folder(str(path), 0o700)
+        self.make_spares()
+
+    @property
+    def spares(self) -> list[Path]:
+        """Empty files that can be renamed to say something, when no new file can be made."""
+        return [self.attempts / f".spare{number}" for number in range(_SPARES)]
+
+    def make_spares(self) -> None:
+        with debug.ignoring(OSError):
+            for spare in self.spares:
+                os.close(records.open_private(str(spare), os.O_WRONLY))
 
     def prefix(self, key: Key) -> str:
         """What the names of an attempt's files start with."""
@@ -86,26 +101,12 @@ class Folder:
 
 def sweep_names(home: Path) -> list[str]:
     try:
-        return sorted(name for name in os.listdir(home / "sweeps") if not name.startswith("."))
+        names = records.retrying(lambda: os.listdir(home / "sweeps"))
     except FileNotFoundError:
         return []
+    except NotADirectoryError as error:
+        message = f"cannot be read: {error.strerror}"
+        raise StoreError(Problem(message, "Check FTSWEEP_HOME.", file=str(home))) from None
     except OSError as error:
-        remedy = "Check FTSWEEP_HOME."
-        raise StoreError(
-            Problem(f"cannot be read: {error.strerror}", remedy=remedy, file=str(home))
-        ) from None
-
-
-class Unwritable(StoreError):
-    """A write failed, and may work later."""
-
-
-@contextlib.contextmanager
-def writing(path: Path | str) -> Iterator[None]:
-    """Turn a failed write into a StoreError that names the place."""
-    try:
-        yield
-    except OSError as error:
-        remedy = "Free some space there, or run `ftsweep doctor`; then try again."
-        message = f"cannot be written: {error.strerror or error}"
-        raise Unwritable(Problem(message, remedy, file=str(path))) from None
+        raise Unavailable(explain(error, home, "read")) from None
+    return sorted(name for name in names if not name.startswith("."))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 import time
@@ -15,11 +16,13 @@ from msgspec.structs import replace
 from ftsweep import debug
 from ftsweep.runner import records
 from ftsweep.store.decisions import Key
-from ftsweep.store.folder import Folder, writing
+from ftsweep.store.failures import Unwritable, explain, writing
+from ftsweep.store.folder import CANCEL_MARK, Folder
 from ftsweep.store.formats import check_format
 from ftsweep.sweep.usage import Usage
 
 _NAME = re.compile(r"(.+)\.(\d+)\.(claim|start|exit|whole)(\d*)")
+_ENDED = re.compile(r"(.+)\.(\d+)\.ended(\d+)_(-?\d+)_([a-z]*)_([01])_([01])_(\d+\.\d+)")
 _RELIST_SECONDS = 15  # NFS can show a folder's old time for a while
 _CACHE_EVERY = 100  # new records
 
@@ -33,6 +36,14 @@ class Start(Struct, frozen=True, omit_defaults=True):
     job: str = ""
     run: int = 0
     machine: str = ""
+    host_id: str | None = None
+    pid: int = 0
+    birth: str = ""  # see records.birth
+
+    @property
+    def is_here(self) -> bool:
+        """Whether its runner is, or was, a process of this machine."""
+        return self.machine == records.machine() and self.host_id in (None, records.host_id())
 
 
 class Exit(Struct, frozen=True, omit_defaults=True):
@@ -43,6 +54,7 @@ class Exit(Struct, frozen=True, omit_defaults=True):
     code: int  # a signal's number is negative
     stopped: str = ""  # why the runner ended the command: see runner/watch.py
     oom: bool = False
+    full: str = ""  # where there was no room left when the command failed
     gpu: str = ""  # the models of its GPUs on the first node, as the driver names them
     note: str = ""
     cause: str = ""  # a key of CAUSES, where the runner could not start the command
@@ -100,30 +112,47 @@ class JobRecordReader:
         self.damaged: set[str] = set()
         self._names = cache.names
         self._uncached = 0
-        self._listed = (0, 0.0)  # the folder's time, and ours
+        self.error = ""  # why the last look could not read everything
+        self.cancel_marks: list[str] = []
+        self._folder_time = 0
+        self._changed = self._listed = 0.0  # when we first saw that time, and last listed it
+        self._made = time.time()
+        self._read_at: dict[Key, float] = {}
+
+    def known_since(self, key: Key) -> float:
+        """When this process had read all that it now knows of the attempt."""
+        return self._read_at.get(key, self._made)
 
     def get(self, key: Key) -> JobRecords:
         return self._attempts.get(key, NO_RECORDS)
 
     def refresh(self) -> set[str]:
         """Read the new records, and return the ids of their trials."""
-        now = time.time()
+        now, folder = time.monotonic(), self.folder.attempts
         try:
-            changed = self.folder.attempts.stat().st_mtime_ns
+            if (folder_time := folder.stat().st_mtime_ns) != self._folder_time:
+                self._folder_time, self._changed = folder_time, now
             # A folder's time can be as coarse as a second, so a recent one proves nothing.
-            steady = changed == self._listed[0] and self._listed[1] - changed / 1e9 > 2
-            if steady and now - self._listed[1] < _RELIST_SECONDS:
+            steady = self._listed - self._changed > 2 and not self.error
+            if steady and now - self._listed < _RELIST_SECONDS:
                 return set()
-            names = set(os.listdir(self.folder.attempts)) - self._names
-        except OSError as error:
-            debug.swallowed(error)
+            names = set(records.retrying(lambda: os.listdir(folder))) - self._names
+        except FileNotFoundError:  # nothing is submitted yet
             return set()
-        self._listed = (changed, now)
+        except OSError as error:
+            self.error = str(explain(error, folder, "read"))
+            return set()
+        self._listed, self.error = now, ""
+        self.cancel_marks = [name for name in names if name.startswith(CANCEL_MARK)]
         touched = set()
         for name in names:
-            if not (match := _NAME.fullmatch(name)):
-                if not name.startswith("."):
-                    self._names.add(name)
+            if name.startswith("."):
+                continue
+            if match := _ENDED.fullmatch(name):
+                self._read_name(match)
+                touched.add(match[1])
+            elif not (match := _NAME.fullmatch(name)):
+                self._names.add(name)
             elif self._read(name, (match[1], int(match[2])), match[3], int(match[4] or 0)):
                 touched.add(match[1])
         if self._uncached >= _CACHE_EVERY and not self.damaged:
@@ -134,10 +163,9 @@ class JobRecordReader:
     def _read(self, name: str, key: Key, kind: str, run: int) -> bool:
         path = f"{self.folder.attempts}/{name}"
         try:
-            with open(path, "rb") as file:
-                data = file.read()
-        except OSError as error:  # the next listing tries again
-            debug.swallowed(error)
+            data = records.read_bytes(path)
+        except OSError as error:  # the next look tries again
+            self.error = str(explain(error, path, "read"))
             return False
         found = self.get(key)
         try:
@@ -146,9 +174,7 @@ class JobRecordReader:
             elif kind == "exit":
                 check_format(data, path)
                 end = msgspec.json.decode(data, type=Exit)
-                found = replace(found, moments={**found.moments, f"exit{run}": end.time})
-                if run >= found.exit_run:
-                    found = replace(found, last_exit=end, exit_run=run)
+                found = _with_exit(found, end, run)
             else:
                 check_format(data, path)
                 start = msgspec.json.decode(data, type=Start)
@@ -162,15 +188,31 @@ class JobRecordReader:
             self.damaged.add(path)
             if kind == "claim":  # it still keeps every other job out
                 found = replace(found, claim=Start(records.FORMAT, _modified(path)))
-        self._attempts[key] = found
+        self._keep(name, key, found)
+        return True
+
+    def _read_name(self, match: re.Match[str]) -> None:
+        """Take in an exit record that is all in its name, since no file could be made."""
+        trial, number, run, code, stopped, oom, full, moment = match.groups()
+        where = "no file could be made" if full == "1" else ""
+        end = Exit(records.FORMAT, float(moment), int(code), stopped, oom=oom == "1", full=where)
+        key = trial, int(number)
+        self._keep(match[0], key, _with_exit(self.get(key), end, int(run)))
+
+    def _keep(self, name: str, key: Key, found: JobRecords) -> None:
+        self._attempts[key], self._read_at[key] = found, time.time()
         self._names.add(name)
         self._uncached += 1
-        return True
 
     def last_sign(self, key: Key) -> float:
         """When the attempt's runner last showed that it lives."""
         start = self.get(key).start
         return max(start.time if start else 0, _modified(self.folder.prefix(key) + records.BEAT))
+
+
+def _with_exit(found: JobRecords, end: Exit, run: int) -> JobRecords:
+    found = replace(found, moments={**found.moments, f"exit{run}": end.time})
+    return replace(found, last_exit=end, exit_run=run) if run >= found.exit_run else found
 
 
 def _modified(path: str) -> float:
@@ -188,7 +230,23 @@ def void(folder: Folder, keys: Iterable[Key]) -> None:
 def ask_to_stop(folder: Folder, keys: Iterable[Key]) -> None:
     """Leave a request that each attempt's runner looks for."""
     unasked = [key for key in keys if not Path(folder.prefix(key) + records.STOP).exists()]
-    _mark(folder, unasked, records.STOP, records.encode(time=time.time()))
+    try:
+        _mark(folder, unasked, records.STOP, records.encode(time=time.time()))
+    except Unwritable:  # over a quota, the heartbeat's file can still be renamed
+        for prefix in map(folder.prefix, unasked):
+            with debug.ignoring(OSError):
+                os.rename(prefix + records.BEAT, prefix + records.STOP)
+        raise
+
+
+def signal_runner(written: JobRecords) -> None:
+    """Ask the attempt's runner to stop at once, if it is a process of this machine."""
+    start = written.start
+    if start and start.birth and start.is_here and records.birth(start.pid) == start.birth:
+        from ftsweep.runner.watch import STOP_SIGNAL  # late: a status stops nothing
+
+        with debug.ignoring(OSError):
+            os.kill(start.pid, STOP_SIGNAL)
 
 
 def seal(folder: Folder, key: Key, run: int) -> bool:
@@ -211,9 +269,9 @@ def _mark(folder: Folder, keys: Iterable[Key], suffix: str, data: bytes) -> None
     paths = [folder.prefix(key) + suffix for key in keys]
     with writing(folder.attempts):
         for first in range(0, len(paths), 1000):  # one durable file under many names
-            source = records.write_temporary(paths[0], data)
+            source = records.retrying(lambda: records.write_temporary(paths[0], data))
             try:
                 for path in paths[first : first + 1000]:
-                    records.link(source, path)
+                    records.retrying(functools.partial(records.link, source, path))
             finally:
                 records.discard(source)

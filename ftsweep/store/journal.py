@@ -13,7 +13,8 @@ from ftsweep import debug
 from ftsweep.errors import Problem, StoreError
 from ftsweep.runner import records
 from ftsweep.store.decisions import Change, Decision
-from ftsweep.store.folder import Folder, writing
+from ftsweep.store.failures import Unavailable, explain, writing
+from ftsweep.store.folder import Folder
 from ftsweep.store.formats import check_format, format_needed
 from ftsweep.store.ledger import Ledger
 
@@ -58,7 +59,8 @@ class Journal:
         deadline = time.monotonic() + _NFS_PATIENCE
         while not self._read_next():
             if time.monotonic() > deadline:
-                raise _damaged(path, "it exists but cannot be opened")
+                message = "exists, but this host does not see it yet"
+                raise Unavailable(Problem(message, "Try again in a minute.", file=str(path)))
             self._highest()  # a listing refreshes what this host knows of the folder
             time.sleep(0.2)
         return False
@@ -91,11 +93,11 @@ class Journal:
     def _read_next(self) -> bool:
         path = self._next()
         try:
-            data = path.read_bytes()
+            data = records.read_bytes(str(path))
         except (FileNotFoundError, NotADirectoryError):
             return False
         except OSError as error:
-            raise _damaged(path, str(error.strerror)) from None
+            raise Unavailable(explain(error, path, "read")) from None
         try:
             check_format(data, path)
             self.ledger.apply(msgspec.json.decode(data, type=Decision))

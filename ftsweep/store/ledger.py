@@ -28,6 +28,7 @@ class Call(Struct):
     outcome: str | None = None
     message: str = ""
     answered: float = 0
+    host: str = ""  # which made it
 
 
 class AttemptRecord(Struct):
@@ -72,6 +73,7 @@ class Ledger:
         self.shells: dict[str, d.Shell] = {}
         self.codes: dict[str, d.Code] = {}
         self._trials: dict[str, list[AttemptRecord]] = {}  # attempts, oldest first, by trial id
+        self.approved: list[AttemptRecord] = []  # every attempt, in the order of approval
         self.calls: dict[str, Call] = {}
         self.unanswered: dict[str, Call] = {}
         self.in_backend: dict[d.Key, AttemptRecord] = {}  # its job is not known to have left
@@ -127,6 +129,11 @@ class Ledger:
                 self._apply(change, decision.time)
         self.length += 1
 
+    def assume(self, changes: Sequence[d.Change], time: float) -> None:
+        """Act as if these were decided. Only for changes that can be applied twice."""
+        for change in changes:
+            self._apply(change, time)
+
     def _touch(self, key: d.Key) -> AttemptRecord:
         self.touched.add(key[0])
         return self.record(key)
@@ -155,7 +162,7 @@ class Ledger:
                 self.draws.setdefault(change.search, []).extend(change.draws)
             case d.Sending():
                 for intent in change.intents:
-                    call = Call(intent, time)
+                    call = Call(intent, time, host=change.host)
                     self.calls[intent.token] = self.unanswered[intent.token] = call
                     for key in intent.members:
                         self._touch(key).call = call
@@ -206,6 +213,7 @@ class Ledger:
             attempts.append(
                 AttemptRecord(entry.trial or attempts[-1].trial, entry, change.origin, time)
             )
+            self.approved.append(attempts[-1])
             self.touched.add(entry.id)
             self.replaced_by.pop(entry.id, None)
             if entry.trial and (parent := entry.trial.parent):
@@ -222,7 +230,9 @@ class Ledger:
         for key, job_id in zip(call.intent.members, sent.ids, strict=False):
             record = self.record(key)
             if job_id and record.call is call and not record.job_id:
-                record.job_id, self.in_backend[key] = job_id, record
+                record.job_id = job_id
+                if not record.ended:  # it was not given up meanwhile
+                    self.in_backend[key] = record
         if sent.token not in self.unanswered:
             return
         call.outcome, call.message, call.answered = sent.outcome, sent.message, time

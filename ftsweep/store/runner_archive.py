@@ -58,6 +58,6 @@ def write_jobs(folder: Folder, token: str, specs: Iterable[Spec]) -> str:
     path = folder.batch_file(token)
     lines = (json.dumps({"format": records.FORMAT, **spec}) + "\n" for spec in specs)
     with writing(path):
-        folder.batches.mkdir(mode=0o700, exist_ok=True)
+        records.make_folder(str(folder.batches), 0o700)
         records.publish(str(path), "".join(lines).encode())
     return str(path)

@@ -20,5 +20,6 @@ class Report(Struct, frozen=True, omit_defaults=True):
     created: float | None = None
     started: float | None = None
     finished: float | None = None
+    unstarted: bool = False  # it failed before its command could run, and may start another time
     gpu: str = ""  # the type of its node's GPUs, in the backend's words
     ending: bool = False  # it still runs, but the backend has begun to end or requeue it

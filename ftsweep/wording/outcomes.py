@@ -5,21 +5,29 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ftsweep.service.outcomes import Adopted, Cancelled, Refusal, Released, Resubmitted
+from ftsweep.service.outcomes import Adopted, Cancelled, GivenUp, Refusal, Released, Resubmitted
 from ftsweep.sweep.phrases import counted, some
 
 if TYPE_CHECKING:
     from ftsweep.results.status import TrialStatus
     from ftsweep.service.submit import Submitted
 
+GIVE_UP_CAUTION = "This host cannot tell whether they still run."
 
-def describe_outcome(outcome: Cancelled | Resubmitted | Released | Adopted | Submitted) -> str:
+
+def describe_outcome(
+    outcome: Cancelled | GivenUp | Resubmitted | Released | Adopted | Submitted,
+) -> str:
     """What happened. An outcome's refusals are errors, and each gets `describe_refusal`."""
     match outcome:
         case Cancelled():
             return _cancelled(outcome)
         case Resubmitted():
             return _resubmitted(outcome)
+        case GivenUp(count=0):
+            return "Nothing to give up. A job that this host can reach is ended with a cancel."
+        case GivenUp():
+            return f"Gave up {counted(outcome.count)}. A job that still runs is asked to stop."
         case Released(count=0):
             return "No trial waits for a canary."
         case Released():
@@ -48,6 +56,17 @@ def _cancelled(outcome: Cancelled) -> str:
         sentences.append("The search has ended; submitting again resumes it.")
     if outcome.unreachable:
         sentences.append(_not_told(outcome.unreachable))
+    if outcome.elsewhere:
+        sentences.append(
+            f"Jobs on {outcome.elsewhere} stop by themselves, and queued ones will not run."
+            " Run ftsweep there to take them out of its queue."
+        )
+    if outcome.lost:
+        sentences.append(f"Asked {counted(outcome.lost, 'lost job')} to stop, in case any runs.")
+    if outcome.forgotten:
+        sentences.append(f"This was not recorded, so cancel again later: {outcome.unrecorded}")
+    elif outcome.unrecorded:
+        sentences.append(f"This holds, and is recorded once it can be: {outcome.unrecorded}")
     return " ".join(sentences) or "Nothing to cancel: already ended or stopping."
 
 

@@ -97,7 +97,7 @@ def test_only_the_claims_holder_runs_and_a_requeue_re_enters(folder, tmp_path):
     assert records.read(f"{folder.prefix(('a', 1))}.exit1")["code"] == 7
 
 
-def test_another_host_goes_by_heartbeats_and_asks_for_a_stop_through_the_store(
+def test_another_host_with_a_fast_clock_gives_nothing_up_and_asks_for_a_stop_in_the_store(
     lab, ws, monkeypatch
 ):
     lab.submit(grid={"n": [0, 1]}, params={"hold": "go"})
@@ -110,7 +110,7 @@ def test_another_host_goes_by_heartbeats_and_asks_for_a_stop_through_the_store(
     until(lambda: tick(sweep).counts == {"running": 1, "cancelled": 1})
     later = time.time() + 600
     monkeypatch.setattr(time, "time", lambda: later)
-    assert [row.state for row in tick(sweep, fresh=True).rows] == ["cancelled", "lost"]
+    assert [row.state for row in tick(sweep, fresh=True).rows] == ["cancelled", "running"]
 
 
 def test_a_process_that_held_a_removed_sweep_cannot_write_into_its_successor(lab, cli, ws):

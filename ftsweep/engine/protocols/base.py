@@ -39,6 +39,8 @@ class Protocol:
     shares_files: ClassVar[bool] = False
     # A job can tick its sweep; see engine/job_ticks.py.
     jobs_tick: ClassVar[bool] = False
+    # Only the cluster that a job was sent to knows it, though others may see its files.
+    belongs_to_a_cluster: ClassVar[bool] = False
     # A log gets here only through `sync_log`.
     copies_logs: ClassVar[bool] = False
     # A call with an unknown outcome is looked for at once, since nothing else guards its jobs.
@@ -67,27 +69,26 @@ class Protocol:
     def enforce_cancel(self, keys: Sequence[d.Key]) -> None:
         """Do what can be done for cancelled attempts without asking the backend."""
 
-    def when_absent(self, record: AttemptRecord, now: float, since: float | None) -> Report | None:
-        """What to make of a job that a good query at `now` did not show. None is nothing yet.
+    def when_absent(self, record: AttemptRecord, seconds: float) -> Report | None:
+        """What to make of a job that its own backend does not know. None is nothing yet.
 
-        `since` is when it was first missed, or None if the query may be older than the job.
+        This host has seen that, and no heartbeat, for `seconds` of its own clock.
         """
-        if since is None:
-            return None
         written = self.store.job_records.get(record.key)
         if written.void or written.exit:
             return Report(None, left=True)
-        return self._lost_if_silent(record, now, since)
+        if seconds <= self.backend.host.timing.lost:
+            return None
+        note = "the backend does not know this job, and it left no exit record"
+        last_sign = self.store.job_records.last_sign(record.key)
+        return Report("lost", left=True, note=note, finished=last_sign or None)
+
+    def may_send_again(self, record: AttemptRecord, report: Report) -> bool:
+        """Whether a job that left so never started, and should get a new attempt for free."""
+        return False
 
     def give_up(self, keys: Sequence[d.Key]) -> None:
         """Called before these attempts are recorded as lost."""
 
     def sync_log(self, job: Job, ended: bool) -> None:
         """Bring the job's log file up to date. Raises FtsweepError."""
-
-    def _lost_if_silent(self, record: AttemptRecord, now: float, since: float) -> Report | None:
-        last_sign = self.store.job_records.last_sign(record.key)
-        if now - max(since, last_sign) <= self.backend.host.timing.lost:
-            return None
-        note = "the backend does not know this job, and it left no exit record"
-        return Report("lost", left=True, note=note, finished=last_sign or None)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ftsweep.engine.protocols.start_claim import StartClaimProtocol
 from ftsweep.store.ledger import AttemptRecord
-from ftsweep.sweep.report import Report
 
 
 class LocalQueueProtocol(StartClaimProtocol):
@@ -15,10 +14,3 @@ class LocalQueueProtocol(StartClaimProtocol):
 
     def exit_is_final(self, record: AttemptRecord) -> bool:
         return True
-
-    def when_absent(self, record: AttemptRecord, now: float, since: float | None) -> Report | None:
-        """The adapter sees only this host's runners, so another's is judged by its heartbeat."""
-        written = self.store.job_records.get(record.key)
-        if written.void or written.exit:
-            return None  # the job records have settled it
-        return self._lost_if_silent(record, now, since=0)

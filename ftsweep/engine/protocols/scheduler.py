@@ -9,21 +9,36 @@ from ftsweep.backends.runner_spec import runner_spec
 from ftsweep.engine.environment import owner_of
 from ftsweep.engine.protocols.start_claim import StartClaimProtocol
 from ftsweep.runner.spec import Spec, Ticks
+from ftsweep.store.ledger import AttemptRecord
 from ftsweep.store.runner_archive import runner_command, write_jobs
+from ftsweep.sweep.report import Report
 
 _WINDOWS_IN_A_POLL = 3
+_MOST_FALSE_STARTS = 5  # in a row
 
 
 class SchedulerProtocol(StartClaimProtocol):
     """An exit record is not final: only the scheduler knows of a timeout or a requeue."""
 
     jobs_tick = True
+    belongs_to_a_cluster = True
 
     def prepare(self, batch: Batch) -> Batch:
         folder, canaries = self.store.folder, self._canaries()
         specs = (self._spec(job, job.trial.id in canaries) for job in batch.jobs)
         specs_file = write_jobs(folder, batch.token, specs)
         return replace(batch, runner=(*runner_command(folder), specs_file))
+
+    def may_send_again(self, record: AttemptRecord, report: Report) -> bool:
+        """A few times for a full disk. Otherwise once, since the nodes may never see our files."""
+        written = self.store.job_records
+        if not report.unstarted or record.cancel or written.get(record.key).start:
+            return False
+        most = _MOST_FALSE_STARTS if report.cause == "disk_full" else 1
+        earlier = self.store.ledger.attempts(record.entry.id)[: record.entry.number - 1][-most:]
+        return len(earlier) < most or not all(
+            each.ended and each.ended.unstarted for each in earlier
+        )
 
     def _spec(self, job: Job, is_canary: bool) -> Spec:
         backend, ledger, timing = self.backend, self.store.ledger, self.backend.host.timing

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ftsweep.engine.protocols.base import Protocol
 from ftsweep.store import decisions as d
-from ftsweep.store.job_records import ask_to_stop, void
+from ftsweep.store.job_records import ask_to_stop, signal_runner, void
 from ftsweep.store.ledger import Call, next_attempts
 from ftsweep.sweep.phrases import counted
 
@@ -19,13 +19,20 @@ class StartClaimProtocol(Protocol):
     def enforce_cancel(self, keys: Sequence[d.Key]) -> None:
         """Keep the attempts from starting, and ask the runners of started ones to stop."""
         store = self.store
-        self._void_unclaimed(keys)
-        store.refresh()
-        ask_to_stop(store.folder, [key for key in keys if not store.job_records.get(key).void])
+        try:
+            self._void_unclaimed(keys)
+        finally:  # a job can be stopped even if nothing can be written
+            store.refresh()
+            started = [key for key in keys if not store.job_records.get(key).void]
+            running = [key for key in started if not store.job_records.get(key).exit]
+            for key in running:
+                signal_runner(store.job_records.get(key))
+            ask_to_stop(store.folder, started)
 
     def give_up(self, keys: Sequence[d.Key]) -> None:
-        """Make sure that a lost job which has not started never does."""
-        self._void_unclaimed(keys)
+        """Make sure that a lost job never starts, and stops if it lives after all."""
+        if keys:
+            self.enforce_cancel(keys)
 
     def abandon(self, call: Call) -> list[d.Change]:
         """Void the call's attempts, and approve again only those for which that won."""
@@ -41,7 +48,7 @@ class StartClaimProtocol(Protocol):
         again = [
             record
             for record, each in zip(map(ledger.record, keys), written, strict=True)
-            if each.void and not record.cancel and ledger.is_newest(record)
+            if each.void and not (record.cancel or record.ended) and ledger.is_newest(record)
         ]
         if again:
             note = f"Sent {counted(len(again))} again: the submission never reached the backend."
