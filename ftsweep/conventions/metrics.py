@@ -25,10 +25,20 @@ TEST_LOSSES = ("test_loss", "test/loss")
 GRADIENT_NORMS = ("grad_norm", "train/grad_norm")
 SAMPLES_PER_SECOND = ("train_samples_per_second",)
 STEPS_PER_SECOND = ("train_steps_per_second",)
-STEPS = ("global_step", "step", "current_steps", "_step", "iteration", "iter")
+STEPS = (
+    "global_step",
+    "train/global_step",
+    "trainer/global_step",
+    "num_updates",
+    "step",
+    "current_steps",
+    "_step",
+    "iteration",
+    "iter",
+)
 TOTAL_STEPS = ("total_steps", "max_steps")
 NOT_METRICS = frozenset(
-    (*STEPS, *TOTAL_STEPS, "v_num", "percentage", "timestamp", "_timestamp", "cuda")
+    (*STEPS, *TOTAL_STEPS, "v_num", "percentage", "timestamp", "_timestamp", "cuda", "hp_metric")
 )
 TIMING_ENDINGS = ("_runtime", "_per_second")
 HELD_OUT_SPLITS = ("val", "valid", "validation", "eval", "test", "dev")

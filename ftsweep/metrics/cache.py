@@ -12,16 +12,17 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from ftsweep import debug
 from ftsweep.metrics.curves import Numbers, Point
+from ftsweep.metrics.files.pace import Look, Pace
 from ftsweep.metrics.follower import Follower
 from ftsweep.metrics.moments import Moments
-from ftsweep.metrics.precedence import FILE_SOURCES
+from ftsweep.metrics.stdout.steps import Hints
 from ftsweep.metrics.summary import MetricSummary, Timeline
 from ftsweep.runner import records
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
-_FORMAT = b"ftsweep metrics 9"  # change it with any stored type, or with what a log is read as
+_FORMAT = b"ftsweep metrics 10"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
 _KEPT_FOR_CURVES = 64
 _NOTHING = MetricSummary()
@@ -49,11 +50,11 @@ class MetricCache:
     def __init__(self, cache: Path, metric: Metric) -> None:
         self.metric = metric
         self._cache = cache
-        sources = [source.__name__ for source in FILE_SOURCES]
-        self._salt = crc32(_FORMAT + msgpack.encode((metric.name, metric.patterns, sources)))
+        self._salt = crc32(_FORMAT + msgpack.encode((metric.name, metric.patterns, metric.files)))
         self._lock = threading.RLock()
         self._known = self._load("index", dict[str, _Known]) or {}
         self._index_changed = False
+        self._pace = Pace()
         self._followers: dict[str, Follower] = {}
         self._finished: dict[str, None] = {}  # followers kept only for their curves, oldest first
         self._saved_bytes: dict[str, int] = {}
@@ -95,8 +96,7 @@ class MetricCache:
         if not attempts:
             return {}
         with self._lock:
-            curves = self._follow(trial, attempts).stdout.run.curves
-            curves.flush()
+            curves = self._follow(trial, attempts).merged().run.curves
             return {name: series.points() for name, series in curves.series.items()}
 
     def timeline(self, trial: Trial, attempt: Attempt) -> Timeline:
@@ -109,8 +109,8 @@ class MetricCache:
             if known and attempt.number in known.moments:
                 return known.moments[attempt.number]
             if follower is None or follower.number != attempt.number:
-                follower = Follower.start(trial, self.metric)
-                follower.catch_up(trial, [attempt])
+                follower = Follower.start(Hints.of(trial), self.metric)
+                follower.catch_up(trial, [attempt], Look())
             return follower.moments_so_far(attempt)
 
     def save(self) -> None:
@@ -125,12 +125,16 @@ class MetricCache:
     def _follow(self, trial: Trial, attempts: Sequence[Attempt]) -> Follower:
         follower = self._followers.get(trial.id)
         if follower is None:
-            follower = self._load(trial.id, Follower) or Follower.start(trial, self.metric)
+            follower = self._load(trial.id, Follower) or Follower.start(
+                Hints.of(trial), self.metric
+            )
             self._saved_bytes[trial.id] = follower.bytes_read
+        look = self._pace.allow(trial.id)
         for _ in range(3):  # a log that is replaced while we read it is read on the next call
-            if follower.catch_up(trial, attempts):
+            if follower.catch_up(trial, attempts, look):
                 break
             follower, self._saved_bytes[trial.id] = follower.afresh(), 0
+        self._pace.charge(trial.id, look, is_running=attempts[-1].state == "running")
         self._followers[trial.id] = follower
         self._finished.pop(trial.id, None)
         if follower.closed:

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import groupby
 from math import isclose, isfinite
+from operator import lt
 
 from msgspec import Struct, field, structs
 
@@ -38,6 +39,10 @@ class Series(Struct, array_like=True):
     stride: int = 1
     low: Point | None = None
     high: Point | None = None
+
+    @property
+    def first_step(self) -> float:
+        return self.steps[0] if self.steps else self.step
 
     def copy(self) -> Series:
         steps, values = Numbers(self.steps.tobytes()), Numbers(self.values.tobytes())
@@ -146,6 +151,16 @@ class Curves(Struct):
         for name, column in zip(names, columns, strict=True):
             self.series[name].extend(steps, column)
         return True
+
+    def add_points(self, name: str, steps: Sequence[float], values: Sequence[float]) -> None:
+        """Add one metric's points in the order of their writing, whatever their steps."""
+        self.add((name,), steps[0], [values[0]], burst=False)
+        rest = steps[1:]
+        if rest and not (
+            all(map(lt, steps, rest)) and self.add_columns((name,), rest, [values[1:]])
+        ):
+            for step, value in zip(rest, values[1:], strict=True):
+                self.add((name,), step, [value], burst=False)
 
     def flush(self) -> None:
         if self.steps:

@@ -3,70 +3,56 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from math import inf
-from operator import or_
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, field, structs
 
 from ftsweep.logs.failure_causes import diagnose_file
+from ftsweep.metrics.files.pace import Look
+from ftsweep.metrics.files.source import MetricFiles
 from ftsweep.metrics.moments import Moments, moments_of
-from ftsweep.metrics.precedence import FILE_SOURCES, overlay
-from ftsweep.metrics.source import FileSource, MetricSource, Scope, StartOver, is_here
+from ftsweep.metrics.precedence import Merged, merge
+from ftsweep.metrics.source import Scope, StartOver, is_here, start_of
+from ftsweep.metrics.stdout.patterns import without_slow
 from ftsweep.metrics.stdout.scanner import Scanner
 from ftsweep.metrics.stdout.source import StdoutSource
 from ftsweep.metrics.stdout.steps import Hints, StepFinder
+from ftsweep.metrics.stdout.unread import unread_line
 from ftsweep.metrics.summary import MetricSummary
+from ftsweep.metrics.trainer_state import TrainerStateSource
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
 
-_FILE_SECONDS = 10  # between looks for files, since listing folders is dear on shared storage
-
-if TYPE_CHECKING:
-    _AnyFileSource = FileSource
-else:  # msgspec needs the union of the classes to decode them
-    _AnyFileSource = reduce(or_, FILE_SOURCES)
-
-
-def _new_files() -> list[FileSource]:
-    return [source() for source in FILE_SOURCES]
-
 
 class Follower(Struct):
     """A trial's sources. It is stored in the cache, so that another process can go on from here."""
 
-    stdout: StdoutSource  # its run is the trial's: the files' points are laid over it
-    files: list[_AnyFileSource] = field(default_factory=_new_files)
+    metric: Metric
+    stdout: StdoutSource
+    state: TrainerStateSource = field(default_factory=TrainerStateSource)
+    files: MetricFiles = field(default_factory=MetricFiles)
     number: int = 0  # of the attempt that is being read
-    closed: bool = False  # that attempt has been read to its end
+    since: float | None = None  # when it started
+    closed: bool = False  # it has been read to its end
     closed_early: list[int] = []  # attempts that were left for a later one before they had settled
-    files_sought: float = 0  # when the log had last changed, at the last look for files
     moments: dict[int, Moments] = {}  # of the closed attempts
     first_loss_time: float | None = None
 
     @classmethod
-    def start(cls, trial: Trial, metric: Metric) -> Follower:
-        return cls(StdoutSource(Scanner(StepFinder(Hints.of(trial)), metric.name, metric.patterns)))
+    def start(cls, hints: Hints, metric: Metric) -> Follower:
+        return cls(metric, StdoutSource(Scanner(StepFinder(hints), metric.name, metric.patterns)))
 
     def afresh(self) -> Follower:
         """A follower that has read nothing, but keeps what this one learnt about the steps."""
-        old = self.stdout.scanner
-        return Follower(
-            StdoutSource(Scanner(StepFinder(old.steps.hints), old.wanted, old.patterns))
-        )
-
-    @property
-    def sources(self) -> list[MetricSource]:
-        return [self.stdout, *self.files]
+        return Follower.start(self.stdout.scanner.steps.hints, self.metric)
 
     @property
     def bytes_read(self) -> int:
-        return sum(source.bytes_read for source in self.sources)
+        return self.stdout.bytes_read + self.state.bytes_read + self.files.bytes_read
 
-    def catch_up(self, trial: Trial, attempts: Sequence[Attempt]) -> bool:
+    def catch_up(self, trial: Trial, attempts: Sequence[Attempt], look: Look) -> bool:
         """Read what is new. False if what was read before no longer holds: use `afresh`."""
         settled_since = any(a.settled and a.number in self.closed_early for a in attempts)
         if settled_since or self.number > attempts[-1].number:
@@ -76,60 +62,70 @@ class Follower(Struct):
                 if attempt.number > self.number:
                     self._enter(attempt)
                 if attempt.number == self.number and not self.closed:
-                    self._read(trial, attempt, following)
+                    self._read(trial, attempt, following, look)
         except StartOver:
             return False
         return True
 
     def _enter(self, attempt: Attempt) -> None:
-        for source in self.sources:
+        for source in (self.stdout, self.state, self.files):
             source.next_attempt()
         if attempt.fresh:
             scanner = self.stdout.scanner
             scanner.steps = StepFinder(scanner.steps.hints)
-            self.files = _new_files()
-        self.number, self.closed, self.first_loss_time = attempt.number, False, None
+            self.state, self.files = TrainerStateSource(), MetricFiles()
+        self.number, self.closed = attempt.number, False
+        self.since = self.first_loss_time = None
 
-    def _read(self, trial: Trial, attempt: Attempt, following: Attempt | None) -> None:
+    def _read(self, trial: Trial, attempt: Attempt, following: Attempt | None, look: Look) -> None:
         stdout = self.stdout
         last = attempt.settled or following is not None
-        stdout.read(Scope(trial=trial, attempt=attempt, last=last))
+        scope = Scope(trial=trial, attempt=attempt, metric=self.metric, last=last)
+        stdout.read(scope)
         # A log that could not be read just now must not be remembered as empty.
         last = last and bool(following or stdout.modified or attempt.started is None)
         if last:
             stdout.scanner.close()
-        due = last or stdout.modified > self.files_sought + _FILE_SECONDS
-        if due and attempt.started is not None and is_here(trial, attempt):
-            self.files_sought = stdout.modified
-            scope = Scope(
-                trial=trial,
-                attempt=attempt,
-                last=last,
-                until=following.started if following and following.started else inf,
-                step_on_bar=stdout.scanner.steps.step_on_bar(),
-            )
-            self._read_files(scope)
+        if attempt.started is not None and is_here(trial, attempt):
+            if last or self.since is None or attempt.state in ENDED:
+                look.search = look.read = True
+            self.since = start_of(attempt) if self.since is None else self.since
+            until = start_of(following) if following else inf
+            self._read_files(structs.replace(scope, last=last, since=self.since, until=until), look)
         if last:
             self.moments[attempt.number] = self.moments_so_far(attempt)
             self.closed = True
             if not attempt.settled:
                 self.closed_early.append(attempt.number)
 
-    def _read_files(self, scope: Scope) -> None:
-        steps = self.stdout.scanner.steps
-        changed = False
-        for file in self.files:
-            if file.read(scope):
-                file.has_read = changed = True
-            stride = file.logging_steps
-            if steps.clues.counted and stride not in (None, steps.hints.logging_steps):
-                steps.hints = structs.replace(steps.hints, logging_steps=stride)
+    def _read_files(self, scope: Scope, look: Look) -> None:
+        steps, state = self.stdout.scanner.steps, self.state
+        if look.search:
+            is_new = state.read(scope, steps.step_on_bar())
+            if steps.clues.counted and state.logging_steps not in (None, steps.hints.logging_steps):
+                steps.hints = structs.replace(steps.hints, logging_steps=state.logging_steps)
                 raise StartOver  # the log's lines were counted in the wrong unit
-        if changed or scope.last:
-            overlay(steps.run, self.files, scope)
+            if is_new:
+                state.correct(steps.run)
+            look.search_calls = self.files.search(scope)
+        if look.search or look.read:
+            look.read, look.read_calls = True, self.files.read(scope)
+        printed = None if steps.is_counted else steps.run.now.first_step
+        self.files.drop_dead_branch(scope.attempt.number, printed)
+
+    def merged(self) -> Merged:
+        return merge(self.stdout.scanner, self.state, self.files, self.number)
 
     def summary(self, attempt: Attempt) -> MetricSummary:
-        summary = self.stdout.scanner.summary(ended=attempt.state in ENDED)
+        summary = self.merged().summary(ended=attempt.state in ENDED)
+        summary = structs.replace(
+            without_slow(summary, self.stdout.scanner.too_slow),
+            last_metric=self.files.last_value,
+            unread_files=self.files.problems(),
+        )
+        if attempt.state == "succeeded":
+            line = unread_line(attempt.log, self.metric, summary.metrics)
+            return structs.replace(summary, unread_line=line)
         if attempt.state == "failed" and (failure := diagnose_file(attempt.log)):
             return structs.replace(
                 summary,

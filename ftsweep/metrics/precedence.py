@@ -1,40 +1,169 @@
-"""Which metric sources there are, and which one wins where two have the same metric.
+"""Which metric source wins where two have the same metric.
 
 1. A file beats the job's output, whose values are rounded and whose steps may be counted.
-2. Of two files, the later in `FILE_SOURCES` wins.
+2. Of two kinds of file, the later in `kinds.AnyReader` wins, and `trainer_state.json` beats all.
+   Of two files of one kind, the later wins from its first step on.
 3. A source wins only as far as it reaches. Beyond that step the weaker one goes on, so a file that
    is written late holds nothing back.
-4. A file that is ahead of the job's progress bar is from before a restart, and does not count.
+4. Final scores, which have no step, are each curve's last point.
+5. A name that has a pattern comes from nowhere else.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from math import isfinite
+from pathlib import PurePath
+from typing import get_args
 
-from ftsweep.metrics.source import FileSource, Scope
-from ftsweep.metrics.trainer_state import TrainerStateSource
-from ftsweep.metrics.training_run import TrainingRun
+from msgspec import Struct, structs
 
-FILE_SOURCES: list[type[FileSource]] = [  # the weakest first
-    TrainerStateSource,
-]
+from ftsweep.conventions.goals import Goal
+from ftsweep.conventions.metrics import HELD_OUT_SPLITS, in_split, is_training_loss, split_in
+from ftsweep.metrics.curves import Curves, Series
+from ftsweep.metrics.files.kinds import AnyReader
+from ftsweep.metrics.files.source import MetricFiles
+from ftsweep.metrics.files.text import JsonReader
+from ftsweep.metrics.stdout.scanner import Scanner
+from ftsweep.metrics.summary import MetricSummary
+from ftsweep.metrics.tracks import Track, agree, continued, lay, synonyms, with_points
+from ftsweep.metrics.trainer_state import TITLE, TrainerStateSource
+from ftsweep.metrics.training_run import AttemptProgress, Position, TrainingRun
+
+_SPLIT_FOLDERS = {"train", "training", *HELD_OUT_SPLITS}
 
 
-def overlay(run: TrainingRun, files: Iterable[FileSource], scope: Scope) -> None:
-    """Correct the run that the job's output gave with the files' points, the weakest first."""
-    for file in files:
-        if file.has_read and not scope.is_ahead(file.reach):
-            _correct(run, file.run, file.reach)
+class Merged(Struct):
+    """A trial's curves from all of its sources. No source is changed by making it."""
+
+    run: TrainingRun
+    position: Position
+    tracks: dict[str, Track]
+    goals: dict[str, Goal] = {}
+
+    def summary(self, ended: bool) -> MetricSummary:
+        tracks = self.tracks.items()
+        return structs.replace(
+            self.run.summary(self.position, ended),
+            goals=self.goals,
+            sources={name: track.source for name, track in tracks if track.source},
+            counted_metrics=tuple(name for name, track in tracks if not track.has_known_unit),
+        )
 
 
-def _correct(run: TrainingRun, exact: TrainingRun, reach: int) -> None:
-    now = run.now
-    run.curves.prefer(exact.curves, reach)
-    run.total = exact.total or run.total
-    if exact.step >= run.step:
-        run.step, run.epoch = exact.step, exact.epoch
-    if now.over or not now.opened:
-        run.step = max(run.step, reach)
-    now.finite_loss = now.finite_loss or exact.now.finite_loss
-    if exact.now.diverged:
-        now.diverged, now.bad_from = True, exact.now.bad_from
+def merge(scanner: Scanner, state: TrainerStateSource, files: MetricFiles, number: int) -> Merged:
+    """Lay the files over the output of attempt `number`, which `state` has corrected already."""
+    run, steps, position = scanner.run, scanner.steps, scanner.position()
+    run.curves.flush()
+    saved = state.state.run.curves.series if state.state else {}
+    has_unit = steps.has_known_unit
+    tracks = {
+        name: Track(
+            series, TITLE if name in saved else "", steps.is_counted, has_unit or name in saved
+        )
+        for name, series in run.curves.series.items()
+    }
+    readers = {name: reader for name, reader in files.readers.items() if reader.attempt}
+    if position.is_counted and state.state and state.state.reach == position.step:
+        position = Position(position.step, steps.total)
+    if not readers:
+        return Merged(run, position, tracks)
+    exact: dict[str, Track] = {}
+    for kind in get_args(AnyReader):
+        exact = lay(exact, _joined({n: r for n, r in readers.items() if type(r) is kind}))
+    position = _position(scanner, position, readers, exact)
+    exact = lay(exact, {n: Track(s, TITLE, is_snapshot=True) for n, s in saved.items()})
+    merged = Merged(run, position, lay(tracks, exact))
+    final = {path: reader for path, reader in readers.items() if isinstance(reader, JsonReader)}
+    for path in sorted(final, key=lambda path: final[path].stamp[1]):
+        _add_scores(merged, path, final[path])
+    for name in scanner.patterns.keys() & tracks.keys():
+        merged.tracks[name] = tracks[name]
+    present = [reader for reader in readers.values() if reader.attempt == number]
+    curves = Curves({name: track.series for name, track in merged.tracks.items()})
+    merged.run = structs.replace(run, curves=curves, now=_judged(run.now, present))
+    return merged
+
+
+def _joined(readers: dict[str, AnyReader]) -> dict[str, Track]:
+    """The curves in the files of one kind."""
+    tracks: dict[str, Track] = {}
+    for path in sorted(readers, key=lambda p: (readers[p].attempt, readers[p].begun, p)):
+        reader = readers[path]
+        for tag, series in reader.curves.series.items():
+            name = _name(tag, path, readers)
+            if name in tracks:
+                series = continued(tracks[name].series, series)
+            tracks[name] = Track(series, reader.TITLE, reader.is_counted, reader.has_known_unit)
+    return tracks
+
+
+def _name(tag: str, path: str, readers: dict[str, AnyReader]) -> str:
+    """A metric's name. Where writers side by side use one tag, their folders tell them apart."""
+    folder, ours = PurePath(path).parent.name, readers[path]
+    if folder.startswith(start := f"{tag.replace('/', '_')}_") and ours.begun:  # `add_scalars`
+        return f"{tag}/{folder.removeprefix(start)}"
+    for other_path, other in readers.items():
+        if other is not ours and tag in other.curves.series:
+            other_folder = PurePath(other_path).parent.name
+            at_once = ours.begun < other.written and other.begun < ours.written
+            if folder not in ("", other_folder) and (
+                at_once or {folder, other_folder} <= _SPLIT_FOLDERS
+            ):
+                return f"{folder}/{tag}"
+    return tag
+
+
+def _position(
+    scanner: Scanner, printed: Position, readers: dict[str, AnyReader], exact: dict[str, Track]
+) -> Position:
+    """The output's position if it has one of its own, and otherwise the files'."""
+    trains_aloud = scanner.run.now.first_loss_offset is not None
+    # Lightning counts validation batches apart, for a metric that is logged at each.
+    tracks = [t for name, t in exact.items() if is_training_loss(name) or name[-5:] != "_step"]
+    own = [track for track in tracks if not track.is_counted]
+    if not tracks or (printed.step and not printed.is_counted and (trains_aloud or not own)):
+        return printed
+    if not own:
+        count = max(track.series.count + 1 for track in tracks)
+        return printed if printed.step else Position(count, None, is_counted=True)
+    step = int(max(track.series.step for track in own))
+    step += any("lightning_logs" in path or "/version_" in path for path in readers)  # from 0
+    if printed.step and not printed.is_counted and printed.step >= step:
+        return printed
+    totals = (*(r.steps.run.total for r in readers.values()), scanner.steps.total, printed.total)
+    return Position(step, next((total for total in totals if total and total >= step), None))
+
+
+def _add_scores(merged: Merged, path: str, reader: JsonReader) -> None:
+    """The `loss` of `test_results.json` is the test set's, and must not end the training curve."""
+    scores, tracks = reader.scores, merged.tracks
+    split = split_in(PurePath(path).stem.replace("_", " "))
+    names = {in_split(split, n) if split and "/" not in n else n: n for n in scores.values}
+    for full, name in synonyms(names, tracks, loosely=False).items():
+        own = names[full]
+        value, step = scores.values[own], merged.position.step or 0
+        track = tracks.get(name) or Track(Series(step, value))
+        if track.series.step >= step or agree(track.series.value, value):
+            series = structs.replace(track.series, value=value)
+        else:
+            series = with_points(track.series, [(step, value)])
+        tracks[name] = structs.replace(track, series=series, source=reader.TITLE)
+        if own in scores.goals:
+            merged.goals[name] = scores.goals[own]
+
+
+def _judged(printed: AttemptProgress, readers: Collection[AnyReader]) -> AttemptProgress:
+    """What the output says of the attempt's soundness, with what its files add."""
+    losses = [
+        series
+        for reader in readers
+        for name, series in reader.curves.series.items()
+        if is_training_loss(name)
+    ]
+    two_bad = any(s.values and not (isfinite(s.value) or isfinite(s.values[-1])) for s in losses)
+    return structs.replace(
+        printed,
+        finite_loss=printed.finite_loss or any(series.extremes() for series in losses),
+        diverged=printed.diverged or two_bad,
+    )

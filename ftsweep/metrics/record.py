@@ -58,14 +58,14 @@ def record_of(numbers: Mapping[str, float]) -> Record | None:
     def count(keys: tuple[str, ...]) -> int | None:
         return next((int(numbers[k]) for k in keys if 0 <= numbers.get(k, -1) < STEP_LIMIT), None)
 
-    names = tuple(
-        name
-        for name in numbers
-        if name not in NOT_METRICS and 0 < len(name) <= LONGEST_NAME and name.isprintable()
-    )
+    names = tuple(filter(is_metric, numbers))
     if not names:
         return None
     return Record(shape_of(names), [numbers[n] for n in names], count(STEPS), count(TOTAL_STEPS))
+
+
+def is_metric(name: str) -> bool:
+    return name not in NOT_METRICS and 0 < len(name) <= LONGEST_NAME and name.isprintable()
 
 
 def flatten(data: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -6,21 +6,39 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import Struct, field
+
 from ftsweep import debug
-from ftsweep.metrics.record import as_count, numbers_in
-from ftsweep.metrics.source import FileSource, Scope
+from ftsweep.metrics.record import as_count, numbers_in, record_of
+from ftsweep.metrics.source import Scope
+from ftsweep.metrics.training_run import TrainingRun
 from ftsweep.runner.checkpoints import matching
 from ftsweep.sweep.trial import Trial
 
+TITLE = "trainer_state.json"
 _LARGEST_FILE = 64 << 20
 
 
-class TrainerStateSource(FileSource):
+class _State(Struct):
+    """What one file says."""
+
+    run: TrainingRun = field(default_factory=TrainingRun)
+    reach: int = 0  # the step up to which it knows the run
+    logging_steps: int | None = None
+
+
+class TrainerStateSource(Struct):
     """Each file holds the whole history, so the newest one replaces all that was read before."""
 
+    state: _State | None = None  # of the present attempt
+    logging_steps: int | None = None
     stamp: str = ""  # the path, time and size of the file that was read
+    bytes_read: int = 0
 
-    def read(self, scope: Scope) -> bool:
+    def read(self, scope: Scope, step_on_bar: int | None) -> bool:
+        """Whether there was a new file. One that is ahead of the bar is from before a restart."""
+        if self.state and step_on_bar is not None and self.state.reach > step_on_bar:
+            self.state, self.stamp = None, ""
         for path in _newest_first(scope.trial):
             with debug.ignoring(OSError):
                 stat = path.stat()
@@ -34,10 +52,28 @@ class TrainerStateSource(FileSource):
                 if state is None:
                     continue
                 self.logging_steps = state.logging_steps  # true even of a run that has restarted
-                if not scope.is_ahead(state.reach):
-                    self.run, self.saved_step, self.stamp = state.run, state.saved_step, stamp
+                if step_on_bar is None or state.reach <= step_on_bar:
+                    self.state, self.stamp = state, stamp
                     return True
         return False
+
+    def correct(self, run: TrainingRun) -> None:
+        """Put the file's points in place of the output's, as far as the file reaches."""
+        if self.state is None:
+            return
+        exact, reach, now = self.state.run, self.state.reach, run.now
+        run.curves.prefer(exact.curves, reach)
+        run.total = exact.total or run.total
+        if exact.step >= run.step:
+            run.step, run.epoch = exact.step, exact.epoch
+        if now.over or not now.opened:
+            run.step = max(run.step, reach)
+        now.finite_loss = now.finite_loss or exact.now.finite_loss
+        if exact.now.diverged:
+            now.diverged, now.bad_from = True, exact.now.bad_from
+
+    def next_attempt(self) -> None:
+        self.state, self.logging_steps = None, None
 
 
 def _newest_first(trial: Trial) -> Iterator[Path]:
@@ -46,7 +82,7 @@ def _newest_first(trial: Trial) -> Iterator[Path]:
         yield Path(checkpoint, "trainer_state.json")
 
 
-def _parse(data: bytes) -> FileSource | None:
+def _parse(data: bytes) -> _State | None:
     """What one file says. None if it is half written, or is something else."""
     try:
         fields = json.loads(data)  # not msgspec, which refuses the bare NaN of a diverged run
@@ -55,12 +91,11 @@ def _parse(data: bytes) -> FileSource | None:
         return None
     if not isinstance(fields, dict) or not isinstance(fields.get("log_history"), list):
         return None
-    state = FileSource(
-        saved_step=as_count(fields.get("global_step")),
-        logging_steps=as_count(fields.get("logging_steps")),
-    )
+    run = TrainingRun(total=as_count(fields.get("max_steps")))
     for entry in fields["log_history"]:
-        if isinstance(entry, dict):
-            state.give(numbers_in(entry))
-    state.run.total = as_count(fields.get("max_steps"))
-    return state
+        record = record_of(numbers_in(entry)) if isinstance(entry, dict) else None
+        if record and record.step is not None:
+            run.add(record, record.step)
+    run.curves.flush()
+    reach = as_count(fields.get("global_step")) or int(run.step)
+    return _State(run, reach, as_count(fields.get("logging_steps")))

@@ -18,6 +18,7 @@ class Position(Struct, frozen=True):
     step: int | None
     total: int | None
     seconds_left: float | None = None
+    is_counted: bool = False  # the step is our count of records
 
 
 class AttemptProgress(Struct):
@@ -145,6 +146,7 @@ class TrainingRun(Struct):
             lowest={name: min(values) for name, values in extremes.items()},
             highest={name: max(values) for name, values in extremes.items()},
             step=step,
+            step_is_counted=position.is_counted and step is not None,
             total_steps=total,
             progress=min(1.0, step / total) if step is not None and total else None,
             seconds_left=None if ended or now.over else position.seconds_left,

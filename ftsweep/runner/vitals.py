@@ -9,6 +9,7 @@ import socket
 import time
 
 from ftsweep.runner import aside, records, usage
+from ftsweep.runner.event_files import EventFiles
 from ftsweep.runner.silence import Silence
 from ftsweep.runner.spec import Spec
 
@@ -24,11 +25,13 @@ class Vitals:
         self.usage: dict[str, float] = {}
         self.began = self.written = time.monotonic()
         self.unread = b""
+        self.event_files = EventFiles(spec)
         runner, marker = os.getpid(), spec["records"] if spread else ""
         gpus, devices = spec.get("gpus", 0), os.environ.get("CUDA_VISIBLE_DEVICES", "")
         self.sampler = aside.start(lambda far: usage.sample(far, runner, marker, gpus, devices))
 
     def update(self) -> None:
+        self.event_files.update()
         with contextlib.suppress(OSError):  # nothing has come
             self.unread += self.sampler.recv(65536, socket.MSG_DONTWAIT)
         *lines, self.unread = self.unread.split(b"\n")
@@ -41,6 +44,7 @@ class Vitals:
     def close(self) -> None:
         self.update()
         self.sampler.close()
+        self.event_files.close()
 
     def _write(self) -> None:
         self.written = time.monotonic()

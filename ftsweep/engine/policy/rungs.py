@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
@@ -60,9 +60,23 @@ class RungScores:
         return known[1]
 
 
+def unjudged_notice(halving: Halving | None, metric: Metric, rows: Collection[TrialStatus]) -> str:
+    """What to say if halving cannot place the metric's values on its rungs."""
+    counted = [row.summary.counted_metrics for row in rows if row.state == "running"]
+    if halving is None or not any(counted):
+        return ""
+    name = main_ranking(metric, rows).name
+    if not any(name in names for names in counted):
+        return ""
+    return (
+        f"Early stopping leaves trials alone whose {name} comes with no step. Print the step"
+        " beside it, as in `step 10 val_loss: 0.5`, or give metric.patterns one named step."
+    )
+
+
 def _read_scores(row: TrialStatus, cache: MetricCache, by: Ranking, halving: Halving) -> _Scores:
     """The metric at the first step at or past each rung. The last step is no rung."""
-    if by.name not in row.summary.metrics:
+    if by.name not in row.summary.metrics or by.name in row.summary.counted_metrics:
         return ()
     scores: list[float] = []
     end = row.summary.total_steps or math.inf

@@ -36,7 +36,8 @@ def list_files(folder: str) -> Listing:
             # Below a W&B run are only copies of files, and links to them.
             is_last = depth == _DEEPEST or any(entry.name.endswith(".wandb") for entry in entries)
             for entry in entries:
-                if entry.is_file(follow_symlinks=False):
+                # The runner links event files here from the working directory.
+                if entry.is_file(follow_symlinks=False) or entry.name.startswith("events.out."):
                     listing.paths.append(Path(entry.path))
                 elif entry.is_dir(follow_symlinks=False):
                     if _CHECKPOINT.fullmatch(entry.name):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from functools import lru_cache
+from typing import Any
 
 from ftsweep.conventions.metrics import (
     METRIC_NAME,
@@ -55,14 +56,21 @@ def _trainer_shape(keys: tuple[bytes, ...]) -> Shape | None:
 
 def _json(text: bytes, wanted: str | None) -> Record | None:
     try:
-        found = dict(flatten(_DECODER.raw_decode(text.decode(errors="replace"))[0]))
+        found = _DECODER.raw_decode(text.decode(errors="replace"))[0]
     except (ValueError, RecursionError):
         return None
+    numbers = json_numbers(found)
+    return _unless_settings(numbers, len(numbers) == len(dict(flatten(found))), wanted)
+
+
+def json_numbers(row: dict[str, Any]) -> dict[str, float]:
+    """The numbers of a JSON object, named for the held-out split that it says it is of."""
+    found = dict(flatten(row))
     numbers = numbers_in(found)
     for key in ("split", "phase", "mode", "stage", "context"):
         if isinstance(found.get(key), str) and (split := split_in(found[key])):
             numbers = {in_split(split, name): value for name, value in numbers.items()}
-    return _unless_settings(numbers, len(numbers) == len(found), wanted)
+    return numbers
 
 
 _DECODER = json.JSONDecoder(parse_int=float)

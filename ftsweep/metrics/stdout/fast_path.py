@@ -46,7 +46,7 @@ def read_stretch(
         columns = [list(map(float, column)) for column in texts]
     except ValueError:
         return start, looked
-    losses, stride = columns[shape.loss], finder.hints.logging_steps
+    losses, stride = columns[shape.loss], finder.hints.logging_steps or 1
     rising = all(map(lt, [max(run.step, clues.earlier_steps + 1), *steps], steps))
     usual = rising and all(losses) and isfinite(sum(losses)) and not any(n % stride for n in steps)
     if not usual or not run.curves.add_columns(shape.names, steps, columns):

@@ -17,7 +17,7 @@ from ftsweep.metrics.stdout.patterns import numbers_found, without_slow
 from ftsweep.metrics.stdout.steps import StepFinder
 from ftsweep.metrics.stdout.tqdm import MARK, Bar, training_bar
 from ftsweep.metrics.summary import MetricSummary
-from ftsweep.metrics.training_run import TrainingRun
+from ftsweep.metrics.training_run import Position, TrainingRun
 
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
@@ -80,8 +80,10 @@ class Scanner(Struct):
         self.steps.next_attempt()
 
     def summary(self, ended: bool) -> MetricSummary:
-        summary = self.run.summary(self.steps.position(training_bar(self.tail)), ended)
-        return without_slow(summary, self.too_slow)
+        return without_slow(self.run.summary(self.position(), ended), self.too_slow)
+
+    def position(self) -> Position:
+        return self.steps.position(training_bar(self.tail))
 
     def _scan(self, data: bytes, end: int, base: int) -> None:
         """Read the lines of `data[:end]` that may hold a record. `data` starts at `base`."""
@@ -198,6 +200,7 @@ class Scanner(Struct):
             record, numbers = None, prose_lines.position(text) | numbers | matched
             if numbers.keys() <= {"step", "total_steps"} and 0 <= numbers["step"] < STEP_LIMIT:
                 run.step, clues.stated = int(numbers["step"]), True
+                self.steps.is_counted = False
         if record := record or record_of(numbers):
             if rank and record.shape.loss >= 0:
                 self.rank = rank

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import BinaryIO
-from zlib import crc32
 
 from msgspec import Struct
 
 from ftsweep import debug
-from ftsweep.logs.chunks import read_chunks
+from ftsweep.logs.chunks import checksum_before, read_chunks
 from ftsweep.metrics.source import Scope, StartOver
 from ftsweep.metrics.stdout.scanner import Scanner
 from ftsweep.metrics.training_run import TrainingRun
-
-_CHECKED_BYTES = 256  # before the cursor; they must be unchanged for a log to be the same one
 
 
 class StdoutSource(Struct):
@@ -29,29 +25,23 @@ class StdoutSource(Struct):
     def run(self) -> TrainingRun:
         return self.scanner.run
 
-    def read(self, scope: Scope) -> bool:
-        """See `MetricSource.read`. Raises StartOver if the log was replaced."""
+    def read(self, scope: Scope) -> None:
+        """Read on from the cursor. Raises StartOver if the log was replaced."""
         scanner, path, start = self.scanner, scope.attempt.log, self.scanner.offset
         with debug.ignoring(OSError):
             # On NFS only opening a file gives its true size, so the last look always opens it.
             if not scope.last and os.stat(path).st_size == start:
-                return False
+                return
             with open(path, "rb", buffering=0) as log:
                 stat = os.fstat(log.fileno())
-                if start and _checksum_before(log, start) != self.checksum:
+                if start and checksum_before(log, start) != self.checksum:
                     raise StartOver
                 for chunk in read_chunks(log, start, stat.st_size):
                     scanner.feed(chunk)
                     self.bytes_read += len(chunk)
-                self.checksum = _checksum_before(log, scanner.offset)
+                self.checksum = checksum_before(log, scanner.offset)
                 self.modified = stat.st_mtime
-        return scanner.offset > start
 
     def next_attempt(self) -> None:
         self.scanner.next_attempt()
         self.checksum, self.modified = 0, 0
-
-
-def _checksum_before(log: BinaryIO, offset: int) -> int:
-    start = max(0, offset - _CHECKED_BYTES)
-    return crc32(os.pread(log.fileno(), offset - start, start))

@@ -19,7 +19,7 @@ _EPOCHS_IN_ONE_BAR = ("num_train_epochs", "num_epochs")
 class Hints(Struct, frozen=True):
     """What a trial's parameters say about its steps, for logs that do not."""
 
-    logging_steps: int = 1
+    logging_steps: int | None = None
     total_steps: int | None = None
     epochs: int | None = None  # how many times the bar starts again
 
@@ -29,7 +29,7 @@ class Hints(Struct, frozen=True):
             return next(filter(None, (as_count(trial.params.get(name)) for name in names)), None)
 
         return cls(
-            logging_steps=first(parameters.LOGGING_STEPS) or 1,
+            logging_steps=first(parameters.LOGGING_STEPS),
             total_steps=first(parameters.STEPS),
             epochs=first(tuple(n for n in parameters.EPOCHS if n not in _EPOCHS_IN_ONE_BAR)),
         )
@@ -57,10 +57,28 @@ class StepFinder(Struct):
     clues: StepClues = field(default_factory=StepClues)
     epoch_steps: float = 0  # in a log whose lines count steps from the start of each epoch
     first_epoch: float = 0
+    is_counted: bool = False  # the curves' steps are our count of records
+    closing_step: bool = False  # even so, a closing summary has given the last one
+
+    @property
+    def total(self) -> int | None:
+        return self.run.total or self.hints.total_steps
+
+    @property
+    def counts_epochs(self) -> bool:
+        """Whether there has been one record for each epoch, so that their count is the epoch."""
+        epochs = self.run.curves.series.get("epoch")
+        return epochs is not None and epochs.step - epochs.value in (0, 1) and epochs.value % 1 == 0
+
+    @property
+    def has_known_unit(self) -> bool:
+        """Whether the curves' steps are the trainer's, or a count of lines a known way apart."""
+        is_stepped = bool(self.hints.logging_steps and self.run.step)
+        return not self.is_counted or is_stepped or self.counts_epochs
 
     def next_attempt(self) -> None:
         self.run.next_attempt()
-        self.clues = StepClues()
+        self.clues, self.closing_step = StepClues(), False
 
     def see_bars(self, newest: Bar, matching: Bar | None) -> None:
         """Note the bars drawn since the last record. `matching` has the training bar's total."""
@@ -100,15 +118,20 @@ class StepFinder(Struct):
         if record.step is not None:
             step = self._stated_step(record, record.step, epoch)
             clues.stated = True
+            self.is_counted = clues.counted and not training
         elif (bar := clues.bar) and (training or not clues.stated) and (bar.count or not run.epoch):
             step = self._step_of(bar)
-            if training and step < run.step and run.now.opened and (epoch or inf) > run.epoch:
+            self.is_counted = False
+            went_back = training and step < run.step and run.now.opened
+            if went_back and from_bar and bar.names_epoch and not bar.count:
+                return  # Lightning empties its bar before it writes the next epoch's number
+            if went_back and not bar.names_epoch and (epoch or inf) > run.epoch:
                 clues.earlier_steps += bar.total  # the bar has started again for a new epoch
                 step += bar.total
             if not from_bar:
                 burst = values != clues.previous if training else epoch != clues.evaluated_epoch
                 unlikely_step = training and (
-                    (burst and step == run.step) or step % self.hints.logging_steps
+                    (burst and step == run.step) or step % (self.hints.logging_steps or 1)
                 )
                 if unlikely_step or redraws or bar.may_lag:
                     clues.lagging, clues.lag = shape.names, 1
@@ -131,7 +154,7 @@ class StepFinder(Struct):
         if record := record_of(numbers):
             run.add_rounded(record, max(run.step, self._step_of(bar) if bar else 0), fill_only)
         elif not self.clues.stated and 0 < numbers.get("global_step", 0) < STEP_LIMIT:
-            run.step = int(numbers["global_step"])
+            run.step, self.closing_step = int(numbers["global_step"]), True
 
     def _stated_step(self, record: Record, step: int, epoch: float | None) -> float:
         """The step that a record names, plus those of earlier epochs if each counts from 0."""
@@ -153,13 +176,13 @@ class StepFinder(Struct):
 
     def _counted_step(self, record: Record, epoch: float | None) -> float:
         """The step of a record in a log without bars, by counting records and by the epoch."""
-        run, clues, stride = self.run, self.clues, self.hints.logging_steps
+        run, clues, stride = self.run, self.clues, self.hints.logging_steps or 1
         opened = run.now.opened
         by_epoch = epoch * run.step / run.epoch if epoch is not None and run.epoch else inf
         if not 0 <= by_epoch < STEP_LIMIT:
             by_epoch = run.step if opened else 0
         if record.shape.loss >= 0:
-            clues.counted = True
+            clues.counted = self.is_counted = True
             went_back = epoch is not None and epoch < run.epoch
             if run.now.first_loss_offset is not None and not went_back:
                 return run.step + stride
@@ -174,6 +197,7 @@ class StepFinder(Struct):
             return min(max(round(by_epoch), run.step), run.step + stride)
         if run.step and by_epoch:  # a resumed attempt that begins by evaluating
             return round(by_epoch)
+        self.is_counted = True
         run.curves.flush()  # no steps at all: each metric counts its own values
         known = run.curves.series if opened else {}
         return 1 + max((known[n].step for n in record.shape.names if n in known), default=0)
@@ -184,9 +208,12 @@ class StepFinder(Struct):
         bar = clues.bar or clues.seen_bar
         if drawing and not run.now.over and (clues.bar is None or drawing.total == clues.bar.total):
             bar = drawing
-        total = run.total or self.hints.total_steps
+        total = self.total
         if bar is None:
-            return Position(int(run.step) if run.step else None, total)
+            is_counted = self.is_counted and not self.closing_step
+            if is_counted and not self.hints.logging_steps:
+                total = self.hints.epochs if self.counts_epochs else None
+            return Position(int(run.step) if run.step else None, total, is_counted=is_counted)
         drawn = self._step_of(bar)
         step = int(run.step if clues.stated and drawn < run.step else drawn)
         end_of_bar = drawn - bar.count + bar.total

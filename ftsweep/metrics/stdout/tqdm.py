@@ -29,6 +29,7 @@ class Bar(Struct, frozen=True, array_like=True, gc=False):
     may_lag: bool  # tqdm draws ten times a second at most, so a quick bar can be behind
     epochs_done: int = 0  # where the bar starts again for each epoch
     epochs: int = 0
+    names_epoch: bool = False
 
     def seconds_left(self) -> float | None:
         return clock_seconds(self.left.decode())
@@ -52,21 +53,21 @@ def training_bar(line: bytes) -> Bar | None:
     count, total, left, quick, nested = body.groups()
     if nested:  # a bar below another ends by moving the cursor back up
         return None
-    return Bar(int(count), int(total), left, quick is not None, epochs[0], epochs[1])
+    return Bar(int(count), int(total), left, quick is not None, *epochs)
 
 
 @lru_cache(512)
-def _epochs(head: bytes) -> tuple[int, int] | None:
-    """Epochs done and planned, from what precedes a bar. None if it is not a training bar."""
+def _epochs(head: bytes) -> tuple[int, int, bool] | None:
+    """Epochs done and planned, and whether a bar's label tells. None if it is no training bar."""
     label = split_rank(words(head))[1].rstrip("0123456789").strip()
     if not label:
-        return 0, 0
+        return 0, 0, False
     if found := _TORCHTUNE.match(label):
-        return max(0, int(found[1]) - 1), 0
+        return max(0, int(found[1]) - 1), 0, True
     if not _TRAINING.match(label):
         return None
     if not (found := _EPOCH.search(label)):
-        return 0, 0
+        return 0, 0, False
     if found[2]:  # "Epoch 1/3" counts from one, Lightning's "Epoch 0" from zero
-        return max(0, int(found[1]) - 1), int(found[2])
-    return int(found[1]), 0
+        return max(0, int(found[1]) - 1), int(found[2]), True
+    return int(found[1]), 0, True
