@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from ftsweep.runner import aside, proc
 
-# torchrun and accelerate give their workers the first, and DeepSpeed the second. The launcher
+# What torchrun, DeepSpeed and accelerate's launcher of one process give their workers. The launcher
 # itself must not get the signal: USR1 kills it, and after TERM it kills its workers within 30 s.
-_WORKER_VARIABLES = ("TORCHELASTIC_RUN_ID", "CROSS_RANK")
+_WORKER_VARIABLES = ("TORCHELASTIC_RUN_ID", "CROSS_RANK", "ACCELERATE_DYNAMO_BACKEND")
 # In the commands of what a trainer starts for itself. These handle TERM, and would only die of it.
 _ASSISTANTS = (b"multiprocessing", b"wandb-core", b"wandb-service", b"compile_worker")
 
@@ -24,14 +24,14 @@ def signal_trainers(command: int, number: int) -> None:
     children = proc.children()
     parents = {child: parent for parent, family in children.items() for child in family}
 
-    def is_worker(pid: int) -> bool:
-        return any(proc.variable(pid, name) is not None for name in _WORKER_VARIABLES)
+    def having(name: str) -> list[int]:
+        return _nearest(command, children, lambda pid: proc.variable(pid, name) is not None)
 
     def handles(pid: int) -> bool:
         caught = int(proc.field(proc.read(pid, "status"), b"SigCgt"), 16) >> (number - 1) & 1
         return bool(caught) and (pid in workers or not _is_assistant(pid, parents[pid]))
 
-    workers = _nearest(command, children, is_worker) or [command]
+    workers = next(filter(None, map(having, _WORKER_VARIABLES)), [command])
     for worker in workers:
         for pid in _nearest(worker, children, handles) or [worker]:
             with contextlib.suppress(OSError):

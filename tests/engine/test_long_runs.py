@@ -2,11 +2,14 @@
 
 import json
 import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from ftsweep.runner.relay import signal_trainers
 from tests.support.waiting import until
 
 # On the warning it saves, slowly, and exits 0. With --ends it has reached its last step by then.
@@ -72,6 +75,17 @@ def test_a_signal_to_the_runner_reaches_torchruns_workers_and_not_torchrun(lab):
         "saved-0-SIGUSR1",
         "saved-1-SIGUSR1",
     ]
+
+
+@pytest.mark.torch
+def test_accelerate_with_one_process_is_passed_too_since_it_would_kill_its_trainer():
+    Path("saver.py").write_text(SAVER)
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--num_processes=1", "saver.py"]
+    with subprocess.Popen(launch) as launcher:
+        until(Path("listening-").exists, 200)
+        signal_trainers(launcher.pid, signal.SIGTERM)
+        assert launcher.wait(60) == 0
+    assert Path("saved--SIGTERM").exists()
 
 
 def test_timeouts_that_get_nowhere_stop_and_lose_no_checkpoint(lab):
