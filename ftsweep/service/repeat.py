@@ -22,7 +22,7 @@ from ftsweep.language.parse_values import parse_values
 from ftsweep.language.values import set_text
 from ftsweep.results.status import TrialStatus
 from ftsweep.service.outcomes import Refusal, refusals_of
-from ftsweep.service.resubmit import checked_by_backends, refuse_secrets
+from ftsweep.service.resubmit import backend_cautions, checked_by_backends, refuse_secrets
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.sweep.trial import Trial
 
@@ -77,12 +77,13 @@ def plan_repeat(sweep: OpenSweep, rows: Sequence[TrialStatus], sets: Sequence[st
                 else:
                     new.setdefault(trial.id, (row, record, trial))
     models, like, trials = zip(*new.values(), strict=True) if new else ((), (), ())
+    cautions = backend_cautions(sweep, like, trials, sets)
     return Repetition(
         changes=tuple(sets),
         trials=tuple(checked_by_backends(sweep, like, trials)),
         models=models,
         known=tuple(known),
-        warnings=(*_new_keys(records, sets), *_changed_code(sweep, like)),
+        warnings=(*_new_keys(records, sets), *_changed_code(sweep, like), *cautions),
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.checks.keys import new_parameter
 from ftsweep.conventions.parameters import flag_values
 from ftsweep.conventions.secrets import holds_secret
@@ -100,14 +101,33 @@ def resubmit_warnings(
             f"The sweep already has these values in {some(known)}, which will not run again"
             " if it has succeeded or is under way."
         )
-    return found
+    return found + backend_cautions(sweep, records, [new for _, new in pairs], changes)
+
+
+def backend_cautions(
+    sweep: OpenSweep,
+    records: Sequence[AttemptRecord],
+    trials: Sequence[Trial],
+    changes: Sequence[str],
+) -> list[str]:
+    """The backends' doubts about a changed request, such as a GPU type that nothing selects."""
+    if any(change.lstrip().startswith(("resources.", "backend.")) for change in changes):
+        with debug.ignoring(BackendError):  # sending them will raise it
+            return list(map(str, _ask_backends(sweep, records, trials)[1]))
+    return []
 
 
 def checked_by_backends(
     sweep: OpenSweep, records: Sequence[AttemptRecord], trials: Sequence[Trial]
 ) -> list[Trial]:
     """The changed trials, completed by their backends, which have agreed to take them."""
-    checked = list(trials)
+    return _ask_backends(sweep, records, trials)[0]
+
+
+def _ask_backends(
+    sweep: OpenSweep, records: Sequence[AttemptRecord], trials: Sequence[Trial]
+) -> tuple[list[Trial], list[Problem]]:
+    checked, cautions = list(trials), list[Problem]()
     for kind in {trial.kind for trial in trials}:
         backend = sweep.ws.backend(kind)
         places = [index for index, trial in enumerate(trials) if trial.kind == kind]
@@ -116,6 +136,8 @@ def checked_by_backends(
             checked[index] = trial
             jobs.append(replace(sweep.job(records[index]), trial=trial))
             backend.plan(jobs[-1])
-        if refusals := backend.check(jobs).refusals:
-            raise BackendError(*refusals)
-    return checked
+        answer = backend.check(jobs)
+        if answer.refusals:
+            raise BackendError(*answer.refusals)
+        cautions += answer.cautions
+    return checked, cautions

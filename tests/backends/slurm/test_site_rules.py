@@ -93,6 +93,15 @@ def test_gpus_in_extra_cannot_overrule_the_resources_in_silence(cluster, tmp_pat
     assert not cautions(propose(spelt, grid=BOTH_TYPES, resources=ONE_GPU))
 
 
+def test_changing_to_a_type_that_nothing_selects_is_warned_of(strict, cli):
+    fixed = {"constraint": "a100", "extra": {"hold": True}}
+    cli("submit", strict.preset(fixed, resources=ONE_GPU | {"gpu": "a100"}), "--yes")
+    for command in ("resubmit", "repeat"):
+        said = cli(command, "s", trials(cli)[0]["id"], "--set", "resources.gpu=h100", ok=None)
+        assert "nothing in the request selects h100, so a job may get a100" in said.stderr
+    cli("cancel", "s", "--yes")
+
+
 DRIVER = "printf '%s, GPU-%s, NVIDIA H100 80GB HBM3\\n' 0 a 1 b 2 c 3 d"
 
 
