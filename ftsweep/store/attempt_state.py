@@ -104,7 +104,7 @@ def _ended(
             return _cancelled(record, settled)
     elif report.state == "cancelled":
         return AttemptState("cancelled", report.note, settled=settled)
-    elif report.cause and (not clean or report.cause in _OVERRULING_CAUSES):
+    elif report.cause and (not clean or _overrules(report, record, end)):
         return AttemptState("failed", report.note, cause=report.cause, settled=settled)
     if end is None:
         if report.state == "succeeded" or report.state == "failed":
@@ -123,6 +123,14 @@ def _ended(
         return AttemptState("failed", note, "disk_full", settled=settled)
     cause = "host_oom" if end.oom else end.cause or None
     return AttemptState("failed", end.note or _describe(end), cause=cause, settled=settled)
+
+
+def _overrules(report: Report, record: AttemptRecord, end: Exit | None) -> bool:
+    """Whether the backend's cause counts although the command ended by itself with status 0."""
+    limit = record.trial.resources.seconds
+    if report.cause == "timeout" and end and end.lingers and report.started and limit:
+        return end.time >= report.started + limit  # else the limit cut only the job's tick short
+    return report.cause in _OVERRULING_CAUSES
 
 
 def _describe(end: Exit) -> str:

@@ -24,7 +24,7 @@ from ftsweep.store.journal import Journal
 from ftsweep.store.ledger import AttemptRecord, Call
 from ftsweep.store.runner_archive import runner_command, write_jobs
 from ftsweep.sweep.report import Report
-from ftsweep.sweep.trial import Trial
+from ftsweep.sweep.trial import Resources, Trial
 from tests.support.waiting import until
 
 WRITER = """
@@ -166,6 +166,17 @@ def test_an_attempts_state(written, report, asked, expected):
     record.ended = report if report.left else None
     result = state_of(record, written, Seen(report, asked), exit_is_final=False)
     assert (result.state, result.cause) == expected
+
+
+@pytest.mark.parametrize(("ended", "state"), [(65, "succeeded"), (75, "failed")])
+def test_a_limit_that_cuts_only_a_jobs_tick_short_does_not_change_its_result(ended, state):
+    limited = Resources(seconds=60)
+    trial = Trial(id="a", name="a", dir="/", workdir="/", kind="slurm", resources=limited)
+    call = Call(d.Intent("t", (("a", 1),)), 1, "accepted")
+    record = AttemptRecord(trial, d.Entry("a"), d.Origin("", "", ""), 0, call, "7")
+    record.ended = Report("failed", True, cause="timeout", started=10)
+    written = JobRecords(START, None, Exit(1, ended, 0, lingers=True))
+    assert state_of(record, written, None, exit_is_final=False).state == state
 
 
 def test_only_complete_checkpoints_count_and_they_sort_as_numbers(tmp_path):
