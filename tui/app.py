@@ -215,14 +215,36 @@ class SweepApp(OrderedKeys):
         super().notify(message, title=title, severity=severity, timeout=timeout, markup=False)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for names, binding, node in keys.shortcuts(screen):
+        own_first = sorted(
+            keys.shortcuts(screen), key=lambda s: f"{s.binding.id}".startswith("app.")
+        )
+        for names, binding, node in own_first:
             if not (binding.id or "").startswith(("list.", "app.palette", "app.force_quit")):
                 run = partial(self.run_action, binding.action, node)
                 yield SystemCommand(binding.tooltip or binding.description, " ".join(names), run)
         for name in self.sweep_names:
             title = safe_text.literal(f"Open the sweep {name}")
-            yield SystemCommand(title, "its jobs", partial(self.open_sweep, name), discover=False)
-        yield SystemCommand("Change the theme", "dark, light and others", self.action_change_theme)
+            yield SystemCommand(title, "", partial(self.open_sweep, name), discover=False)
+        yield SystemCommand("Change the theme", "", self.action_change_theme)
+
+    def action_command_palette(self) -> None:
+        from ftsweep.tui.widgets.palette import Palette
+
+        if not isinstance(self.screen, Palette):
+            palette = Palette(self.get_system_commands(self.screen))
+            self.push_screen(palette, lambda command: command and command.callback())
+
+    def action_change_theme(self) -> None:
+        from ftsweep.tui.widgets.dialogs import Choose
+
+        names = list(dict.fromkeys([*(ours.name for ours in theme.THEMES), *self.available_themes]))
+
+        def chosen(index: int | None) -> None:
+            if index is not None:
+                self.theme = names[index]
+
+        question = Choose("Theme", names, "Your choice is remembered.", names.index(self.theme))
+        self.push_screen(question, chosen)
 
     async def _wait_for_requests(self) -> None:
         """Wait a moment, since a cancel that was just confirmed may not be on disk yet."""

@@ -17,6 +17,7 @@ from ftsweep.tui.shell import Shell, shell_of
 from ftsweep.tui.widgets.canvas import Line, Span
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.footer import KeyBar
+from ftsweep.tui.widgets.panel import WIDE as WIDE
 
 if TYPE_CHECKING:
     from ftsweep.results.status import SweepStatus
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from ftsweep.workspace import Workspace
 
 T = TypeVar("T")
-WIDE = 130  # columns, from which panes stand side by side and have frames
 
 
 class BaseScreen(Screen[None]):

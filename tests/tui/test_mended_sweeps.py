@@ -105,7 +105,10 @@ async def test_replaced_trials_leave_tables_and_counts_but_not_json(ws, launch, 
     async with running(ws, sweep="tiny", size=(160, 40)) as user:
         await user.sees("z shows 2 replaced", "best eval_loss")
         assert "mode" not in user.line(" state ") and "cause" not in user.line(" state ")
-        await user.press("z", "space", "z")
+        await user.press("z", "g", "space")
+        await user.sees("1 marked")
+        assert "failed replaced" in user.line("●")
+        await user.press("z")
         await user.until(lambda: not user.screen.table.marks)
         await user.press("e")
         await user.sees("Compose", " ok")

@@ -51,6 +51,16 @@ class Dropdown:
     def move(self, step: int) -> None:
         self.index, self.steered = (self.index + step) % len(self.suggestions), True
 
+    @property
+    def _top(self) -> int:
+        return max(0, min(self.index - ROWS // 2, len(self.suggestions) - ROWS))
+
+    def point_at(self, line: int) -> bool:
+        """Move to the suggestion on this line of the list. False if there is none."""
+        if found := 0 <= line < min(ROWS, len(self.suggestions)):
+            self.index, self.steered = self._top + line, True
+        return found
+
     def tick(self, text: str) -> str:
         """The field's text with the highlighted suggestion added, or removed."""
         self.ticked, suggestion, present = True, self.suggestions[self.index].text, chosen(text)
@@ -69,7 +79,7 @@ class Dropdown:
         return ", ".join([*map(str.strip, before), suggestion])
 
     def lines(self, text: str, width: int) -> list[list[Span]]:
-        top = max(0, min(self.index - ROWS // 2, len(self.suggestions) - ROWS))
+        top = self._top
         view = self.suggestions[top : top + ROWS]
         present = chosen(text) if self.picking and self.many else None
         note = min(max(len(suggestion.note) for suggestion in view), width * 3 // 5)

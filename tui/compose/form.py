@@ -23,6 +23,7 @@ from ftsweep.tui.theme import HasTones
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit
 
 _EDGE = 3  # cells at the right of an input box: its bracket, a space and the scroll bar
+_SHORT_LABEL = 18  # cells
 _ADVICE = {PARAMETERS: [("  one value is fixed; several, with commas, are swept", "muted")]}
 
 
@@ -217,6 +218,14 @@ class FormView(Canvas):
         index = self._owners[line] if 0 <= line < len(self._owners) else None
         if index is not None and index != self.cursor:
             self._go(lambda: index)
+        elif index is not None and (dropdown := self.dropdown):
+            place = line + self._top - self._lines(self.size.width)[1] - 1
+            if dropdown.point_at(place):
+                if self.check_action("tick", ()):
+                    self.action_tick()
+                else:
+                    self.action_enter()
+                self.repaint()
 
     def on_mouse_scroll_down(self) -> None:
         self.action_move(1)
@@ -225,8 +234,11 @@ class FormView(Canvas):
         self.action_move(-1)
 
     def _indent(self, section: str, width: int) -> int:
-        """Where the text of a section's fields starts."""
-        widest = max(cell_len(r.field.label) for r in self.rows if r.field.section == section)
+        """Where the text of a section's fields starts. A tab's line up, unless labels are long."""
+        tab = [row.field for row in self.rows if tab_of(row.field.section) == tab_of(section)]
+        widest = max(cell_len(field.label) for field in tab)
+        if widest > _SHORT_LABEL:
+            widest = max(cell_len(field.label) for field in tab if field.section == section)
         return min(widest, width * 3 // 8) + 4
 
     def _lines(self, width: int) -> tuple[list[tuple[int | None, list[Span]]], int, int]:

@@ -25,6 +25,7 @@ from ftsweep.tui.compose import script_actions
 from ftsweep.tui.compose.screen import ComposeScreen
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Pane, paragraph, source_lines
 from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.widgets.columns import next_sort, sorted_rows
 from ftsweep.tui.widgets.dialogs import Choose, Confirm, Dialog, Prompt, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.panel import Panel
@@ -94,8 +95,8 @@ class NewScreen(BaseScreen):
     NewScreen #list { height: 3fr; }
     NewScreen #excerpt { height: 2fr; }
     NewScreen.-wide #panes { layout: horizontal; }
-    NewScreen.-wide #list { width: 6fr; }
-    NewScreen.-wide #excerpt { width: 5fr; }
+    NewScreen.-wide #list { width: 6fr; height: 100%; }
+    NewScreen.-wide #excerpt { width: 5fr; height: 100%; }
     """
     AUTO_FOCUS = "VirtualTable"
     ABOUT = (
@@ -149,8 +150,12 @@ class NewScreen(BaseScreen):
 
     def on_filter_bar_changed(self) -> None:
         found = starting_points.searched(self._candidates, self._filter.text)
-        self.table.set_rows(found, follow=False)
+        self.table.set_rows(sorted_rows(found, _COLUMNS, self.table.sorted_by), follow=False)
         self._filter.remark(f"{len(found)} of {len(self._candidates)}")
+
+    def on_virtual_table_header_clicked(self, event: VirtualTable.HeaderClicked) -> None:
+        self.table.sorted_by = next_sort(self.table.sorted_by, event.column)
+        self.on_filter_bar_changed()
 
     def on_virtual_table_rested(self) -> None:
         chosen = self.table.current

@@ -16,6 +16,8 @@ from ftsweep.tui.widgets.canvas import Canvas, Span
 from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import VirtualTable
 
+_COUNTING: list[Span] = [("Counting…", "muted")]
+
 
 class Notes(Canvas):
     """Wrapped sentences, as tall as they need within the widget's `max-height`."""
@@ -66,6 +68,7 @@ class PreviewPane(Panel):
         self.table: VirtualTable[Trial] = VirtualTable(key=lambda trial: trial.id)
         self.table.can_focus = False
         super().__init__(self.problems, self.table, self.command)
+        self.caption.show(_COUNTING)
 
     def take(self, rows: int) -> None:
         """Be as tall as these spare rows, or as the count and the problems need."""
@@ -81,7 +84,7 @@ class PreviewPane(Panel):
         notes: Sequence[Span],
         submit_key: str,
     ) -> None:
-        caption: list[Span] = []
+        caption = _COUNTING
         if errors:
             caption = [("No trials until the error is put right", "error")]
         elif quick:

@@ -27,6 +27,7 @@ from ftsweep.tui.compose.trial_details import TrialDetails, as_text
 from ftsweep.tui.keys import active_key
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Line, Span
+from ftsweep.tui.widgets.columns import next_sort, sorted_rows
 from ftsweep.tui.widgets.dialogs import Scroller, ShowText
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.panel import Panel
@@ -37,12 +38,11 @@ from ftsweep.wording.trials import Part, copyable, parts
 class ReviewScreen(BaseScreen):
     DEFAULT_CSS = """
     ReviewScreen Notes { max-height: 4; }
-    ReviewScreen #list VirtualTable { height: 3; max-height: 30vh; }
+    ReviewScreen #list { height: 4; max-height: 45%; }
     ReviewScreen.-wide Notes { max-height: 10; }
     ReviewScreen.-wide #panes { layout: horizontal; }
     ReviewScreen.-wide Panel { width: 1fr; }
-    ReviewScreen.-wide #list, ReviewScreen.-wide #list > .body { height: 1fr; }
-    ReviewScreen.-wide #list VirtualTable { min-height: 100%; max-height: 100%; }
+    ReviewScreen.-wide #list { min-height: 100%; max-height: 100%; }
     """
     AUTO_FOCUS = "VirtualTable"
     ABOUT = "What you see is what is submitted. Trials that the sweep has are not sent again."
@@ -98,13 +98,14 @@ class ReviewScreen(BaseScreen):
         self._summary, self._notes = Line(), Notes()
         self._filter = FilterBar("Text, or an expression such as learning_rate > 1e-4")
         self._detail = TrialDetails()
+        self._list = Panel(self.table, title="Trials", id="list")
         self._panel = Panel(Scroller(self._detail))
 
     def body(self) -> ComposeResult:
         yield self._summary
         yield self._notes
         with Container(id="panes"):
-            yield Panel(self.table, title="Trials", fitted=True, id="list")
+            yield self._list
             yield self._panel
         yield self._filter
 
@@ -120,7 +121,7 @@ class ReviewScreen(BaseScreen):
 
     def _counted(self, found: tuple[list[Trial], Totals]) -> None:
         self._trials, self._totals = found
-        self.table.styles.height = max(3, len(self._trials) + 1)
+        self._list.styles.height = max(4, len(self._trials) + 2)  # with the caption and the header
         self.on_filter_bar_changed()
         self._marks_changed()
 
@@ -183,7 +184,11 @@ class ReviewScreen(BaseScreen):
         self._detail.show(found)
 
     def on_filter_bar_changed(self) -> None:
-        text, everything = self._filter.text, self._trials
+        text, everything, sort = self._filter.text, self._trials, self.table.sorted_by
+
+        def arrange() -> Sequence[Trial]:
+            found = filter_trials(everything, self.preview.known, text)
+            return sorted_rows(found, self.table.columns, sort)
 
         def show(found: Sequence[Trial]) -> None:
             self.table.set_rows(found)
@@ -192,9 +197,11 @@ class ReviewScreen(BaseScreen):
         def refuse(error: FtsweepError) -> None:
             self._filter.remark(error.problems[0].message, error=True)
 
-        self.call(
-            lambda: filter_trials(everything, self.preview.known, text), show, refuse, "filter"
-        )
+        self.call(arrange, show, refuse, "filter")
+
+    def on_virtual_table_header_clicked(self, event: VirtualTable.HeaderClicked) -> None:
+        self.table.sorted_by = next_sort(self.table.sorted_by, event.column)
+        self.on_filter_bar_changed()
 
     def action_leave_out(self) -> None:
         if (trial := self.table.current) and not self.preview.is_new(trial):

@@ -234,6 +234,7 @@ class ComposeScreen(BaseScreen):
         self.form, self._refusals = form, ()
         shown = with_implied(rows(form), self._implied)
         self.view.show(shown, at if self.view.rows else _first_to_fill(form, shown))
+        self.on_resize()
         self.live.follow(form, at_once=not typing)
         unsaved = form.changed and (self._touched or form.unsaved)
         self.title = " › ".join(filter(None, ("Compose", form.title, form.choices.group)))

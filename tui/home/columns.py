@@ -24,6 +24,7 @@ class Entry(NamedTuple):
     sweep: SweepSummary
     needs_user: bool
     news: str
+    ended: int  # the jobs that `news` counts
 
     @property
     def briefing(self) -> Briefing:
@@ -54,12 +55,28 @@ def _best(entry: Entry) -> str:
     return briefings.best_value(leader) if (leader := entry.briefing.leader) else ""
 
 
+def _best_value(entry: Entry) -> float | None:
+    return leader.value if (leader := entry.briefing.leader) else None
+
+
+def _left(entry: Entry) -> str:
+    return briefings.time_left(entry.briefing)
+
+
 def _metric(entry: Entry) -> str:
     return leader.metric if (leader := entry.briefing.leader) else ""
 
 
+def _new(entry: Entry) -> float | None:
+    return entry.ended or None
+
+
 def _age(entry: Entry) -> str:
     return formatting.ago(entry.sweep.created, time.time()) if entry.sweep.created else ""
+
+
+def _created(entry: Entry) -> float | None:
+    return -entry.sweep.created if entry.sweep.created else None
 
 
 def _size(entry: Entry) -> str:
@@ -73,15 +90,15 @@ def folder(sweep: SweepSummary) -> str:
 
 
 _COLUMNS: list[Column[Entry]] = [
-    Column("  sweep", _name, importance=100, squeeze=18, middle=True),
+    Column("  sweep", _name, 100, squeeze=18, middle=True, order=lambda e: e.sweep.name),
     Column("trials", _story, importance=95, squeeze=27),
-    Column("best", _best, importance=90, right=True),
+    Column("best", _best, importance=90, right=True, order=_best_value),
     Column("metric", _metric, importance=29, tone="muted", middle=True),
-    Column("left", lambda e: briefings.time_left(e.briefing), importance=85, right=True),
-    Column("new", lambda e: e.news, importance=80, tone="accent"),
+    Column("left", _left, importance=85, right=True, order=lambda e: e.briefing.seconds_left),
+    Column("new", lambda e: e.news, importance=80, tone="accent", order=_new),
     Column("backend", lambda e: e.sweep.backend, importance=25, squeeze=10),
-    Column("created", _age, importance=27, tone="muted"),
-    Column("size", _size, importance=12, tone="muted", right=True),
+    Column("created", _age, importance=27, tone="muted", order=_created),
+    Column("size", _size, 12, tone="muted", right=True, order=lambda e: e.sweep.size_bytes),
     Column("note", lambda e: e.sweep.note or e.sweep.description, importance=20, tone="muted"),
     Column("folder", lambda e: folder(e.sweep), importance=10, tone="muted", middle=True),
 ]

@@ -23,6 +23,7 @@ from ftsweep.tui.home.preview import SweepPreview
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.columns import next_sort, sorted_rows
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import VirtualTable
@@ -209,6 +210,7 @@ class SweepsScreen(BaseScreen):
                 sweep,
                 seen.needs_user(sweep),
                 briefings.news(sweep.briefing, self._since(sweep.name)) if sweep.briefing else "",
+                sweep.briefing.ended_since(self._since(sweep.name)) if sweep.briefing else 0,
             )
             for sweep in seen.in_order(self._summaries.values())
         ]
@@ -218,7 +220,8 @@ class SweepsScreen(BaseScreen):
         if (columns := columns_for(entries)) != table.columns:
             table.set_columns(columns)
         # Sweeps change places as their logs are read. Until it is moved, the cursor stays on top.
-        table.set_rows(rows, follow=self._cursor_was_placed or table.cursor > 0)
+        follow = self._cursor_was_placed or table.cursor > 0
+        table.set_rows(sorted_rows(rows, columns, table.sorted_by), follow)
         if self._left in self._summaries:
             table.go_to(self._left)
             self._left = ""
@@ -240,6 +243,10 @@ class SweepsScreen(BaseScreen):
 
     def on_virtual_table_rested(self) -> None:
         self._show_cursor()
+
+    def on_virtual_table_header_clicked(self, event: VirtualTable.HeaderClicked) -> None:
+        self.table.sorted_by = next_sort(self.table.sorted_by, event.column)
+        self._show()
 
     def on_filter_bar_changed(self) -> None:
         self._show()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ftsweep.conventions.metrics import TRAINING_LOSSES, is_training_loss
+from ftsweep.conventions.goals import known_goal
+from ftsweep.conventions.metrics import TIMING_ENDINGS, TRAINING_LOSSES, is_training_loss
 from ftsweep.results import health
 from ftsweep.results.comparison import setting, swept_keys
 from ftsweep.results.ranking import Ranking, ranking
@@ -20,9 +20,11 @@ from ftsweep.tui.jobs.curves import SPARKLINE_WIDTH
 from ftsweep.tui.results.labels import FEW_KEYS, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
-from ftsweep.tui.widgets.table import Column
+from ftsweep.tui.widgets.columns import Column, number_or_text
 from ftsweep.wording.health import gigabytes, percent
 from ftsweep.wording.steps import step_text
+
+_SCORES = 3  # of each evaluation
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Shape(NamedTuple):
     ranking: Ranking
     loss: str  # the training loss, as the trials spell it; empty if they have none
     has_evaluations: bool
+    scores: tuple[Ranking, ...]  # of its evaluations, other than the one that it is ranked by
     has_steps: bool
     has_progress: bool
     has_time_left: bool
@@ -56,10 +59,12 @@ def shape(status: SweepStatus) -> Shape:
     rows = status.rows
     values = {key: {setting(row.trial, key) for row in rows} for key in swept_keys(rows)}
     varying = [key for key, found in values.items() if len(found) > 1 or len(rows) == 1]
+    main = ranking(status)
     return Shape(
         varying=tuple(varying),
         paths=tuple(key for key in varying if _differ_at_their_ends(values[key])),
-        ranking=ranking(status),
+        ranking=main,
+        scores=tuple(ranking(status, name) for name in _scores(rows) if name != main.name),
         loss=training_loss(rows),
         has_evaluations=any(row.evaluations for row in rows),
         has_steps=any(row.summary.step is not None for row in rows),
@@ -71,6 +76,21 @@ def shape(status: SweepStatus) -> Shape:
         has_usage=any(row.usage.seconds for row in rows),
         has_gpu_usage=any(r.usage.gpu_memory_gb is not None for r in rows if r.attempt.gpus),
     )
+
+
+def _scores(rows: Iterable[TrialStatus]) -> list[str]:
+    """The first few metrics of each evaluation, under the names that they have in its trial."""
+    found: dict[str, dict[str, None]] = {}
+    for row in rows:
+        for each in row.evaluations:
+            if parent := each.trial.parent:
+                found.setdefault(parent.evaluation, {}).update(dict.fromkeys(each.summary.metrics))
+    names: list[str] = []
+    for evaluation, metrics in found.items():
+        scores = [m for m in metrics if "stderr" not in m and not m.endswith(TIMING_ENDINGS)]
+        scores.sort(key=lambda metric: known_goal(metric) is None)
+        names += [f"{evaluation}/{metric}" for metric in scores[:_SCORES]]
+    return names
 
 
 def training_loss(rows: Iterable[TrialStatus]) -> str:
@@ -109,6 +129,12 @@ def _state(row: TrialStatus) -> list[Span]:
     return spans
 
 
+def _state_or_cause(row: TrialStatus) -> list[Span]:
+    if row.cause in (None, "error") or row.replaced_by:
+        return _state(row)
+    return [(cause(row), "error")]
+
+
 def _progress(row: TrialStatus) -> list[Span]:
     done = row.summary.progress
     if done is None:
@@ -133,6 +159,7 @@ def _time_left(row: TrialStatus) -> float | None:
 _STATE = SortableColumn(
     Column("state", _state, importance=100), lambda row: STATES.index(row.state)
 )
+_STATE_OR_CAUSE = SortableColumn(Column("state", _state_or_cause, importance=100), _STATE.order)
 _CAUSE = SortableColumn(
     Column("cause", cause, importance=88, tone="error", squeeze=18), lambda row: row.cause
 )
@@ -140,10 +167,10 @@ _PROGRESS = SortableColumn(
     Column("progress", _progress, importance=75), lambda row: row.summary.progress, descending=True
 )
 _STEP = SortableColumn(
-    Column("step", _step, importance=72, right=True), lambda row: row.summary.step, descending=True
+    Column("step", _step, importance=74, right=True), lambda row: row.summary.step, descending=True
 )
 _ELAPSED = SortableColumn(
-    Column("elapsed", lambda row: formatting.duration(_elapsed(row)), importance=74, right=True),
+    Column("elapsed", lambda row: formatting.duration(_elapsed(row)), importance=72, right=True),
     _elapsed,
     descending=True,
 )
@@ -181,32 +208,27 @@ def _label(row: TrialStatus) -> list[Span]:
     """A trial's name. An evaluation stands under its trial, so it does not repeat that."""
     if not (parent := row.trial.parent):
         return [(row.trial.name, "muted" if row.replaced_by else "bold")]
-    return [("└ ", "muted"), (f"{parent.evaluation} {_last_part(parent.checkpoint or '')}", "")]
+    checkpoint = _last_part(parent.checkpoint or "")
+    if row.trial.name.startswith(f"{checkpoint}/"):  # the trial's own folder
+        checkpoint = ""
+    return [("└ ", "muted"), (f"{parent.evaluation} {checkpoint}".rstrip(), "")]
 
 
 def _name(leads: bool) -> SortableColumn:
     column: Column[TrialStatus] = Column(
-        "trial", _label, importance=95 if leads else 42, squeeze=40 if leads else 80, middle=True
+        "trial", _label, importance=95 if leads else 33, squeeze=40 if leads else 80, middle=True
     )
     return SortableColumn(column, lambda row: row.trial.name)
 
 
-def _varying(key: str, title: str, importance: int, is_path: bool) -> SortableColumn:
+def _varying(key: str, title: str, leads: bool, is_path: bool) -> SortableColumn:
     def text(row: TrialStatus) -> str:
         spelt = "" if row.trial.parent else setting(row.trial, key, absent="")
         return _last_part(spelt) if is_path else spelt
 
-    def order(row: TrialStatus) -> float | str | None:
-        """Numbers sort as numbers, and the rest as text."""
-        spelt = text(row)
-        try:
-            return value if math.isfinite(value := float(spelt)) else spelt
-        except ValueError:
-            return spelt or None
-
-    return SortableColumn(
-        Column(title, text, importance=importance, squeeze=28, middle=True, key=f"={key}"), order
-    )
+    importance, squeeze = (96, 28) if leads else (32, 80)
+    column = Column(title, text, importance, squeeze=squeeze, middle=True, key=f"={key}")
+    return SortableColumn(column, lambda row: number_or_text(text(row)))
 
 
 def _trend(sparkline: Callable[[TrialStatus], str], loss: str) -> SortableColumn:
@@ -232,7 +254,7 @@ def _metric(by: Ranking, importance: int, shows_divergence: bool = False) -> Sor
         cell,
         importance=importance,
         right=True,
-        squeeze=12,
+        squeeze=14,
         middle=True,
         key=f"metric:{name}",
     )
@@ -240,17 +262,17 @@ def _metric(by: Ranking, importance: int, shows_divergence: bool = False) -> Sor
 
 
 def sortable_columns(
-    shape: Shape, sparkline: Callable[[TrialStatus], str] = lambda row: ""
+    shape: Shape, sparkline: Callable[[TrialStatus], str] = lambda row: "", narrow: bool = False
 ) -> list[SortableColumn]:
-    """A sweep's columns, from left to right."""
+    """A sweep's columns, from left to right. If `narrow`, a cause stands in place of `failed`."""
     # A name is made of the values that vary. So either the name or the values lead, and the other
     # shows only where it has room to be whole.
     by_name = shape.has_evaluations or not 0 < len(shape.varying) <= FEW_KEYS
-    found = [_name(leads=by_name), _STATE]
-    if shape.has_causes:
+    found = [_name(leads=by_name), _STATE_OR_CAUSE if narrow else _STATE]
+    if shape.has_causes and not narrow:
         found.append(_CAUSE)
     for key, title in titles(shape.varying).items():
-        found.append(_varying(key, title, 40 if by_name else 96, key in shape.paths))
+        found.append(_varying(key, title, not by_name, key in shape.paths))
     if shape.has_progress:
         found.append(_PROGRESS)
     if shape.has_steps:
@@ -263,6 +285,8 @@ def sortable_columns(
     if shape.loss and shape.loss != shape.ranking.name:
         found.append(_metric(Ranking(shape.loss), importance=80))
     found.append(_metric(shape.ranking, importance=92, shows_divergence=True))
+    for index, score in enumerate(shape.scores):
+        found.append(_metric(score, importance=50 if index else 84))
     if shape.has_gpu_usage:
         found.append(_usage("GPU", "gpu_percent", percent, importance=55))
         found.append(_usage("GPU mem", "gpu_memory_gb", gigabytes, importance=38))
@@ -282,11 +306,3 @@ def _text(title: str, text: Callable[[TrialStatus], str], importance: int) -> So
     return SortableColumn(
         Column(title, text, importance=importance, tone="muted"), lambda row: text(row) or None
     )
-
-
-def ordered(rows: list[TrialStatus], by: SortableColumn, descending: bool) -> list[TrialStatus]:
-    """The rows sorted by a column. Those with no value come last."""
-    keyed = [(by.order(row), row) for row in rows]
-    present = [(isinstance(key, str), key, row) for key, row in keyed if key is not None]
-    present.sort(key=lambda item: item[:2], reverse=descending)
-    return [item[2] for item in present] + [row for key, row in keyed if key is None]

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
 
@@ -28,6 +29,7 @@ from ftsweep.tui.safe_text import literal
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.dialogs import Choose, Scroller, ShowText
+from ftsweep.tui.widgets.panel import WIDE, Panel
 from ftsweep.wording.health import describe_health, describe_usage
 
 _Section = tuple[str, str, Mapping[str, str]]  # a heading, its tone, and labelled values
@@ -101,6 +103,10 @@ def _sections(row: TrialStatus, status: SweepStatus) -> Iterator[_Section]:
     for attempt in reversed(row.attempts):
         known = CAUSES.get(attempt.cause or "", attempt.cause or "")
         yield _attempt_section(attempt, cause(row) if attempt is row.attempt else known)
+
+
+def _figures(row: TrialStatus) -> Iterator[_Section]:
+    trial, summary = row.trial, row.summary
     evaluations = {each.trial.name: cause(each) or each.state for each in row.evaluations}
     yield "Evaluations", "primary", evaluations
     yield "Metrics", "primary", {k: formatting.number(v) for k, v in summary.metrics.items()}
@@ -125,24 +131,42 @@ def _render(sections: list[_Section], tones: Mapping[str, Style]) -> RenderableT
 
 
 class DetailsScreen(SweepScreen):
-    DEFAULT_CSS = "DetailsScreen Static { padding: 1 1 0 1; }"
+    """A wide terminal has the metrics and values in a second pane."""
+
+    DEFAULT_CSS = """
+    DetailsScreen Static { padding: 0 1; }
+    DetailsScreen #run { width: 3fr; }
+    DetailsScreen #figures { width: 2fr; display: none; }
+    DetailsScreen.-wide #figures { display: block; }
+    """
+    AUTO_FOCUS = "Scroller"
     BINDINGS = [Binding("y", "copy", "Copy", tooltip="Copy the command or a path", id="jobs.copy")]
 
     def __init__(self, session: Session, row: TrialStatus) -> None:
         super().__init__(session, row.trial.name, "Details")
         self._row = row
-        self._text = Static()
-        self._shown: list[_Section] = []
+        self._run, self._figures = Static(), Static()
+        self._story: list[_Section] = []
+        self._shown: object = None
 
     def body(self) -> ComposeResult:
-        with Scroller():
-            yield self._text
+        with Horizontal():
+            yield Panel(Scroller(self._run), title="What ran", id="run")
+            yield Panel(Scroller(self._figures), title="Metrics and values", id="figures")
 
     def show_status(self, status: SweepStatus) -> None:
         self._row = status.newer(self._row)
-        if (sections := list(_sections(self._row, status))) != self._shown:
-            self._shown = sections
-            self._text.update(_render(sections, self.shell.tones))
+        self._story = list(_sections(self._row, status))
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        figures = list(_figures(self._row))
+        wide = self.app.size.width >= WIDE
+        panes = (self._story, figures) if wide else (self._story + figures, [])
+        if panes != self._shown:
+            self._shown = panes
+            for text, sections in zip((self._run, self._figures), panes, strict=True):
+                text.update(_render(sections, self.shell.tones))
 
     def action_copy(self) -> None:
         offer_copy(self, self._row)

@@ -12,9 +12,8 @@ from ftsweep.service.selection import Query, matching
 from ftsweep.tui import formatting
 from ftsweep.tui.jobs import columns
 from ftsweep.tui.widgets.canvas import Span
+from ftsweep.tui.widgets.columns import Sort, ordered
 from ftsweep.wording.health import savings
-
-Sort = tuple[str, bool] | None  # a column's id, and whether descending
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def arrange(whole: SweepStatus, text: str, sort: Sort, with_replaced: bool = Fal
         refusal = error.problems[0].message + f" {error.problems[0].remedy}".rstrip()
     for sortable in columns.sortable_columns(shape):
         if rows and sort and sortable.column.id == sort[0]:
-            rows = columns.ordered(rows, sortable, sort[1])
+            rows = ordered(rows, sortable.order, sort[1])
     if rows and shape.has_evaluations:
         rows = [each for row in rows for each in (row, *row.evaluations)]
     jobs = mended.jobs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from textual.app import ComposeResult
@@ -22,7 +23,7 @@ from ftsweep.tui.jobs.curves import Sparklines
 from ftsweep.tui.jobs.details import DetailsScreen, offer_copy
 from ftsweep.tui.jobs.evaluate_dialog import add_evaluation
 from ftsweep.tui.jobs.history import HistoryScreen
-from ftsweep.tui.jobs.listing import Listing, Sort, arrange
+from ftsweep.tui.jobs.listing import Listing, arrange
 from ftsweep.tui.jobs.preview import Preview
 from ftsweep.tui.jobs.resubmit_dialog import resubmit_with_changes
 from ftsweep.tui.keys import key_for
@@ -30,12 +31,14 @@ from ftsweep.tui.log.screen import LogScreen
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.banner import Banner
 from ftsweep.tui.widgets.canvas import span_width
+from ftsweep.tui.widgets.columns import Sort
 from ftsweep.tui.widgets.filter import FilterBar
 from ftsweep.tui.widgets.footer import KeyBar
 from ftsweep.tui.widgets.panel import Panel
 from ftsweep.tui.widgets.table import VirtualTable
 
 _CAPTION_MARGIN = 8  # cells of a caption that its rule and spaces take
+_NARROW = 100  # columns, below which a cause has no column of its own
 _FEW = 1000  # rows that are arranged faster than a key repeats
 
 
@@ -101,6 +104,7 @@ class JobsScreen(SweepScreen):
         self._filter = FilterBar('Text, or an expression such as state == "failed"')
         self._listing: Listing | None = None
         self._sortable: list[columns.SortableColumn] = []
+        self._columns_for: object = None  # what they were made from
         self._sort: Sort = None
         self._arranging = False  # a thread is making a listing
         self._stale = False  # and something has changed since it began
@@ -117,7 +121,16 @@ class JobsScreen(SweepScreen):
         self._show_header()
 
     def on_resize(self) -> None:
+        self._choose_columns()
         self._show_header()
+        self.call_after_refresh(self._show_sparklines)
+
+    def _choose_columns(self) -> None:
+        narrow = self.app.size.width < _NARROW
+        if self._listing and (basis := (self._listing.shape, narrow)) != self._columns_for:
+            self._columns_for = basis
+            self._sortable = columns.sortable_columns(basis[0], self._sparklines.text, narrow)
+            self.table.set_columns([each.column for each in self._sortable])
 
     def show_status(self, status: SweepStatus) -> None:
         old, self.status = self.status, status
@@ -156,9 +169,7 @@ class JobsScreen(SweepScreen):
         before, self._listing, self._arranging = self._listing, listing, False
         total, table = listing.total, self.table
         table.sorted_by = self._sort
-        if not before or before.shape != listing.shape:
-            self._sortable = columns.sortable_columns(listing.shape, self._sparklines.text)
-            table.set_columns([each.column for each in self._sortable])
+        self._choose_columns()
         table.empty = "No trial matches. Press esc to clear the filter." if total else "No trials."
         if listing.rows is None:  # keep the same trials in view while an expression is half typed
             shown = {row.trial.id for row in table.rows}
@@ -228,21 +239,23 @@ class JobsScreen(SweepScreen):
         standing = status.backend_notices
         said = [notice for notice in standing if self._said is None or notice in self._said]
         left = list(listing.counts)
+        clicks: dict[str, Callable[[], None]] = {}
         if status.draws_left:
             left.append((f"  {status.draws_left:,} to be drawn", "muted"))
         if listing.replaced:
             does = "hides" if self._with_replaced else "shows"
             hint = f"  {keys('jobs.replaced')} {does} {listing.replaced:,} replaced"
             left.append((hint, "muted"))
+            clicks[hint] = self.action_replaced
         right = list(listing.figures)
         if said:
-            right.append(
-                (f"  {keys('jobs.history')} shows {counted(len(said), 'notice')}", "muted")
-            )
+            hint = f"  {keys('jobs.history')} shows {counted(len(said), 'notice')}"
+            right.append((hint, "muted"))
+            clicks[hint] = self.action_history
         while right and span_width([*left, *right]) > self.size.width - _CAPTION_MARGIN:
             right.pop()
         marks = len(self.table.marks)
-        self._panel.caption.show(left, [(f"{marks:,} marked", "mark")] if marks else right)
+        self._panel.caption.show(left, [(f"{marks:,} marked", "mark")] if marks else right, clicks)
         self._panel.styles.height = listing.total + 3  # the caption, the header, and an edge
         self._banner.show(alerts(status, listing, keys, now, said))
         if len(said) < len(standing) and standing != self._kept_as_said:

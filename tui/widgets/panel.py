@@ -11,6 +11,8 @@ from textual.widget import Widget
 
 from ftsweep.tui.widgets.canvas import Clicks, Line, Span, span_width
 
+WIDE = 130  # columns, from which panes stand side by side and have frames
+
 
 class Caption(Line):
     """A panel's top edge, with its title at the left and a remark at the right."""
@@ -21,7 +23,8 @@ class Caption(Line):
         tone = "primary" if self.focused else "rule"
         # The terminal's own theme may have no colour, so there the focus is a heavier line.
         line = "━" if self.focused and self.app.current_theme.ansi else "─"
-        start, end = "╭╮" if self.screen.has_class("-wide") else line * 2
+        # Not by the screen's class, which can be set after this is drawn.
+        start, end = "╭╮" if self.app.size.width >= WIDE else line * 2
         left = [(" ", ""), *self._left, (" ", "")] if self._left else []
         right = [(" ", ""), *self._right, (" ", "")] if self._right else []
         if span_width([*left, *right]) > width - 4:

@@ -16,7 +16,7 @@ from textual.strip import Strip
 
 from ftsweep.tui.safe_text import literal
 from ftsweep.tui.widgets.canvas import Canvas, Span, fit, span_width
-from ftsweep.tui.widgets.columns import GAP, Column, allot
+from ftsweep.tui.widgets.columns import GAP, Column, Sort, allot
 
 __all__ = ["Column", "VirtualTable"]
 
@@ -80,7 +80,8 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         self.cursor = 0
         self.marks: set[Any] = set()
         self.empty = empty  # what an empty table says
-        self.sorted_by: tuple[str, bool] | None = None  # a column's id, and whether descending
+        self.sorted_by: Sort = None  # for the titles only: the owner sorts the rows
+        self.steered = False  # a field that has the focus moves the cursor
         self.shown: set[str] = set()  # the ids of the columns that fit
         self._key = key
         self._mark = mark
@@ -239,7 +240,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
         widths = self._widths = tuple(allotted.get(column.id, 0) for column in self.columns)
 
         lines: list[tuple[_Cells, bool, str, str]] = [(titles, False, "bold", " ")]
-        cursor_tone = "cursor" if self.has_focus else "rest"
+        cursor_tone = "cursor" if self.has_focus or self.steered else "rest"
         for y, index in enumerate(view):
             marked = bool(self.marks) and self._key(self.rows[index]) in self.marks
             over = cursor_tone if index == self.cursor else ""
@@ -254,7 +255,7 @@ class VirtualTable(Canvas, Generic[T], can_focus=True):
 
     def _title(self, column: Column[T]) -> str:
         if self.sorted_by and self.sorted_by[0] == column.id:
-            return ("▼" if self.sorted_by[1] else "▲") + literal(column.title)
+            return ("▼" if self.sorted_by[1] else "▲") + literal(column.title.lstrip())
         return literal(column.title)
 
     def _read(self, row: T) -> _Cells:
