@@ -3,26 +3,41 @@
 from __future__ import annotations
 
 import functools
-from importlib.metadata import EntryPoint, entry_points
+import pkgutil
+from typing import TYPE_CHECKING
 
 from ftsweep.backends.contract import Backend
 from ftsweep.errors import InputError, Problem
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+# As in pyproject.toml. Listing entry points opens a file of every installed package.
+BUNDLED = {
+    "local": "ftsweep.backends.local.adapter:LocalBackend",
+    "slurm": "ftsweep.backends.slurm.adapter:SlurmBackend",
+    "beaker": "ftsweep.backends.beaker.adapter:BeakerBackend",
+    "tune": "ftsweep.backends.tune.adapter:TuneBackend",
+}
 
 
 @functools.cache
 def registered() -> dict[str, EntryPoint]:
     """The adapters' entry points, by kind. Listing them imports none."""
+    from importlib.metadata import entry_points
+
     return {point.name: point for point in entry_points(group="ftsweep.backends")}
 
 
 def adapter(kind: str) -> type[Backend]:
     """Import a kind's adapter. Raises InputError if it is not installed or cannot be loaded."""
-    point = registered().get(kind)
-    if point is None:
+    if kind not in BUNDLED and kind not in registered():
         remedy = f"Install its plug-in, or choose from {', '.join(sorted(registered()))}."
         raise InputError(Problem(f"there is no backend of kind {kind!r}", remedy))
     try:
-        loaded: type[Backend] = point.load()
+        loaded: type[Backend] = (
+            pkgutil.resolve_name(BUNDLED[kind]) if kind in BUNDLED else registered()[kind].load()
+        )
     except (ImportError, AttributeError) as error:
         message = f"the {kind} backend cannot be loaded: {error}"
         raise InputError(Problem(message, "Reinstall the package that provides it.")) from error

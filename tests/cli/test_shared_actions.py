@@ -10,8 +10,8 @@ import pexpect
 import pytest
 
 import ftsweep
-from ftsweep.cli.main import COMMANDS
-from ftsweep.cli.main import ftsweep as group
+from ftsweep.cli.group import COMMANDS
+from ftsweep.cli.group import ftsweep as group
 from ftsweep.service.selection import Query
 from ftsweep.service.sweeps import list_sweeps, open_sweep
 from tests.support.beaker_standin import beaker_service  # noqa: F401
@@ -94,7 +94,7 @@ def test_help_lists_each_commands_own_summary_and_imports_none():
     context = click.Context(group)
     own = {name: group.get_command(context, name).help.splitlines()[0] for name in COMMANDS}
     assert own == COMMANDS
-    code = "from ftsweep.cli.main import ftsweep as f; f(['--help'], standalone_mode=False)"
+    code = "from ftsweep.cli.group import ftsweep as f; f(['--help'], standalone_mode=False)"
     shown = subprocess.check_output(
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
     )

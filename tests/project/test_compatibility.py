@@ -12,8 +12,8 @@ import pytest
 
 import ftsweep
 from ftsweep.backends import contract
-from ftsweep.cli.main import COMMANDS
-from ftsweep.cli.main import ftsweep as group
+from ftsweep.cli.group import COMMANDS
+from ftsweep.cli.group import ftsweep as group
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.engine.revisions import Revisions
 from tests.support.pins import assert_keeps

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ftsweep.cli.main import COMMANDS
+from ftsweep.cli.group import COMMANDS
 from ftsweep.config import read_config
 
 ROOT = Path(__file__).parents[2]

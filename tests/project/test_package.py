@@ -60,8 +60,8 @@ def test_the_base_install_has_no_torch():
     "statement",
     [
         "import ftsweep.api, ftsweep.service.keeper",
-        "from ftsweep.cli.main import ftsweep as f; f(['preview', 'demo'], standalone_mode=False)",
-        "from ftsweep.cli.main import ftsweep as f; f(['--help'], standalone_mode=False)",
+        "from ftsweep.cli.group import ftsweep as f; f(['preview', 'demo'], standalone_mode=False)",
+        "from ftsweep.cli.group import ftsweep as f; f(['--help'], standalone_mode=False)",
     ],
 )
 def test_no_heavy_library_is_loaded_before_it_is_needed(statement):

@@ -1,0 +1,29 @@
+"""The file calls that `ftsweep status` spends on imports, counted by strace."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+
+from benchmarks.figure import Figure
+from benchmarks.sandbox import Sandbox, sandbox
+
+BY_PATH = re.compile(r'^\w+\((?:AT_FDCWD, )?"(/[^"]*)"', re.M)
+
+
+def _calls(box: Sandbox, *command: str) -> int:
+    """Calls that name a path, other than the sweep's own."""
+    box.seconds(*command)  # which compiles what it imports
+    trace = box.folder / "trace"
+    box.seconds("strace", "-e", "trace=%file", "-o", str(trace), *command)
+    return sum(not path.startswith(str(box.folder)) for path in BY_PATH.findall(trace.read_text()))
+
+
+def run() -> Iterator[Figure]:
+    with sandbox() as box:
+        (box.folder / "two.yaml").write_text("run: {command: echo}\ngrid: {seed: [1, 2]}\n")
+        box.seconds("ftsweep", "submit", "two.yaml", "--yes", "--wait")
+        ours, floor = _calls(box, "ftsweep", "status", "two"), _calls(box, sys.executable, "-c", "")
+    name = "`status`: file calls for its imports, Python's own start included"
+    yield Figure(name, ours, "calls", floor, "an empty Python", "at most 900", ours <= 900)
