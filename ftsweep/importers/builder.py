@@ -90,6 +90,8 @@ class PresetBuilder:
         if self.get("backend", "kind") in (None, "local") and self.get("resources", "gpus") is None:
             self.put("resources", "gpus", "all")
             self.note("A trial takes all the GPUs here, if any. To share them, set resources.gpus.")
+        if self.get("backend", "kind") in (None, "local") and self.get("resources", "nodes"):
+            self.note("A trial takes several nodes, so choose a cluster, as with --backend slurm.")
         run = {"launcher": None, "command": as_command(self.command), **self._data.get("run", {})}
         self.put("run", {key: value for key, value in run.items() if value is not None})
         passed = json.dumps([self._data | {"run": run | {"setup": None}}])

@@ -60,6 +60,17 @@ source "$HERE/settings.sh"
 for lr in "${RATES[@]}"; do DEPTH=4 bash one.sh $lr; done
 """,
     "odd text": """for t in 'a $(b)' "it's" '${{ 1 }}' é; do python fit.py --lr 1 --t "$t"; done""",
+    "a backslash at the end": "python fit.py --lr $((1)) --tag a \\\n",
+    "positional values": """\
+for s in 1 02; do for t in "a b" c/d; do python fit.py "$t" -s $s; done; done
+""",
+    "xargs with a slot": "seq 3 | xargs -P2 -I{} python fit.py --lr 1 --seed {}",
+    "xargs by lines": "xargs -L1 python fit.py < rows.txt",
+    "xargs to trim": """python fit.py --lr "$(echo '  1 ' | xargs)"; ls | xargs -s 99 true""",
+    "xargs with whole commands": """\
+list() { for s in 1 2; do echo "python fit.py --lr 1 --seed $s"; done; }
+list | xargs -d '\\n' -P 1 -I {} sh -c {}
+""",
     "a path that is extended": """\
 for s in 1 2; do PATH=$PATH:/opt/bin; export PATH=$PATH:/x; python fit.py --lr 1 --seed $s; done
 """,
@@ -110,8 +121,60 @@ def test_paired_lists_become_a_zip(traced):
 
 
 def test_commands_of_different_shapes_become_variants(traced):
-    _, trials, _ = traced("for c in a b; do python train.py $c.yaml --lr 1; done")
-    assert [trial.argv[2] for trial in trials] == ["a.yaml", "b.yaml"]
+    data, trials, _ = traced("for c in a 'a b'; do python train.py $c --lr 1; done")
+    assert "variants" in data
+    assert [trial.argv[2:-2] for trial in trials] == [("a",), ("a", "b")]
+
+
+def test_values_that_no_flag_names_become_axes_under_the_scripts_own_names(traced):
+    data, trials, _ = traced("""\
+for RANK in 4 8; do for task in rte sst; do for b in 16 32; do
+  python fit.py configs/${task}_r=$RANK.json -b $((b * 2)) ""
+done; done; done
+""")
+    assert data["grid"] == {"vars.rank": [4, 8], "vars.task": ["rte", "sst"], "vars.b": [32, 64]}
+    assert trials[-1].argv == ("python", "fit.py", "configs/sst_r=8.json", "-b", "64", "")
+
+
+def test_keys_at_the_end_of_a_command_stay_there_and_out_of_the_last_flag(traced):
+    line = "python fit.py --seed $s --output-dir out/$s SOLVER.LR 0.1 DATA.SHOTS 4"
+    data, trials, _ = traced(f"for s in 1 2; do {line}; done")
+    assert (data["grid"], data["params"]) == ({"seed": [1, 2]}, {"output-dir": "out/${{ seed }}"})
+    assert " ".join(trials[1].argv) == line.replace("$s", "2")
+    data, _, _ = traced("python fit.py --lr 1 --output_dir out model.depth=4")
+    assert data["params"]["output_dir"] == "out"
+
+
+def test_gpus_that_are_dealt_out_become_one_pool(traced):
+    data, _, notes = traced(
+        "for ((i=0; i<4; i++)); do CUDA_VISIBLE_DEVICES=$((i % 2)) python fit.py --seed $i & done"
+    )
+    assert (data["backend"]["devices"], data["resources"]) == ([0, 1], {"gpus": 1})
+    assert data["grid"] == {"seed": [0, 1, 2, 3]}
+    assert "Left out" not in notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "parallel -j2 python fit.py --lr {1} --seed {2} ::: 1 2 ::: 3 4",
+        "printf 'python fit.py --lr %s --seed %s\\n' 1 3 1 4 2 3 2 4 | parallel",
+        "for r in 1 2; do for s in 3 4; do bsub -q a python fit.py --lr $r --seed $s; done; done",
+    ],
+)
+def test_what_starts_the_commands_is_no_part_of_a_trial(text, traced):
+    data, _, _ = traced(text)
+    assert (data["run"], data["grid"]) == (
+        {"command": "python fit.py"},
+        {"lr": [1, 2], "seed": [3, 4]},
+    )
+    with pytest.raises(InputError, match="--trace"):
+        import_text(text, "job.sh")
+
+
+def test_a_seeded_random_number_is_not_taken_for_its_seed(traced):
+    data, _, notes = traced("RANDOM=0; for i in 1 2; do python fit.py --i $i --seed $RANDOM; done")
+    assert data["params"] == {"seed": "${RANDOM}"} and "Not run or expanded: ${RANDOM}" in notes
 
 
 def test_a_job_array_is_a_sweep(traced):
@@ -244,6 +307,8 @@ def test_the_command_inside_a_shell_text_is_found(traced):
         ("M=$2\npython fit.py --model $M --lr 1", r"job.sh:2: .* needs \$2"),
         ("for c in a b; do echo $c > c.yaml; python fit.py --config c.yaml; done", "c.yaml, which"),
         ("sbatch gone.sbatch", "no such file"),
+        ("parallel python fit.py --gpu {%} ::: 1 2", "parallel cannot be followed: {%}"),
+        ("python list.py | xargs -L1 python fit.py --lr", "a program that was not run"),
         ("python fit.py --lr 1\nif then", "job.sh:2: bash says: syntax error"),
         ("#SBATCH --array=1-5000\npython fit.py", "more than 2,000"),
         ("echo hello; nvidia-smi", "no training command"),
@@ -268,6 +333,8 @@ def test_a_loop_that_waits_for_ever_is_ended(traced, monkeypatch):
         SERVED,
         'N=$(nproc)\nOPTS="--nproc_per_node $N"\ntorchrun $OPTS fit.py --lr 1',
         "#SBATCH --array=0-3\npython fit.py --lr 1",
+        "python -u run.py --length 24\npython -u run.py --length 36",
+        "#SBATCH -N 2\nhead=$(srun -N 1 hostname)\nsrun torchrun --rdzv_endpoint $head fit.py",
     ],
 )
 def test_a_plain_import_that_could_not_run_offers_tracing(text):

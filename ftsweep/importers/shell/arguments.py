@@ -20,6 +20,8 @@ from ftsweep.language.scalars import is_number
 
 _LONG = re.compile(r"--([A-Za-z_][\w.-]*)(?:=(.*))?", re.S)
 PAIR = re.compile(rf"({KEY})=(.*)", re.S)
+_PATH_WITH_EQUALS = re.compile(r"[^=]*/[^=]*=\d.*\.[A-Za-z]+")  # such as configs/r=8.json
+_CONFIG_KEY = re.compile(r"[A-Z][A-Z\d_]*(\.[A-Z][A-Z\d_]*)+")  # yacs takes `SOLVER.LR 0.1`
 _RENAMED = {"model": MODEL_FLAGS, "dataset": DATASET_FLAGS}
 
 
@@ -96,6 +98,7 @@ def read_arguments(builder: PresetBuilder, words: list[str]) -> None:
         at
         for at, word in enumerate(words)
         if PAIR.fullmatch(word) and not (at and re.fullmatch(r"-[\w.-]+", words[at - 1]))
+        if not _PATH_WITH_EQUALS.fullmatch(word)
     ]
     if pairs and len(pairs) >= sum(word.startswith("--") for word in words):
         _pairs(builder, words, pairs)
@@ -128,6 +131,8 @@ def _flags(builder: PresetBuilder, words: list[str]) -> None:
     counts = Counter(flag[1] for flag, _ in flags if flag)
     _note_repeats(builder, counts)
     parameters, switches, styles = [], [], set()
+    # A parser takes all that follows such a key as more of them, so no flag may move behind it.
+    keeps_order = any(map(_CONFIG_KEY.fullmatch, groups[-1][1:]))
     for flag, group in flags:
         if not flag or counts[flag[1]] > 1:
             builder.command += literal(group)
@@ -138,6 +143,8 @@ def _flags(builder: PresetBuilder, words: list[str]) -> None:
             builder.command += literal(group)
             builder.note(f"{' '.join(texts[len(own) :])} stays in run.command, after {group[0]}.")
             texts = own
+        elif keeps_order:
+            builder.command += literal(group)
         values = [{"True": True, "False": False}.get(x, literal(number(x))) for x in texts]
         if len(values) > 1:
             values = [[literal(number(text)) for text in texts]]
@@ -158,8 +165,12 @@ def _flags(builder: PresetBuilder, words: list[str]) -> None:
 def _own_values(name: str, words: list[str]) -> list[str]:
     """The words after a flag that are its values.
 
-    Words that follow its numbers are positional, unless the numbers weigh data sets.
+    Words that follow its numbers are positional, unless the numbers weigh data sets. So are
+    a config's keys and `k=v` pairs that follow a plain value.
     """
+    are_keys = [bool(_CONFIG_KEY.fullmatch(word) or PAIR.fullmatch(word)) for word in words[:2]]
+    if are_keys == [False, True]:
+        return words[:1]
     numbers = list(takewhile(lambda word: is_number(number(word)), words))
     mixed = any(is_number(number(word)) for word in words[len(numbers) :])
     return numbers if numbers and not mixed and "data" not in name else words

@@ -6,6 +6,7 @@ import posixpath
 
 from ftsweep.importers.builder import PresetBuilder, literal
 from ftsweep.importers.shell.arguments import read_arguments
+from ftsweep.importers.shell.find_training_command import runs_trainer
 from ftsweep.importers.shell.launchers import PYTHON, read_launcher, read_srun
 from ftsweep.importers.shell.tokens import ASSIGNMENT
 
@@ -40,6 +41,11 @@ def read_command(builder: PresetBuilder, words: list[str], arguments: bool = Tru
         builder.command += literal(rest)
 
 
+def _starts(words: list[str]) -> list[int]:
+    """The places of the words that start Python or a launcher."""
+    return [at for at, word in enumerate(words) if runs_trainer([word])]
+
+
 def _unwrap(builder: PresetBuilder, words: list[str]) -> list[str]:
     """Take leading variables, and the wrappers whose job ftsweep does itself."""
     while words:
@@ -49,6 +55,10 @@ def _unwrap(builder: PresetBuilder, words: list[str]) -> list[str]:
             builder.put_variable(assignment[1], assignment[2])
         elif name == "srun":
             rest = read_srun(builder, rest)
+        elif name in ("bsub", "qsub") and (starts := _starts(rest)):
+            why = "a trial must not submit a job, so choose a backend and set resources"
+            builder.drop(" ".join(words[: starts[0] + 1]), why)
+            rest = rest[starts[0] :]
         elif first in ("nohup", "time", "exec") and not following.startswith("-"):
             builder.drop(first, "a trial is detached and timed anyway")
         elif name != "env" or following.startswith("-"):

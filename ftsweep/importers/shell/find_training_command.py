@@ -8,6 +8,7 @@ from itertools import dropwhile
 from ftsweep.importers.builder import PresetBuilder
 from ftsweep.importers.shell.tokens import ASSIGNMENT, Statement, written
 
+FAN_OUT = ("xargs", "parallel")  # programs that start a command many times
 _TRAINER = re.compile(
     r"(.*/)?(python[\d.]*|torchrun|deepspeed|accelerate|srun|trl|axolotl|tune|llamafactory-cli)"
     r"|.*\.py"
@@ -48,6 +49,13 @@ def likeness(words: list[str]) -> tuple[int, int]:
     return 2 * any(map(_TRAINING_FLAG.match, words)) + named, len(words)
 
 
+def _kind(statement: Statement) -> tuple[str, int]:
+    """What the commands of a sweep that is written out line by line have in common."""
+    words = list(dropwhile(ASSIGNMENT.fullmatch, map(written, statement.words)))
+    script = next((word for word in words if word.endswith(".py")), " ".join(words[:3]))
+    return script, likeness(words)[0]
+
+
 def training_command(builder: PresetBuilder, found: list[Statement]) -> Statement:
     """The command that looks most like training."""
     possible = list(filter(starts_training, found)) or [
@@ -63,14 +71,16 @@ def training_command(builder: PresetBuilder, found: list[Statement]) -> Statemen
     training = max(reversed(possible), key=lambda found: likeness([*map(written, found.words)]))
     if len(possible) > 1:
         start = " ".join(written(word) for word in training.words[:3])
-        builder.note(
-            f"Of {len(possible)} commands, `{start} ...` is the one to sweep.", training.line
-        )
+        is_sweep = sum(_kind(each) == _kind(training) for each in possible) > 1
+        told = f"Of {len(possible)} commands, `{start} ...` is the one to sweep."
+        builder.note(told, training.line, incomplete=is_sweep)
     if training.ending == "(":
         message = "a shell would not accept the `(` in this command"
         builder.fail(message, "Put quotes around that argument.", line=training.line)
-    if training.inside:
-        block = _BLOCKS.get(training.inside, f"a `{training.inside}` loop")
+    first = written(training.words[0]).rpartition("/")[2]
+    if training.inside or first in FAN_OUT:
+        loop = f"a `{training.inside}` loop" if training.inside else f"`{first}`"
+        block = _BLOCKS.get(training.inside, loop)
         builder.fail(
             f"the training command is inside {block}, which cannot be read without running it",
             "Add --trace, and bash works out its commands without running any.",

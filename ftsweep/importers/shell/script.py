@@ -181,6 +181,7 @@ class _Shell:
                 f"Not read and not run: {what}. It is in run.setup as written, which each trial "
                 "runs first.",
                 members[0].line,
+                incomplete=bool(re.search(r"\bsrun\b", code)),  # which would wait for the trial
             )
 
     def assign(self, statement: Statement, certain: bool) -> list[str]:

@@ -10,7 +10,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ftsweep.importers.builder import PresetBuilder
+from ftsweep.importers.trace.bash import Step
+from ftsweep.importers.trace.command_variables import put_variables, shell_names
 from ftsweep.language import keys
+from ftsweep.sweep.phrases import counted
 
 Column = list[Any]  # one key's value in each command; None where it has none
 
@@ -18,16 +21,20 @@ _OWN_AXES = ("grid", "search", "policy", "metric")  # what a Hydra multirun brin
 _MOST_TRIED = 12  # keys, whose subsets are tried as the axes of a grid
 
 
-def merge(builder: PresetBuilder, presets: list[dict[str, Any]], started: int) -> dict[str, Any]:
-    """One preset's data. `started` counts the commands, of which equal ones have one preset."""
-    rows = list({_text(row): row for row in map(_flatten, presets)}.values())
+def merge(
+    builder: PresetBuilder, presets: list[dict[str, Any]], steps: Sequence[Step]
+) -> dict[str, Any]:
+    """One preset's data. `steps` are the commands, of which equal ones have one preset."""
+    started = len(steps)
+    rows = _distinct(_pool_devices([_flatten(preset) for preset in presets]))
     if len(rows) < started:
         builder.note(
-            f"The {started:,} commands have only {len(rows):,} different sets of values, and each "
-            "runs once. If the script tells them apart in another way, such as by editing a file, "
+            f"The {started:,} commands make only {counted(len(rows), 'trial')}, since equal ones "
+            "run once. If the script tells them apart in another way, such as by editing a file, "
             "add that to the preset."
         )
     _share_switches(rows)
+    put_variables(rows, shell_names(steps))
     columns = {key: [row.get(key) for row in rows] for row in rows for key in row}
     varying = {key: column for key, column in columns.items() if len(_distinct(column)) > 1}
     if any(key in _OWN_AXES or key in ("backend.kind", "run.flags") for key in varying):
@@ -64,6 +71,12 @@ def _put(data: dict[str, Any], key: str, value: Any) -> None:
     for section in sections:
         data = data.setdefault(section, {})
     data[last] = value
+
+
+def _pool_devices(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Let the trials share the GPUs that the script dealt out, each taking those that are free."""
+    pool = _distinct([device for row in rows for device in row.get("backend.devices", ())])
+    return [row | {"backend.devices": pool} if "backend.devices" in row else row for row in rows]
 
 
 def _share_switches(rows: list[dict[str, Any]]) -> None:
@@ -147,7 +160,7 @@ def _template(column: Column, others: Mapping[str, Column]) -> str | None:
     parts = {
         keys.short(key): list(map(str, values))
         for key, values in others.items()
-        if key.startswith("params.") and keys.short(key).isidentifier()
+        if key.startswith(("params.", "vars.")) and key.partition(".")[2].isidentifier()
         if all(isinstance(v, str | int | float) and not isinstance(v, bool) for v in values)
     }
     # In some rows two keys have equal values, or a value is also part of the fixed text.

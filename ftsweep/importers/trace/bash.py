@@ -31,6 +31,7 @@ _MOST_PASSES = 12
 _RECORD, _FIELD = "\x1e", "\x1f"
 _CREDENTIALS = struct.Struct("3i")  # a sender's process, user and group
 _OWN_VARIABLES = re.compile(r"_ft_\w+|_|PATH|PWD|OLDPWD|SHLVL|LC_ALL")
+_READERS = ("sbatch", "xargs", "parallel")  # whose standard input prelude.sh passes on
 _ERROR = re.compile(r": (?:eval: )?line (\d+): (.*)")
 
 
@@ -53,7 +54,7 @@ class Step(Struct):
     folder: str
     argument_count: int  # `$#`
     exported: Mapping[str, str]  # with the variables set in front of the command
-    input: str = ""  # what sbatch was given on its standard input
+    input: str = ""  # its standard input, if it is one of _READERS
 
 
 class Trace(Struct, frozen=True):
@@ -113,7 +114,8 @@ class Bash:
         receiving = threads.start(lambda: _receive(ours))
         with tempfile.TemporaryDirectory() as folder, theirs, theirs.makefile("wb") as output:
             for name, text in {
-                "script": without_output_files(script.text),
+                # Bash drops the last newline, which a `\` before it needs.
+                "script": without_output_files(script.text) + "\n\n#",
                 "found.sh": self._found(),
                 "prelude.sh": (files(__package__) / "prelude.sh").read_text(),
                 "tools.sh": (files(__package__) / "tools.sh").read_text(),
@@ -195,7 +197,7 @@ def _parse(records: Sequence[bytes]) -> tuple[list[Step], list[tuple[int, str]]]
             if not kind.startswith("_ft_") and (step := _step(*fields)):
                 _add(steps, step)
         elif kind == "input":
-            next(s for s in reversed(steps) if s.words[0].endswith("sbatch")).input = fields[0]
+            next(s for s in reversed(steps) if s.words[0].endswith(_READERS)).input = fields[0]
         elif kind == "path":
             before = steps[-1] if steps else Step([], "", 0, "", 0, {})
             words = ["export", f"PATH={fields[0]}"]
@@ -204,7 +206,7 @@ def _parse(records: Sequence[bytes]) -> tuple[list[Step], list[tuple[int, str]]]
 
 
 def _step(line: str, count: str, folder: str, source: str, exports: str, text: str) -> Step | None:
-    if text.startswith(("_ft_", "builtin ")):
+    if text.startswith(("_ft_", "builtin ", "(( ")):
         return None
     with debug.ignoring(InputError):  # a test or an array, which bash shows without quotes
         if words := next((s.words for s in statements(text, "") if s.words), None):

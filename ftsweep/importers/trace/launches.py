@@ -13,8 +13,10 @@ from msgspec import Struct, structs
 from ftsweep.errors import InputError, Problem
 from ftsweep.importers.builder import ImportOptions, PresetBuilder
 from ftsweep.importers.sbatch import directive_options, read_options
+from ftsweep.importers.shell.find_training_command import FAN_OUT, runs_trainer
 from ftsweep.importers.shell.tokens import ASSIGNMENT
 from ftsweep.importers.trace.bash import Bash, Script, Step, Trace
+from ftsweep.importers.trace.fan_out import fanned_out
 from ftsweep.importers.trace.script_text import (
     MARKER,
     OPTIONAL_NAME,
@@ -37,7 +39,7 @@ _NO_PROGRAM = re.compile(
     r"typeset|local|readonly|let|eval|exec|command|type|trap|wait|exit|return|break|continue|cd|"
     r"pushd|popd|pwd|source|shopt|getopts|mapfile|readarray|sleep|date|hostname|which|tee|awk|"
     r"basename|bc|cat|cut|dirname|expr|grep|head|ls|paste|readlink|realpath|rev|sed|seq|sort|tac|"
-    r"tail|tr|uniq|wc|nproc|shuf|nvidia-smi|scontrol|squeue|env|printenv|module|ml|whoami|@UN.*"
+    r"tail|tr|uniq|wc|nproc|shuf|nvidia-smi|scontrol|squeue|env|printenv|module|ml|whoami|clear|@UN.*"
 )
 _TESTS = ("[", "[[", "test", "case", "for")
 _SHELL = re.compile(r"(.*/)?(ba)?sh")
@@ -171,6 +173,10 @@ class Follower:
         if os.path.basename(step.words[0]) == "sbatch":
             yield from self._submitted(launch, inner)
             return
+        if (name := os.path.basename(step.words[0])) in FAN_OUT:
+            called = Script(_fanned_out(name, launch), script.file, step.folder, (), job)
+            yield from self._script(called, structs.replace(inner, line=step.line))
+            return
         prefix, words = _split_prefix(step.words)
         inner = structs.replace(inner, prefix=prefix)
         shell_options = ""
@@ -233,6 +239,20 @@ def _silent() -> PresetBuilder:
 
 def _fail(script: Script, message: str, remedy: str, line: int = 0) -> NoReturn:
     raise InputError(Problem(message, remedy, file=script.file, line=line))
+
+
+def _fanned_out(name: str, launch: Launch) -> str:
+    """The commands that xargs or parallel would start. None if it only tidies up."""
+    step = launch.step
+    try:
+        return fanned_out(name, step.words[1:], step.input, MOST_JOBS)
+    except ValueError as error:
+        may_train = any(runs_trainer([word]) or _SHELL.fullmatch(word) for word in step.words)
+        if name == "xargs" and not may_train:
+            return ""
+        message = f"{name} cannot be followed: {error}"
+        remedy = "Write it as a `for` loop, or import one of its commands with --command."
+        raise InputError(Problem(message, remedy, file=launch.file, line=step.line)) from None
 
 
 def _read(launch: Launch, words: Sequence[str], environment: Mapping[str, str]) -> Script:

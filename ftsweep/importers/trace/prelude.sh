@@ -29,6 +29,17 @@ _ft_program() {
             printf '\036input\037%s' "$input" >&9
         }
         ;;
+    xargs | parallel) # which make commands of theirs
+        if [[ $name$# == xargs0 ]]; then # alone, it only trims
+            read -rd '' -a input
+            printf '%s\n' "${input[*]}"
+            return
+        fi
+        [[ " $* " == *' :::'* ]] || {
+            IFS= read -rd '' input
+            printf '\036input\037%s' "$input" >&9
+        }
+        ;;
     esac
     printf '@UNRUN@%s@\n' "${name//[^[:alnum:]._+-]/}"
 }
@@ -85,6 +96,8 @@ _ft_prepare() {
     if [[ $name == PATH && $BASH_COMMAND != *' '* || $BASH_COMMAND == PATH=\"*\" ]]; then
         eval "_ft_PATH=${BASH_COMMAND#*=}"
         printf '\036path\037%s' "$_ft_PATH" >&9
+        return 1
+    elif [[ $name == RANDOM ]]; then # seeding it must not make it a fixed number
         return 1
     elif [[ $BASH_COMMAND == *=*'$(('* && $name == +([[:word:]]) && $BASH_COMMAND == *'))'?(\") ]] &&
         ! (eval ": ${_ft_command#*=}") 2>&8; then

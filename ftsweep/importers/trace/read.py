@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import PurePath
 from typing import Any, NoReturn
 
@@ -16,6 +17,7 @@ from ftsweep.importers.dispatch import read_shell
 from ftsweep.importers.shell.command import split_command
 from ftsweep.importers.shell.find_training_command import likeness, runs_trainer
 from ftsweep.importers.shell.script import without_fences
+from ftsweep.importers.shell.tokens import ASSIGNMENT
 from ftsweep.importers.trace.axes import merge
 from ftsweep.importers.trace.bash import Script, Trace
 from ftsweep.importers.trace.launches import MOST_JOBS, Follower, Launch, SetUpLine
@@ -44,7 +46,7 @@ def read_traced(builder: PresetBuilder, text: str, arguments: Sequence[str]) -> 
         presets.append(one.finish())
         for note in one.notes:
             builder.note(note)
-    data = merge(builder, presets, len(trainings))
+    data = merge(builder, presets, [training.step for training in trainings])
     options = trainings[0].options
     if limit := re.search(r"%([1-9]\d*)", str(options.get("array", ""))):
         data.setdefault("policy", {})["max_parallel"] = int(limit[1])
@@ -92,7 +94,7 @@ def _trainings(builder: PresetBuilder, launches: list[Launch]) -> list[Launch]:
         alike = _program(launch) == _program(best) and score(launch) == score(best)
         if alike or (same_line and score(launch)[0] == score(best)[0]):
             trainings.append(launch)
-        else:
+        elif not _is_substitution(launch, best):
             others[f"`{_visible(_program(launch))}` (line {launch.step.line})"] = None
     if others:
         builder.note(
@@ -100,6 +102,12 @@ def _trainings(builder: PresetBuilder, launches: list[Launch]) -> list[Launch]:
             f"out, so run them yourself if trials need them: {', '.join(others)}."
         )
     return trainings
+
+
+def _is_substitution(launch: Launch, training: Launch) -> bool:
+    """Whether a command only gives its output to a variable or a set-up line."""
+    texts = [*training.assignments.values(), *(line.step.source for line in training.set_up)]
+    return any(f"$({launch.step.source})" in text for text in texts)
 
 
 def _check(builder: PresetBuilder, trainings: list[Launch]) -> None:
@@ -166,6 +174,9 @@ def _export(builder: PresetBuilder, launch: Launch, name: str, value: str) -> li
     if holds_secret(f"env.{name}", value):
         builder.drop_secret(name)
         return []
+    words = list(dropwhile(ASSIGNMENT.fullmatch, value.split()))
+    if len(words) > 2 and " ".join(words) in " ".join(launch.step.words):
+        return []  # it only held a part of the command
     computed = launch.assignments.keys() - {name}
     unknowable = any(kind == "RUN" or what in computed for kind, what in MARKER.findall(value))
     if not unknowable and value != unknown(name):
