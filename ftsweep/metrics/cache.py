@@ -12,6 +12,7 @@ from msgspec import MsgspecError, Struct, msgpack
 
 from ftsweep import debug
 from ftsweep.metrics.curves import Numbers, Point
+from ftsweep.metrics.evaluation_scores import metric_for, with_scores
 from ftsweep.metrics.files.pace import Look, Pace
 from ftsweep.metrics.follower import Follower
 from ftsweep.metrics.moments import Moments
@@ -77,7 +78,7 @@ class MetricCache:
             unchanged = known and same and follower is before and bytes_read == known.bytes_read
             if known and unchanged and not final:
                 return known.summary
-            summary = follower.summary(last)
+            summary = with_scores(follower.summary(last), trial, last)
             if known and msgpack.encode(summary) == msgpack.encode(known.summary):  # NaN != NaN
                 summary = known.summary
             self._known[trial.id] = _Known(
@@ -109,7 +110,7 @@ class MetricCache:
             if known and attempt.number in known.moments:
                 return known.moments[attempt.number]
             if follower is None or follower.number != attempt.number:
-                follower = Follower.start(Hints.of(trial), self.metric)
+                follower = self._start(trial)
                 follower.catch_up(trial, [attempt], Look())
             return follower.moments_so_far(attempt)
 
@@ -122,12 +123,13 @@ class MetricCache:
                 self._store("index", {k: v for k, v in self._known.items() if v.final})
                 self._index_changed = False
 
+    def _start(self, trial: Trial) -> Follower:
+        return Follower.start(Hints.of(trial), metric_for(trial, self.metric))
+
     def _follow(self, trial: Trial, attempts: Sequence[Attempt]) -> Follower:
         follower = self._followers.get(trial.id)
         if follower is None:
-            follower = self._load(trial.id, Follower) or Follower.start(
-                Hints.of(trial), self.metric
-            )
+            follower = self._load(trial.id, Follower) or self._start(trial)
             self._saved_bytes[trial.id] = follower.bytes_read
         look = self._pace.allow(trial.id)
         for _ in range(3):  # a log that is replaced while we read it is read on the next call

@@ -86,7 +86,8 @@ class Follower(Struct):
         last = last and bool(following or stdout.modified or attempt.started is None)
         if last:
             stdout.scanner.close()
-        if attempt.started is not None and is_here(trial, attempt):
+        # An evaluator's rows are examples and not steps, so only its final scores are read.
+        if attempt.started is not None and is_here(trial, attempt) and trial.parent is None:
             if last or self.since is None or attempt.state in ENDED:
                 look.search = look.read = True
             self.since = start_of(attempt) if self.since is None else self.since

@@ -125,3 +125,7 @@ def test_the_demo_is_cancelled_resubmitted_and_resumed(cli):
     assert len(losses) == 4
     assert trial["metrics"]["eval_loss"] == pytest.approx(losses[-1], rel=1e-3)
     assert losses[-1] < 0.8 * losses[0]
+    (evaluation,) = trial["evaluations"]
+    replies = cli("logs", "demo", evaluation["id"]).stdout
+    assert replies.count("Ticket:' -> ") == 2
+    assert evaluation["metrics"] == {"exact_match": replies.count("(right)") / 2}

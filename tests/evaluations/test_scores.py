@@ -1,0 +1,24 @@
+"""The scores in an evaluator's output."""
+
+import pytest
+
+from ftsweep.metrics.evaluation_scores import printed_scores
+
+
+@pytest.mark.parametrize(
+    ("text", "scores"),
+    [
+        ("accuracy: 0.1\naccuracy: 0.83", {"accuracy": 0.83}),
+        ("Test Accuracy = 71.5% | F1: 0.5", {"test_accuracy": 71.5, "f1": 0.5}),
+        ("  eval_bleu           =    30.25", {"eval_bleu": 30.25}),
+        ('{"exact_match": 0.25, "rows": 16}', {"exact_match": 0.25}),
+        ("{'pass@1': 1e-2, 'pass@10': 0.5}", {"pass@1": 0.01, "pass@10": 0.5}),
+        ("batch_size: 8\nseed=1", {}),
+        ("The paper has an accuracy: 0.9", {}),
+        ("accuracy: 41/50", {}),
+        ("accuracy: 1,234", {}),
+        ("'Is the accuracy: 1' -> 'no'", {}),
+    ],
+)
+def test_only_a_line_of_named_numbers_gives_a_score(text, scores):
+    assert printed_scores(text.splitlines()) == scores
