@@ -35,21 +35,29 @@ class OrderedKeys(App[None]):
 
     def __init__(self, ansi_color: bool | None = None) -> None:
         super().__init__(ansi_color=ansi_color)
-        self._typed: deque[events.Event] = deque()  # the first is being handled
+        self._typed: deque[events.Event | None] = deque()  # the first is being handled
         self._handling: asyncio.Task[None] | None = None
-        self._holds: set[asyncio.Event] = set()
+        self._holds: dict[asyncio.Event, tuple[str, ...]] = {}  # with the keys that each lets by
 
-    def hold_keys(self) -> Callable[[], None]:
-        """Keep what is typed from now on until the function that this returns is called."""
+    def hold_keys(self, until_escape: bool = False) -> Callable[[], None]:
+        """Keep what is typed from now on until the function that this returns is called.
+
+        `until_escape` is for a long wait that the user can cancel: it has no time limit.
+        """
         released = asyncio.Event()
-        self._holds.add(released)
+        self._holds[released] = (*_QUITS, "escape") if until_escape else _QUITS
 
         def release() -> None:
             released.set()
-            self._holds.discard(released)
+            self._holds.pop(released, None)
 
-        asyncio.get_running_loop().call_later(_LONGEST_HOLD, release)
+        if not until_escape:
+            asyncio.get_running_loop().call_later(_LONGEST_HOLD, release)
         return release
+
+    def drop_keys(self) -> None:
+        """Forget the keys that wait, because the screen that they were meant for will not come."""
+        self._typed = deque([None] * len(self._typed))
 
     @property
     def keys_waiting(self) -> int:
@@ -59,7 +67,7 @@ class OrderedKeys(App[None]):
         if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
             return
-        if self._holds and isinstance(event, events.Key) and event.key in _QUITS:
+        if isinstance(event, events.Key) and any(event.key in by for by in self._holds.values()):
             await super().on_event(event)
             return
         self._typed.append(event)
@@ -73,7 +81,8 @@ class OrderedKeys(App[None]):
     async def _route(self) -> None:
         screen = self.screen
         path = (screen.focused or screen).ancestors_with_self
-        await super().on_event(self._typed[0])
+        if event := self._typed[0]:
+            await super().on_event(event)
         self._then(self._next, path, screen)
 
     def _then(

@@ -41,8 +41,11 @@ class Shell(HasTones, Protocol):
     def ascii(self) -> bool:
         """Whether the terminal can show only ASCII."""
 
-    def hold_keys(self) -> Callable[[], None]:
+    def hold_keys(self, until_escape: bool = False) -> Callable[[], None]:
         """Keep what is typed, for a screen that is loading, until the result is called."""
+
+    def drop_keys(self) -> None:
+        """Forget what was kept."""
 
     def show_sweeps(self) -> None:
         """Go back to the sweep list."""

@@ -164,3 +164,23 @@ async def test_every_pane_has_a_whole_frame_when_wide_and_none_when_narrow(ws, l
             await user.until(lambda: frames() == [panes] * 4)  # noqa: B023
         await user.pilot.resize_terminal(80, 24)
         await user.until(lambda: frames() == [0] * 4)
+
+
+async def test_text_typed_while_a_script_is_read_reaches_the_form_and_answers_no_question(ws):
+    parser = "import argparse\np = argparse.ArgumentParser()\np.add_argument('--lr', type=float)\n"
+    Path("train.py").write_text(f"{parser}p.parse_args()")
+    Path("train_bare.py").write_text("open('ran', 'w')")
+    Path("train_slow.py").write_text(f"import time; time.sleep(600)\n{parser}p.parse_args()")
+    async with running(ws) as user:
+        await user.sees("No sweeps")
+        burst(user, "n", "slash", ["bare"], "enter", ["yes"])
+        await user.sees("y run it")
+        await user.press("escape", "escape", "slash")
+        burst(user, ["slow"], "enter", ["qq"])
+        await user.sees("The script's options")
+        burst(user, "escape")
+        await user.loses_sight_of("The script's options")
+        await user.press("escape")
+        burst(user, "slash", ["train.py"], "enter", ["1,2,3"])
+        await user.sees("3 trials")
+        assert "1,2,3" in user.line("› lr") and not Path("ran").exists()

@@ -45,9 +45,14 @@ class AskingDialog(Dialog[R | FtsweepError]):
         Binding("n,N", "no", "Go on without", id="confirm.no"),
     ]
 
-    def __init__(self, ask: Callable[[Probing], R], without: Callable[[], R | None]) -> None:
+    def __init__(
+        self,
+        ask: Callable[[Probing], R],
+        without: Callable[[], R | None],
+        before_question: Callable[[], None] = lambda: None,
+    ) -> None:
         super().__init__("The script's options")
-        self._ask, self._without = ask, without
+        self._ask, self._without, self._before_question = ask, without, before_question
         self._text = Static("Reading the script…")
         self._cancel = threading.Event()
         self._needs_answer = False
@@ -70,6 +75,7 @@ class AskingDialog(Dialog[R | FtsweepError]):
         if error.problems[0].code != NEEDS_SECOND_YES:
             self._finish(error)
             return
+        self._before_question()
         self._text.update(plain(SECOND_QUESTION).stylize("$warning"))
         self._needs_answer = True
         self.refresh_bindings()

@@ -14,6 +14,7 @@ from ftsweep.service.check import check
 from ftsweep.service.from_script import FromScript, from_script
 from ftsweep.service.preview import Preview
 from ftsweep.tui.compose.asking import AskingDialog
+from ftsweep.tui.shell import shell_of
 from ftsweep.tui.widgets.dialogs import ShowText
 from ftsweep.wording.checks import SECOND_QUESTION, describe_check
 from ftsweep.workspace import Workspace
@@ -22,16 +23,28 @@ from ftsweep.workspace import Workspace
 def start_from(
     app: App[Any], ws: Workspace, words: Sequence[str], made: Callable[[FromScript], None]
 ) -> None:
-    """Make a preset from the script or command that the words name, and give it to `made`."""
+    """Make a preset from the script or command that the words name, and give it to `made`.
+
+    What is typed meanwhile is for the form. It never answers a question or closes an error.
+    """
+    shell = shell_of(app.screen)
+    release_keys = shell.hold_keys(until_escape=True)
+
+    def drop_keys() -> None:
+        shell.drop_keys()
+        release_keys()
 
     def answered(result: FromScript | FtsweepError | None) -> None:
         if isinstance(result, FtsweepError):
             app.push_screen(ShowText("It cannot be opened", str(result)))
         elif result:
             made(result)
+            release_keys()
+            return
+        drop_keys()
 
     ask = partial(from_script, ws, words)
-    app.push_screen(AskingDialog(ask, partial(ask, Probing(), run=False)), answered)
+    app.push_screen(AskingDialog(ask, partial(ask, Probing(), run=False), drop_keys), answered)
 
 
 async def check_now(app: App[Any], ws: Workspace, preview: Preview) -> Sequence[Problem]:
