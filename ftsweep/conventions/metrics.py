@@ -30,6 +30,9 @@ STEPS = (
     "train/global_step",
     "trainer/global_step",
     "num_updates",
+    "train_num_updates",
+    "valid_num_updates",
+    "test_num_updates",
     "step",
     "current_steps",
     "_step",
@@ -59,7 +62,8 @@ _SYNONYMS = (
 _EVALUATION_NAME = re.compile(rf"(?:{'|'.join(HELD_OUT_SPLITS)})[_/]")
 # A split's word in a sentence. It does not count in a path, nor `test` in a run's name.
 _SPLIT_WORD = re.compile(
-    r"(?<!\S)/\S+|\b(val|valid|validate|validation|eval|evaluation|dev|test(?![-.]\w))\b", re.I
+    r"(?<!\S)/\S+|\b(val|valid|validat(?:e|ion|ing)|eval|evaluat(?:ion|ing)|dev|test(?![-.]\w))\b",
+    re.I,
 )
 
 

@@ -31,6 +31,7 @@ _SIGNATURES: dict[str, tuple[bytes, ...]] = {
         b"\nmemoryerror",
         b": memoryerror",
         b"can't allocate memory",
+        b"node running low on memory",
         b"[errno 12] cannot allocate memory",
     ),
     "timeout": (b"due to time limit", b"this job is timed-out", b"because: timed-out"),

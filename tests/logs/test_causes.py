@@ -31,6 +31,10 @@ def why(text):
         ("host_oom", "slurmstepd: error: Detected 2 oom_kill events in StepId=9.0."),
         ("host_oom", "srun: error: n1: task 0: Out Of Memory"),
         ("host_oom", "MemoryError"),
+        (
+            "host_oom",
+            "ray.exceptions.OutOfMemoryError: Killed due to the node running low on memory.",
+        ),
         ("timeout", "*** JOB 9 ON n1 CANCELLED AT 2026-01-02T03:04:05 DUE TO TIME LIMIT ***"),
         (
             "timeout",

@@ -11,7 +11,7 @@ from ftsweep.metrics.files.wandb import WandbReader
 # The weakest first: a log's values are rounded, and TensorBoard's have only 32 bits.
 AnyReader = LogReader | TensorBoardReader | WandbReader | CsvReader | JsonLinesReader | JsonReader
 
-_HISTORY = r"(?:.*[_.-])?(?:metrics|log|logs|history|results|summary|scalars)"
+_HISTORY = r"(?:.*[_.-])?(?:metrics|log|logs|logging|history|results|summary|scalars)"
 # Each kind, with the names that are read unasked, and those that are if `metric.files` has them.
 _NAMES: tuple[tuple[type[AnyReader], str, str], ...] = (
     (TensorBoardReader, r"events\.out\.tfevents\..*(?<!\.profile-empty)", r".*tfevents.*"),

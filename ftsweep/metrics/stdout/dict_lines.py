@@ -20,6 +20,8 @@ NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan\b|inf(?:inity)?\b)"
 _DICT_PAIR = re.compile(
     rf"'([^']{{1,80}})': (?:np\.\w+\(|tensor\()?'?((?>{NUMBER}))'?(?=[,)}}])".encode(), re.I
 )
+_STEP_OF_TOTAL = "global_step/max_steps"  # ms-swift's, as in `'10/500'`
+_FRACTION = re.compile(r"(\d{1,12})/(\d{1,12})")
 _WANDB_ROW = re.compile(rf"wandb: ++(\S.{{0,79}}?) ({NUMBER}) *$", re.I)
 _BLOCK_ROW = re.compile(r" ++(\S{1,80}+) ++= ++(\S+) *$")
 
@@ -41,7 +43,13 @@ def dictionary(text: bytes, wanted: str | None) -> Record | None:
     if b"}" not in text:
         return None
     numbers = {k.decode(errors="replace"): float(v) for k, v in _DICT_PAIR.findall(text)}
+    numbers |= _position(text.partition(f"'{_STEP_OF_TOTAL}': '".encode())[2].decode("latin-1"))
     return _unless_settings(numbers, len(numbers) == text.count(b"': "), wanted)
+
+
+def _position(text: str) -> dict[str, float]:
+    found = _FRACTION.match(text)
+    return {"global_step": float(found[1]), "max_steps": float(found[2])} if found else {}
 
 
 _COLON_TO_COMMA = bytes.maketrans(b":", b",")
@@ -66,7 +74,7 @@ def _json(text: bytes, wanted: str | None) -> Record | None:
 def json_numbers(row: dict[str, Any]) -> dict[str, float]:
     """The numbers of a JSON object, named for the held-out split that it says it is of."""
     found = dict(flatten(row))
-    numbers = numbers_in(found)
+    numbers = numbers_in(found) | _position(str(found.get(_STEP_OF_TOTAL)))
     for key in ("split", "phase", "mode", "stage", "context"):
         if isinstance(found.get(key), str) and (split := split_in(found[key])):
             numbers = {in_split(split, name): value for name, value in numbers.items()}

@@ -24,25 +24,39 @@ _PAIR = re.compile(
 # Lines with less to go by must look like a report: prose puts other words around its numbers.
 _KINDS = r"train|training|val|valid|validation|eval|evaluation|dev|test|final|total"
 _SPACED = re.compile(  # `loss 4.2`
-    rf"((?:^|[\d|,;:\]%] *+|\s\s|- )(?:(?:{_KINDS}) )?"
+    rf"((?:^|[\d|,;:\])%] *+|\s\s|\t|- )(?:(?:{_KINDS}) )?"
     r"(?:[a-z]{1,20}+[_/]){0,3}(?:loss|acc|accuracy|ppl|bleu|f1|reward|g?norm|lr|mfu))"
     rf" ++(?=(?>{NUMBER})%?(?:\s*+(?:$|[,|;(])|\s\s|\t|(?: [\w/]{{1,30}}+){{1,2}}?[ :=]++[-\d.]))",
     re.I,
 )
 _EVENT = re.compile(r"\b(?:warn|skip|resum|load(?:ed|ing)|restor|sav(?:ed|ing)|checkpoint)", re.I)
-_PLAIN_START = re.compile(rf"(?:^|[\]|] *+|- |INFO:? )(?:(?:{_KINDS}):? ){{0,2}}$", re.I)
-_AVERAGED = re.compile(r"(?<=[:=]) *+[\d.]{1,20}+ \( *+([\d.]{1,20})\)")  # `Loss: 1.2 ( 2.3)`
+_LABELS = rf"{_KINDS}|set|scores|metrics|results|average|avg|mean"
+_PLAIN_START = re.compile(rf"(?:^|[\]|] *+|- |INFO:? )(?:(?:{_LABELS})(?: ?:)? ){{0,3}}$", re.I)
+_AVERAGED = re.compile(r"(?<=[:=]) *+[\d.e+-]{1,20}+ \( *+([\d.e+-]{1,20})\)")  # `Loss: 1.2 ( 2.3)`
+_SHARE = re.compile(r"(?<=cy:) *+\d{1,9}+/\d{1,9}+ \(([\d.]{1,9})%\)")  # `Accuracy: 9/10 (90%)`
+_MEGATRON = re.compile(
+    r"(validation loss at .{0,60}?)\| lm loss value: (\S+)(?: \| lm loss PPL: (\S+))?"
+)
 _SPLIT_LAST = re.compile(r"\b(loss|acc)[_ ](train|val|valid|test)(?= ?[:=])", re.I)
 _LITGPT = re.compile(r"(loss train: \S+) val:")
 _COUNT = r"(\d{1,3}(?:,\d{3}){1,3}(?!\d)|\d{1,12})"
 _STEP = re.compile(
-    rf"(?<![a-z_])(?:global_)?(?:step|iter|iteration)[:= ] *+\[?{_COUNT}(?: ?/ *+{_COUNT})?", re.I
+    r"(?<![a-z_])(?:(?:global_)?(?:step|iter|iteration)|iter\(train\)|num_updates)"
+    rf"[:= ] *+\[? *+{_COUNT}(?: ?/ *+{_COUNT})?",
+    re.I,
 )
+# An epoch and a batch of it: `Epoch: [3][20/90]`, or timm's `Train: 3 [20/90 (22%)]`.
+_BATCH = re.compile(
+    r"(?:(?:Epoch|Train)(?:\(train\))?:? *+\[(\d{1,9})(?:/\d{1,9})?\] *+|Train: (\d{1,9}) )"
+    r"\[ *+(\d{1,9})/ *+(\d{1,9})"
+)
+_TIMM = re.compile(r"Train: \d{1,9} (?=\[)")
 _EPOCH = re.compile(r"\bepoch[:= ] *+\[?(\d{1,9}(?:\.\d+)?)", re.I)
 _TORCHTUNE = re.compile(rf"(\d{{1,9}})\|(\d{{1,12}})\|Loss: ({NUMBER})", re.I)
 _POSTFIX = re.compile(r"(?:/s|/it), ([^\]]*)\]")
 _SETTINGS = re.compile(r"(?:Namespace|Arguments|Args|Config|Options)\(")
 _LAST_WORD = re.compile(r"([a-z]*)[ :\[\](|-]*$")
+_OWN_PLACE = re.compile(r"train|epoch|step|iter|batch|\blr\b|%\||\{|\d, \d+\]", re.I)
 _MAIN_WORDS = ("", "train", "training", "total")
 _BEST = re.compile(rf"(?<!new )\bbest (?:(?:{_KINDS}) )?$")
 
@@ -50,7 +64,10 @@ _BEST = re.compile(rf"(?<!new )\bbest (?:(?:{_KINDS}) )?$")
 def position(text: str) -> dict[str, float]:
     """The step, and its total, that a line names: `step: 10`, `Step 10/500`, `iter=10`."""
     if not (found := _STEP.search(text)):
-        return {}
+        if "[" not in text or not (batch := _BATCH.search(text)) or split_in(text[: batch.end()]):
+            return {}
+        epoch, step, total = map(float, filter(None, batch.groups()))
+        return {"epoch": epoch, "step": step, "total_steps": total}
     step, total = found.groups()
     return {"step": _number(step)} | ({"total_steps": _number(total)} if total else {})
 
@@ -69,20 +86,24 @@ def pairs(
     if "(" in text and _SETTINGS.search(text):
         return {}
     where = position(text)
+    if "value: " in text and (found := _MEGATRON.search(text)):
+        figures = _pairs(f"loss={found[2]} ppl={found[3]}")
+        return where | {in_split(split_in(found[1]), name): n for name, n in figures.items()}
     if epoch := _EPOCH.search(text):
         where["epoch"] = float(epoch[1])
     if "oss_" in text or "oss " in text or "oss:" not in text:
         text = _SPLIT_LAST.sub(r"\2 \1", _LITGPT.sub(r"\1 val loss:", text))
         if not _EVENT.search(text):
             text = _SPACED.sub(r"\1=", text)
+    means = _SHARE.sub(r"\1", _AVERAGED.sub(r"\1", _TIMM.sub("", text))) if "(" in text else text
     if where:
-        return _pairs(text) | where
+        return _pairs(means) | where
     first = _PAIR.search(text)
     if not first or not _PLAIN_START.search(text[: first.start()][-80:]):
         return {}
     if not opened and "oss" in first[1] and not re.search(r"\.\d\d", first[2]):
         return {}  # a loss's weight among the settings, such as 1.0
-    numbers = _pairs(_AVERAGED.sub(r"\1", text))
+    numbers = _pairs(means)
     if not numbers.keys().isdisjoint(TRAINING_LOSSES):
         if not has_steps:
             return numbers
@@ -90,6 +111,17 @@ def pairs(
     held_out = not numbers.keys().isdisjoint((*EVALUATION_LOSSES, *TEST_LOSSES))
     asked = wanted and not set(stand_ins(wanted)).isdisjoint(map(meaning, numbers))
     return numbers if held_out or asked else {}
+
+
+def under_heading(text: str, split: str) -> dict[str, float]:
+    """The numbers of a line that follows `Evaluating ...`, unless it says what it is of itself."""
+    text = " ".join(text.split())
+    first = _PAIR.search(text)
+    if not first or not _PLAIN_START.search(text[: first.start()][-80:]):
+        return {}
+    if _OWN_PLACE.search(text) or split_in(text):
+        return {}
+    return {in_split(split, name): value for name, value in _pairs(text).items()}
 
 
 def on_bar(text: str, labelled: bool) -> dict[str, float]:

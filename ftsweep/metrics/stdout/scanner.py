@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from msgspec import Struct, field
 
-from ftsweep.conventions.metrics import is_evaluation, meaning
+from ftsweep.conventions.metrics import is_evaluation, meaning, split_in
 from ftsweep.logs.line_prefix import split_rank
 from ftsweep.logs.terminal_text import words
 from ftsweep.metrics.record import STEP_LIMIT, Record, record_of
@@ -22,13 +22,15 @@ from ftsweep.metrics.training_run import Position, TrainingRun
 LONGEST_LINE = 16_384  # a longer one is data, not a report
 
 _VALUE = rb"(?:[:=]| {1,9}+(?:[-\d]|nan|inf))"
-_LOSS = re.compile(rb"oss(?:[_ ](?:train|valid|val|test))?" + _VALUE)
+_LOSS = re.compile(rb"oss(?:[_ ](?:train|valid|value|val|test))?" + _VALUE)
 # Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
 _MARKERS = [
     (b"o", _LOSS),
     (b"=", re.compile(rb"/(?:s|it), ")),
     (b"R", re.compile(rb"Run summary:")),
     (b"*", re.compile(rb"\* \w+ metrics \*")),
+    (b"*", re.compile(rb"\* (?:Eval|Test|Dev|Valid)\w* [Rr]esults")),
+    (b"g", re.compile(rb"ating(?:(?<=valuating)|(?<=alidating))(?![^\n]{0,80}%\|)")),
     (b"T", re.compile(rb"Train(?:ing completed|er is initialized|ing starts)")),
     (b"#", re.compile(rb"# Max steps:")),
 ]
@@ -36,6 +38,7 @@ _TOTAL = re.compile(
     r"# Max steps: (\d{1,12})|Train(?:er is initialized|ing starts).{0,200}?total steps (\d{1,12})"
 )
 _METRICS_BLOCK = re.compile(r"\* \w+ metrics \*")
+_HEADING = re.compile(r"(?:[Ee]valuating|[Vv]alidating|\* (?:Eval|Test|Dev|Valid)\w* [Rr]esults).*")
 _RETRY_BYTES = 4000
 _SHORTEST_STRETCH = 500  # bytes; the fast path gains nothing on fewer
 _BRACE = ord("{")
@@ -51,6 +54,8 @@ class Scanner(Struct):
     offset: int = 0  # how much of this attempt's log was fed
     tail: bytes = b""  # its unfinished last line
     block: str = ""  # the closing summary that the last line was part of
+    heading: str = ""  # the held-out split that a line has just announced
+    headed: list[str] = []  # the metrics that have come under it
     shown: dict[str, float] = {}  # what the bar last showed of the evaluation metrics
     rank: str | None = None  # the process whose records count: the first to log a loss
     too_slow: list[str] = []  # the names of the patterns that were given up
@@ -76,7 +81,7 @@ class Scanner(Struct):
 
     def next_attempt(self) -> None:
         self.offset, self.tail, self.block, self.shown = 0, b"", "", {}
-        self.rank = None
+        self.rank, self.heading = None, ""
         self.steps.next_attempt()
 
     def summary(self, ended: bool) -> MetricSummary:
@@ -94,7 +99,7 @@ class Scanner(Struct):
         while True:
             if steps.clues.lagging:
                 self._look_for_redraw(data, done, end)
-            every_line = self.block or self.patterns
+            every_line = self.block or self.heading or self.patterns
             if every_line:
                 at = text.start() if (text := _NOT_BLANK.search(data, done, end)) else end
             else:
@@ -173,6 +178,8 @@ class Scanner(Struct):
             return
         if rank and self.rank not in (None, rank):
             return
+        if self.heading and self._headed_row(text, offset):
+            return
         record: Record | None = None
         numbers: dict[str, float] = {}
         from_bar = False
@@ -228,12 +235,26 @@ class Scanner(Struct):
             self.block = "wandb"
         elif _METRICS_BLOCK.search(text):
             self.block = "metrics"
+        elif heading := _HEADING.search(text):
+            self.heading, self.headed = split_in(heading[0]), []
         elif "Training completed" in text:
             self.run.end_validation()
             if "Do not forget" not in text:  # the Trainer's own end is its `train_runtime` line
                 self.run.finish(offset)
         elif total := _TOTAL.search(text):
             self.run.total = int(total[1] or total[2])
+
+    def _headed_row(self, text: str, offset: int) -> bool:
+        """Read one line under `Evaluating ...`. False if the evaluation's lines have ended."""
+        numbers = prose_lines.under_heading(text, self.heading)
+        record = record_of(numbers) if numbers.keys().isdisjoint(self.headed) else None
+        if record is None or numbers_found(self.patterns, text, self.too_slow):
+            self.heading = ""
+            return False
+        self.headed += numbers
+        if numbers.keys().isdisjoint(self.patterns):
+            self.steps.add(record, offset)
+        return True
 
     def _block_row(self, text: str, offset: int) -> bool:
         """Read one row of a closing summary. False if the summary has ended."""
