@@ -24,7 +24,6 @@ from ftsweep.backends.contract import (
     Request,
 )
 from ftsweep.backends.local import devices, locks
-from ftsweep.backends.local.dispatcher import Dispatcher, device_lock
 from ftsweep.backends.slurm.settings import USUAL_CONFIGS
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.runner import records
@@ -106,7 +105,7 @@ class LocalBackend(Backend):
     def probe(self, settings: Mapping[str, Any]) -> Probe:
         pool = devices.pool(settings)
         total = Counter(map(devices.type_of, pool))
-        free = Counter(devices.type_of(d) for d in pool if not locks.is_taken(device_lock(d)))
+        free = Counter(devices.type_of(d) for d in pool if not locks.is_taken(devices.lock_name(d)))
         return Probe(tuple(Gpu(kind, n, n, free[kind]) for kind, n in total.items()))
 
     def doctor(self, settings: Mapping[str, Any]) -> list[Finding]:
@@ -159,6 +158,8 @@ class LocalBackend(Backend):
             raise BackendError(f"The dispatcher could not be started: {result.reason}")
 
     def serve(self, tick: Callable[[], Sequence[Batch]]) -> None:
+        from ftsweep.backends.local.dispatcher import Dispatcher  # late: it brings the runner
+
         Dispatcher(self.host.timing).serve(tick)
         fcntl.flock(0, fcntl.LOCK_UN)
         tick()  # starts a successor for work that came in while the lock was still ours

@@ -141,3 +141,9 @@ def cannot_fit(trial: Trial, env: Mapping[str, str] = os.environ) -> list[Proble
         message = f"a job needs {resources.cpus} cores, and this machine has {usable_cores}"
         return [Problem(message, "Ask for fewer, or use another backend.", field="resources.cpus")]
     return []
+
+
+def lock_name(device: str) -> str:
+    """The name of a GPU's lock, which is the same for its index and its UUID."""
+    found = None if device.isdigit() else lookup(device)
+    return f"gpu-{found.index if found else device}"

@@ -25,12 +25,6 @@ _RETRY_SECONDS = 0.25  # another sweep's job can free a device without waking us
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
-def device_lock(device: str) -> str:
-    """The name of a GPU's lock, which is the same for its index and its UUID."""
-    found = None if device.isdigit() else devices.lookup(device)
-    return f"gpu-{found.index if found else device}"
-
-
 class Dispatcher:
     """Takes the locks that a job needs, and hands both to the starter, which forks its runner."""
 
@@ -97,7 +91,9 @@ class Dispatcher:
     def _start(self, batch: Batch, job: Job) -> bool:
         """Start the job if all that it needs is free, and return whether it was started."""
         resources, settings = job.trial.resources, job.trial.settings
-        pool = {device_lock(device): device for device in devices.usable_by(job.trial, batch.env)}
+        pool = {
+            devices.lock_name(device): device for device in devices.usable_by(job.trial, batch.env)
+        }
         wanted = [(list(pool), resources.gpus)]
         if refusal := next(map(str, devices.cannot_fit(job.trial, batch.env)), ""):
             wanted = []  # a retry asked for too much, or a GPU is gone: it fails instead of waiting

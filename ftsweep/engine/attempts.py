@@ -15,6 +15,7 @@ from ftsweep.sweep.report import Report
 from ftsweep.sweep.states import ENDED
 
 _NO_REPORT = Report(None)
+_NO_NAMES: dict[str, str] = {}
 _HOST = os.uname().nodename
 
 
@@ -78,7 +79,7 @@ def _link_and_names(protocol: Protocol, record: AttemptRecord) -> tuple[str, dic
     """Building a job takes time in a large sweep, so only an adapter that has these gets one."""
     backend, adapter = protocol.backend, type(protocol.backend)
     if not record.job_id or (adapter.link is Backend.link and adapter.names is Backend.names):
-        return "", {}
+        return "", _NO_NAMES
     job = build_job(protocol.store, record)
     return backend.link(job), backend.names(job)
 

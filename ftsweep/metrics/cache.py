@@ -79,8 +79,9 @@ class MetricCache:
             if known and unchanged and not final:
                 return known.summary
             summary = with_scores(follower.summary(last), trial, last)
-            if known and msgpack.encode(summary) == msgpack.encode(known.summary):  # NaN != NaN
-                summary = known.summary
+            earlier = known.summary if known else _NOTHING
+            if msgpack.encode(summary) == msgpack.encode(earlier):  # NaN != NaN
+                summary = earlier
             self._known[trial.id] = _Known(
                 number=last.number,
                 state=last.state,
@@ -139,7 +140,7 @@ class MetricCache:
         self._pace.charge(trial.id, look, is_running=attempts[-1].state == "running")
         self._followers[trial.id] = follower
         self._finished.pop(trial.id, None)
-        if follower.closed:
+        if follower.closed or attempts[-1].settled:
             self._finished[trial.id] = None
         if len(self._finished) > _KEPT_FOR_CURVES:
             oldest = next(iter(self._finished))

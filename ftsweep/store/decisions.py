@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
+from ftsweep.store.sharing import shared
 from ftsweep.sweep.recipe import Draw, Recipe
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.trial import Trial
@@ -61,6 +63,11 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     spared: bool = False  # the user resumed it after a policy stopped it
     retried: tuple[str, ...] = ()  # the causes of the automatic retries that led here
     reached: Reached | None = None  # set if it is the retry of a timeout
+
+    def __post_init__(self) -> None:
+        # Each is shared as it is decoded, so that all the copies are never in memory at once.
+        if self.trial:
+            force_setattr(self, "trial", shared(self.trial))
 
 
 class Intent(Struct, frozen=True, omit_defaults=True):
