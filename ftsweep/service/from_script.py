@@ -86,6 +86,7 @@ def _choose_backend(ws: Workspace, data: dict[str, Any]) -> None:
         data["backend"] = profiles[0] if len(profiles) == 1 else "slurm"
         if data.get("resources", {}).get("gpus") == "all":  # which only the local backend can count
             data["resources"] = {**data["resources"], "gpus": 1}
+        data["resources"] = {**data.get("resources", {}), "fair_share": True}
 
 
 def _plain_preset(ws: Workspace, words: Sequence[str]) -> dict[str, Any]:

@@ -227,7 +227,7 @@ def test_backend_fields_come_from_the_adapter_and_the_profile(configure, request
     assert [id for id in shown(moved) if id.startswith("backend.")] == declared
     assert shown(moved)["backend.account"].fallback == "physics"
     assert data(moved)["backend"] == {"kind": "lab", "qos": "high"}
-    assert data(moved)["resources"] == {"gpus": 1}
+    assert data(moved)["resources"] == {"gpus": 1, "fair_share": True}
     assert data(moved.edit("backend", "local")) == loaded.source.data
 
 

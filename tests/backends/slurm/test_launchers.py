@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from ftsweep.script.check import Probing
+from ftsweep.service.from_script import from_script
+
 pytestmark = [pytest.mark.slurm, pytest.mark.usefixtures("cluster")]
 
 
@@ -54,6 +57,19 @@ def test_nodes_without_a_launcher_learn_their_ranks(run):
     line = 'echo "$NODE_RANK of $NNODES" >seen-$SLURMD_NODENAME'
     seen = run(run={"command": ["bash", "-c", line]}, resources={"nodes": 2})
     assert seen == ["0 of 2", "1 of 2"]
+
+
+def test_a_script_opened_on_a_login_node_asks_for_a_fair_share(ws):
+    Path("train.py").write_text("")
+    data = from_script(ws, ["train.py"], Probing(), run=False).preset.data
+    assert (data["backend"], data["resources"]) == ("slurm", {"gpus": 1, "fair_share": True})
+
+
+def test_a_log_goes_to_the_log_dir(run, monkeypatch, tmp_path):
+    monkeypatch.setenv("SCRATCH", str(tmp_path / "scratch"))
+    run(backend={"kind": "slurm", "log_dir": "$SCRATCH/logs"}, run={"command": "echo trained"})
+    [log] = (tmp_path / "scratch/logs").glob("s-*/*")
+    assert "trained" in log.read_text()
 
 
 WARNED = """\
