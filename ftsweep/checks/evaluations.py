@@ -5,7 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import sys
 from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 
 from ftsweep.errors import InputError, Place, Problem
 from ftsweep.sweep.traits import Traits
@@ -26,7 +29,9 @@ def evaluation_warnings(
             code="unused-checkpoint",
         )
     if traits.shares_files and not job.setup and (missing := _missing(job)):
-        yield place.problem(f"{missing} is not found", "Check it.", code="missing-script")
+        yield place.problem(
+            f"{missing} is not found", "Correct or install it.", code="missing-script"
+        )
 
 
 def _missing(job: Trial) -> str:
@@ -35,8 +40,20 @@ def _missing(job: Trial) -> str:
     located = os.path.join(job.workdir, program) if "/" in program else program
     if not shutil.which(located, path=job.env.get("PATH")):
         return program
+    if job.argv[:2] == (sys.executable, "-m") and len(job.argv) > 2:
+        package = job.argv[2].partition(".")[0]
+        return "" if _can_import(job, package) else f"the module {package}"
     runs_script = "python" in os.path.basename(program) and script.endswith(".py")
     return script if runs_script and not os.path.exists(os.path.join(job.workdir, script)) else ""
+
+
+def _can_import(job: Trial, package: str) -> bool:
+    """Whether this interpreter would find a package in the job. Nothing is imported."""
+    added = job.env.get("PYTHONPATH", "").split(os.pathsep)
+    folders = [os.path.join(job.workdir, folder) for folder in ("", *added)]
+    return package.isidentifier() and bool(
+        PathFinder.find_spec(package, folders) or find_spec(package)
+    )
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ftsweep import debug
 from ftsweep.engine.approval import trial_names
+from ftsweep.engine.evaluations.due import awaiting_evaluation
 from ftsweep.engine.jobs import may_live
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.policy.tpe import draws_left
@@ -24,6 +25,7 @@ def cancel(sweep: OpenSweep, selection: Selection) -> Cancelled:
     if not (selection.rows or selection.whole_sweep):
         return Cancelled()
     live: list[AttemptRecord] = []
+    unevaluated: list[d.Key] = []
 
     def choose() -> list[d.Change]:
         sweep.observe()
@@ -36,6 +38,10 @@ def cancel(sweep: OpenSweep, selection: Selection) -> Cancelled:
         failed = [r.key for r in newest if r.trial.id in sweep.failed and not r.declined]
         if failed and sweep.pending.retries_due:
             changes.append(d.Declined(tuple(failed)))
+        awaiting = awaiting_evaluation(sweep, sweep.rows)
+        unevaluated[:] = [record.key for record in newest if record.entry.id in awaiting]
+        if unevaluated:
+            changes.append(d.Unevaluated(tuple(unevaluated)))
         others = any(key not in keys and sweep.is_live(r) for key, r in sweep.open.items())
         if draws_left(sweep.ledger, sweep.recipe) and not others:
             changes += [d.Halted(), d.Noted("The search ended: you cancelled all of its trials.")]
@@ -49,8 +55,11 @@ def cancel(sweep: OpenSweep, selection: Selection) -> Cancelled:
             unrecorded, kept = str(error), sweep.unrecorded_cancels.keep(choose())
     unreachable = end_jobs(sweep, live) if live else ""
     away = [r for r in live if r.key in sweep.ledger.in_backend and not sweep.is_here(r)]
+    evaluations = sum(record.trial.parent is not None for record in live)
     return Cancelled(
-        count=len(live),
+        count=len(live) - evaluations,
+        evaluations=evaluations,
+        unevaluated=sum(sweep.attempts[id][-1].state == "succeeded" for id, _ in unevaluated),
         ended_search=sweep.ledger.halted and not was_halted,
         unreachable=unreachable,
         elsewhere=describe_place(sweep, away[0]) if away else "",

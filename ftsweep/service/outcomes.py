@@ -18,6 +18,8 @@ class Refusal(Struct, frozen=True):
 
 class Cancelled(Struct, frozen=True, kw_only=True):
     count: int = 0  # of the trials that were still live
+    evaluations: int = 0  # likewise
+    unevaluated: int = 0  # finished trials whose evaluations now wait for the next submit
     ended_search: bool = False
     unreachable: str = ""  # why the backend could not be told; a later tick tells it
     elsewhere: str = ""  # another cluster that has some of the jobs; a tick there tells it
@@ -32,6 +34,7 @@ class GivenUp(Struct, frozen=True, kw_only=True):
 
 class Resubmitted(Struct, frozen=True, kw_only=True):
     count: int = 0
+    evaluations: int = 0  # which `count` leaves out
     skipped: int = 0  # someone else resubmitted them first, or they had run with those values
     refusals: tuple[Refusal, ...] = ()
     unreachable: str = ""  # why the backend could not be told to end the old jobs

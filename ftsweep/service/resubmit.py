@@ -60,8 +60,10 @@ def resubmit(
     advance(sweep, now=True)
     status = sweep.status(logs=False)
     new = (row.attempt for row in status.jobs if row.trial.id in again.trial_ids)
+    evaluations = sum(trial.id in again.trial_ids for trial in trials if trial.parent)
     return Resubmitted(
-        count=len(again.trial_ids),
+        count=len(again.trial_ids) - evaluations,
+        evaluations=evaluations,
         skipped=len(rows) - len(again.trial_ids),
         refusals=refusals_of(new),
         unreachable=unreachable,

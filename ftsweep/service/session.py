@@ -153,12 +153,6 @@ class Session:
             by = training_ranking(recipe, evaluation, [row])  # the one that it would be given
         return best_checkpoint(self._sweep.metric_cache, row, by)
 
-    def checkpoints_to_evaluate(self) -> dict[str, str]:
-        """The paths that open or future evaluations need, each with the name of one that does."""
-        from ftsweep.engine.evaluations.needs import needed_checkpoints
-
-        return needed_checkpoints(self._sweep)
-
     def prices(self) -> dict[str, float]:
         """Of one GPU for an hour, by its type, from the config file."""
         return self._sweep.ws.config.prices

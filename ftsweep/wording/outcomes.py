@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ftsweep.service.outcomes import Adopted, Cancelled, GivenUp, Refusal, Released, Resubmitted
 from ftsweep.sweep.phrases import counted, some
+from ftsweep.wording.evaluations import counted_jobs, counted_rows
 
 if TYPE_CHECKING:
     from ftsweep.results.status import TrialStatus
@@ -45,13 +46,16 @@ def describe_refusal(refusal: Refusal) -> str:
 
 def describe_trials(rows: Sequence[TrialStatus]) -> str:
     """How many trials there are, and the first few names."""
-    return f"{counted(len(rows))} ({some([row.trial.name for row in rows])})"
+    return f"{counted_rows(rows)} ({some([row.trial.name for row in rows])})"
 
 
 def _cancelled(outcome: Cancelled) -> str:
     sentences = []
-    if outcome.count:
-        sentences.append(f"Cancelled {counted(outcome.count)}.")
+    if outcome.count or outcome.evaluations:
+        sentences.append(f"Cancelled {counted_jobs(outcome.count, outcome.evaluations)}.")
+    if outcome.unevaluated:
+        finished = counted(outcome.unevaluated, "finished trial")
+        sentences.append(f"No more evaluations start for {finished} until you submit again.")
     if outcome.ended_search:
         sentences.append("The search has ended; submitting again resumes it.")
     if outcome.unreachable:
@@ -71,7 +75,7 @@ def _cancelled(outcome: Cancelled) -> str:
 
 
 def _resubmitted(outcome: Resubmitted) -> str:
-    sentences = [f"Resubmitted {counted(outcome.count)}."]
+    sentences = [f"Resubmitted {counted_jobs(outcome.count, outcome.evaluations)}."]
     if outcome.unreachable:
         sentences.append(_not_told(outcome.unreachable))
     if outcome.skipped:
@@ -82,10 +86,13 @@ def _resubmitted(outcome: Resubmitted) -> str:
 
 
 def _submitted(outcome: Submitted) -> str:
-    name = outcome.session.name
+    name, evaluations = outcome.session.name, counted(outcome.evaluations, "evaluation")
     if outcome.count:
         states = ", ".join(f"{number:,} {state}" for state, number in outcome.states.items())
-        return f"Submitted {counted(outcome.count)} to {name}: {states}."
+        more = f" {evaluations} of finished trials started too." if outcome.evaluations else ""
+        return f"Submitted {counted(outcome.count)} to {name}: {states}.{more}"
+    if outcome.evaluations:
+        return f"Submitted {evaluations} to {name}."
     if not outcome.reconfigured:
         return f"Nothing new to submit to {name}."
     text = f"{name} now follows these policies and this search."

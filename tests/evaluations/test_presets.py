@@ -138,6 +138,8 @@ def test_warnings_come_before_any_training(tmp_path):
     assert codes("score.py ${{ evaluation.checkpoint }}") == set()
     assert codes("score.py --out ${{ evaluation.dir }}") == {"unused-checkpoint"}
     assert codes("scroe.py ${{ trial.dir }}") == {"missing-script"}
+    for module, found in [("score", set()), ("json.tool", set()), ("absent", {"missing-script"})]:
+        assert codes("${{ ftsweep.python }} -m " + module + " ${{ trial.dir }}") == found
 
 
 def test_the_preview_counts_and_costs_them(cli, tmp_path):

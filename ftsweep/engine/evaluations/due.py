@@ -94,6 +94,18 @@ def count_to_come(sweep: SweepState, rows: Mapping[str, TrialStatus], due: Seque
     )
 
 
+def awaiting_evaluation(sweep: SweepState, rows: Mapping[str, TrialStatus]) -> set[str]:
+    """The ids of the trials that lack an evaluation which they may yet get."""
+    recipe, ledger, trials = sweep.recipe, sweep.ledger, trial_rows(rows)
+    unsettled = [row for row in trials if not row.attempt.settled]
+    return {
+        row.trial.id
+        for evaluation in recipe.evaluations
+        for row in (*earners(recipe, evaluation, trials), *unsettled)
+        if not has_evaluation(ledger, row, evaluation) and not is_declined(ledger, row)
+    }
+
+
 def retry_rules(rules: tuple[Retry, ...], cause: str | None) -> tuple[Retry, ...]:
     """The rules that can help an evaluation. It does not resume, so a timeout needs a change."""
     return tuple(r for r in rules if takes_changes(r.changes) and (r.changes or cause != "timeout"))
