@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # the first screen is drawn before the service is imported
     from ftsweep.service.session import Session
 
 _IN_VIEW, _OUT_OF_VIEW = 1.0, 5.0  # seconds between ticks
+_STALLED = 5.0  # seconds of one read, after which the user is told
 _BETWEEN_NOTICES = 5.0  # so that a sweep that is failing does not bury the screen
 _BETWEEN_BELLS = 600.0  # for failures
 
@@ -129,7 +130,7 @@ class Refresher:
             try:
                 # The files are shown first, and again while a slow backend holds up the tick.
                 if entry.latest is None or ticking:
-                    self._publish(entry, await in_thread(partial(_read, session, entry.latest)))
+                    self._publish(entry, await self._read_patiently(entry))
                 if ticking is None:
                     ticking = asyncio.create_task(in_thread(partial(_tick, session, entry.latest)))
                 await asyncio.wait([ticking], timeout=_IN_VIEW)
@@ -145,6 +146,19 @@ class Refresher:
             with contextlib.suppress(TimeoutError):  # the usual way for the pause to end
                 pause = _IN_VIEW if in_view and not settled else _OUT_OF_VIEW
                 await asyncio.wait_for(entry.wake.wait(), pause)
+
+    async def _read_patiently(self, entry: _Followed) -> _Snapshot:
+        """Read the files. While they do not answer, the screens go on ageing the last status."""
+        began = time.monotonic()
+        reading = asyncio.create_task(in_thread(partial(_read, entry.session, entry.latest)))
+        while not (await asyncio.wait([reading], timeout=_IN_VIEW))[0]:
+            if entry.latest and self._is_followed(entry):
+                status = entry.latest.status
+                if time.monotonic() - began > _STALLED:
+                    said = (notices.files_are_slow(), *status.notices)
+                    status = replace(status, notices=said)
+                self.changed.publish(status)
+        return reading.result()
 
     async def _report(self, entry: _Followed, error: FtsweepError) -> None:
         """Show an error beside the last status. With no sweep left to show, stop following."""

@@ -20,6 +20,7 @@ from ftsweep.errors import BackendError, InputError, Place, Problem
 from ftsweep.script.check import Checked, Probing
 from ftsweep.service.check import check_before_submitting
 from ftsweep.service.demo import check_trainer
+from ftsweep.service.disk.space import low_space
 from ftsweep.service.notices import obstacles
 from ftsweep.service.outcomes import Refusal, refusals_of
 from ftsweep.service.presets import note_use
@@ -96,6 +97,8 @@ def prepare(
         check = _with_evaluations(check, preview)
     cautions = (*doubts, *check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
     cautions += tuple(obstacles(preview.notify, preview.recipe.workdir))
+    if new and preview.adapter.traits.shares_files:
+        cautions += tuple(low_space(ws.home, new))
     known = Counter(preview.known[trial.id] for trial in trials if not preview.is_new(trial))
     return Proposal(
         preview=preview,

@@ -9,15 +9,19 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.engine import open_sweep as engine
 from ftsweep.errors import FtsweepError, InputError, Problem, StoreError
 from ftsweep.results.status import SweepSummary
 from ftsweep.results.summarise import summarise
+from ftsweep.runner import records
 from ftsweep.service.disk.usage import cached_size
 from ftsweep.service.finished_sweeps import FinishedSweeps, count_decisions
 from ftsweep.service.session import Session
 from ftsweep.store import folder as store
+from ftsweep.store.failures import Unavailable
 from ftsweep.store.folder import Folder, writing
+from ftsweep.store.scratch_logs import scratch_logs
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
 from ftsweep.workspace import Workspace
@@ -95,8 +99,8 @@ def remove_sweep(ws: Workspace, name: str, force: bool = False) -> None:
     """Forget a finished sweep, keeping its outputs. `force` is for one that cannot be opened."""
     try:
         sweep = engine.open_sweep(ws, name)
-    except StoreError:
-        if not force:
+    except StoreError as error:
+        if not force or isinstance(error, Unavailable):  # its jobs may be running
             raise
     else:
         if live := sum(sweep.states[key].state not in ENDED for key in sweep.open):
@@ -104,8 +108,14 @@ def remove_sweep(ws: Workspace, name: str, force: bool = False) -> None:
             raise InputError(
                 Problem(message, remedy=f"Wait, or run `ftsweep cancel {name}` first.")
             )
-    path = Folder(ws.home, name).path
+    folder = Folder(ws.home, name)
+    path, logs = folder.path, scratch_logs(folder)
     aside = path.with_name(f".removed-{os.urandom(6).hex()}")
     with writing(path):
         path.rename(aside)  # so that nobody opens half of it
     shutil.rmtree(aside, ignore_errors=True)
+    for log in logs:
+        records.discard(str(log))
+    for emptied in {log.parent for log in logs}:
+        with debug.ignoring(OSError):
+            emptied.rmdir()

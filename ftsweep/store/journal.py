@@ -96,6 +96,8 @@ class Journal:
             data = records.read_bytes(str(path))
         except (FileNotFoundError, NotADirectoryError):
             return False
+        except IsADirectoryError:
+            raise _damaged(path, "it is a folder") from None
         except OSError as error:
             raise Unavailable(explain(error, path, "read")) from None
         try:

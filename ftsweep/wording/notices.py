@@ -54,3 +54,7 @@ def sweep_forgotten(name: str) -> str:
 
 def sweep_removed_elsewhere(name: str) -> str:
     return f"The sweep {name} was removed."
+
+
+def files_are_slow() -> str:
+    return "Waiting for this sweep's files. If their server has stalled, no job is lost by it."

@@ -14,6 +14,7 @@ from ftsweep.engine.state import SweepState
 from ftsweep.metrics.source import is_here
 from ftsweep.service.finished_sweeps import count_decisions
 from ftsweep.store.folder import Folder
+from ftsweep.store.scratch_logs import scratch_logs
 from ftsweep.workspace import Workspace
 
 _CACHE = "size.json"
@@ -38,7 +39,8 @@ def disk_usage(sweep: SweepState, fresh: bool = False) -> int:
     known = None if fresh else sweep.folder.read_cache(_CACHE, _Measured)
     if known and known.decisions == decisions and 0 <= time.time() - known.time < seconds:
         return known.size
-    files = (info for top in (*folders, str(sweep.folder.path)) for _, info in walk(top))
+    own = map(str, (sweep.folder.path, *scratch_logs(sweep.folder)))
+    files = (info for top in (*folders, *own) for _, info in walk(top))
     size = sum({(info.st_dev, info.st_ino): _BLOCK * info.st_blocks for info in files}.values())
     sweep.folder.write_cache(_CACHE, _Measured(size, time.time(), decisions, is_open))
     return size
