@@ -12,12 +12,10 @@ def with_split(form: Form, split: Split) -> Form:
     others = [text for text in form.sets if text.partition("=")[0].strip() != "resources.time"]
     if len(others) < len(form.sets):
         form = form.edit("--set", "; ".join(others))
-    unused = [field.id for field in form.fields() if field.id.startswith("policy.retry.")][-1]
-    texts = {
-        "resources.time": format_time(split.limit),
-        unused: "timeout",
-        unused.removesuffix("cause") + "times": str(split.retries),
-    }
+    texts = {"resources.time": format_time(split.limit)}
+    if split.adds_rule:
+        unused = [field.id for field in form.fields() if field.id.startswith("policy.retry.")][-1]
+        texts |= {unused: "timeout", unused.removesuffix("cause") + "times": str(split.retries)}
     if split.adds_resume:
         texts["run.resume"] = "=".join(RESUME_FLAG)
     if split.adds_warning:

@@ -28,6 +28,7 @@ class Tree:
     """
 
     def __init__(self, argv: list[str], log: int, spread: bool = False) -> None:
+        self._to_nodes: int | None
         stdin, self._to_nodes = os.pipe() if spread else (os.open(os.devnull, os.O_RDONLY), None)
         self.status: int | None = None  # the command's; a signal's number is negative
         self.pid = os.posix_spawnp(

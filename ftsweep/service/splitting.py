@@ -25,15 +25,19 @@ class Split(Struct, frozen=True, kw_only=True):
     asked: int  # seconds, for the longest trial
     limit: int
     retries: int  # one more than the time needs, since each job loses some to starting
+    adds_rule: bool  # false where one of the preset's own gives those retries
     adds_resume: bool  # the Hugging Face Trainer's flag, which is a guess
     adds_warning: bool
+    has_warning: bool  # already
     rules: tuple[Retry, ...]  # the preset's own, which stay
 
     @property
     def sets(self) -> tuple[str, ...]:
         """The changes as `--set` texts."""
-        rules = [*map(_written, self.rules), {"cause": "timeout", "times": self.retries}]
-        sets = [f"resources.time={format_time(self.limit)}", f"policy.retry={write_value(rules)}"]
+        sets = [f"resources.time={format_time(self.limit)}"]
+        if self.adds_rule:
+            rules = [*map(_written, self.rules), {"cause": "timeout", "times": self.retries}]
+            sets.append(f"policy.retry={write_value(rules)}")
         if self.adds_resume:
             sets.append("run.resume.{}={}".format(*RESUME_FLAG))
         if self.adds_warning:
@@ -48,7 +52,7 @@ class Split(Struct, frozen=True, kw_only=True):
         )
         if self.adds_resume:
             text += f" That assumes that the script honours --{RESUME_FLAG[0]}."
-        if not self.adds_warning:
+        if not (self.adds_warning or self.has_warning):
             text += " What it has not saved at a limit is trained again."
         return text
 
@@ -64,14 +68,22 @@ def find_split(recipe: Recipe, trials: Sequence[Trial], limit: int | None) -> Sp
         return None
     asked = max(trial.resources.seconds or 0 for trial in too_long)
     saves = all(t.params.get("enable_jit_checkpoint") is True and not t.warning for t in trials)
+    needed = math.ceil(asked / limit)
+    given = max((rule.times for rule in recipe.policy.retry if _carries_on(rule)), default=0)
     return Split(
         asked=asked,
         limit=limit,
-        retries=math.ceil(asked / limit),
+        retries=max(needed, given),
+        adds_rule=given < needed,
         adds_resume=bool(fresh),
         adds_warning=saves and limit >= _SHORTEST_TO_WARN,
+        has_warning=all(trial.warning for trial in trials),
         rules=recipe.policy.retry,
     )
+
+
+def _carries_on(rule: Retry) -> bool:
+    return rule.resume and not rule.changes and (not rule.causes or "timeout" in rule.causes)
 
 
 def _written(rule: Retry) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import ftsweep
 from ftsweep.language.preset import parse_preset
 from ftsweep.tui.compose.screen import ComposeScreen
 from tests.support.app import running
@@ -95,6 +96,18 @@ def test_too_long_a_time_is_split_on_request(lab):
     assert "After timeout: up to 3 more attempts." in said
     assert "With nobody logged in, the jobs see to retries." in said
     lab.ended(2)  # the preset's own rule still works
+
+
+def test_a_split_uses_the_presets_own_retries_and_warning(lab):
+    lab.backend["partition"] = "debug"
+    said = lab.submit(
+        ok=1,
+        run={"auto_resume": True, "warning": {"signal": "USR1"}},
+        resources={"time": "70m"},
+        policy={"retry": {"cause": ["timeout", "stalled"], "times": 10}},
+    ).stderr
+    assert "up to 11 jobs of 30m, each resuming from the last one's checkpoint.\n" in said
+    assert ftsweep.preview("s.yaml").split() == ["resources.time=30m"]
 
 
 async def test_the_app_splits_too_long_a_time_with_one_key(lab, cluster, ws):
