@@ -29,6 +29,14 @@ def describe_ranking(standings: Standings) -> str:
     return sentence
 
 
+def describe_source(standings: Standings) -> str:
+    """Where the ranking's values were read, for a title."""
+    if not standings.basis.scored:
+        return "has no value yet"
+    sources = " and ".join(source or "the job's output" for source in standings.basis.sources)
+    return f"{'of means over seeds, ' if standings.chosen.mean else ''}from {sources}"
+
+
 def describe_mean(repeats: Repeats) -> str:
     """`0.412 ± 0.008, n=3`."""
     spread = "" if repeats.sd is None else f" ± {repeats.sd:.2g}"
@@ -52,11 +60,12 @@ def describe_lead(lead: Lead) -> str:
 def headline(lead: Lead) -> str:
     """The same for one line of a screen, with the verdict first."""
     first, rival = lead.first, (*lead.level, lead.second)[0]
+    where = f" for {first.group}" if first.group else ""
     if lead.is_clear is None:
         gap = abs((first.mean or 0) - (rival.mean or 0))
-        return f"One seed each, so the lead of {gap:.2g} may be noise."
+        return f"One seed each, so the lead of {gap:.2g}{where} may be noise."
     verdict = "Clear lead" if lead.is_clear else "Too close to call"
-    return f"{verdict}: {describe_mean(first)} against {describe_mean(rival)}. Best: {first.label}"
+    return f"{verdict}{where}: {describe_mean(first)} against {describe_mean(rival)}."
 
 
 def verdicts(standings: Standings) -> list[str]:

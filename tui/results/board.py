@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ftsweep.conventions.metrics import TRAINING_LOSSES
 from ftsweep.errors import InputError
+from ftsweep.expansion.name_parts import abbreviate
 from ftsweep.results.comparison import Analysis
 from ftsweep.results.conclusions.charts import mean_curves
 from ftsweep.results.conclusions.repeats import Repeats
@@ -164,7 +165,9 @@ def _curves(sweeps: SweepSet, board: Board, pane: PaneChoices, rows: list[TrialS
     def drawn(row: TrialStatus) -> TrialCurves:
         if board.order.by.mean and (repeats := board.sets.get(row.key)):
             means = mean_curves(repeats, sweeps.curves, wanted)
-            return TrialCurves(repeats.label, means, row.summary.diverged)
+            words = abbreviate(list(repeats.values))
+            label = " ".join(f"{words[key]}={text}" for key, text in repeats.values.items())
+            return TrialCurves(label or repeats.label, means, row.summary.diverged)
         name = f"{row.sweep} {row.trial.name}".lstrip()
         return TrialCurves(name, sweeps.curves(row), row.summary.diverged)
 

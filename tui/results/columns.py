@@ -15,8 +15,11 @@ from ftsweep.tui.results.labels import FEW_KEYS, name_room, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.table import Column
+from ftsweep.wording.health import gigabytes, percent
 
-_MOST_METRICS = 6
+RANKED, METRIC = "ranked", "metric:"  # the id of a column, and the start of others
+_MOST_METRICS, _SAMPLED = 6, 50
+_USAGE = {"GPU": "gpu_percent", "GPU mem": "gpu_memory_gb", "mem": "peak_memory_gb"}
 
 
 def ranking_columns(board: Board, newest: Callable[[], Board]) -> list[Column[TrialStatus]]:
@@ -34,6 +37,7 @@ def ranking_columns(board: Board, newest: Callable[[], Board]) -> list[Column[Tr
     settings = [_key(key, t, 97 if key in ahead else first) for key, t in titles(keys).items()]
     if board.order.by.mean:
         return [rank, *_means(by, lambda row: newest().sets.get(row.key)), *settings]
+    used = {name for row in board.rows[:_SAMPLED] for name, n in row.usage.figures().items() if n}
     noted = any(row.user_note for row in board.rows)
     return [
         rank,
@@ -50,6 +54,7 @@ def ranking_columns(board: Board, newest: Callable[[], Board]) -> list[Column[Tr
         *settings,
         Column("step", _step, importance=45, right=True),
         *(_metric(name, 60 - 10 * n) for n, name in enumerate(others[:_MOST_METRICS])),
+        *(_usage(title, figure) for title, figure in _USAGE.items() if figure in used),
         *([Column("note", _note, importance=65, tone="accent", squeeze=16)] if noted else []),
     ]
 
@@ -74,10 +79,22 @@ def _means(
             right=True,
             squeeze=16,
             middle=True,
+            key=RANKED,
         ),
         Column("s.d.", spread, importance=99),
         Column("n", cell(count), importance=99, right=True),
     ]
+
+
+def _usage(title: str, figure: str) -> Column[TrialStatus]:
+    spell = percent if figure.endswith("percent") else gigabytes
+    return Column(
+        title,
+        lambda row: spell(getattr(row.usage, figure)),
+        importance=28,
+        tone="muted",
+        right=True,
+    )
 
 
 def _note(row: TrialStatus) -> str:
@@ -104,7 +121,7 @@ def _ranked(by: Ranking) -> Column[TrialStatus]:
         right=True,
         squeeze=16,
         middle=True,
-        key="ranked",
+        key=RANKED,
     )
 
 
@@ -112,7 +129,7 @@ def _metric(name: str, importance: int) -> Column[TrialStatus]:
     def cell(row: TrialStatus) -> str:
         return formatting.number(row.summary.metrics.get(name))
 
-    return Column(name, cell, importance=importance, right=True, key=f"metric:{name}")
+    return Column(name, cell, importance=importance, right=True, key=METRIC + name)
 
 
 def _state(row: TrialStatus) -> list[Span]:

@@ -14,6 +14,7 @@ from ftsweep.tui import formatting
 from ftsweep.tui.results.labels import tell_apart
 from ftsweep.tui.results.pane import Lines, columns, paragraph
 from ftsweep.tui.widgets.canvas import Span
+from ftsweep.wording.basis import describe_effect
 
 _SHADES = (("█", "success"), ("▓", "secondary"), ("▒", "warning"), ("░", "error"))
 _ASCII_SHADES = "#+-."
@@ -84,6 +85,9 @@ def effects(analysis: Analysis, by: Ranking, width: int) -> Lines:
                 bar = ("■" * length, "muted" if own(mean.value) else "success")
             grid.append([("" if n else effect.key, "bold"), (level, ""), *_figures(mean), bar])
     lines = columns(grid, width, right=(2,)) if found else []
+    for effect in found:
+        tone = "warning" if effect.doubt else "muted"
+        lines += paragraph(f"{effect.key}: {describe_effect(effect)}", width, tone)
     if analysis.repeated:
         repeats = analysis.repeats()[:_MOST_REPEATS]
         keys = ", ".join(repeats[0][0]) or "settings"

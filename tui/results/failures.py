@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from functools import partial
 from typing import NamedTuple
 
@@ -145,9 +146,8 @@ class FailuresScreen(SweepScreen):
         lines: Lines = []
         for n, line in enumerate(group.evidence, 1):
             tone = "error" if n == len(group.evidence) else "muted"
-            lines += [
-                [("  " + part, tone)] for part in chop_cells(literal(line), max(8, width - 3))
-            ]
+            parts = textwrap.wrap(literal(line), room := max(8, width - 3))
+            lines += [[("  " + cut, tone)] for part in parts for cut in chop_cells(part, room)]
         lines = [*(lines or paragraph("Its log is empty.", width)), []]
         lines += paragraph(group.advice, width, "")
         if group.suggestion:

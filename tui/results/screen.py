@@ -17,6 +17,7 @@ from ftsweep.service.session import Session
 from ftsweep.tui.keys import key_for
 from ftsweep.tui.results import actions
 from ftsweep.tui.results.board import VIEWS, Board, PaneChoices, TableChoices, arrange, lay_out
+from ftsweep.tui.results.columns import METRIC, RANKED
 from ftsweep.tui.results.export_dialog import offer_export
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Lines, Pane, Staleness
 from ftsweep.tui.results.plot import PlotOptions
@@ -24,6 +25,7 @@ from ftsweep.tui.results.ranking_panel import RankingPanel
 from ftsweep.tui.screen import SweepScreen
 from ftsweep.tui.widgets.dialogs import Choose, ShowText
 from ftsweep.tui.widgets.panel import Panel, tabs
+from ftsweep.tui.widgets.table import VirtualTable
 from ftsweep.wording.basis import describe_order
 
 _VIEW_OF_ACTION = {"log_scale": "curves", "plot": "curves", "axis": "heat map"}
@@ -181,11 +183,20 @@ class ResultsScreen(SweepScreen):
         spans, clicks = tabs(VIEWS, here, self.action_view, labels=labels)
         self._views.caption.show(spans, clicks=clicks)
 
+    def on_resize(self) -> None:
+        self._ranking.fit_to_screen()
+
     def on_pane_resized(self) -> None:
         self._update()
 
     def on_virtual_table_highlighted(self) -> None:
         self._update()
+
+    def on_virtual_table_header_clicked(self, event: VirtualTable.HeaderClicked) -> None:
+        if event.column == RANKED:
+            self.action_invert()
+        elif event.column.startswith(METRIC):
+            self._change_table(metric=event.column.removeprefix(METRIC), goal=None)
 
     def on_filter_bar_changed(self) -> None:
         self._change_table(text=self._ranking.filter.text)
@@ -226,7 +237,7 @@ class ResultsScreen(SweepScreen):
         self.pane.page(step)
 
     def action_zoom(self) -> None:
-        self.toggle_class("-zoomed")
+        self._ranking.toggle_zoom()
 
     def action_mark(self) -> None:
         self.table.toggle_mark()

@@ -50,7 +50,17 @@ class Standings:
 
     @cached_property
     def leads(self) -> list[Lead]:
-        return leads(self.sets)
+        """A filter such as `rank <= 3` passes only lucky seeds, so the others count here too."""
+        if self.chosen.mean:
+            return leads(self.sets)
+        return leads([s for s in self._whole_sets if any(r.key in self.places for r in s.rows)])
+
+    @cached_property
+    def _whole_sets(self) -> list[Repeats]:
+        """The sets of repeats before the filter."""
+        if len(self.rows) == len(self.status.rows):
+            return self.sets
+        return sets_of_repeats(self.status.rows, self.by, self.keys)
 
     @cached_property
     def basis(self) -> Basis:
@@ -59,9 +69,7 @@ class Standings:
     @cached_property
     def edges(self) -> list[Edge]:
         """A value that a filter hides has still been tried, so these come from every trial."""
-        if len(self.rows) == len(self.status.rows):
-            return edges(self.sets)
-        every = edges(sets_of_repeats(self.status.rows, self.by, self.keys))
+        every = edges(self._whole_sets)
         return [edge for edge in every if edge.best.rows[0].key in self.places]
 
     @cached_property

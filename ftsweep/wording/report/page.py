@@ -28,13 +28,15 @@ p, li, td { white-space: pre-line; } p { margin: .4em 0; }
 .verdict ul { margin: .4em 0; padding-left: 1.2em; }
 .scroll { overflow-x: auto; } table { border-collapse: collapse; overflow-wrap: normal; }
 th, td { padding: .3em .8em; text-align: left; border-bottom: 1px solid #e1e4e8; }
-th { border-bottom: 2px solid #1c2128; } tr.first { font-weight: 600; background: #f3f8fc; }
+th { border-bottom: 2px solid #1c2128; vertical-align: bottom; }
+tr.first { font-weight: 600; background: #f3f8fc; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 .charts { display: flex; flex-wrap: wrap; gap: 1em; }
 figure { margin: 0; flex: 1 1 420px; max-width: 640px; } figcaption { font-weight: 600; }
 svg text { font-size: 13px; fill: #59636e; } .grid { stroke: #eceef0; }
 .axis { stroke: #59636e; fill: none; } g:hover polyline { stroke-width: 4; }
-.legend { list-style: none; padding: 0; columns: 22em; } .legend svg { margin-right: .6em; }
+.legend { list-style: none; padding: 0; columns: 30em; } .legend svg { margin-right: 10px; }
+.legend li { break-inside: avoid; padding-left: 44px; text-indent: -44px; }
 """
 
 
@@ -150,6 +152,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[Any]], first: Iterable
         pairs = zip(kinds, map(readable, cells, header), strict=True)
         return f"<tr{mark}>{''.join(f'<{tag}{k}>{literal(c)}</{tag}>' for k, c in pairs)}</tr>\n"
 
+    head = line("th", header).replace("_", "_<wbr>")  # long names may wrap
     marks = dict.fromkeys(first, ' class="first"')
     body = "".join(line("td", cells, marks.get(place, "")) for place, cells in enumerate(rows))
-    return f'<div class="scroll"><table>\n{line("th", header)}{body}</table></div>'
+    return f'<div class="scroll"><table>\n{head}{body}</table></div>'

@@ -10,7 +10,7 @@ from ftsweep.conventions import parameters
 from ftsweep.conventions.goals import known_goal
 from ftsweep.conventions.metrics import TIMING_ENDINGS, is_evaluation, meaning
 from ftsweep.errors import InputError, Problem, did_you_mean
-from ftsweep.results.comparison import setting
+from ftsweep.results.comparison import ABSENT, setting
 from ftsweep.results.conclusions import measures
 from ftsweep.results.conclusions.merging import SWEEP
 from ftsweep.results.conclusions.repeats import mean_and_sd
@@ -232,8 +232,8 @@ def _means(results: Results) -> tuple[list[str], list[str], list[dict[str, Any]]
 
 def _typed(row: TrialStatus, key: str) -> Any:
     """A key's value: as the job got it if it is a parameter, and else as text."""
-    is_ours = key == SWEEP and row.sweep
-    return row.sweep if is_ours else row.trial.params.get(key, setting(row.trial, key))
+    is_ours, text = key == SWEEP and row.sweep, setting(row.trial, key)
+    return row.sweep if is_ours else row.trial.params.get(key, None if text == ABSENT else text)
 
 
 def _points(results: Results) -> Records:
