@@ -54,6 +54,8 @@ def describe_lead(lead: Lead) -> str:
     if lead.is_clear:
         return f"{first} beats {second} by more than the seeds' noise."
     gap = abs((lead.first.mean or 0) - (lead.second.mean or 0))
+    if not gap:
+        return f"{lead.first.label} ties with {lead.second.label}, on one seed each."
     return f"{lead.first.label} leads by {gap:.2g}, on one seed each: that may be noise."
 
 
@@ -63,6 +65,8 @@ def headline(lead: Lead) -> str:
     where = f" for {first.group}" if first.group else ""
     if lead.is_clear is None:
         gap = abs((first.mean or 0) - (rival.mean or 0))
+        if not gap:
+            return f"The best two tie{where}, on one seed each."
         return f"One seed each, so the lead of {gap:.2g}{where} may be noise."
     verdict = "Clear lead" if lead.is_clear else "Too close to call"
     return f"{verdict}{where}: {describe_mean(first)} against {describe_mean(rival)}."

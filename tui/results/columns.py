@@ -34,7 +34,11 @@ def ranking_columns(board: Board, newest: Callable[[], Board]) -> list[Column[Tr
     rank = Column("#", place, importance=99, tone="muted", right=True)
     first = 97 if board.order.by.mean else 90 if few else 70
     ahead = (by.per, SWEEP if board.standings.has_several_sweeps else None)
-    settings = [_key(key, t, 97 if key in ahead else first) for key, t in titles(keys).items()]
+    narrowest = 13 if few or board.order.by.mean else 80  # beside a name: whole, or not at all
+    settings = [
+        _key(k, t, 97 if k in ahead else first, 13 if k in ahead else narrowest)
+        for k, t in titles(keys).items()
+    ]
     if board.order.by.mean:
         return [rank, *_means(by, lambda row: newest().sets.get(row.key)), *settings]
     used = {name for row in board.rows[:_SAMPLED] for name, n in row.usage.figures().items() if n}
@@ -101,12 +105,12 @@ def _note(row: TrialStatus) -> str:
     return " ".join(row.user_note.split())[:60]
 
 
-def _key(key: str, title: str, importance: int) -> Column[TrialStatus]:
+def _key(key: str, title: str, importance: int, squeeze: int) -> Column[TrialStatus]:
     return Column(
         title,
         lambda row: setting(row.trial, key),
         importance=importance,
-        squeeze=13,
+        squeeze=squeeze,
         middle=True,
         key=f"={key}",
     )
