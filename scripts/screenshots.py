@@ -1,14 +1,17 @@
 """Make docs/images/ from a real `ftsweep demo`: python -m scripts.screenshots
 
-It needs the `test` extra, and takes as long as the demo does.
+It needs the `test` extra, and takes a little longer than the demo does.
 """
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -18,7 +21,7 @@ import pyte
 from tests.support.terminal import XTERM, Terminal
 
 ROOT = Path(__file__).resolve().parent.parent
-SIZE = (130, 30)
+SIZE = (136, 34)
 CELL_WIDTH, CELL_HEIGHT = 8.4, 17
 PATIENCE = 3600  # seconds
 # The app runs from a temporary copy, so that no picture shows where this checkout is.
@@ -94,6 +97,23 @@ def tour(terminal: Terminal) -> None:
     shoot(terminal, "results", "› Results")
 
 
+def morning(terminal: Terminal, ftsweep: Callable[[str], None]) -> None:
+    """The list of sweeps: the demo, beside one with a misspelt value and one that is running."""
+    submit = "submit demo --yes --no-check --set learning_rate=1e-3,3e-3 --name"
+    ftsweep(f"{submit} schedules --set lr_scheduler_type=cosin")
+    ftsweep("wait schedules")
+    ftsweep(f"{submit} longer --set max_steps=400")
+    try:
+        terminal.press("ctrl+p", *"open demo", "enter")
+        terminal.sees("› Jobs")
+        terminal.press("escape")
+        terminal.until(lambda: re.search(r"running.* ~\d", terminal.text()), PATIENCE)
+        shoot(terminal, "sweeps", "1 needs you", "by step")
+    finally:
+        ftsweep("cancel longer --yes")
+        ftsweep("wait longer")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="demo-") as name:
         folder = Path(name)
@@ -102,9 +122,14 @@ def main() -> None:
         (folder / "project").mkdir()
         places = {f"FTSWEEP_{part}": f"{name}/{part.lower()}" for part in ("HOME", "CONFIG")}
         env = XTERM | places | {"PYTHONPATH": name}
-        command = (folder / "venv/bin/python", "-c", LAUNCH, "demo")
-        with Terminal(*command, size=SIZE, env=env, cwd=folder / "project") as terminal:
+        command = (folder / "venv/bin/python", "-c", LAUNCH)
+
+        def ftsweep(words: str) -> None:
+            subprocess.run([*command, *words.split()], env=os.environ | env, cwd=folder / "project")
+
+        with Terminal(*command, "demo", size=SIZE, env=env, cwd=folder / "project") as terminal:
             tour(terminal)
+            morning(terminal, ftsweep)
 
 
 if __name__ == "__main__":

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 __all__ = ["Start", "SweepApp", "run"]
 
 _REQUEST_PATIENCE = 2.0  # seconds
+_NOT_COMMANDS = ("list.", "form.", "app.palette", "app.force_quit")  # ids that the palette omits
 
 
 class SweepApp(OrderedKeys):
@@ -219,7 +220,7 @@ class SweepApp(OrderedKeys):
             keys.shortcuts(screen), key=lambda s: f"{s.binding.id}".startswith("app.")
         )
         for names, binding, node in own_first:
-            if not (binding.id or "").startswith(("list.", "app.palette", "app.force_quit")):
+            if not (binding.id or "").startswith(_NOT_COMMANDS):
                 run = partial(self.run_action, binding.action, node)
                 yield SystemCommand(binding.tooltip or binding.description, " ".join(names), run)
         for name in self.sweep_names:

@@ -1,4 +1,4 @@
-"""The model, dataset and command that apply while their fields are empty, and their source."""
+"""What applies while the command, model, dataset or GPUs field is empty, and its source."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _NAMES = {
     "dataset": (*parameters.DATASET, "datasets.0.path"),
 }
 _COMMAND_KEYS = ("command", "arguments")  # of a Beaker task
+_GPU_COUNT = "tasks.0.resources.gpuCount"
 
 
 class Implied(NamedTuple):
@@ -45,7 +46,16 @@ def implied(recipe: Recipe, trials: Sequence[Trial]) -> dict[str, Implied]:
             found[id] = Implied(flagged, "the command")
         elif isinstance(based, str):
             found[id] = Implied(based, base)
+    if gpus := _gpus(trials, in_base.get(_GPU_COUNT)):
+        found["resources.gpus"] = gpus
     return found
+
+
+def _gpus(trials: Sequence[Trial], in_spec: object) -> Implied | None:
+    if any(trial.resources.gpus for trial in trials):
+        counts = dict.fromkeys(str(trial.resources.gpus or in_spec or 0) for trial in trials)
+        return Implied(", ".join(counts), "variants or rules")
+    return Implied(str(in_spec), "the base spec") if in_spec else None
 
 
 def _base_values(recipe: Recipe) -> dict[str, Any]:

@@ -265,6 +265,7 @@ async def test_the_list_is_searched_and_a_group_chosen_and_changed(ws, preset):
         await user.sees("Which group?", "wide  3 trials  Broad", "deep  2 trials")
         await user.press("enter")
         await user.sees("tiny › wide", "3 trials")
+        await go_to(user, "--group")
         await user.press("enter", "down", "enter")
         await user.sees("tiny › deep", "2 trials")
         assert len(user.app.screen_stack) == 2
@@ -278,7 +279,7 @@ async def test_a_pasted_command_becomes_rows_in_place_of_the_form(ws, preset):
         user.app.post_message(Paste("python train.py \\\r  --warmup 7 --model_name_or_path gpt2"))
         await user.sees("--warmup 7")
         await user.press("ctrl+s")
-        await user.sees("Imported, with these differences")
+        await user.sees("Imported, with these differences", "“GPUs”", "Command")
         await user.press("escape")
         await user.sees("1 trial", "warmup", "not saved")
         assert "gpt2" in user.line("Model") and len(user.app.screen_stack) == 2
@@ -485,12 +486,13 @@ async def test_a_model_says_where_it_comes_from(ws, preset):
     text = 'run: {command: "train.py ${{ trial.config }}", config: base.yaml}'
     async with running(ws, preset=preset(text)) as user:
         await user.sees("(org/llama)", "(org/rows)")
-        assert "from the base config" in user.line("Model")
+        await user.until(lambda: "from the base config" in user.line("Model"))
         await fill(user, "model", "mine")
         await user.until(lambda: "from" not in user.line("Model"))
     async with running(ws, preset=preset("extends: beaker-instruct")) as user:
         await user.sees("(google/t5-xl-lm-adapt)", "(deepspeed ")
-        assert "from the base spec" in user.line("Model")
+        await user.until(lambda: "from the base spec" in user.line("Model"))
+        assert "(8)" in user.line("GPUs  ") and "from the base spec" in user.line("GPUs  ")
 
 
 async def test_one_key_submits_from_review_too_and_messages_use_the_labels(ws, preset):

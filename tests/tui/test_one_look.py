@@ -142,6 +142,14 @@ async def test_long_names_and_a_cause_leave_room_for_the_sparkline(ws, launch):
         await user.until(lambda: re.search("failed +GPU out of memory.*▇▄", user.text()))
 
 
+async def test_jobs_counts_what_diverged_and_says_which_trial_a_change_is_for(ws, launch):
+    launch("grid: {mode: [ok, diverge, oom]}")
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("2 succeeded  1 failed  (1 diverged)")
+        await user.click("R with changes")
+        await user.sees("Change what for 1 trial, ok (succeeded)?")
+
+
 async def test_every_pane_has_a_whole_frame_when_wide_and_none_when_narrow(ws, launch):
     launch("grid: {mode: [ok, oom]}")
 

@@ -78,9 +78,7 @@ class PasteBox(Dialog[str]):
         self._area.cursor_blink = False
 
     def body(self) -> ComposeResult:
-        yield Static(
-            "A working command, an sbatch script, or a W&B, Hydra, axolotl or Beaker file."
-        )
+        yield Static("A command, an sbatch script, or a W&B, Hydra, axolotl or Beaker file.")
         yield self._area
 
     def action_accept(self) -> None:
@@ -209,7 +207,9 @@ class NewScreen(BaseScreen):
 
         def ask(found: list[Group]) -> None:
             names = [*(group.name for group in found), None]
-            question = Choose("Which group?", [*_group_options(found), "(no group)"])
+            options = [*_group_options(found), "(no group)"]
+            about = [*(group.description for group in found), "The preset as it is."]
+            question = Choose("Which group?", options, explanations=about)
             self.app.push_screen(
                 question, lambda i: None if i is None else self._load(load, names[i])
             )
@@ -284,10 +284,11 @@ class NewScreen(BaseScreen):
                 opened(found)
 
         def opened(found: Loaded) -> None:
-            self._show(ComposeScreen(found.preset, Choices(group), text=found.text))
-            if found.notes:
-                notes = "\n\n".join(found.notes)
-                self.app.push_screen(ShowText("Imported, with these differences", notes))
+            self._show(
+                ComposeScreen(
+                    found.preset, Choices(group), text=found.text, differences=found.notes
+                )
+            )
 
         def failed(error: FtsweepError) -> None:
             problem = error.problems[0]

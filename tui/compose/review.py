@@ -225,7 +225,7 @@ class ReviewScreen(BaseScreen):
             def show(found: Sequence[Part]) -> None:
                 if self.is_active:
                     text = as_text(found, self.size.width - 1)
-                    self.app.push_screen(ShowText(trial.name, text))
+                    self.app.push_screen(ShowText(trial.name, text, wide=True))
 
             self.call(lambda: parts(self.preview, trial), show, group="open")
 

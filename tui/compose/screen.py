@@ -39,7 +39,7 @@ from ftsweep.tui.keys import active_key
 from ftsweep.tui.results.pane import Pane, source_lines
 from ftsweep.tui.screen import WIDE, BaseScreen
 from ftsweep.tui.widgets.canvas import Line
-from ftsweep.tui.widgets.dialogs import Choose
+from ftsweep.tui.widgets.dialogs import Choose, ShowText
 from ftsweep.tui.widgets.panel import Panel
 from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 
@@ -137,12 +137,14 @@ class ComposeScreen(BaseScreen):
         text: str = "",
         draft: Draft | None = None,
         notes: Sequence[str] = (),
+        differences: Sequence[str] = (),
     ) -> None:
         """Open `preset`, or else `draft`. `text` is that of a preset that is on no disk."""
         super().__init__()
         self._start = partial(open_form, preset=preset, choices=choices, text=text)
         self._draft, self._imported = draft, bool(text)
         self._notes = notes  # about how the preset was made
+        self._differences = differences  # from what was imported
         self.form: Form | None = None
         self.view = FormView(self._edited, self._finished, self._show_hint, self._suggestions)
         self._hint, self._pane = Line(id="hint"), PreviewPane()
@@ -226,6 +228,10 @@ class ComposeScreen(BaseScreen):
                 )
         assert self.form
         self.live.start(self.form)
+        if self._differences:
+            text = "\n\n".join(map(in_form_words, self._differences))
+            note = ShowText("Imported, with these differences", text)
+            self.call_after_refresh(self.app.push_screen, note)  # a covered screen is not drawn
 
     def _show_form(
         self, form: Form, at: str | None = None, keep: bool = True, typing: bool = False

@@ -54,6 +54,8 @@ def arrange(whole: SweepStatus, text: str, sort: Sort, with_replaced: bool = Fal
     jobs = mended.jobs
     failures = [row for row in mended.rows if row.state in ("failed", "lost")]
     counts = formatting.state_counts(status.counts)
+    if diverged := sum(row.summary.diverged for row in status.rows):
+        counts.append((f"  ({diverged:,} diverged)", "accent"))
     if shape.has_evaluations:
         counts += [("  evaluations: ", "muted"), *formatting.state_counts(status.evaluation_counts)]
     return Listing(

@@ -41,8 +41,12 @@ def resubmit_with_changes(
     done: Callable[[], object] | None = None,
 ) -> None:
     """Ask for changes, starting from `suggestion`. A refused change comes back to be corrected."""
+    first, count = selection.rows[0], len(selection.rows)
+    subject = counted(count, "trial")
+    if count == 1:  # the cursor's, which may not be the one that failed
+        subject += f", {first.trial.name} ({first.state})"
     question = (
-        f"Change what for {counted(len(selection.rows), 'trial')}?\n"
+        f"Change what for {subject}?\n"
         "KEY=VALUE pairs. In an expression a key is its present value:\n"
         "  learning_rate=${{ learning_rate / 2 }}  resources.time=8h"
     )

@@ -53,6 +53,7 @@ class Dialog(ModalScreen[R]):
     }
     Dialog Scroller { height: auto; }
     Dialog Static { padding: 0 1; }
+    Dialog:ansi Input { text-style: underline; }  /* it has no background there */
     Dialog .muted { color: $text-muted; }
     Dialog KeyBar { dock: none; margin-top: 1; background: $surface; }
     """
@@ -162,9 +163,13 @@ class Prompt(Dialog[str]):
 
 
 class Choose(Dialog[int]):
-    """Offers a list of options. The result is the chosen one's index, or None."""
+    """Offers a list of options. The result is the chosen one's index, or None.
+
+    The cursor's line of `explanations` shows whole under the list.
+    """
 
     DEFAULT_CSS = """
+    Choose #explanation { height: 2; margin-top: 1; }
     Choose OptionList, Choose OptionList:focus {
         height: auto; max-height: 55vh; margin: 0 1; background: $surface;
         background-tint: $surface 0%; scrollbar-size-vertical: 1;
@@ -179,10 +184,16 @@ class Choose(Dialog[int]):
     ]
 
     def __init__(
-        self, title: str, options: Sequence[str], detail: str = "", index: int = 0
+        self,
+        title: str,
+        options: Sequence[str],
+        detail: str = "",
+        index: int = 0,
+        explanations: Sequence[str] = (),
     ) -> None:
         super().__init__(title)
-        self.detail = detail
+        self.detail, self._explanations = detail, explanations
+        self._explanation = Static(id="explanation", classes="muted")
         self._list = OptionList(*(plain(f" {option}") for option in options), compact=True)
         self._list.highlighted = index
         self._widest = max(map(len, options), default=0)
@@ -191,6 +202,12 @@ class Choose(Dialog[int]):
         if self.detail:
             yield Static(plain(self.detail + "\n"))
         yield self._list
+        if any(self._explanations):
+            yield self._explanation
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if self._explanations:
+            self._explanation.update(plain(self._explanations[event.option_index]))
 
     def on_mount(self) -> None:
         self.query_one(Vertical).styles.width = max(74, min(self._widest + 10, 120))
@@ -206,11 +223,13 @@ class Choose(Dialog[int]):
 
 
 class ShowText(Dialog[None]):
-    """Shows text to copy. It has no side borders, which the mouse would select with the text."""
+    """Shows text. With `copy` or `wide` it has no side borders, which the mouse would select."""
 
     DEFAULT_CSS = """
-    ShowText > Vertical { width: 100%; padding: 1 0 0 0; border-left: none; border-right: none; }
-    ShowText Static { padding: 0; }
+    ShowText.-wide-open > Vertical {
+        width: 100%; padding: 1 0 0 0; border-left: none; border-right: none;
+    }
+    ShowText.-wide-open Static { padding: 0; }
     ShowText .muted { margin-top: 1; }
     """
     BINDINGS = [
@@ -218,8 +237,9 @@ class ShowText(Dialog[None]):
         Binding("escape,q,enter", "close", "Close", id="dialog.close"),
     ]
 
-    def __init__(self, title: str, text: str, copy: bool = False) -> None:
+    def __init__(self, title: str, text: str, copy: bool = False, wide: bool = False) -> None:
         super().__init__(title)
+        self.set_class(copy or wide, "-wide-open")
         self.text, self._copy = text, copy
         self._hint = Static("", classes="muted")
         self._hint.display = False
@@ -234,6 +254,7 @@ class ShowText(Dialog[None]):
             self.action_copy()
 
     def action_copy(self) -> None:
+        self.add_class("-wide-open")
         self.app.copy_to_clipboard(self.text.encode(errors="replace").decode())
         self._hint.update("Sent to the clipboard. If it did not arrive, select it with shift+drag.")
         self._hint.display = True
