@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import pkgutil
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from ftsweep.backends.contract import Backend
@@ -29,9 +30,22 @@ def registered() -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group="ftsweep.backends")}
 
 
+class Installed(Collection[str]):
+    """The kinds: local, slurm, and then the rest by name. A bundled one needs no listing."""
+
+    def __contains__(self, kind: object) -> bool:
+        return kind in BUNDLED or kind in registered()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(registered(), key=lambda kind: (kind != "local", kind != "slurm", kind)))
+
+    def __len__(self) -> int:
+        return len(registered())
+
+
 def adapter(kind: str) -> type[Backend]:
     """Import a kind's adapter. Raises InputError if it is not installed or cannot be loaded."""
-    if kind not in BUNDLED and kind not in registered():
+    if kind not in Installed():
         remedy = f"Install its plug-in, or choose from {', '.join(sorted(registered()))}."
         raise InputError(Problem(f"there is no backend of kind {kind!r}", remedy))
     try:

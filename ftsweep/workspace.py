@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,11 +57,11 @@ class Workspace:
             self.__dict__.pop(cached, None)
 
     @property
-    def kinds(self) -> list[str]:
-        """The installed backends: local, slurm, and then the rest by name."""
-        from ftsweep.backends.registry import registered
+    def kinds(self) -> Collection[str]:
+        """The installed backends."""
+        from ftsweep.backends.registry import Installed
 
-        return sorted(registered(), key=lambda kind: (kind != "local", kind != "slurm", kind))
+        return Installed()
 
     def backend(self, kind: str) -> Backend:
         """A kind's adapter, which is made once."""

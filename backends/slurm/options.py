@@ -198,7 +198,9 @@ def trial_options(trial: Trial) -> Options:
 def warning_signal(trial: Trial) -> int:
     """The number of the signal that `extra` asks Slurm for, or 0 if the runner cannot catch it."""
     asked = _SIGNAL.fullmatch(str(extra_options(trial.settings, "extra").get("signal", "")))
-    name = asked["name"].upper().removeprefix("SIG") if asked else ""
+    if not asked:
+        return 0
+    name = asked["name"].upper().removeprefix("SIG")
     known = (each for each in signal.Signals if name in (each.name[3:], str(each.value)))
     return next((each.value for each in known if each.name not in ("SIGKILL", "SIGSTOP")), 0)
 

@@ -28,3 +28,5 @@ def main() -> None:
         for problem in error.problems:
             say(f"error: {problem}")
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # Python would otherwise search them all for cycles as it exits

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,9 +12,11 @@ from ftsweep.cli.output import say
 from ftsweep.errors import InputError
 from ftsweep.script.check import NEEDS_SECOND_YES, Probing
 from ftsweep.script.program import Program
-from ftsweep.service.from_script import FromScript, from_script
 from ftsweep.wording.checks import SECOND_QUESTION, running
 from ftsweep.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ftsweep.service.from_script import FromScript
 
 
 def announce(program: Program) -> None:
@@ -26,6 +29,8 @@ def second_yes() -> bool:
 
 
 def preset_from_script(ws: Workspace, words: Sequence[str], yes: bool) -> FromScript:
+    from ftsweep.service.from_script import from_script  # late: it brings the importers
+
     try:
         return from_script(ws, words, Probing(run_anyway=yes, announce=announce))
     except InputError as error:

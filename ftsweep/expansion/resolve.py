@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,7 @@ class Site(Struct, frozen=True):
     workdir: str
     python: str
     profiles: Mapping[str, Mapping[str, Any]]  # each with its `kind`
-    kinds: Sequence[str]
+    kinds: Collection[str]
     traits: Callable[[str], Traits]
     all_gpus: Callable[[Mapping[str, Any]], int]  # given the local backend's settings
     find_preset: Callable[[str], Path | None]
