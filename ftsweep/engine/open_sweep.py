@@ -10,7 +10,7 @@ from ftsweep.engine.evaluations.due import Due, count_to_come, find_due, top_not
 from ftsweep.engine.policy.decide import Actions, decide
 from ftsweep.engine.policy.observe import needs_logs, observe
 from ftsweep.engine.policy.pending import Pending, find_pending
-from ftsweep.engine.policy.rungs import RungScores
+from ftsweep.engine.policy.rungs import RungScores, unjudged_notice
 from ftsweep.engine.policy.situation import Situation
 from ftsweep.engine.rows import Rows
 from ftsweep.engine.state import SweepState
@@ -138,6 +138,9 @@ class OpenSweep(SweepState):
         self.notices["patterns"] = slow_notice(status.metric.patterns, summaries)
         recipe, read = self.recipe, status.rows if self._rows.all_read else ()
         self.notices["metric"] = absence(recipe.training_metric(), read)
+        self.notices["rungs"] = unjudged_notice(
+            recipe.policy.halving, recipe.training_metric(), read
+        )
         self.notices["scores"] = missing_scores(recipe, read)
         self.notices["top"] = top_notice(recipe, read)
 

@@ -68,6 +68,7 @@ def prepare(spec: Spec, run: int, log: int = 2) -> list[str]:
         {MARKER: spec["records"], "PYTHONUNBUFFERED": "1", "MASTER_PORT": late["port"]},
         PWD=spec["workdir"],
     )
+    os.environ.setdefault("WANDB_DIR", spec["dir"])  # the preset's `env` comes later, and wins
     launch = _Launch(
         late=late,
         argv=argv,

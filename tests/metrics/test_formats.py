@@ -166,6 +166,13 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
         ("*** Test results ***\nINFO -   f1 = 1\n  loss = 2", {"test_f1": 1, "test_loss": 2}, None),
         ("Validating\nloss: 0.75\nloss: 0.25", {"eval_loss": 0.75, "loss": 0.25}, 1),
         ("Validating\nstep 5 loss: 0.25", {"loss": 0.25}, 5),
+        ("Test: [9/9]\tTime 0.6 (0.6)\tLoss 3.25 (3.75)", {"test_loss": 3.75}, None),
+        ("INFO - Val. Total Loss: 0.25", {"eval_loss": 0.25}, None),
+        ("Mean eval loss: 0.25\nTotal eval loss: 250.25", {"eval_loss": 0.25}, None),
+        ("INFO:fit:Evaluation Results:\nINFO:fit:   Loss: 0.25", {"eval_loss": 0.25}, None),
+        ("Validation perplexity: 1.5", {"eval_perplexity": 1.5}, None),
+        ("ep: 2, batch: 20, loss: 0.25", {"ep": 2, "batch": 20, "loss": 0.25, "epoch": 2}, 1),
+        ("step 20 loss: 0.5\nEpoch 1 done | Avg Loss: 0.75", {"loss": 0.75, "epoch": 1}, 20),
         ("step=1,000 loss=0.5", {"loss": 0.5}, 1000),
         ("iter 10: loss 4.25, time 98.1ms, mfu 12.5%", {"loss": 4.25, "mfu": 12.5}, 10),
         ("step 250: train loss 2.5, val loss 2.75", {"loss": 2.5, "eval_loss": 2.75}, 250),
@@ -243,7 +250,8 @@ def test_a_closing_loss_without_a_step_does_not_extend_the_curve():
 )
 def test_the_sweeps_own_metric_needs_no_loss_beside_it(wanted, line, metrics):
     assert scan(line, wanted=wanted).summary(ended=True).metrics == metrics
-    assert scan(line).summary(ended=True).metrics == {}
+    unasked = metrics if wanted == "val_acc" else {}  # a validation accuracy is always read
+    assert scan(line).summary(ended=True).metrics == unasked
 
 
 def test_a_name_with_a_pattern_comes_from_nowhere_else():

@@ -31,7 +31,11 @@ _SPACED = re.compile(  # `loss 4.2`
 )
 _EVENT = re.compile(r"\b(?:warn|skip|resum|load(?:ed|ing)|restor|sav(?:ed|ing)|checkpoint)", re.I)
 _LABELS = rf"{_KINDS}|set|scores|metrics|results|average|avg|mean"
-_PLAIN_START = re.compile(rf"(?:^|[\]|] *+|- |INFO:? )(?:(?:{_LABELS})(?: ?:)? ){{0,3}}$", re.I)
+_START = r"(?:^|[\]|] *+|- |INFO:? |INFO:[\w.]{1,40}+: *+)"
+_PLAIN_START = re.compile(
+    rf"{_START}(?:(?:(?:{_LABELS})(?: ?[:.—])? ){{0,3}}|(?:val|test): \[[\d/ ]+\].*)$", re.I
+)
+_SUMMED = re.compile(r"\btotal (?=(?:eval|val|dev|test)\w{0,8} loss)", re.I)  # beside the mean
 _AVERAGED = re.compile(r"(?<=[:=]) *+[\d.e+-]{1,20}+ \( *+([\d.e+-]{1,20})\)")  # `Loss: 1.2 ( 2.3)`
 _SHARE = re.compile(r"(?<=cy:) *+\d{1,9}+/\d{1,9}+ \(([\d.]{1,9})%\)")  # `Accuracy: 9/10 (90%)`
 _MEGATRON = re.compile(
@@ -51,12 +55,13 @@ _BATCH = re.compile(
     r"\[ *+(\d{1,9})/ *+(\d{1,9})"
 )
 _TIMM = re.compile(r"Train: \d{1,9} (?=\[)")
-_EPOCH = re.compile(r"\bepoch[:= ] *+\[?(\d{1,9}(?:\.\d+)?)", re.I)
+_EPOCH = re.compile(r"\bep(?:och)?[:= ] *+\[?(\d{1,9}(?:\.\d+)?)", re.I)
 _TORCHTUNE = re.compile(rf"(\d{{1,9}})\|(\d{{1,12}})\|Loss: ({NUMBER})", re.I)
 _POSTFIX = re.compile(r"(?:/s|/it), ([^\]]*)\]")
 _SETTINGS = re.compile(r"(?:Namespace|Arguments|Args|Config|Options)\(")
 _LAST_WORD = re.compile(r"([a-z]*)[ :\[\](|-]*$")
 _OWN_PLACE = re.compile(r"train|epoch|step|iter|batch|\blr\b|%\||\{|\d, \d+\]", re.I)
+_HELD_OUT = {*EVALUATION_LOSSES, *TEST_LOSSES, "eval_acc", "eval_ppl", "eval_perplexity"}
 _MAIN_WORDS = ("", "train", "training", "total")
 _BEST = re.compile(rf"(?<!new )\bbest (?:(?:{_KINDS}) )?$")
 
@@ -78,8 +83,8 @@ def pairs(
     """The numbers of a line, with its step and epoch. `wanted` is the sweep's metric.
 
     Settings and prose come without a step, so there only a line that starts with its figures is
-    believed, and only for the held-out losses, `wanted`, and the training loss unless other lines
-    have given steps (`has_steps`). `opened`: the job has logged something before.
+    believed, and only for the usual held-out metrics, `wanted`, and the training loss unless
+    other lines have given steps (`has_steps`). `opened`: the job has logged something before.
     """
     if found := _TORCHTUNE.search(text):
         return {"step": float(found[2]), "loss": float(found[3])}
@@ -91,6 +96,8 @@ def pairs(
         return where | {in_split(split_in(found[1]), name): n for name, n in figures.items()}
     if epoch := _EPOCH.search(text):
         where["epoch"] = float(epoch[1])
+    if "otal " in text and not where and _SUMMED.search(text):
+        return {}
     if "oss_" in text or "oss " in text or "oss:" not in text:
         text = _SPLIT_LAST.sub(r"\2 \1", _LITGPT.sub(r"\1 val loss:", text))
         if not _EVENT.search(text):
@@ -108,7 +115,7 @@ def pairs(
         if not has_steps:
             return numbers
         numbers = {name: value for name, value in numbers.items() if name not in TRAINING_LOSSES}
-    held_out = not numbers.keys().isdisjoint((*EVALUATION_LOSSES, *TEST_LOSSES))
+    held_out = any(name in _HELD_OUT or meaning(name) in _HELD_OUT for name in numbers)
     asked = wanted and not set(stand_ins(wanted)).isdisjoint(map(meaning, numbers))
     return numbers if held_out or asked else {}
 

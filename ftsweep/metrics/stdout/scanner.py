@@ -23,13 +23,15 @@ LONGEST_LINE = 16_384  # a longer one is data, not a report
 
 _VALUE = rb"(?:[:=]| {1,9}+(?:[-\d]|nan|inf))"
 _LOSS = re.compile(rb"oss(?:[_ ](?:train|valid|value|val|test))?" + _VALUE)
+_SCORE = re.compile(rb"al(?:id(?:ation)?)?[ _](?:[Aa]cc(?:uracy)?|[Pp]erplexity|ppl|PPL)" + _VALUE)
 # Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
 _MARKERS = [
     (b"o", _LOSS),
+    (b"l", _SCORE),
     (b"=", re.compile(rb"/(?:s|it), ")),
     (b"R", re.compile(rb"Run summary:")),
     (b"*", re.compile(rb"\* \w+ metrics \*")),
-    (b"*", re.compile(rb"\* (?:Eval|Test|Dev|Valid)\w* [Rr]esults")),
+    (b"u", re.compile(rb"esults(?::? *\n| \*)")),
     (b"g", re.compile(rb"ating(?:(?<=valuating)|(?<=alidating))(?![^\n]{0,80}%\|)")),
     (b"T", re.compile(rb"Train(?:ing completed|er is initialized|ing starts)")),
     (b"#", re.compile(rb"# Max steps:")),
@@ -38,7 +40,7 @@ _TOTAL = re.compile(
     r"# Max steps: (\d{1,12})|Train(?:er is initialized|ing starts).{0,200}?total steps (\d{1,12})"
 )
 _METRICS_BLOCK = re.compile(r"\* \w+ metrics \*")
-_HEADING = re.compile(r"(?:[Ee]valuating|[Vv]alidating|\* (?:Eval|Test|Dev|Valid)\w* [Rr]esults).*")
+_HEADING = re.compile(r"(?:evaluating|validating|\b(?:eval|test|dev|val)\w* results).*", re.I)
 _RETRY_BYTES = 4000
 _SHORTEST_STRETCH = 500  # bytes; the fast path gains nothing on fewer
 _BRACE = ord("{")
@@ -215,7 +217,9 @@ class Scanner(Struct):
 
     def _pairs(self, text: str) -> dict[str, float]:
         line, marker, clues = text.encode(), _marker_of(self.wanted), self.steps.clues
-        if not (_LOSS.search(line) or (marker and marker.search(line.lower()))):
+        if not (
+            _LOSS.search(line) or _SCORE.search(line) or (marker and marker.search(line.lower()))
+        ):
             return {}
         has_steps = clues.stated or bool(clues.bar) or bool(self.run.epoch)
         return prose_lines.pairs(text, self.wanted, has_steps, self.run.now.opened)

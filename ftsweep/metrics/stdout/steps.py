@@ -181,7 +181,8 @@ class StepFinder(Struct):
         by_epoch = epoch * run.step / run.epoch if epoch is not None and run.epoch else inf
         if not 0 <= by_epoch < STEP_LIMIT:
             by_epoch = run.step if opened else 0
-        if record.shape.loss >= 0:
+        losses_have_steps = clues.stated and not clues.counted and run.now.first_loss_offset
+        if record.shape.loss >= 0 and not losses_have_steps:
             clues.counted = self.is_counted = True
             went_back = epoch is not None and epoch < run.epoch
             if run.now.first_loss_offset is not None and not went_back:

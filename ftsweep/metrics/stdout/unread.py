@@ -20,7 +20,7 @@ from ftsweep.sweep.recipe import Metric
 
 _TAIL = 32_768
 _LONGEST_LINE, _SHOWN = 1000, 160
-_FIGURE = re.compile(r"[A-Za-z%)\]\"'][:= \t]+-?\d*\.\d+(?![.:\w]\d)")
+_FIGURE = re.compile(r"[A-Za-z%)\]\"'](?:[-@]\d+)?[:= \t]+-?\d*\.\d+(?![.:\w]\d)")
 
 
 def unread_line(log: str, metric: Metric, read: Collection[str]) -> str:
