@@ -214,7 +214,8 @@ def _joined(polls: Sequence[Poll], jobs: Sequence[Job]) -> Poll:
         return polls[0]
     reports = {job_id: report for poll in polls for job_id, report in poll.reports.items()}
     for job_id, count in Counter(job.id for job in jobs).items():
-        if count > 1 and reports.pop(job_id, None):
+        if count > 1 and job_id in reports:
+            del reports[job_id]
             found = [poll.reports[job_id] for poll in polls if job_id in poll.reports]
             if not all(report.left for report in found):
                 reports[job_id] = Report(None)

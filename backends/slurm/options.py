@@ -36,7 +36,7 @@ class ExtraGpus(NamedTuple):
 
     option: str
     type: str  # empty if it names none
-    count: float  # on each node
+    per_node: float
 
 
 def job_name(settings: Mapping[str, Any], sweep: str, token: str, role: str = "") -> str:

@@ -63,8 +63,8 @@ def overruled(trial: Trial, site: Site) -> Iterator[Problem]:
         and not names_gpu_type(trial)
         and (differ(asked.gpu, by_hand.type) or any(asked.gpu in node.gpus for node in site.nodes))
     )
-    if is_other_type or by_hand.count != asked.gpus:
-        sent = " ".join(filter(None, (f"{by_hand.count:g}", by_hand.type)))
+    if is_other_type or by_hand.per_node != asked.gpus:
+        sent = " ".join(filter(None, (f"{by_hand.per_node:g}", by_hand.type)))
         counted_as = counted(asked.gpus, f"{asked.gpu} GPU" if asked.gpu else "GPU")
         yield Problem(
             f"the launcher, GPU hours and results go by {counted_as} on each node,"
