@@ -128,6 +128,10 @@ class SweepApp(OrderedKeys):
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         if self.start.preset is not None:
             self.show_compose(self.start.preset, self.start.choices, self.start.notes)
+        elif self.start.file:
+            from ftsweep.tui.compose.new import NewScreen
+
+            self.push_screen(NewScreen(file=self.start.file))
         elif self.start.sweep is not None:
             self.open_sweep(self.start.sweep)
 

@@ -26,6 +26,7 @@ class Start:
     choices: Choices | None = None
     sweep: str | None = None
     notes: tuple[str, ...] = ()  # about how the preset was made
+    file: str = ""  # a shell script to import
 
 
 class Shell(HasTones, Protocol):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shlex
+
 from ftsweep.cli.output import say
 from ftsweep.cli.progress import Meter
 from ftsweep.results import failures
@@ -22,8 +24,13 @@ def wait_for(session: Session, timeout: float | None = None) -> int:
     if status.succeeded:
         return _SUCCEEDED
     if status.done:
-        if groups := failures.groups(session.status()):
+        if groups := session.failures(session.status()):
             say(f"What went wrong: {failures.summary(groups)}.")
+            for group in groups:
+                if group.cause == "bad_argument" and group.suggestion:
+                    changes = [word for change in group.suggestion for word in ("--set", change)]
+                    again = ["ftsweep", "resubmit", status.name, "--cause", group.cause, *changes]
+                    say(f"{group.advice} Try: {shlex.join(again)}")
         return _FAILED
     if status.needs_user:
         _say_what_is_needed(status)

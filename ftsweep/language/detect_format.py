@@ -17,6 +17,7 @@ TITLES = {
     "axolotl": "an axolotl sweep",
     "beaker": "a Beaker spec",
 }
+SHELL_SUFFIXES = (".sh", ".bash", ".sbatch", ".slurm")
 SBATCH_DIRECTIVE = re.compile(r"^[ \t]*#SBATCH[ \t\xa0]+(.*)", re.MULTILINE)
 # Any one of these marks a mapping as a preset.
 PRESET_KEYS = {"run", "grid", "zip", "variants", "rules", "search", "params", "extends", "groups"}
@@ -61,7 +62,7 @@ def refuse_script(text: str, file: str) -> None:
     # An indented directive can be part of a preset, inside `run.setup`.
     if re.search(r"^#SBATCH\b", text, re.MULTILINE):
         _refuse(TITLES["sbatch"], file)
-    if re.match(r"#!.*\b(ba|z)?sh\b", text):
+    if re.match(r"#!.*\b(ba|z)?sh\b", text) or file.endswith(SHELL_SUFFIXES):
         _refuse("a shell script", file)
 
 

@@ -74,10 +74,10 @@ def group_of(cause: str, rows: Sequence[TrialStatus]) -> FailureGroup:
     )
 
 
-def suggestion(rows: Sequence[TrialStatus]) -> tuple[str, ...]:
-    """The K=V changes to try, if all of these trials went wrong in the same way."""
+def common_group(rows: Sequence[TrialStatus]) -> FailureGroup | None:
+    """These trials as one group, if they all went wrong in the same way."""
     cause, *others = {_cause(row) for row in rows}
-    return group_of(cause, rows).suggestion if cause and not others else ()
+    return group_of(cause, rows) if cause and not others else None
 
 
 def summary(found: Sequence[FailureGroup]) -> str:

@@ -84,10 +84,7 @@ def add_script(data: dict[str, Any], description: Description) -> list[str]:
         if description.library == "LightningCLI":
             run["checkpoints"] = _LIGHTNING_CHECKPOINTS
         elif description.library not in ("HfArgumentParser", "TrlParser"):
-            notes.append(
-                f"A retry passes {resume.flag} if the trial's folder has a checkpoint-*. If the "
-                "script names its checkpoints otherwise, set run.checkpoints."
-            )
+            notes.append("A retry resumes from checkpoint-*. For other names, set run.checkpoints.")
     for holder, key in ((run, "rename"), (run, "switches"), (data, "params")):
         if not holder[key]:
             del holder[key]

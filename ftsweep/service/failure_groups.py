@@ -28,13 +28,12 @@ def failure_groups(ws: Workspace, status: SweepStatus) -> list[FailureGroup]:
 
 def suggested_changes(ws: Workspace, rows: Sequence[TrialStatus]) -> FailureGroup | None:
     """The group of these trials, with its cure, if they all failed for one cause."""
-    causes = {row.cause for row in rows}
-    cause = causes.pop() if len(causes) == 1 else None
-    return with_correction(ws, failures.group_of(cause, rows)) if cause else None
+    group = failures.common_group(rows)
+    return with_correction(ws, group) if group else None
 
 
 def with_correction(ws: Workspace, group: FailureGroup) -> FailureGroup:
-    if group.cause != "bad_argument":
+    if group.cause != "bad_argument" or group.rows[0].trial.parent:  # an evaluation has no params
         return group
     errors = [(row.trial, row.summary.evidence[-1]) for row in group.rows if row.summary.evidence]
     if not (found := errors and correct(errors, _known_flags(ws, group.rows[0]))):

@@ -65,11 +65,13 @@ def from_script(
     program = commands.program
     data["name"] = script_preset.sweep_name(program, description)
     if description is None:
-        if "Hydra" in reason:
-            data["run"].setdefault("flags", "bare")
+        todo = f", and set its output folder to {script_preset.TRIAL_DIR}"
+        if "Hydra" in reason and data["run"].setdefault("flags", "bare") == "bare":
+            data.setdefault("params", {}).setdefault("hydra.run.dir", script_preset.TRIAL_DIR)
+            todo = ""
         notes = [
-            f"The options of {program.target} are not known, and will not be checked: {reason}. "
-            f"Add its parameters by name, and set its output folder to {script_preset.TRIAL_DIR}."
+            f"The options of {program.target} are not known: {reason}. "
+            f"Add its parameters by name{todo}."
         ]
     else:
         _complete_command(data, commands, description)
@@ -85,7 +87,7 @@ def _choose_backend(ws: Workspace, data: dict[str, Any]) -> None:
         profiles = [name for name, each in ws.config.profiles.items() if each["kind"] == "slurm"]
         data["backend"] = profiles[0] if len(profiles) == 1 else "slurm"
         if data.get("resources", {}).get("gpus") == "all":  # which only the local backend can count
-            data["resources"] = {**data["resources"], "gpus": 1}
+            data["resources"] = {**data["resources"], "gpus": 1, "fair_share": True}
         data["resources"] = {**data.get("resources", {}), "fair_share": True}
 
 

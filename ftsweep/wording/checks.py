@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ftsweep.script.check import Checked
     from ftsweep.script.program import Program
 
-SECOND_QUESTION = "The script shows no sign of a parser, so it may start to train. Run it anyway?"
+SECOND_QUESTION = "The script shows no sign of a parser, and may train. Run it anyway?"
 
 
 def running(program: Program) -> str:

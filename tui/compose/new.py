@@ -121,15 +121,15 @@ class NewScreen(BaseScreen):
         *SCROLL_BINDINGS,
     ]
 
-    def __init__(self, presets: bool = False) -> None:
-        """With `presets`, the cursor starts on the first draft or preset."""
+    def __init__(self, presets: bool = False, file: str = "") -> None:
+        """With `presets`, the cursor starts on the first draft or preset. `file` opens at once."""
         super().__init__()
         self.table = VirtualTable(_COLUMNS, key=lambda candidate: candidate.path)
         self._filter = FilterBar("Part of a name, description or group")
         self._excerpt = Pane()
         self._panel = Panel(self._excerpt, id="excerpt")
         self._candidates: list[Candidate] = []
-        self._wants_presets = presets
+        self._wants_presets, self._file = presets, file
 
     def body(self) -> ComposeResult:
         with Container(id="panes"):
@@ -138,6 +138,8 @@ class NewScreen(BaseScreen):
 
     def on_mount(self) -> None:
         self.load(partial(starting_points.candidates, self.ws), self._listed)
+        if self._file:
+            self._load(partial(load_file, self.ws, self._file))
 
     def _listed(self, candidates: list[Candidate]) -> None:
         self._candidates = candidates

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
-from typing import Any
-
-from textual.screen import Screen
 
 from ftsweep.errors import FtsweepError, InputError
+from ftsweep.results.failures import FailureGroup
 from ftsweep.service.selection import Selection
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
 from ftsweep.tui.jobs.actions import resubmit
+from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.widgets.dialogs import Prompt
 
 _KEY = r"[^\s=\"']+=(?!=)"
@@ -33,14 +33,13 @@ def split_changes(text: str) -> list[str]:
 
 
 def resubmit_with_changes(
-    screen: Screen[Any],
+    screen: BaseScreen,
     session: Session,
     selection: Selection,
-    suggestion: Sequence[str] = (),
     note: str = "",
     done: Callable[[], object] | None = None,
 ) -> None:
-    """Ask for changes, starting from `suggestion`. A refused change comes back to be corrected."""
+    """Ask for changes, starting from the likely cure. A refused one comes back to be corrected."""
     first, count = selection.rows[0], len(selection.rows)
     subject = counted(count, "trial")
     if count == 1:  # the cursor's, which may not be the one that failed
@@ -73,4 +72,10 @@ def resubmit_with_changes(
             ).strip()
             resubmit(screen, session, selection, split_changes(text), notes, done, failed)
 
-    ask("  ".join(suggestion))
+    def suggest(cure: FailureGroup | None) -> None:
+        nonlocal question
+        if cure and cure.suggestion and cure.cause == "bad_argument":
+            question = f"{cure.advice}\n\n{question}"
+        ask("  ".join(cure.suggestion if cure else ()))
+
+    screen.load(partial(session.cure, selection.rows), suggest)

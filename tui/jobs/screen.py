@@ -9,7 +9,6 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.binding import Binding
 
-from ftsweep.results import failures
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.service import remembered
 from ftsweep.service.selection import Selection, held_by_canary
@@ -343,8 +342,7 @@ class JobsScreen(SweepScreen):
     def action_change(self) -> None:
         selection, note = self._selection()
         if selection.rows:
-            suggestion = failures.suggestion(selection.rows)
-            resubmit_with_changes(self, self.session, selection, suggestion, note, self._unmark)
+            resubmit_with_changes(self, self.session, selection, note, self._unmark)
 
     def action_release(self) -> None:
         if self.status:

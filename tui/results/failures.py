@@ -6,6 +6,7 @@ import textwrap
 from functools import partial
 from typing import NamedTuple
 
+from msgspec import structs
 from rich.cells import chop_cells
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -114,7 +115,7 @@ class FailuresScreen(SweepScreen):
         self._staleness.follow(status)
         if status.rows != self._rows:
             self._rows = status.rows
-            self.call(partial(failures.groups, status), self._grouped, group="groups")
+            self.call(partial(self.session.failures, status), self._grouped, group="groups")
 
     def _grouped(self, groups: list[FailureGroup]) -> None:
         entries = [Entry(group, row) for group in groups for row in (None, *group.rows)]
@@ -128,7 +129,12 @@ class FailuresScreen(SweepScreen):
         self._explain()
 
     def _group(self, entry: Entry) -> FailureGroup:
-        return failures.group_of(entry.group.cause, entry.rows) if entry.row else entry.group
+        if not entry.row:
+            return entry.group
+        own = failures.group_of(entry.group.cause, entry.rows)
+        if own.cause == "bad_argument":  # whose correction takes reading files
+            return structs.replace(own, advice=entry.group.advice)
+        return own
 
     def _explain(self) -> None:
         """Show the evidence and the advice for the cursor's entry."""
@@ -175,9 +181,7 @@ class FailuresScreen(SweepScreen):
 
     def action_change(self) -> None:
         if entry := self.table.current:
-            resubmit_with_changes(
-                self, self.session, Selection(entry.rows), self._group(entry).suggestion
-            )
+            resubmit_with_changes(self, self.session, Selection(entry.rows))
 
     def action_resubmit(self) -> None:
         if entry := self.table.current:

@@ -9,6 +9,7 @@ import click
 from ftsweep.cli import options
 from ftsweep.cli.launch import require_terminal, run_app
 from ftsweep.expansion.resolve import Choices
+from ftsweep.language.detect_format import SHELL_SUFFIXES
 from ftsweep.service.presets import load_preset
 from ftsweep.service.script_words import script_words
 from ftsweep.workspace import Workspace
@@ -28,6 +29,8 @@ def command(context: click.Context, /, preset: str, **choices: Any) -> None:
         require_terminal()
         made = preset_from_script(ws, words, yes=False)
         run_app(preset=made.preset, choices=Choices(**choices), notes=made.notes)
+    if preset.endswith(SHELL_SUFFIXES) and not (context.args or any(choices.values())):
+        run_app(file=preset)
     loaded = load_preset(ws, preset)
     if context.args:
         context.fail(f"Got unexpected extra argument ({context.args[0]})")
