@@ -57,6 +57,7 @@ class Preview:
         self._unsent: set[str] = set()  # those that do if the preset now asks for something else
         self.clash: Problem | None = None
         self.reconfigures = False  # submitting would change the sweep's metric, policies or search
+        self.dropped_evaluations: list[str] = []  # the sweep's, which this preset lacks
         self._attempts: dict[str, int] = {}
         self._trials: list[Trial] | None = None
         self._shapes: list[Trial] = []
@@ -79,6 +80,8 @@ class Preview:
                 or old.evaluations != recipe.evaluations
                 or bool(recipe.evaluations and sweep.ledger.unevaluated)
             )
+            kept = {evaluation.name for evaluation in recipe.evaluations}
+            self.dropped_evaluations = [e.name for e in old.evaluations if e.name not in kept]
             taken = sweep.ledger.trials()
             for trial in taken:
                 attempts = sweep.attempts[trial]

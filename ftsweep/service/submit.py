@@ -96,6 +96,7 @@ def prepare(
     if any(each.count for each in cost.evaluations) and not check.refusals:
         check = _with_evaluations(check, preview)
     cautions = (*doubts, *check.cautions, *_used_folders(preview, new), *_kept_settings(preview))
+    cautions += tuple(_dropped_evaluations(preview))
     cautions += tuple(obstacles(preview.notify, preview.recipe.workdir))
     if new and preview.adapter.traits.shares_files:
         cautions += tuple(low_space(ws.home, new))
@@ -159,6 +160,15 @@ def _kept_settings(preview: Preview) -> list[Problem]:
         return []
     message = f"the changed resources or settings do not reach what was sent before: {some(kept)}"
     return [Problem(message, "Resubmit those with the change (--set).", code="already-sent")]
+
+
+def _dropped_evaluations(preview: Preview) -> list[Problem]:
+    """A caution if the preset lacks an evaluation of the sweep, such as one added in the app."""
+    if not (dropped := preview.dropped_evaluations):
+        return []
+    message = f"this preset lacks the sweep's evaluation {some(dropped)}, so no more trials get it"
+    remedy = "Its scores are kept. To go on evaluating, write it into the preset."
+    return [Problem(message, remedy, "evaluate", code="dropped-evaluation")]
 
 
 def submit(

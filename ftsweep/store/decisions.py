@@ -183,6 +183,7 @@ class Noted(_Format1Change, frozen=True, tag="noted"):
     text: str
     about: str | None = None  # the id of the trial that has the note; empty for the sweep
     note: str = ""
+    pruned: dict[str, list[str]] = {}  # the checkpoints that were deleted, by their trial's folder
 
 
 class Completed(_Change, frozen=True, tag="completed"):

@@ -86,6 +86,7 @@ class Ledger:
         self.halted = False
         self.evaluations: dict[str, dict[str, Parent]] = {}  # by their trial's id, then their own
         self.unevaluated: set[d.Key] = set()
+        self.pruned: dict[str, list[str]] = {}  # checkpoints' paths, by their trial's folder
         self.history: list[tuple[float, str]] = []
         self.notes: dict[str, str] = {}  # the user's, by trial id; the sweep's is under ""
         self.announced: set[tuple[str, str]] = set()  # (channel, subject)
@@ -198,6 +199,8 @@ class Ledger:
                     self.undelivered.add((change.channel, subject, change.host))
             case d.Noted():
                 self.history.append((time, change.text))
+                for folder, names in change.pruned.items():
+                    self.pruned.setdefault(folder, []).extend(f"{folder}/{n}" for n in names)
                 if change.about is not None:
                     self.notes[change.about] = change.note
                     self.touched.update(filter(None, [change.about]))

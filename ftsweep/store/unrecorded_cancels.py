@@ -68,6 +68,8 @@ class UnrecordedCancels:
         moment, halted, cancelled, declined = mark.removeprefix(CANCEL_MARK).split(".")
         members = self._members(cancelled)
         changes: list[d.Change] = [d.Cancelled(members), d.Declined(self._members(declined))]
+        if self._ledger.current and self._ledger.recipes[self._ledger.current.recipe].evaluations:
+            changes.append(d.Unevaluated(self._members(declined)))
         if halted == "1":
             changes.append(d.Halted())
         when = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(int(moment) / 1000))
@@ -94,7 +96,8 @@ class UnrecordedCancels:
 
     def _encode(self, changes: Sequence[d.Change]) -> str:
         cancelled = {key for c in changes if isinstance(c, d.Cancelled) for key in c.members}
-        declined = {key for c in changes if isinstance(c, d.Declined) for key in c.members}
+        declines = (c for c in changes if isinstance(c, d.Declined | d.Unevaluated))
+        declined = {key for c in declines for key in c.members}
         halted = any(isinstance(change, d.Halted) for change in changes)
         words = (time.time_ns() // 10**6, int(halted), self._bits(cancelled), self._bits(declined))
         return CANCEL_MARK + ".".join(map(str, words))

@@ -12,7 +12,7 @@ from ftsweep.results.briefing import Briefing
 from ftsweep.results.evaluations import joined_name
 from ftsweep.results.ranking import metric_name
 from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
-from ftsweep.sweep.phrases import size
+from ftsweep.sweep.phrases import size, some
 from ftsweep.sweep.states import CAUSES
 from ftsweep.wording import briefings
 from ftsweep.wording.health import describe_health
@@ -76,8 +76,10 @@ def _status_cells(row: TrialStatus, metrics: list[str]) -> list[str]:
     step = step_text(summary)
     parent = row.trial.parent
     values = {joined_name(row, own) if parent else own: v for own, v in summary.metrics.items()}
+    scores = [f"{own} {v:.4g}" for own, v in summary.metrics.items() if parent]
     notes = (
         os.path.basename(parent.checkpoint) if parent else "",
+        some(scores) if scores and values.keys().isdisjoint(metrics) else "",
         "diverged" if summary.diverged else "",
         "" if row.cause in (None, "error") else CAUSES.get(row.cause or "", ""),
         attempt.note,

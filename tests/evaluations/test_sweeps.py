@@ -10,7 +10,10 @@ import pytest
 import ftsweep
 from ftsweep.engine.evaluations.needs import needed_checkpoints
 from ftsweep.engine.open_sweep import open_sweep
-from ftsweep.errors import InputError
+from ftsweep.errors import InputError, Problem
+from ftsweep.service.cancel import cancel
+from ftsweep.service.selection import Selection
+from ftsweep.store.failures import Unwritable
 from tests.support.waiting import until
 
 
@@ -149,6 +152,54 @@ def test_a_checkpoint_that_has_gone_is_named(toys, ws):
     assert [each["cause"] for each in found] == [None, "checkpoint_gone", "checkpoint_gone"]
     assert f"{queued} has gone" in found[1]["note"] and third.dir in found[2]["note"]
     assert len(toys.starts()) == 1
+
+
+def test_a_pruned_checkpoint_has_gone_and_nothing_stands_in_for_it(toys, cli):
+    sweep = ftsweep.submit(
+        toys.preset(
+            rates=(1e-2, 2e-2),
+            metric="e/accuracy",
+            evaluate={"e": toys.evaluation("--score", "${{ learning_rate }}")},
+        )
+    )
+    sweep.wait()
+    cli("prune", "s", "--top", 1, "--yes")
+    evaluate = {"best": toys.evaluation(), "last": toys.evaluation(checkpoint="last")}
+    preset = write(toys.preset(rates=(1e-2, 2e-2), evaluate=evaluate))
+    assert (
+        "lacks the sweep's evaluation e," in cli("submit", preset, "--yes", "--wait", ok=1).stderr
+    )
+    found = [
+        (each["name"], Path(each["checkpoint"]).name, each["cause"])
+        for trial in sweep.trials()
+        for each in trial.evaluations[1:]
+    ]
+    assert found == [
+        ("best", "checkpoint-20", "checkpoint_gone"),
+        ("last", "checkpoint-40", "checkpoint_gone"),
+        ("best", "checkpoint-20", None),
+        ("last", "checkpoint-40", "checkpoint_gone"),
+    ]
+    assert "checkpoint-20; accuracy 0.02" in cli("status", "s").stdout
+
+
+def test_a_cancel_that_cannot_be_written_holds_evaluations_back_too(toys, ws, monkeypatch):
+    preset = toys.preset(
+        rates=(1e-2, 1e-3),
+        rules=[{"when": {"learning_rate": 1e-3}, "set": {"gate": "never"}}],
+        evaluate={"top": toys.evaluation(top=1)},
+    )
+    sweep = ftsweep.submit(preset)
+    until(lambda: sweep.trials("state == 'succeeded'"))
+    full = open_sweep(ws, "s")
+
+    def refuse(choose):
+        raise Unwritable(Problem("the disk is full"))
+
+    monkeypatch.setattr(full, "decide", refuse)
+    assert cancel(full, Selection((), whole_sweep=True)).unrecorded
+    assert [trial.state for trial in sweep.wait()] == ["succeeded", "cancelled"]
+    assert states(sweep) == []
 
 
 def test_a_future_evaluation_needs_its_checkpoint(toys, ws):

@@ -69,7 +69,10 @@ class _Starting:
         key, trial = self._jobs.locate(sweep.ledger.newest(row.trial.id), self._origin.recipe)
         grid, builder = self._jobs.grid(key), self._jobs.builder(self._origin.recipe)
         mount, by = grid.traits.results_mount, self._rankings[evaluation.name]
-        for choice in choose_checkpoints(sweep.metric_cache, row, evaluation, by, mount):
+        earlier = sweep.ledger.evaluations.get(trial.id, {}).values()
+        former = [parent.checkpoint for parent in earlier if parent.attempt == row.attempt.number]
+        former += sweep.ledger.pruned.get(row.trial.dir, ())
+        for choice in choose_checkpoints(sweep.metric_cache, row, evaluation, by, mount, former):
             parent = Parent(
                 trial=trial.id,
                 attempt=row.attempt.number,
@@ -89,7 +92,7 @@ class _Starting:
                 self._fail(job, Report("failed", cause="error", note=str(error)))
             else:
                 if choice.is_gone:
-                    note = f"its trial's folder has gone: {choice.path}"
+                    note = f"{choice.path} has gone"
                     self._fail(job, Report("failed", cause="checkpoint_gone", note=note))
                 else:
                     self._afterwards.append(d.Noted(f"Evaluating {job.name}: {choice.why}."))

@@ -53,7 +53,10 @@ def prune(sweep: OpenSweep, plan: PrunePlan) -> Pruned:
             if _approvals(sweep) == approved:
                 _set_aside([d for d in now if (d.path, d.stamp) in confirmed], aside, failures)
                 sweep.refresh()
-        return [Noted(_history(plan, aside))] if aside else []
+        pruned: dict[str, list[str]] = {}
+        for each in aside:
+            pruned.setdefault(each.folder, []).append(each.name)
+        return [Noted(_history(plan, aside), pruned=pruned)] if aside else []
 
     try:
         sweep.decide(choose)
