@@ -244,8 +244,8 @@ def _metric(builder: PresetBuilder, metric: dict[str, Any]) -> None:
     builder.put("metric", {"name": literal(str(metric["name"])), "goal": goal[:3]})
     builder.drop_others(metric, ("name", "goal"), "metric")
     builder.note(
-        f"{metric['name']} is read from a trial's output, not from wandb.log. Print it, and add "
-        "metric.patterns if its line is not recognised."
+        f"{metric['name']} is read from the run's file. Leave WANDB_DIR and wandb.init's dir "
+        "unset, so that it lands in the trial's folder."
     )
 
 
