@@ -196,10 +196,12 @@ class SweepApp(OrderedKeys):
         while not isinstance(self.screen, JobsScreen):
             self.pop_screen()
 
-    def show_results(self, session: Session, marked: Collection[str]) -> None:
+    def show_results(
+        self, session: Session, marked: Collection[str], others: Sequence[Session] = ()
+    ) -> None:
         from ftsweep.tui.results.screen import ResultsScreen
 
-        self.push_screen(ResultsScreen(session, marked))
+        self.push_screen(ResultsScreen(session, marked, others))
 
     def show_failures(self, session: Session) -> None:
         from ftsweep.tui.results.failures import FailuresScreen

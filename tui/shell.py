@@ -66,8 +66,10 @@ class Shell(HasTones, Protocol):
     def back_to_jobs(self, session: Session) -> None:
         """Show a sweep's jobs as the user left them, if they are beneath this screen."""
 
-    def show_results(self, session: Session, marked: Collection[str]) -> None:
-        """Show a sweep's ranking, with the trials of these ids marked."""
+    def show_results(
+        self, session: Session, marked: Collection[str], others: Sequence[Session] = ()
+    ) -> None:
+        """Show the ranking of one sweep or of several, with the trials of these ids marked."""
 
     def show_failures(self, session: Session) -> None:
         """Show a sweep's failures by cause."""

@@ -54,3 +54,10 @@ def describe_pruned(outcome: Pruned) -> str:
 
 def prune_failures(outcome: Pruned) -> list[str]:
     return [f"{path} could not be deleted: {why}" for path, why in outcome.failures.items()]
+
+
+def sizes(by_sweep: dict[str, int]) -> str:
+    """What the sweeps take on the disk, and the largest three."""
+    largest = sorted(by_sweep, key=by_sweep.__getitem__, reverse=True)[:3]
+    each = ", ".join(f"{name} {size(by_sweep[name])}" for name in largest)
+    return f"{size(sum(by_sweep.values()))} on the disk in all. Largest: {each}."

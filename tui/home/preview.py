@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from ftsweep.errors import FtsweepError
+from ftsweep.sweep.phrases import size
 from ftsweep.tui.background import call
 from ftsweep.tui.home.columns import Entry
 from ftsweep.tui.results.pane import Pane, paragraph
@@ -83,7 +84,8 @@ class SweepPreview(Horizontal):
 
     def _draw(self, entry: Entry) -> None:
         sweep, replaced = entry.sweep, entry.briefing.replaced
-        facts = (sweep.backend, f"{replaced:,} replaced" if replaced else "")
+        on_disk = "" if sweep.size_bytes is None else size(sweep.size_bytes)
+        facts = (sweep.backend, f"{replaced:,} replaced" if replaced else "", on_disk)
         self._panel.caption.show(
             [(sweep.name, "bold")], [(", ".join(filter(None, facts)), "muted")]
         )

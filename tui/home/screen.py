@@ -58,7 +58,13 @@ class SweepsScreen(BaseScreen):
         Binding("enter", "jobs", "Jobs", tooltip="Show the sweep's jobs", id="sweeps.jobs"),
         Binding("n", "new", "New", tooltip="Start a new sweep", id="sweeps.new"),
         Binding("f", "failures", "Failures", tooltip="Failures by cause", id="sweeps.failures"),
-        Binding("p", "results", "Results", id="sweeps.results"),
+        Binding(
+            "p",
+            "results",
+            "Results",
+            tooltip="Results, of the marked sweeps together",
+            id="sweeps.results",
+        ),
         Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="sweeps.extend"),
         Binding("slash", "filter", "Filter", id="list.filter"),
         Binding(
@@ -70,6 +76,10 @@ class SweepsScreen(BaseScreen):
         ),
         Binding("o", "preset", "Presets", tooltip="Open a preset", id="sweeps.preset"),
         Binding("x", "forget", "Forget", tooltip="Forget a finished sweep", id="sweeps.forget"),
+        Binding("space", "mark", "Mark", id="sweeps.mark"),
+        Binding("N", "note", "Note", tooltip="Keep a note on the sweep", id="sweeps.note"),
+        Binding("s", "sizes", "Sizes", tooltip="Measure sizes on the disk", id="sweeps.sizes"),
+        Binding("P", "prune", "Prune", tooltip="Delete spare checkpoints", id="sweeps.prune"),
     ]
 
     def __init__(self) -> None:
@@ -264,7 +274,17 @@ class SweepsScreen(BaseScreen):
             return bool(self._filter.text)
         if action == "dismiss_needs":
             return self._can_dismiss()
-        on_a_sweep = ("jobs", "failures", "results", "extend", "forget")
+        on_a_sweep = (
+            "jobs",
+            "failures",
+            "results",
+            "extend",
+            "forget",
+            "mark",
+            "note",
+            "sizes",
+            "prune",
+        )
         return action not in on_a_sweep or bool(self.table.rows)
 
     def _open(self, show: Callable[[Session], object] | None = None) -> None:
@@ -278,7 +298,53 @@ class SweepsScreen(BaseScreen):
         self._open(self.shell.show_failures)
 
     def action_results(self) -> None:
-        self._open(lambda session: self.shell.show_results(session, ()))
+        from ftsweep.service.sweeps import open_sweep
+
+        if not (names := [entry.sweep.name for entry in self.table.selected()]):
+            return
+        refresher = self.shell.refresher
+
+        def show(others: list[Session]) -> None:
+            self.shell.open_sweep(
+                names[0], lambda first: self.shell.show_results(first, (), others)
+            )
+
+        self.load(lambda: [refresher.session(n) or open_sweep(self.ws, n) for n in names[1:]], show)
+
+    def action_mark(self) -> None:
+        self.table.toggle_mark()
+
+    def _act_on_sweep(self, act: Callable[[Session], object]) -> None:
+        from ftsweep.service.sweeps import open_sweep
+
+        if entry := self.table.current:
+            name = entry.sweep.name
+            self.load(lambda: self.shell.refresher.session(name) or open_sweep(self.ws, name), act)
+
+    def action_note(self) -> None:
+        from ftsweep.tui.results.actions import edit_note
+
+        self._act_on_sweep(partial(edit_note, self))
+
+    def action_prune(self) -> None:
+        from ftsweep.tui.results.actions import offer_prune
+
+        self._act_on_sweep(lambda session: offer_prune(self, session, partial(self._load, True)))
+
+    def action_sizes(self) -> None:
+        from ftsweep.service.sweeps import with_size
+        from ftsweep.wording.pruning import sizes
+
+        def measured(found: list[SweepSummary]) -> None:
+            for each in found:
+                if old := self._summaries.get(each.name):
+                    self._summaries[each.name] = replace(old, size_bytes=each.size_bytes)
+            self._finished = None  # it remembers the old sizes
+            self._show()
+            self.notify(sizes({each.name: each.size_bytes or 0 for each in found}))
+
+        listed = list(self._summaries.values())
+        self.call(lambda: [with_size(self.ws, each) for each in listed], measured, group="sizes")
 
     def action_new(self) -> None:
         self.shell.show_new()

@@ -1,0 +1,121 @@
+"""Pruning real sweeps: what goes, and all that must not."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import ftsweep
+from ftsweep.service.disk.prune_plan import SET_ASIDE
+from ftsweep.service.selection import Query
+from ftsweep.service.session import Session
+from tests.support.waiting import until
+
+# At 0.01 the toy trainer overfits, and its best checkpoint is that of step 20.
+GRID = {"learning_rate": [0.001, 0.01]}
+NAME = "lr${{ learning_rate }}"
+WAITS = "import os, time\nwhile not os.path.exists('go'): time.sleep(0.05)"
+
+
+def left(folder="runs/toy"):
+    """The steps of each trial's checkpoints."""
+    return {
+        trial.name: sorted(int(path.name[11:]) for path in trial.glob("checkpoint-*"))
+        for trial in Path(folder).glob("lr*")
+        if trial.suffix != ".evaluations"
+    }
+
+
+def test_it_lists_asks_keeps_the_best_and_changes_no_result(sweep_of, cli, ws):
+    opened = sweep_of(grid=GRID, trial_name=NAME)
+    sweep = ftsweep.open_sweep("toy")
+    before, size = sweep.results(curves=True), sweep.size()
+    assert len(cli("prune", "toy", "--dry-run").stdout.splitlines()) == 6
+    assert "Delete 6 checkpoints for good" in cli("prune", "toy", ok=2).stderr
+    assert left()["lr0.01"] == [10, 20, 30, 40]
+
+    assert "Deleted 6 checkpoints" in cli("prune", "toy", "--yes").stderr
+    assert left() == {"lr0.001": [40], "lr0.01": [20]} and sweep.size() < size
+    assert sweep.prune() == []
+    assert sweep.prune(top=1) == [os.path.abspath("runs/toy/lr0.01/checkpoint-20")]
+    assert sum("You pruned" in event.text for event in opened.status().history) == 2
+    shutil.rmtree(ws.home / "sweeps/toy/cache")
+    assert ftsweep.open_sweep("toy").results(curves=True) == before
+    sweep.note("done")
+    formats = {
+        json.loads(p.read_text()).get("format", 1) for p in opened.folder.decisions.iterdir()
+    }
+    assert formats == {1}
+
+
+def test_no_link_is_followed_and_a_links_target_stays(sweep_of):
+    sweep_of(grid={"learning_rate": [0.001]}, trial_name=NAME)
+    trial, outside = Path("runs/toy/lr0.001"), Path("outside").absolute()
+    outside.mkdir()
+    (trial / "checkpoint-10").rename(outside / "moved")
+    (trial / "checkpoint-10").symlink_to(outside / "moved")
+    (trial / "checkpoint-20/data").symlink_to(outside)
+    (trial / "favourite").symlink_to("checkpoint-30")
+    (trial / "model.safetensors").write_text("not a checkpoint")
+    ftsweep.open_sweep("toy").prune()
+    assert left() == {"lr0.001": [10, 30, 40]} and (trial / "model.safetensors").exists()
+    assert (outside / "moved/trainer_state.json").exists()
+
+
+def test_a_running_trial_keeps_all_and_one_that_may_resume_its_newest(sweep_of):
+    opened = sweep_of(wait=False, grid=GRID, params={"gate": "go"}, trial_name=NAME)
+    until(lambda: left() == {"lr0.001": [10, 20], "lr0.01": [10, 20]})
+    sweep = ftsweep.open_sweep("toy")
+    assert sweep.prune(top=1) == []
+    sweep.cancel("lr0.001")
+    Path("go").touch()
+    until(lambda: all(row.attempt.settled for row in Session(opened).tick().rows))
+    sweep.prune(top=1)
+    assert left() == {"lr0.001": [20], "lr0.01": [20]}
+
+
+def test_where_the_best_is_not_known_the_newest_stays(sweep_of):
+    sweep_of(grid=GRID, trial_name=NAME, metric={"name": "never_logged", "goal": "min"})
+    sweep = ftsweep.open_sweep("toy")
+    with pytest.raises(ftsweep.InputError, match="the best are not known"):
+        sweep.prune(top=1)
+    sweep.prune()
+    assert left() == {"lr0.001": [40], "lr0.01": [40]}
+
+
+def test_what_an_evaluation_or_another_sweeps_job_needs_stays(sweep_of):
+    waits = [sys.executable, "-S", "-c", WAITS]
+    last = {"command": [*waits, "${{ evaluation.checkpoint }}"], "checkpoint": "last"}
+    opened = sweep_of(wait=False, grid=GRID, trial_name=NAME, evaluate={"last": last})
+    sweep = ftsweep.open_sweep("toy")
+    until(lambda: len(Session(opened).tick().evaluations) == 2)
+    start = {"init": "runs/toy/lr0.001/checkpoint-10/model.bin"}
+    other = ftsweep.submit({"name": "next", "run": {"command": waits}, "params": start})
+    sweep.prune()
+    assert left() == {"lr0.001": [10, 40], "lr0.01": [20, 40]}
+    Path("go").touch()
+    other.wait(60)
+
+
+def test_a_trial_that_is_resubmitted_after_the_question_loses_nothing(sweep_of):
+    Path("go").touch()
+    session = Session(sweep_of(grid=GRID, params={"gate": "go"}, trial_name=NAME))
+    until(lambda: all(row.attempt.settled for row in session.tick().rows))
+    plan = session.plan_prune()
+    Path("go").unlink()
+    session.resubmit(session.to_resubmit(Query(names=("lr0.01",))))
+    outcome = session.prune(plan)
+    assert left() == {"lr0.001": [40], "lr0.01": [10, 20, 30, 40]} and outcome.skipped == 3
+
+
+def test_a_killed_prune_is_undone_and_a_hidden_winner_pushes_no_one_out(sweep_of):
+    sweep_of(grid={"learning_rate": [0.001]}, trial_name=NAME + "-s${{ seed }}", params={"seed": 0})
+    sweep = ftsweep.open_sweep("toy")
+    sweep.resubmit("lr0.001-s0", set={"seed": 9})
+    sweep.wait(60)
+    os.rename("runs/toy/lr0.001-s9/checkpoint-40", f"runs/toy/lr0.001-s9/{SET_ASIDE}checkpoint-40")
+    sweep.prune(top=1)
+    assert left() == {"lr0.001-s0": [40], "lr0.001-s9": [40]}
