@@ -111,7 +111,7 @@ class QueryCache:
         with contextlib.ExitStack() as stack:
             with debug.ignoring(OSError):
                 for folder in reversed((self.folder, *self.folder.parents[:3])):
-                    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    records.make_folder(str(folder), 0o700)
                 lock = records.open_private(str(self.folder / f"{name}.lock"), os.O_RDWR)
                 stack.callback(os.close, lock)
                 deadline = time.monotonic() + self.timing.call  # its holder may be suspended

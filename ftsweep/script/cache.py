@@ -48,8 +48,8 @@ class DescriptionCache:
         older = self._read(program)
         entries += [e for e in older if e.description.subcommand != description.subcommand]
         with debug.ignoring(OSError):
-            self._home.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            records.make_folder(str(self._home), 0o700)
+            records.make_folder(str(self._folder), 0o700)
             records.replace(str(self._path(program)), msgspec.json.encode(entries[:_KEPT]))
 
     def _read(self, program: Program) -> list[_Entry]:

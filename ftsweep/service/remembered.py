@@ -30,7 +30,7 @@ def recall(ws: Workspace, name: str, kind: type[T]) -> T | None:
 
 def keep(ws: Workspace, name: str, value: object) -> None:
     with debug.ignoring(OSError):
-        ws.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        records.make_folder(str(ws.home), 0o700)
         records.replace(str(ws.home / f"{name}.json"), msgspec.json.encode(value))
 
 

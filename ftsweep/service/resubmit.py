@@ -15,6 +15,7 @@ from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.revisions import Revisions
 from ftsweep.engine.sending import look_up
 from ftsweep.engine.tick import advance
+from ftsweep.engine.troubles.clusters import describe_place, locate
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.results.status import TrialStatus
 from ftsweep.service.cancel import end_jobs
@@ -82,16 +83,17 @@ def resubmit_warnings(
     sweep: OpenSweep, rows: Sequence[TrialStatus], changes: Sequence[str]
 ) -> list[str]:
     """What the user should hear before `resubmit` with these changes. Raises InputError."""
+    with sweep.lock:
+        records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
+    found = _change_of_cluster(sweep, records)
     if not changes:
-        return []
+        return found
     with sweep.lock:
         revisions = Revisions(sweep)
-        records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
         pairs = [(r.trial, revisions.revise(r, changes)) for r in records]
         changed = {new.id: new for old, new in pairs if new.id != old.id}
         known = [new.name for new in changed.values() if new.id in sweep.attempts]
     keys = {k for old, _ in pairs for k in (*old.params, *old.labels, *flag_values(old.argv))}
-    found = []
     for change in changes:
         name = change.partition("=")[0].strip()
         for problem in new_parameter(name, keys):
@@ -104,6 +106,14 @@ def resubmit_warnings(
             " if it has succeeded or is under way."
         )
     return found + backend_cautions(sweep, records, [new for _, new in pairs], changes)
+
+
+def _change_of_cluster(sweep: OpenSweep, records: Sequence[AttemptRecord]) -> list[str]:
+    locate(sweep, records)
+    places = {
+        describe_place(sweep, record): None for record in records if not sweep.is_here(record)
+    }
+    return [f"What was on {place}, goes to this host's cluster." for place in places]
 
 
 def backend_cautions(

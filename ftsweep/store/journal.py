@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -31,7 +32,9 @@ class Journal:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.ledger = Ledger()
-        self._first: int | None = None  # the time of decision 1, which tells sweeps of a name apart
+        # Decision 1 tells sweeps of one name apart: by its file's time, or in doubt by its sum.
+        self._first: int | None = None
+        self._first_sum = 0
 
     def refresh(self) -> None:
         """Read the decisions that are new. Raises StoreError for a damaged or newer one."""
@@ -50,11 +53,12 @@ class Journal:
         path = self._next()
         needed = max(map(format_needed, changes), default=1)
         decision = Decision(needed, time.time(), tuple(changes))
+        data = msgspec.json.encode(decision)
         with writing(self.folder.decisions):
-            won = records.publish(str(path), msgspec.json.encode(decision))
+            won = records.publish(str(path), data)
         if won:
             self._sync_folder()
-            self.ledger.apply(decision)
+            self._apply(decision, data)
             return True
         deadline = time.monotonic() + _NFS_PATIENCE
         while not self._read_next():
@@ -76,8 +80,24 @@ class Journal:
             debug.swallowed(error)
             return
         self._first = self._first or first
-        if not first or first != self._first:
+        if first and first == self._first:
+            return
+        if not self._first_is_unchanged():
             raise Removed(f"The sweep {self.folder.path.name} was removed while it was open.")
+        self._first = first
+
+    def _first_is_unchanged(self) -> bool:
+        """A host's cache can give a new file's time wrongly, or still have it as missing."""
+        path = self.folder.decisions / "000001.json"
+        try:
+            return _is_listed(path) and zlib.crc32(records.read_bytes(str(path))) == self._first_sum
+        except OSError as error:
+            raise Unavailable(explain(error, path, "read")) from None
+
+    def _apply(self, decision: Decision, data: bytes) -> None:
+        if self.ledger.length == 0:
+            self._first_sum = zlib.crc32(data)
+        self.ledger.apply(decision)
 
     def _next(self) -> Path:
         return self.folder.decisions / f"{self.ledger.length + 1:06}.json"
@@ -102,7 +122,7 @@ class Journal:
             raise Unavailable(explain(error, path, "read")) from None
         try:
             check_format(data, path)
-            self.ledger.apply(msgspec.json.decode(data, type=Decision))
+            self._apply(msgspec.json.decode(data, type=Decision), data)
         except (ValueError, LookupError, msgspec.MsgspecError) as error:
             raise _damaged(path, str(error)) from None
         return True
@@ -115,6 +135,14 @@ class Journal:
                 os.fsync(folder)
             finally:
                 os.close(folder)
+
+
+def _is_listed(path: Path) -> bool:
+    """Whether it exists. Each listing refreshes what this host knows of that folder."""
+    try:
+        return path.name in os.listdir(path.parent)
+    except FileNotFoundError:
+        return _is_listed(path.parent) and path.name in os.listdir(path.parent)
 
 
 def _damaged(path: Path, why: str) -> StoreError:

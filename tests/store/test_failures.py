@@ -93,3 +93,9 @@ def test_logs_are_kept_on_scratch_and_go_with_their_sweep(lab, cli, ws, tmp_path
     assert '"loss": 2.0' in log.read_text() and lab.trials()[0]["metrics"]["loss"] == 2
     remove_sweep(ws, "s")
     assert not os.listdir(tmp_path / "scratch" / "logs")
+
+
+def test_a_sweep_is_not_taken_for_removed_when_its_first_file_shows_another_time(journal):
+    journal.refresh()
+    os.utime(journal.folder.decisions / "000001.json", (5, 5))
+    assert journal.publish([d.Noted("x")])
