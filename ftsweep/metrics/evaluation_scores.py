@@ -26,6 +26,7 @@ _PAIR = re.compile(  # `accuracy: 0.5`, `Test F1 = 71.2%` or `"bleu": 30`
 )
 _TABLE_HEAD = re.compile(
     r"\| *(?:Tasks|Groups) *\| *Version *\| *Filter *\| *n-shot *\| *Metric *\|"
+    r"|\|" + r"\|".join(f" *{letter} *" for letter in "ABCDEFGHI")  # an old pytablewriter's
 )
 
 

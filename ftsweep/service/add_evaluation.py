@@ -43,6 +43,9 @@ def preview_addition(sweep: OpenSweep, command: str, settings: Sequence[str]) ->
         data["metric"] = {**data.get("metric", {}), "name": ranked_by, "goal": None}
     ws = Workspace(sweep.ws.home, sweep.ws.config_path, Path(sweep.opened.workdir))
     sets = tuple(f"evaluate.{name}.{key}={value}" for key, value in given.items())
-    preview = Preview(ws, Preset(data), Choices(name=sweep.name, sets=sets))
-    preview.warnings()  # raises for an evaluation that cannot be built
+    try:
+        preview = Preview(ws, Preset(data), Choices(name=sweep.name, sets=sets))
+        preview.warnings()  # raises for an evaluation that cannot be built
+    except InputError as error:  # the user wrote neither a file nor a `--set`
+        raise InputError(*(Problem(p.message, p.remedy, p.field) for p in error.problems)) from None
     return Addition(preview, frozenset(t.id for t in preview.trials() if preview.is_new(t)))

@@ -16,7 +16,7 @@ from ftsweep.results.status import TrialStatus
 from ftsweep.service.reports.export import Results
 from ftsweep.wording.json_output import finite, trial_json
 from ftsweep.wording.report.page import page
-from ftsweep.wording.report.rows import ALL, SHORT, measures_of, records
+from ftsweep.wording.report.rows import ALL, SHORT, evaluation_scores, measures_of, records
 from ftsweep.wording.steps import step_text
 from ftsweep.wording.tables import Table, cell_text, csv_table, markdown_table, readable
 
@@ -100,6 +100,7 @@ def table(results: Results) -> Table:
 def _usual_table(results: Results) -> Table:
     standings, by = results.standings, results.standings.by
     others = [n for n in ("loss",) if n != by.name and n in metric_names(standings.status)]
+    others = [*evaluation_scores(results), *others]
     costs = [name for name in COSTS if results.prices and name != by.name]
     title = f"best {by.name}" if by.best else by.name
     body = []

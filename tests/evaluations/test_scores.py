@@ -2,7 +2,7 @@
 
 import pytest
 
-from ftsweep.metrics.evaluation_scores import printed_scores
+from ftsweep.metrics.evaluation_scores import printed_scores, table_scores
 
 
 @pytest.mark.parametrize(
@@ -22,3 +22,16 @@ from ftsweep.metrics.evaluation_scores import printed_scores
 )
 def test_only_a_line_of_named_numbers_gives_a_score(text, scores):
     assert printed_scores(text.splitlines()) == scores
+
+
+def test_lm_evals_table_is_read_when_its_head_has_only_letters():
+    table = """\
+|    A    |   B   |  C   | D | E | F | G  | H | I |
+|---------|-------|------|--:|---|---|---:|---|--:|
+|g        |    N/A|none  |   |acc|   |0.50|   |   |
+| - orders|Yaml   |none  |  0|acc|↑  |1.00|±  |  0|
+|         |       |strict|  0|em |   |0.25|   |   |
+"""
+    found = table_scores(table.splitlines())
+    assert found.values == {"g/acc": 0.5, "orders/acc": 1, "orders/em,strict": 0.25}
+    assert found.goals == {"orders/acc": "max"}

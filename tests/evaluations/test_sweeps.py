@@ -56,6 +56,7 @@ def test_one_file_trains_evaluates_and_ranks_with_no_command_running(toys, cli):
     (only,) = second["evaluations"]
     assert (only["name"], only["state"], only["cause"]) == ("quick", "succeeded", None)
     assert only["checkpoint"] == second["checkpoints"][-1]
+    assert cli("results", "s").stdout.split()[3:5] == ["quick/accuracy", "full/quiz/solved"]
     assert "reading checkpoint-30" in cli("logs", "s", "lr0.01/full/checkpoint-30").stdout
     assert "could be" in cli("logs", "s", "lr0.01/full", ok=2).stderr
     assert "lr0.01/quick: checkpoint-20, the best by eval_loss." in cli("history", "s").stdout

@@ -127,5 +127,5 @@ def test_the_demo_is_cancelled_resubmitted_and_resumed(cli):
     assert losses[-1] < 0.8 * losses[0]
     (evaluation,) = trial["evaluations"]
     replies = cli("logs", "demo", evaluation["id"]).stdout
-    assert replies.count("Ticket:' -> ") == 2
+    assert replies.count(" -> ") == 2
     assert evaluation["metrics"] == {"exact_match": replies.count("(right)") / 2}

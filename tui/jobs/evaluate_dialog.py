@@ -32,6 +32,7 @@ _SETTINGS = (
 
 def add_evaluation(screen: Screen[Any], session: Session) -> None:
     """Ask, confirm and submit. What is refused comes back to be corrected."""
+    from ftsweep.service.submit import Submitted
     from ftsweep.tui.compose.submitting import SubmitDialog  # late: Compose is slow to import
 
     app, shell = screen.app, shell_of(screen)
@@ -54,11 +55,13 @@ def add_evaluation(screen: Screen[Any], session: Session) -> None:
         def submitted(typed: str, outcome: SubmitResult | None) -> None:
             if isinstance(outcome, tuple):
                 ask_settings(command, typed, "\n".join(map(str, outcome)))
-            elif outcome:
+            elif isinstance(outcome, Submitted):
                 for refused in outcome.refusals[:3]:
                     app.notify(describe_refusal(refused), severity="error", timeout=20)
                 app.notify(describe_outcome(outcome))
                 shell.refresher.follow(session)
+            elif outcome:  # an offer about the trials, which only a preset can take up
+                ask_settings(command, typed, "Nothing was sent. Submit the sweep's preset instead.")
 
         app.push_screen(Prompt(_SETTINGS, text, _TITLE, check=check, refusal=refusal), confirm)
 

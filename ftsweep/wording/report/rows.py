@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from typing import Any
 
 from ftsweep.conventions import parameters
 from ftsweep.conventions.goals import known_goal
 from ftsweep.conventions.metrics import TIMING_ENDINGS, is_evaluation, meaning
 from ftsweep.errors import InputError, Problem, did_you_mean
+from ftsweep.results import evaluations
 from ftsweep.results.comparison import ABSENT, setting
 from ftsweep.results.conclusions import measures
 from ftsweep.results.conclusions.merging import SWEEP
@@ -65,13 +67,27 @@ def scores(results: Results) -> list[str]:
     """The metrics beside the ranking's that say how good a model is."""
     status, by = results.standings.status, results.standings.by
     judged = {name for row in status.rows for name in row.summary.goals}
-    return [
+    trained = [
         name
         for name in _logged(results)
         if name != by.name
         and not name.endswith(TIMING_ENDINGS)
         and (name in judged or (is_evaluation(meaning(name)) and known_goal(name)))
-    ][:_MOST_SCORES]
+    ]
+    return list(dict.fromkeys((*evaluation_scores(results), *trained)))[:_MOST_SCORES]
+
+
+def evaluation_scores(results: Results) -> list[str]:
+    """The evaluations' scores beside the ranking's: the first of each, and then the others."""
+    by_evaluation: dict[str, dict[str, None]] = {}
+    for row in results.standings.status.rows:
+        for name, points in evaluations.scores(row).items():
+            if name != results.standings.by.name and (
+                name in row.summary.goals or known_goal(name)
+            ):
+                by_evaluation.setdefault(points[0][0].evaluation, {})[name] = None
+    in_turn = chain.from_iterable(zip_longest(*by_evaluation.values()))
+    return list(filter(None, in_turn))[:_MOST_SCORES]
 
 
 def spending(results: Results) -> list[str]:
