@@ -300,7 +300,7 @@ class Sweep:
 
     def note(self, text: str, trial: str | Trial | None = None) -> None:
         """Keep a note on the sweep, or on a trial, in place of the last. No text removes it."""
-        row = None if trial is None else self._session.trial(*_names([trial]), logs=False)
+        row = None if trial is None else self._session.trial(_names([trial])[0], logs=False)
         self._session.note(text, row)
 
     def size(self) -> int:

@@ -204,7 +204,7 @@ class SweepApp(OrderedKeys):
         self.push_screen(ResultsScreen(session, marked, others))
 
     def show_failures(self, session: Session) -> None:
-        from ftsweep.tui.results.failures import FailuresScreen
+        from ftsweep.tui.failures.screen import FailuresScreen
 
         self.push_screen(FailuresScreen(session))
 

@@ -11,7 +11,7 @@ from ftsweep.backends.contract import Answer
 from ftsweep.backends.local.adapter import LocalBackend
 from ftsweep.errors import BackendError, InputError
 from ftsweep.service.session import Session
-from ftsweep.tui.jobs.resubmit_dialog import split_changes
+from ftsweep.tui.typed_changes import split_changes
 from tests.support.app import running
 
 WIDE = (160, 40)

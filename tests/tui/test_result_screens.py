@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ftsweep.results.failures import groups
+from ftsweep.tui.failures.screen import FailuresScreen
 from ftsweep.tui.log.screen import LogScreen
-from ftsweep.tui.results.failures import FailuresScreen
 from ftsweep.tui.results.labels import tell_apart
 from ftsweep.tui.results.plot import PlotOptions, TrialCurves, overlay
 from ftsweep.tui.results.screen import ResultsScreen

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from textual.screen import Screen
 
 from ftsweep.service.session import Session
-from ftsweep.tui.jobs.resubmit_dialog import split_changes
 from ftsweep.tui.shell import shell_of
+from ftsweep.tui.typed_changes import split_changes
 from ftsweep.tui.widgets.dialogs import Prompt
 from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 
 from ftsweep.errors import FtsweepError, InputError
 from ftsweep.results.failures import FailureGroup
@@ -14,22 +12,8 @@ from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
 from ftsweep.tui.jobs.actions import resubmit
 from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.typed_changes import split_changes
 from ftsweep.tui.widgets.dialogs import Prompt
-
-_KEY = r"[^\s=\"']+=(?!=)"
-# A space before `key=` starts the next change, unless it is inside quotes, brackets or ${{ }}.
-_TOKEN = re.compile(
-    rf"""(?<==)"(?:\\.|[^"\\])*"|(?<==)'[^']*'|\{{\{{.*?\}}\}}|\[[^\]]*\]|(\s+)(?={_KEY})"""
-)
-
-
-def split_changes(text: str) -> list[str]:
-    """The `K=V` pairs in a line. Raises InputError if it does not start with one."""
-    text = text.strip()
-    if not re.match(_KEY, text):
-        raise InputError("Write each change as KEY=VALUE, such as learning_rate=1e-5.")
-    cuts = [0, *(match.end() for match in _TOKEN.finditer(text) if match[1]), len(text)]
-    return [text[start:end].strip() for start, end in pairwise(cuts)]
 
 
 def resubmit_with_changes(

@@ -1,1 +1,1 @@
-"""The Results screen and the Failures screen."""
+"""The Results screen, and the panes and plots that other screens share."""

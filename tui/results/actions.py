@@ -13,8 +13,8 @@ from ftsweep.results.status import TrialStatus
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted, size, some
 from ftsweep.tui.background import call
-from ftsweep.tui.jobs.resubmit_dialog import split_changes
 from ftsweep.tui.screen import BaseScreen
+from ftsweep.tui.typed_changes import split_changes
 from ftsweep.tui.widgets.dialogs import Choose, Confirm, Prompt
 from ftsweep.wording import conclusions, pruning
 from ftsweep.wording.outcomes import describe_refusal
