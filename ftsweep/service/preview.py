@@ -22,6 +22,7 @@ from ftsweep.expansion.shell_script import script_parts
 from ftsweep.language.preset import Preset
 from ftsweep.service.evaluation_preview import EvaluationCost, EvaluationPreview, with_hours
 from ftsweep.service.going_home import describe_absence
+from ftsweep.sweep.evaluation import Evaluation
 from ftsweep.sweep.policy_text import describe_metric, describe_policies
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial
@@ -128,6 +129,10 @@ class Preview:
         if not self.recipe.evaluations:
             return []
         return [(trial, self.job(job)) for trial, job in self._evaluating.examples(self.trials())]
+
+    def evaluation_of(self, trial: Trial, evaluation: Evaluation) -> Trial:
+        """The job that would evaluate a trial, as far as it is known. Raises InputError."""
+        return self._evaluating.example(trial, evaluation)
 
     def cost(self, leave_out: Collection[Trial] = ()) -> Cost:
         """The cost of the new trials, less those in `leave_out`, and of a search's later ones."""

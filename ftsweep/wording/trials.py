@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -69,8 +70,22 @@ def parts(preview: Preview, trial: Trial, ask_backend: bool = True) -> list[Part
         Part("Values", table=_values(trial, explained)),
         Part("Output", trial.dir if trial.is_given_dir else NOT_GIVEN_DIR),
         Part("Batch script" if request.startswith("#!") else "Request", request.rstrip()),
+        Part("Evaluations", "\n".join(_evaluations(preview, trial))),
     ]
     return [part for part in found if part.text or part.table]
+
+
+def _evaluations(preview: Preview, trial: Trial) -> Iterator[str]:
+    """Each evaluation's resources and command, with a placeholder for the checkpoint."""
+    for evaluation in preview.recipe.evaluations:
+        try:
+            job = preview.evaluation_of(trial, evaluation)
+        except FtsweepError as error:
+            yield f"{evaluation.name} cannot be made: {error}"
+            continue
+        top = f", if it is among the best {evaluation.top:,}" if evaluation.top else ""
+        yield f"{evaluation.name} ({format_resources(job.resources)}){top}:"
+        yield f"  {shlex.join(job.argv)}"
 
 
 def _values(trial: Trial, explained: Explanation) -> tuple[tuple[str, str, str], ...]:

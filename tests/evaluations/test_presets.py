@@ -150,6 +150,8 @@ def test_the_preview_counts_and_costs_them(cli, tmp_path):
     (tmp_path / "p.yaml").write_text(TRAINING + evaluations)
     said = cli("preview", "p.yaml").stderr
     assert "2 trials, with 3 evaluations (2 all, 1 few). At most 137 GPU hours." in said
+    explained = cli("preview", "p.yaml", "--explain", "lr3e-4").stdout
+    assert f"if it is among the best 1:\n    true {tmp_path}/runs/p/lr3e-4\n" in explained
     planned = ftsweep.preview("p.yaml").evaluations
     assert [(e["name"], e["count"], e["gpu_hours"]) for e in planned] == [
         ("all", 2, 1),

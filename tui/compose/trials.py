@@ -55,7 +55,9 @@ def summary(preview: Preview, totals: Totals | None) -> list[Span]:
     later, hours = totals.cost.later, totals.cost.gpu_hours
     if later:
         spans.append((f" + {later:,} later", "bold"))
-    if totals.known and totals.known == totals.count and not later:
+    if evaluations := sum(each.count for each in totals.cost.evaluations):
+        spans.append((f" + {counted(evaluations, 'evaluation')}", "bold"))
+    if totals.known and totals.known == totals.count and not (later or evaluations):
         cost = "nothing to send"
     elif hours is None:
         cost = "GPU hours unbounded"

@@ -44,6 +44,8 @@ def command(preset: str, format_: str, as_json: bool, explain: str | None, **cho
     elif format_ == "sh":
         sys.stdout.writelines(script)
         sys.stdout.flush()
+        if preview.recipe.evaluations:
+            say("note: the script only trains. Evaluations need `ftsweep submit`.")
     else:
         show_table(*trials_table(preview, _TABLE_ROWS))
         if (more := preview.grid.count - _TABLE_ROWS) > 0:
