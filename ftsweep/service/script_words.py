@@ -14,7 +14,8 @@ from ftsweep.workspace import Workspace
 def script_words(ws: Workspace, words: Sequence[str]) -> list[str] | None:
     """The words as a command, if they name a script, a module or an installed command.
 
-    One word may hold a whole command. A preset, or a file other than a script, is no command.
+    One word may hold a whole command. A preset, or a file other than a script, is no command:
+    `trl` is the bundled preset, and `trl sft` the command.
     """
     first = words[0]
     if len(words) == 1 and not os.path.exists(ws.cwd / os.path.expanduser(first)):
@@ -27,6 +28,6 @@ def script_words(ws: Workspace, words: Sequence[str]) -> list[str] | None:
         return list(words)
     is_command = "/" not in first and not os.path.isfile(ws.cwd / first) and shutil.which(first)
     is_python = os.path.basename(first).startswith("python") and len(words) > 1
-    if is_command and any(preset.name == first for preset in list_presets(ws)):
+    if is_command and len(words) == 1 and any(preset.name == first for preset in list_presets(ws)):
         return None
     return list(words) if is_command or is_python else None

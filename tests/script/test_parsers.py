@@ -8,6 +8,7 @@ import pytest
 from ftsweep.errors import InputError
 from ftsweep.script.check import Probing
 from ftsweep.service.from_script import from_script
+from ftsweep.service.script_words import script_words
 from tests.support.scripts import ARGPARSE, told
 
 TRIAL_DIR, CHECKPOINT = "${{ trial.dir }}", "${{ attempt.checkpoint }}"
@@ -291,6 +292,7 @@ def test_the_real_trl_command(ws, checked):
         "run.command": ("unknown-flag", "Did you mean --warmup_steps?"),
         "params.evaluation_strategy": ("unknown-flag", "Did you mean eval_strategy?"),
     }
+    assert (script_words(ws, ["trl"]), script_words(ws, ["trl sft"])) == (None, ["trl", "sft"])
     data = made(ws, "trl sft").preset.data
     assert (data["name"], data["params"]) == ("trl-sft", {"output_dir": TRIAL_DIR})
     assert data["run"]["rename"] == {"model": "model_name_or_path", "dataset": "dataset_name"}
