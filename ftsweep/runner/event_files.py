@@ -1,7 +1,8 @@
 """Link the job's TensorBoard files from the working directory into the trial's folder.
 
 Lightning and torch's `SummaryWriter` write under the working directory unless told otherwise, and
-all trials share that. An event file's name says which process made it, and when.
+all trials share that. An event file's name says which process made it, and when. Lightning's
+checkpoints lie beside that file, and are linked with it.
 """
 
 from __future__ import annotations
@@ -16,7 +17,8 @@ from ftsweep.runner import proc
 from ftsweep.runner.records import MARKER
 from ftsweep.runner.spec import Spec
 
-_PLACES = ("lightning_logs", "runs")
+_LIGHTNINGS = "lightning_logs"
+_PLACES = (_LIGHTNINGS, "runs")
 _EVENT_FILE = re.compile(r"events\.out\.tfevents\.(\d+)\.(.+)\.(\d+)\.\d+")
 # Names that are made anew for each run. A longer number is a Slurm job's, which a requeue keeps.
 _USED_ONCE = re.compile(r"version_\d{1,3}|[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
@@ -62,16 +64,20 @@ class EventFiles:
         return []
 
     def _link(self, folders: list[str]) -> bool:
-        ours = [
-            (path, name) for path in folders for name in self._names(path) if self._is_ours(name)
-        ]
-        for folder, name in ours:
-            # It is there already if the two folders are one, or after an earlier look.
-            with contextlib.suppress(OSError):
-                os.makedirs(os.path.join(self._dir, folder), exist_ok=True)
-                path = os.path.join(folder, name)
-                os.symlink(os.path.join(self._workdir, path), os.path.join(self._dir, path))
-        return bool(ours)
+        has_linked = False
+        for folder in folders:
+            events = [name for name in self._names(folder) if _EVENT_FILE.fullmatch(name)]
+            ours = list(filter(self._is_ours, events))
+            # Trials that start at once can choose one folder, and then share its checkpoints.
+            if ours and ours == events and folder.startswith(_LIGHTNINGS):
+                ours.append("checkpoints")
+            for path in (os.path.join(folder, name) for name in ours):
+                has_linked = True
+                # It is there already if the two folders are one, or after an earlier look.
+                with contextlib.suppress(OSError):
+                    os.makedirs(os.path.join(self._dir, folder), exist_ok=True)
+                    os.symlink(os.path.join(self._workdir, path), os.path.join(self._dir, path))
+        return has_linked
 
     def _is_ours(self, name: str) -> bool:
         found = _EVENT_FILE.fullmatch(name)

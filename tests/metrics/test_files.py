@@ -108,6 +108,25 @@ def test_a_csv_that_is_rewritten_for_a_new_column_is_read_afresh(trial, cache):
     assert cache.curves(trial, [attempt]) == {"loss": [(1, 3), (2, 2)], "acc": [(1, 0.5)]}
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "loss", "problem"),
+    [
+        ("metrics.csv", "My run\n\nStep;loss\r\n1;2.5\r\n;\r\n", 2.5, None),
+        ("metrics.csv", "step,loss\n1,9\nstep,lr,loss\n2,0.1,2.5\n", 2.5, None),
+        ("metrics.csv", "step;loss\n1;2\n2;0,75\n", 2, "line 3 was left out, as 0,75 is not"),
+        ("metrics.csv", "step,loss\n1,2\n2,1,5\n", 2, "line 3 was left out, as it has 3 cells"),
+        ("metrics.jsonl", '[{"step": 1, "loss": 2}]', 2, None),
+        ("metrics.jsonl", '{"step": 1, "loss": 2}\n{"step": 2,}\n', 2, "line 2 was left out"),
+        ("results.csv", 'prompt,loss\n"two\nlines",3\n', None, None),
+    ],
+)
+def test_a_row_is_read_rightly_or_named(trial, cache, name, text, loss, problem):
+    write(trial, name, text)
+    summary = cache.read(trial, [attempt_of(trial, "")])
+    assert summary.metrics.get("loss") == loss
+    assert [problem in file for file in summary.unread_files] == ([True] if problem else [])
+
+
 def test_a_test_sets_loss_does_not_end_the_training_curve(trial, cache):
     write(trial, "test_results.json", '{"loss": 7, "test_acc": 0.5}')
     summary = cache.read(trial, [attempt_of(trial, "step 5 loss: 2\n")])

@@ -171,7 +171,9 @@ def test_default_lightning_trials_in_one_folder_each_get_their_own(ws, tmp_path,
     monkeypatch.chdir(tmp_path)
     Path("fit.py").write_text(LIGHTNING)
     Path("fit.sh").write_text(f'{sys.executable} fit.py "$@"; true')
-    Path("lit.yaml").write_text("run: {command: bash fit.sh}\ngrid: {n: [2, 1]}")
+    Path("lit.yaml").write_text(
+        "run: {command: bash fit.sh}\ngrid: {n: [2, 1]}\npolicy: {max_parallel: 1}"
+    )
     sweep = ftsweep.submit("lit.yaml")
     sweep.wait()
     rows = sweep.results()
@@ -179,3 +181,5 @@ def test_default_lightning_trials_in_one_folder_each_get_their_own(ws, tmp_path,
         (1, 2, 8),
         (2, 3, 8),
     ]
+    best = {Path(row["best_checkpoint"]).resolve(strict=True) for row in rows}
+    assert [path.name for path in best] == ["epoch=1-step=8.ckpt"] * 2

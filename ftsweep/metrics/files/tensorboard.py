@@ -25,6 +25,9 @@ _TAG, _SIMPLE_VALUE, _TENSOR = 1, 2, 8  # of a summary's value
 _TYPE, _SHAPE, _CONTENT = 1, 2, 4  # of a tensor
 # For each type of tensor: how `content` packs a number, and the field that may have it instead.
 _TYPES = {b"\x01": ("<f", 5), b"\x02": ("<d", 6), b"\x03": ("<i", 7), b"\x09": ("<q", 10)}
+_SCALARS_PLUGIN = b"J\x0b\n\t\n\x07scalars"  # the metadata that follows a tensor
+_LONGEST_SCALAR = 200  # bytes, with its tag
+_PROBE = b"\x13\x57\x9b\x3d"  # any float that no trainer logs
 _FLOAT = struct.Struct("<f").unpack_from
 _DOUBLE = struct.Struct("<d").unpack_from
 
@@ -102,13 +105,18 @@ def _time(event: bytes) -> float:
     return float(time) if 0 < time < 1e11 else 0
 
 
-def _scalars(event: bytes) -> Iterator[tuple[int, str, float]]:
+def _scalars(event: bytes) -> list[tuple[int, str, float]]:
     """The step, tag and value of each scalar. Raises ValueError or struct.error for nonsense."""
     if event[9:10] == b"\x10" and event[0] == 9:  # nearly all are a time, a step and one float
         step, at = varint(event, 10)
-        if (tag := _tag_of_one_float(event[at:-4])) is not None and step < STEP_LIMIT:
-            yield step, tag, _FLOAT(event, len(event) - 4)[0]
-            return
+        after = _SCALARS_PLUGIN if event.endswith(_SCALARS_PLUGIN) else b""
+        place = len(event) - len(after) - 4
+        if (tag := _tag_of_one_float(event[at:place], after)) is not None and step < STEP_LIMIT:
+            return [(step, tag, _FLOAT(event, place)[0])]
+    return list(_decoded(event))
+
+
+def _decoded(event: bytes) -> Iterator[tuple[int, str, float]]:
     parts = dict(fields(event))
     step = varint(parts.get(_STEP, b"\0"))[0]
     for _, message in fields(parts.get(_SUMMARY, b"")) if step < STEP_LIMIT else ():
@@ -121,13 +129,15 @@ def _scalars(event: bytes) -> Iterator[tuple[int, str, float]]:
 
 
 @lru_cache(1024)
-def _tag_of_one_float(summary: bytes) -> str | None:
-    """The tag, if this is a summary of one simple value, without that value's four bytes."""
-    tag = summary[6:-1]
-    size = len(tag)
-    if size < 100 and summary == b"*%c\n%c\n%c%b\x15" % (size + 9, size + 7, size, tag):
-        return tag.decode(errors="replace")
-    return None
+def _tag_of_one_float(before: bytes, after: bytes) -> str | None:
+    """The tag, if the four bytes between these two parts of an event are its only scalar."""
+    if len(before) > _LONGEST_SCALAR:
+        return None
+    try:
+        ((_, tag, value),) = _decoded(before + _PROBE + after)
+    except (ValueError, struct.error):
+        return None
+    return tag if value == _FLOAT(_PROBE)[0] else None
 
 
 def _number_in(message: bytes) -> float | None:

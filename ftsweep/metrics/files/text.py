@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import csv
 import json
+import re
 from typing import BinaryIO, ClassVar
 
 from msgspec import field
 
-from ftsweep import debug
 from ftsweep.conventions.metrics import STEPS
 from ftsweep.metrics.files.reader import WINDOW, Reader
 from ftsweep.metrics.files.scores import LARGEST_JSON, Scores, scores_in
+from ftsweep.metrics.record import as_number
 from ftsweep.metrics.source import Scope
 from ftsweep.metrics.stdout.dict_lines import json_numbers
 from ftsweep.metrics.stdout.scanner import Scanner
 
 _POSITIONS = (*STEPS, "epoch")
+_LOCAL_NUMBER = re.compile(r"-?\d[\d.]*+[, \xa0\u202f]\d[\d.,]*+")  # `0,75` or `1,000`
 
 
 class _RowReader(Reader):
     """A file with a row of numbers on each line."""
 
+    lines: int = 0  # that have been read
+
     def consume(self, data: bytes, left: int, scope: Scope) -> int:
         if not self.offset and json.detect_encoding(data[:4]) not in ("utf-8", "utf-8-sig"):
             self.problem = "it is not UTF-8 text" if len(data) >= 4 else ""
             return 0
-        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1  # `\r` may be half of an end
         if not end and len(data) == WINDOW:
             self.problem = f"it has a line of over {WINDOW >> 10} KB"
             return WINDOW
@@ -34,13 +38,20 @@ class _RowReader(Reader):
         if scope.last and scope.attempt.state == "succeeded" and len(data) == left:
             end = left
         for line in data[:end].splitlines():
-            with debug.ignoring(ValueError, RecursionError, csv.Error):
+            self.lines += 1
+            try:
                 if text := line.decode("utf-8-sig", errors="replace").strip(" "):
                     self.read_line(text)
+            except (ValueError, RecursionError, csv.Error) as error:
+                why = "it is not JSON" if isinstance(error, json.JSONDecodeError) else error
+                self.problem = self.problem or f"line {self.lines:,} was left out, as {why}"
         return end
 
     def read_line(self, text: str) -> None:
-        self.add_object(json.loads(text))
+        """Raises ValueError, with the reason, for a line that should be a row and is not."""
+        found = json.loads(text)
+        for row in found if isinstance(found, list) else [found]:
+            self.add_object(row)
 
     def add_object(self, row: object) -> None:
         """Rows with no step or epoch may be one for each sample, so they need to be asked for."""
@@ -62,13 +73,21 @@ class CsvReader(_RowReader):
     delimiter: str = ","
 
     def read_line(self, text: str) -> None:
-        if not self.header:
-            self.delimiter = max(",\t;", key=text.count)
-        cells = next(csv.reader([text], delimiter=self.delimiter))
-        if not self.header:
-            names = [cell.strip() for cell in cells]
-            self.header = [name.lower() if name.lower() in _POSITIONS else name for name in names]
-        elif len(cells) == len(self.header):
+        """A line that names the step is a header, whether it follows a title or a restart."""
+        has_position = not set(self.header).isdisjoint(_POSITIONS)
+        delimiter = self.delimiter if has_position else max(",\t;", key=text.count)
+        cells = [cell.strip() for cell in next(csv.reader([text], delimiter=delimiter))]
+        names = [cell.lower() if cell.lower() in _POSITIONS else cell for cell in cells]
+        is_header = not set(names).isdisjoint(_POSITIONS) and all(
+            as_number(c) is None for c in cells
+        )
+        if is_header or not self.header:
+            self.header, self.delimiter = names, delimiter
+        elif (has_position or self.is_named) and any(cells):
+            if len(cells) != len(self.header):
+                raise ValueError(f"it has {len(cells)} cells under {len(self.header)} names")
+            if odd := next(filter(_LOCAL_NUMBER.fullmatch, cells), None):
+                raise ValueError(f"{odd[:20]} is not written as 1234.5 is")
             self.add_object({k: v for k, v in zip(self.header, cells, strict=True) if v})
 
 
@@ -92,8 +111,8 @@ class JsonReader(_RowReader):
             document = json.loads(data)  # not msgspec, which refuses the NaN of a diverged run
         except (ValueError, RecursionError) as error:
             self.consume(data, size, scope)  # JSON lines often go by this name
-            if scope.last and not self.values:
-                self.problem = f"it is not JSON: {error}"
+            if not self.values:
+                self.problem = f"it is not JSON: {error}" if scope.last else ""
             return
         for row in document if isinstance(document, list) else ():
             self.add_object(row)
