@@ -14,6 +14,7 @@ from ftsweep.engine.polling import poll
 from ftsweep.engine.tick import advance, tick
 from ftsweep.errors import BackendError
 from ftsweep.runner import records
+from ftsweep.runner.room import lack_of_room
 from ftsweep.runner.ticks import AGAIN
 from ftsweep.store import decisions as d
 from ftsweep.store.job_records import Exit, seal
@@ -29,8 +30,8 @@ _TURNS, _TURNS_KEPT = (".first", ".last", ".after"), 50
 def main(home: str, config: str, name: str, owner: str, moment: str) -> int:
     """Tick the sweep `name` with the secrets of `owner`, and return the exit status."""
     sweep = find_sweep(Workspace(Path(home), Path(config), Path("/")), name)
-    if sweep is None:
-        return 0
+    if sweep is None or (moment != "canary" and lack_of_room([str(sweep.folder.attempts)])):
+        return 0  # nothing could be recorded, and the job holds its GPUs meanwhile
     sweep.background_for, sweep.in_job = owner, True
     if moment == "canary":
         advance(sweep, now=True)

@@ -26,7 +26,7 @@ def check_room(sweep: OpenSweep, now: bool = False) -> None:
     """Set `sweep.no_room`, which keeps jobs from being sent. The local queue waits by itself."""
     with sweep.lock:
         sweep.observe()
-        urgent = bool(sweep.no_room or sweep.pending.ready or now)
+        urgent = bool(sweep.no_room or sweep.pending.ready or sweep.unrecorded_endings or now)
         groups = [
             (sweep.protocol(kind), group) for (kind, _), group in sweep.by_origin.items() if group
         ]
