@@ -6,8 +6,8 @@ import time
 
 from msgspec.structs import replace
 
-from ftsweep.engine.evaluations.due import Due, count_to_come, find_due, top_notice
 from ftsweep.engine.policy.decide import Actions, decide
+from ftsweep.engine.policy.evaluations_due import Due, count_to_come, find_due, top_notice
 from ftsweep.engine.policy.observe import needs_logs, observe
 from ftsweep.engine.policy.pending import Pending, find_pending
 from ftsweep.engine.policy.rungs import RungScores, unjudged_notice

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from ftsweep import debug
 from ftsweep.engine.approval import trial_names
-from ftsweep.engine.evaluations.due import awaiting_evaluation
 from ftsweep.engine.jobs import may_live
 from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.evaluations_due import awaiting_evaluation
 from ftsweep.engine.policy.tpe import draws_left
 from ftsweep.engine.polling import cancel_jobs, enforce_cancels
 from ftsweep.engine.troubles.clusters import describe_place, locate

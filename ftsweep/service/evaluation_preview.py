@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from ftsweep.engine.evaluations.due import earners, has_evaluation, has_finished, trial_rows
 from ftsweep.engine.evaluations.jobs import EvaluationJobs
 from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.evaluations_due import earners, has_evaluation, has_finished, trial_rows
 from ftsweep.expansion.evaluations import EvaluationBuilder
 from ftsweep.expansion.grid import Grid
 from ftsweep.results.checkpoints import checkpoints

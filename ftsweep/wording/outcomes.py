@@ -62,8 +62,8 @@ def _cancelled(outcome: Cancelled) -> str:
         sentences.append(_not_told(outcome.unreachable))
     if outcome.elsewhere:
         sentences.append(
-            f"Jobs on {outcome.elsewhere} stop by themselves, and queued ones will not run."
-            " Run ftsweep there to take them out of its queue."
+            f"Jobs were sent to {outcome.elsewhere}. Running ones stop by themselves, and queued"
+            " ones will not run; run ftsweep there to take them out of its queue."
         )
     if outcome.lost:
         sentences.append(f"Asked {counted(outcome.lost, 'lost job')} to stop, in case any runs.")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ftsweep.engine.evaluations.due import (
+from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.evaluations_due import (
     earners,
     has_evaluation,
     has_finished,
@@ -10,7 +11,6 @@ from ftsweep.engine.evaluations.due import (
     is_wanted,
     trial_rows,
 )
-from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.results.checkpoints import checkpoints
 from ftsweep.results.evaluated_checkpoints import choose_checkpoints
 from ftsweep.results.evaluations import training_ranking

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from ftsweep.engine.evaluations.due import Due, is_orphan, trial_rows
 from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.evaluations_due import Due, is_orphan, trial_rows
 from ftsweep.errors import InputError
 from ftsweep.results.evaluated_checkpoints import choose_checkpoints
 from ftsweep.results.evaluations import training_ranking

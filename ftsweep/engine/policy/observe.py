@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping
 
-from ftsweep.engine.evaluations.due import retry_rules
+from ftsweep.engine.policy.evaluations_due import retry_rules
 from ftsweep.engine.policy.situation import Canary, OpenAttempt, Situation
 from ftsweep.engine.policy.tpe import draws_left
 from ftsweep.engine.state import SweepState
