@@ -172,6 +172,13 @@ def test_what_starts_the_commands_is_no_part_of_a_trial(text, traced):
         import_text(text, "job.sh")
 
 
+def test_every_trial_can_run_a_set_up_that_makes_a_folder(traced):
+    data, _, _ = traced("mkdir logs\nfor s in 1 2; do python fit.py --seed $s; done")
+    for _ in range(2):
+        subprocess.run(["bash", "-ec", data["run"]["setup"]], check=True)
+    assert Path("logs").is_dir()
+
+
 def test_a_seeded_random_number_is_not_taken_for_its_seed(traced):
     data, _, notes = traced("RANDOM=0; for i in 1 2; do python fit.py --i $i --seed $RANDOM; done")
     assert data["params"] == {"seed": "${RANDOM}"} and "Not run or expanded: ${RANDOM}" in notes

@@ -121,6 +121,7 @@ class _Shell:
                     self.builder.put_variable(name, value)
                 continue
             self.note_unread(members, source)
+            source = re.sub(r"^mkdir +(?!-)", "mkdir -p ", source)  # or the second trial would stop
             if last.ending == "&":
                 source += " &"
             elif last.ending == "&&" and first is not last:

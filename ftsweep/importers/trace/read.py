@@ -75,6 +75,8 @@ def _program(launch: Launch) -> str:
     script = split_command(words)[0]
     if len(script) > 1 or script[0].endswith(".py"):
         return script[-1]
+    if words[0] == "srun":
+        words = list(dropwhile(lambda word: word.startswith("-"), words[1:])) or words
     return " ".join(word for word in words[:2] if not word.startswith("-"))
 
 
