@@ -24,15 +24,15 @@ LONGEST_LINE = 16_384  # a longer one is data, not a report
 _VALUE = rb"(?:[:=]| {1,9}+(?:[-\d]|nan|inf))"
 _LOSS = re.compile(rb"oss(?:[_ ](?:train|valid|value|val|test))?" + _VALUE)
 _SCORE = re.compile(rb"al(?:id(?:ation)?)?[ _](?:[Aa]cc(?:uracy)?|[Pp]erplexity|ppl|PPL)" + _VALUE)
-# Text that marks a line worth decoding, under a byte that rules it out at the speed of memchr.
+# A validation's score, or its heading where that is no bar's label.
+_VALIDATION = re.compile(rb"[Vv](?:%b|al(?:u|id)ating(?![^\n]{0,80}%%\|))" % _SCORE.pattern)
+# Text that marks a line worth decoding, under bytes that rule it out faster than a pattern can.
 _MARKERS = [
     (b"o", _LOSS),
-    (b"l", _SCORE),
     (b"=", re.compile(rb"/(?:s|it), ")),
     (b"R", re.compile(rb"Run summary:")),
     (b"*", re.compile(rb"\* \w+ metrics \*")),
-    (b"u", re.compile(rb"esults(?::? *\n| \*)")),
-    (b"g", re.compile(rb"ating(?:(?<=valuating)|(?<=alidating))(?![^\n]{0,80}%\|)")),
+    (b"esults", re.compile(rb"esults(?::? *\n| \*)")),
     (b"T", re.compile(rb"Train(?:ing completed|er is initialized|ing starts)")),
     (b"#", re.compile(rb"# Max steps:")),
 ]
@@ -143,6 +143,11 @@ class Scanner(Struct):
             if gate in data
             for match in marker.finditer(data, 0, end)
         ]
+        for letter in b"Vv":  # it is rare, so this is quicker than a search
+            at = -1
+            while (at := data.find(letter, at + 1, end)) >= 0:
+                if _VALIDATION.match(data, at, end):
+                    marks.append(at)
         if wanted := _marker_of(self.wanted):
             marks += [match.start() for match in wanted.finditer(data.lower(), 0, end)]
         return marks
