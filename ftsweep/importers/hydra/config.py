@@ -150,8 +150,8 @@ def _sweeper(builder: PresetBuilder, sweeper: dict[str, Any], name: str) -> bool
     builder.drop_others(sweeper, read, "hydra.sweeper")
     builder.drop_others(sampler, ("_target_", "seed", "n_startup_trials"), "hydra.sweeper.sampler")
     builder.note(
-        "The search follows a metric in each trial's output, not the value that the script "
-        "returns. Print it, and name it in metric.name."
+        "The search follows a metric in each trial's output or files, not the value that the "
+        "script returns. Log it, and name it in metric.name."
     )
     return True
 
