@@ -58,11 +58,15 @@ def question_and_answer(row: Mapping[str, Any], tokenizer: Any) -> tuple[str, st
     return question, last["content"]
 
 
-def replies(model: Any, tokenizer: Any, pairs: Sequence[tuple[str, str]]) -> Iterator[str]:
-    """The model's most likely continuation of each question."""
+def replies(
+    model: Any, tokenizer: Any, pairs: Sequence[tuple[str, str]], is_chat: bool
+) -> Iterator[str]:
+    """The model's most likely continuation of each question. A chat has its special tokens."""
     for start in range(0, len(pairs), _BATCH):
         questions, answers = zip(*pairs[start : start + _BATCH], strict=True)
-        asked = tokenizer(list(questions), return_tensors="pt", padding=True).to(model.device)
+        asked = tokenizer(
+            list(questions), return_tensors="pt", padding=True, add_special_tokens=not is_chat
+        ).to(model.device)
         longest = max(map(len, tokenizer(list(answers))["input_ids"]))
         written = model.generate(
             **asked,
@@ -96,8 +100,9 @@ def score(options: argparse.Namespace) -> None:
     rows = held_out_rows(options.params)
     model, tokenizer = _load(options.checkpoint)
     pairs = [question_and_answer(row, tokenizer) for row in rows]
-    right = 0
-    for (question, answer), reply in zip(pairs, replies(model, tokenizer, pairs), strict=True):
+    is_chat = not isinstance(rows[0].get("text", rows[0].get("prompt")), str)
+    written, right = replies(model, tokenizer, pairs, is_chat), 0
+    for (question, answer), reply in zip(pairs, written, strict=True):
         is_right = reply.split() == answer.split()
         right += is_right
         verdict = "right" if is_right else f"wrong, not {answer.strip()!r}"

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from ftsweep.trainer import score
 from ftsweep.trainer.__main__ import main
 from tests.support.waiting import until
 
@@ -16,6 +17,7 @@ CHAT = [{"role": "user", "content": "tea please"}, {"role": "assistant", "conten
 
 
 def tiny_model(chat_template=None):
+    import torch
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast, set_seed
 
@@ -26,6 +28,7 @@ def tiny_model(chat_template=None):
         tokenizer_object=tokenizer, eos_token="<end>", chat_template=chat_template
     ).save_pretrained("tiny")
     set_seed(0)
+    torch.set_num_threads(1)  # on a busy machine, more threads mostly wait for each other
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
     config = LlamaConfig(vocab_size=len(words), num_hidden_layers=1, **sizes)
     LlamaForCausalLM(config).save_pretrained("tiny")
@@ -62,6 +65,24 @@ def test_each_kind_of_row_is_learnt(train, row, flags, weights):
     assert len(losses) == 5
     assert losses[-1] < losses[0]
     assert Path("out/checkpoint-10", weights).is_file()
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"text": "one tea please"},
+        {"prompt": "tea please", "completion": " one tea"},
+        {"messages": CHAT},
+    ],
+)
+def test_a_checkpoint_that_has_learnt_its_rows_answers_them(train, row, monkeypatch, capsys):
+    tiny_model("{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}")
+    train(row, "--lora False --max_steps 60 --learning_rate 3e-2")
+    for checkpoint, share in (("out/checkpoint-60", 1), ("tiny", 0)):
+        flags = ["--checkpoint", checkpoint, "--params", "{dataset: rows.jsonl}"]
+        monkeypatch.setattr(sys, "argv", ["score", *flags])
+        score.main()
+        assert json.loads(capsys.readouterr().out.splitlines()[-1]) == {"exact_match": share}
 
 
 def test_a_diverged_run_does_not_log_a_loss_of_zero(train):
