@@ -13,6 +13,7 @@ from ftsweep.engine.code_snapshot import current_code
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.polling import enforce_cancels, poll
 from ftsweep.engine.sending import reconcile, send
+from ftsweep.engine.troubles.clock import clock_notice
 from ftsweep.engine.troubles.clusters import locate
 from ftsweep.engine.troubles.remarks import update_remarks
 from ftsweep.engine.troubles.room import check_room
@@ -20,6 +21,7 @@ from ftsweep.results.status import SweepStatus
 from ftsweep.store.folder import Unwritable
 
 _CODE_SECONDS = 60
+_CLOCK_SECONDS = 3600
 _STAMP_SECONDS = 10
 
 
@@ -48,6 +50,8 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
     if sweep.background_for is None and sweep.due("code", _CODE_SECONDS):
         sweep.notices["code"] = _code_notice(sweep)
         sweep.notices["job ticks"] = job_ticks.trouble(sweep) if sweep.open else ""
+    if sweep.background_for is None and sweep.running and sweep.due("clock", _CLOCK_SECONDS):
+        sweep.notices["clock"] = clock_notice(sweep.folder)
     sweep.ticked = time.time()
     if sweep.open and sweep.due("stamp", _STAMP_SECONDS):
         sweep.folder.write_cache("ticked.json", sweep.ticked)

@@ -68,12 +68,13 @@ def test_a_stall_and_a_fast_clock_lose_no_job_and_it_can_still_be_cancelled(stal
         looking = home.b.start("ftsweep", "status", "s", stdout=subprocess.PIPE)
         with pytest.raises(subprocess.TimeoutExpired):
             looking.wait(3)
+    assert "clock is 60 min ahead" in on_b("status", "s").stderr
     assert "running" in looking.communicate(timeout=90)[0]
     on_b("resubmit", "s", "--failed", "--yes", ok=None)
     assert [(t["state"], t["attempt"]) for t in status(on_b)["trials"]] == [("running", 1)]
     on_b("cancel", "s", "--yes")
     until(lambda: lab.is_gone(start["pids"][0]))
-    assert sweeps.states() == ["cancelled"]
+    until(lambda: sweeps.states() == ["cancelled"])
 
 
 def test_silence_is_only_news_and_a_job_that_was_given_up_ends_before_the_next(sweeps):
