@@ -90,7 +90,8 @@ def _trainings(builder: PresetBuilder, launches: list[Launch]) -> list[Launch]:
     best = max(reversed(launches), key=lambda launch: (score(launch), len(launch.step.words)))
     if not score(best)[0] and not any(word.startswith("--") for word in best.step.words):
         _refuse_empty(builder, None)
-    trainings, others = [], {}
+    trainings = []
+    others: dict[str, None] = {}
     for launch in launches:
         same_line = (launch.file, launch.step.source) == (best.file, best.step.source)
         alike = _program(launch) == _program(best) and score(launch) == score(best)
