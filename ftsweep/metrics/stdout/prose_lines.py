@@ -71,8 +71,8 @@ def position(text: str) -> dict[str, float]:
     if not (found := _STEP.search(text)):
         if "[" not in text or not (batch := _BATCH.search(text)) or split_in(text[: batch.end()]):
             return {}
-        epoch, step, total = map(float, filter(None, batch.groups()))
-        return {"epoch": epoch, "step": step, "total_steps": total}
+        counts = map(float, filter(None, batch.groups()))
+        return dict(zip(("epoch", "step", "total_steps"), counts, strict=True))
     step, total = found.groups()
     return {"step": _number(step)} | ({"total_steps": _number(total)} if total else {})
 
