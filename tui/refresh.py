@@ -196,8 +196,9 @@ class Refresher:
                 self._ring(entry, "failure", notices.trials_failed(entry.unannounced))
             entry.unannounced, entry.announced_at = [], time.monotonic()
         if old and new.done and not old.done:
-            notify(notices.sweep_ended(new.counts))
-            self._ring(entry, "done", notices.sweep_ended(new.counts))
+            diverged = sum(row.summary.diverged for row in new.status.current)
+            notify(text := notices.sweep_ended(new.counts, diverged))
+            self._ring(entry, "done", text)
         if old and new.needs_user and not old.needs_user:
             self._ring(entry, "needs_you", notices.sweep_needs_you(new.counts))
         self.changed.publish(new.status)

@@ -52,10 +52,9 @@ def implied(recipe: Recipe, trials: Sequence[Trial]) -> dict[str, Implied]:
 
 
 def _gpus(trials: Sequence[Trial], in_spec: object) -> Implied | None:
-    if any(trial.resources.gpus for trial in trials):
-        counts = dict.fromkeys(str(trial.resources.gpus or in_spec or 0) for trial in trials)
-        return Implied(", ".join(counts), "variants or rules")
-    return Implied(str(in_spec), "the base spec") if in_spec else None
+    counts = list(dict.fromkeys(str(trial.resources.gpus) for trial in trials))
+    source = "the base spec" if counts == [str(in_spec)] else "variants or rules"
+    return None if counts == ["0"] else Implied(", ".join(counts), source)
 
 
 def _base_values(recipe: Recipe) -> dict[str, Any]:

@@ -40,8 +40,10 @@ def results_written(trials: int, path: Path) -> str:
     return f"Wrote {counted(trials, 'trial')} to {path}"
 
 
-def sweep_ended(counts: Mapping[State, int]) -> str:
-    return f"The sweep has ended: {tally(counts)}"
+def sweep_ended(counts: Mapping[State, int], diverged: int = 0) -> str:
+    return f"The sweep has ended: {tally(counts)}" + (
+        f" ({diverged:,} diverged)" if diverged else ""
+    )
 
 
 def sweep_needs_you(counts: Mapping[State, int]) -> str:

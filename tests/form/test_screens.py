@@ -59,10 +59,10 @@ async def test_a_newcomer_builds_a_sweep_and_runs_it(ws, preset):
     preset("")
     async with running(ws) as user:
         await user.type("n/bundled trainer")
-        await user.press("enter")
+        await user.press("enter", "enter")
         await user.sees("3 trials", "SmolLM2", "ctrl+g to run")
         assert all(word in user.text() for word in ("Command", "Time limit", "+ parameter"))
-        await user.type("a/one, [b]/two")
+        await fill(user, "model", "a/one, [b]/two")
         await user.sees("cannot be read")
         await user.press("ctrl+u")
         await user.type("a/one, b/two")
@@ -129,6 +129,7 @@ policy: {canary: true}
 async def test_a_burst_of_keys_lands_in_the_right_fields(ws, preset):
     async with running(ws, preset=preset(GRID)) as user:
         await user.sees("4 trials")
+        await go_to(user, "model")
         burst(user, *"abx", "backspace", "tab", *"cd", "ctrl+n", *"wd", "enter", *"1,2", "ctrl+r")
         review = await user.on(ReviewScreen)
         assert review.preview.grid.head(1)[0].params == {
@@ -177,6 +178,7 @@ async def test_an_error_sits_beside_its_field_and_blocks_review(ws, preset):
 async def test_a_slip_is_undone_and_the_mouse_and_page_keys_move(ws, preset):
     async with running(ws, preset=preset(GRID + "params: {model: gpt2}")) as user:
         await user.sees("4 trials")
+        await go_to(user, "model")
         await user.press("q")
         await user.sees("not saved")
         await user.press("ctrl+z")
@@ -311,6 +313,7 @@ async def test_keys_can_be_rebound(configure, ws, preset):
     configure('[keys]\n"compose.submit" = "f9"\n"form.next" = "ctrl+f"')
     async with running(ws, preset=preset(GRID)) as user:
         await user.sees("f9 to run")
+        await go_to(user, "model")
         await user.press("ctrl+f", "question_mark")
         await user.sees("Review every trial")
         await user.press("escape")
@@ -489,7 +492,7 @@ async def test_a_model_says_where_it_comes_from(ws, preset):
         await user.until(lambda: "from the base config" in user.line("Model"))
         await fill(user, "model", "mine")
         await user.until(lambda: "from" not in user.line("Model"))
-    async with running(ws, preset=preset("extends: beaker-instruct")) as user:
+    async with running(ws, preset=preset("extends: beaker-instruct", "other.yaml")) as user:
         await user.sees("(google/t5-xl-lm-adapt)", "(deepspeed ")
         await user.until(lambda: "from the base spec" in user.line("Model"))
         assert "(8)" in user.line("GPUs  ") and "from the base spec" in user.line("GPUs  ")

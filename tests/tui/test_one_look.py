@@ -4,10 +4,12 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 from textual.app import SystemCommand
 from textual.events import Key
 
 from ftsweep.service import remembered
+from ftsweep.tui.jobs.columns import shape, sortable_columns
 from ftsweep.tui.widgets.columns import Column, next_sort, sorted_rows
 from ftsweep.tui.widgets.dialogs import Dialog
 from ftsweep.tui.widgets.palette import matching
@@ -142,12 +144,23 @@ async def test_long_names_and_a_cause_leave_room_for_the_sparkline(ws, launch):
         await user.until(lambda: re.search("failed +GPU out of memory.*▇▄", user.text()))
 
 
+@pytest.mark.parametrize(
+    ("values", "shown"), [(("org/gpt2", "org/t5"), "gpt2"), (("[/INST]", "[b"), "[/INST]")]
+)
+def test_only_a_path_is_shown_by_its_last_part(launch, values, shown):
+    status = launch(f"grid: {{word: {list(values)}}}", wait=False).status()
+    (word,) = (c.column for c in sortable_columns(shape(status)) if c.column.title == "word")
+    assert word.cell(status.rows[0]) == shown
+
+
 async def test_jobs_counts_what_diverged_and_says_which_trial_a_change_is_for(ws, launch):
-    launch("grid: {mode: [ok, diverge, oom]}")
+    launch("grid: {mode: [wait, diverge, oom]}", wait=False)
     async with running(ws, sweep="tiny") as user:
-        await user.sees("2 succeeded  1 failed  (1 diverged)")
+        await user.sees("1 running", "1 failed  (1 diverged)")
+        Path("go").touch()
+        await user.sees("has ended: 2 succeeded, 1 failed (1", "diverged)")
         await user.click("R with changes")
-        await user.sees("Change what for 1 trial, ok (succeeded)?")
+        await user.sees("Change what for 1 trial, wait (succeeded)?")
 
 
 async def test_every_pane_has_a_whole_frame_when_wide_and_none_when_narrow(ws, launch):

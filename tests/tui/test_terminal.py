@@ -54,7 +54,7 @@ def test_ascii_without_colour_and_the_terminal_is_restored(launch):
     with Terminal("sh", "-c", "read _; ftsweep; echo back $?; read _", env=plain) as terminal:
         before = termios.tcgetattr(terminal.child.child_fd)
         terminal.press("enter")
-        terminal.sees("1 succeeded  1 failed")
+        terminal.sees("1 failed: ValueError", "1 succeeded", "by step")
         terminal.press("enter")
         terminal.sees("all done")
         terminal.press("space")

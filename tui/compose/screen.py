@@ -215,6 +215,7 @@ class ComposeScreen(BaseScreen):
                 age = formatting.ago(draft.time, time.time())
                 detail = f"This preset has an unsaved form from {age}."
                 question = Choose("Draft", ["Go on with it", "Drop it"], detail)
+                await self.wait_for_refresh()  # a covered screen is not drawn
                 self.call_later(self._release_keys)
                 if (answer := await self.app.push_screen_wait(question)) == 1:
                     self._keep_draft(None)
@@ -230,8 +231,8 @@ class ComposeScreen(BaseScreen):
         self.live.start(self.form)
         if self._differences:
             text = "\n\n".join(map(in_form_words, self._differences))
-            note = ShowText("Imported, with these differences", text)
-            self.call_after_refresh(self.app.push_screen, note)  # a covered screen is not drawn
+            await self.wait_for_refresh()
+            self.app.push_screen(ShowText("Imported, with these differences", text))
 
     def _show_form(
         self, form: Form, at: str | None = None, keep: bool = True, typing: bool = False

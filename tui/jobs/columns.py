@@ -105,6 +105,8 @@ def _last_part(path: str) -> str:
 
 
 def _differ_at_their_ends(values: set[str]) -> bool:
+    if not all(re.fullmatch(r"[\w.~/@:+-]*", value) for value in values):  # not paths
+        return False
     ends = set(map(_last_part, values))
     return len(ends) == len(values) and all(re.search("[A-Za-z]", end) for end in ends)
 
