@@ -23,7 +23,7 @@ def approve_repeats(
 
     Return the ids of those that nobody else approved first. `changes` are for the history.
     """
-    ledger, approved = sweep.ledger, set()
+    ledger, approved = sweep.ledger, set[str]()
     shell = current_shell(sweep.ws, [trial for _, trial in repeats], ledger.recipes.values())
     code_for = functools.cache(lambda key, outputs: code_to_run_again(sweep, key, outputs, False))
 

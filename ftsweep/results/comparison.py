@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -97,6 +98,7 @@ def is_seed(key: str) -> bool:
     return _SEED.search(key) is not None
 
 
+@functools.lru_cache(4096)  # a grid has few values, and many trials
 def comparable(text: str) -> str | float:
     """The text as a number if it spells one, so that 1e-4 equals 0.0001."""
     number = as_number(text)

@@ -22,7 +22,12 @@ from ftsweep.language.parse_values import parse_values
 from ftsweep.language.values import set_text
 from ftsweep.results.status import TrialStatus
 from ftsweep.service.outcomes import Refusal, refusals_of
-from ftsweep.service.resubmit import backend_cautions, checked_by_backends, refuse_secrets
+from ftsweep.service.resubmit import (
+    backend_cautions,
+    change_of_cluster,
+    checked_by_backends,
+    refuse_secrets,
+)
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.sweep.trial import Trial
 
@@ -83,7 +88,12 @@ def plan_repeat(sweep: OpenSweep, rows: Sequence[TrialStatus], sets: Sequence[st
         trials=tuple(checked_by_backends(sweep, like, trials)),
         models=models,
         known=tuple(known),
-        warnings=(*_new_keys(records, sets), *_changed_code(sweep, like), *cautions),
+        warnings=(
+            *_new_keys(records, sets),
+            *_changed_code(sweep, like),
+            *change_of_cluster(sweep, like),
+            *cautions,
+        ),
     )
 
 

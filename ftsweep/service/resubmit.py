@@ -85,7 +85,7 @@ def resubmit_warnings(
     """What the user should hear before `resubmit` with these changes. Raises InputError."""
     with sweep.lock:
         records = [sweep.ledger.record((row.trial.id, row.attempt.number)) for row in rows]
-    found = _change_of_cluster(sweep, records)
+    found = change_of_cluster(sweep, records)
     if not changes:
         return found
     with sweep.lock:
@@ -100,6 +100,13 @@ def resubmit_warnings(
             found.append(f"{name}: {problem.message}. {problem.remedy}")
     if len(changed) < (count := sum(old.id != new.id for old, new in pairs)):
         found.append(f"With these values {count:,} trials become {len(changed):,}.")
+    paired = zip(rows, pairs, strict=True)
+    sound = (r for r, (old, new) in paired if old.id != new.id and not r.summary.diverged)
+    if good := [r.trial.name for r in sound if r.state == "succeeded" and not r.trial.parent]:
+        found.append(
+            f"This replaces {some(good)}, which succeeded. To keep both, repeat instead:"
+            " `ftsweep repeat`, or the key in Results."
+        )
     if known:
         found.append(
             f"The sweep already has these values in {some(known)}, which will not run again"
@@ -108,7 +115,7 @@ def resubmit_warnings(
     return found + backend_cautions(sweep, records, [new for _, new in pairs], changes)
 
 
-def _change_of_cluster(sweep: OpenSweep, records: Sequence[AttemptRecord]) -> list[str]:
+def change_of_cluster(sweep: OpenSweep, records: Sequence[AttemptRecord]) -> list[str]:
     locate(sweep, records)
     places = {
         describe_place(sweep, record): None for record in records if not sweep.is_here(record)

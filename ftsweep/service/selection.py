@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ftsweep.results.filter import row_filter, select
+from ftsweep.results.filter import places_in, row_filter, select
 from ftsweep.results.status import SweepStatus, TrialStatus
 from ftsweep.sweep.states import ENDED
 
@@ -54,7 +54,7 @@ def matching(status: SweepStatus, query: Query) -> tuple[TrialStatus, ...]:
     """The trials that match, in the order of approval. Raises InputError for a bad query."""
     rows = select(status, query.names, query.where)
     if query.text.strip():
-        rows = list(filter(row_filter(query.text, status.rows), rows))
+        rows = list(filter(row_filter(query.text, status.rows, places_in(status)), rows))
     if query.failed or query.causes:
         rows = _with_evaluations(rows)
     if query.failed:

@@ -118,8 +118,9 @@ def _doubts_of_means(sets: Sequence[Repeats]) -> list[str]:
     lost = [
         row.trial.name
         for each in sets
+        if 0 < each.n < len(each.rows)
         for row in each.rows
-        if each.counted and row.state in ENDED and not row.replaced_by and row not in each.counted
+        if row.state in ENDED and not row.replaced_by and row not in each.counted
     ]
     if lost:
         found.append(f"The means leave out {some(lost)}: failed, diverged, cut short or unscored.")

@@ -48,6 +48,17 @@ def test_outcomes_logs_and_metrics_come_back_and_nothing_is_sent_twice(submit):
     assert best["id"] == good.id and best["created"] and best["finished"]
 
 
+def test_a_repeat_runs_beside_its_model(submit):
+    sweep = submit(params={"seed": 1})
+    sweep.wait(timeout=200)
+    (new,) = sweep.repeat(set={"seed": [1, 2]})
+    assert [(t.params["seed"], t.state) for t in sweep.wait(timeout=200)] == [
+        (1, "succeeded"),
+        (2, "succeeded"),
+    ]
+    assert new.name in sweep.results(mean=True)[0]["trials"]
+
+
 def test_cancel_then_resubmit_keeps_the_earlier_log(submit):
     sweep = submit(params={"standin_hold": True})
     (first,) = until(lambda: sweep.trials("state == 'running' and loss > 0"))

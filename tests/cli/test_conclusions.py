@@ -42,6 +42,7 @@ def test_repeats_replace_nothing_and_the_next_step_is_a_command(sweep_of, cli):
     (best,) = sweep.results(mean=True, where="rank == 1", columns=["lora_r", "n"])
     assert best == {"lora_r": 32, "n": 3}
     assert "Nothing new" in cli("submit", "toy.yaml", "--yes").stderr
+    assert "repeat instead" in cli("resubmit", "toy", "r4", "--set", "seed=7", ok=2).stderr
     with pytest.raises(ftsweep.InputError, match="secret"):
         sweep.repeat(set={"env.HF_TOKEN": "hf_abc"})
     with pytest.raises(ftsweep.InputError, match="at most 1,000"):

@@ -33,7 +33,7 @@ def last_tick(screen):
 
 
 async def results(user):
-    await user.sees("Jobs", "progress")
+    await user.sees("Jobs", "state")
     await user.press("p")
     return await user.on(ResultsScreen)
 
@@ -188,7 +188,7 @@ async def test_long_names_can_be_told_apart_at_80_columns(ws, sweep_of):
         screen = await results(user)
         await user.sees("by step")
         assert all(name in user.text() for name in order(screen)[:6])
-        assert "bs" in user.line("state").split()
+        assert "…" not in user.line(order(screen)[0])
         legend = [line[-1][0].strip() or line[-2][0].strip() for line in screen.pane.lines[1:5]]
         assert len(set(legend)) == 4 and not any("warmup" in entry for entry in legend)
 
@@ -209,7 +209,7 @@ def test_shared_words_go_only_where_that_helps(names, room, expected):
 
 async def test_the_remedy_is_in_view_however_little_room_is_left(ws, sweep_of):
     sweep_of(grid={"seed": list(range(10))}, params={"per_device_train_batch_size": 16})
-    async with running(ws, sweep="toy", size=(80, 12)) as user:
+    async with running(ws, sweep="toy", size=(80, 11)) as user:
         await user.sees("10 failed")
         await user.press("f")
         await user.sees("more lines: K", "gradient_accumulation_steps=2")

@@ -150,7 +150,9 @@ def offer_prune(
         lines = [pruning.doomed_line(each, whole_path=False) for each in plan.doomed[:_LISTED]]
         lines += [f"  and {len(plan.doomed) - _LISTED:,} more"] if plan.doomed[_LISTED:] else []
         detail = "\n".join([stays, "", "To be deleted:", *lines]).lstrip()
-        app.push_screen(Confirm(pruning.prune_question(plan), detail, "Prune"), answered)
+        app.push_screen(
+            Confirm(pruning.prune_question(plan), detail, f"Prune {session.name}"), answered
+        )
 
     def report(outcome: Pruned) -> None:
         app.notify(pruning.describe_pruned(outcome))

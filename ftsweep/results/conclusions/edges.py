@@ -30,7 +30,7 @@ def edges(sets: Sequence[Repeats]) -> list[Edge]:
     groups: dict[str, list[Repeats]] = {}
     for each in sets:
         groups.setdefault(each.group, []).append(each)
-    found = []
+    found: list[Edge] = []
     for best, *others in groups.values():
         if best.counted and best.counted[0].state == "succeeded":
             keys = (key for key in best.values if key not in best.rows[0].trial.labels)
