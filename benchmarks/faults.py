@@ -1,48 +1,50 @@
-"""The fault harness's long run: 1,000 kills on each backend.
+"""The fault harness's long run: 2,000 kills on each backend, on a network file system.
 
 `python -m benchmarks.faults BACKEND SEED KILLS` repeats one storm and prints what it broke.
 """
 
 from __future__ import annotations
 
+import contextlib
 import os
-import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from benchmarks.figure import Figure
-from tests.support.faults import Tally, storm
+from tests.support.faults.places import NetworkHome
+from tests.support.faults.storm import storm
+from tests.support.faults.tally import Tally
+from tests.support.faults.world import World
+from tests.support.ordinary_user import ReadableInstallation, readable_folder
 
-KILLS = 1000
+KILLS = 2000
 SEED = 1
 
 
 def _storm(backend: str, seed: int, kills: int) -> Tally:
-    with tempfile.TemporaryDirectory(prefix="ftsweep-faults-") as root:
-        return storm(Path(root), backend, seed, kills)
+    with readable_folder() as folder, contextlib.ExitStack() as stack:
+        place = NetworkHome(ReadableInstallation(folder), stack)
+        world = World(place, backend, clusters=2 if backend == "slurm" else 0, stack=stack)
+        return storm(world, seed, kills, lambda tally: print(backend, tally, file=sys.stderr))
 
 
 def run() -> Iterator[Figure]:
-    with_slurm = os.geteuid() == 0 and shutil.which("sbatch")
-    if not with_slurm:
-        print("faults: Slurm is left out; it needs root and Slurm's packages.", file=sys.stderr)
-    for backend in ("local", "slurm") if with_slurm else ("local",):
+    if os.geteuid() != 0:
+        print("faults: left out; its file system and clusters need root.", file=sys.stderr)
+        return
+    for backend in ("local", "slurm"):
         tally = _storm(backend, SEED, KILLS)
-        print(f"faults on {backend}: {tally}", file=sys.stderr)
         broken = sum(map(len, tally.broken.values()))
         yield Figure(
-            f"Promises broken on {backend}, over {tally.trials:,} trials and "
-            f"{tally.starts:,} starts",
+            f"Promises broken on {backend}, over {tally.work['trials']:,} trials",
             broken,
             "times",
-            tally.kills.total(),
-            "processes killed",
+            tally.kills.total() + tally.outages.total(),
+            "faults",
             "none",
             met=broken == 0,
         )
 
 
 if __name__ == "__main__":
-    print(_storm(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])))
+    sys.exit(bool(_storm(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])).broken))

@@ -1,38 +1,50 @@
-"""A short run of the fault harness. benchmarks/faults.py has the long one."""
+"""Short runs of the fault harness. benchmarks/faults.py has the long ones."""
 
-import os
-import signal
-import subprocess
+import contextlib
 
 import pytest
 
-from tests.support.cluster import private_cluster  # noqa: F401
-from tests.support.faults import PROMISES, storm
-from tests.support.witness import Witness
+from tests.support.cluster import shared_cluster
+from tests.support.faults.places import LocalDisk, NetworkHome
+from tests.support.faults.storm import storm
+from tests.support.faults.world import World
+from tests.support.netfs import shared_netfs
+
+ON_THE_NETWORK = {"damage_caches", "stall", "skew_clock", "byte_quota", "file_quota"}
 
 
-@pytest.mark.parametrize("backend", ["local", pytest.param("slurm", marks=pytest.mark.slurm)])
-def test_the_promises_hold_under_faults(backend, tmp_path, request):
-    if backend == "slurm":
-        request.getfixturevalue("private_cluster")  # skips where none can be started
-    tally = storm(tmp_path, backend, seed=1, kills=30)
-    assert tally.broken == {promise: [] for promise in PROMISES}
+@pytest.fixture
+def stack():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+def holds(world):
+    """The tally of a storm that kept every promise, and had work to keep them on."""
+    tally = storm(world, seed=1, kills=30)
+    assert tally.broken == {}
+    assert tally.kills.total() >= 30
+    assert all(tally.work[each] for each in ("evaluations", "notices", "prunes"))
+    assert tally.work["live jobs cancelled"]
+    return tally
+
+
+def test_the_promises_hold_on_a_disk_that_fills(tmp_path, stack):
+    disk = LocalDisk(tmp_path, stack)
     assert (
-        tally.kills.total() >= 30 and tally.faults["fill_disk"] and tally.starts >= tally.trials > 0
+        holds(World(disk, "local", clusters=0, stack=stack)).outages["fill_disk"] == disk.can_fill
     )
 
 
-def test_the_witness_sees_a_second_start_and_a_shared_device(tmp_path, monkeypatch):
-    witness = Witness(tmp_path / "witness")
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,3")
-    command = ["bash", witness.folder / "job.sh", witness.folder, "s-1", "1", "0"]
-    jobs = []
-    try:
-        for _ in range(2):
-            jobs.append(subprocess.Popen(command, process_group=0))
-            jobs[-1].wait()  # its child lives on
-        assert witness.started_twice() == [("s-1", "1.0")]
-        assert [event[2] for event in witness.events("shared")] == ["trial-s-1", "gpu--2", "gpu--3"]
-    finally:
-        for job in jobs:
-            os.killpg(job.pid, signal.SIGKILL)
+def test_the_promises_hold_on_two_hosts(readable_installation, stack):
+    shared_netfs()  # skips where none can be started
+    world = World(NetworkHome(readable_installation, stack), "local", clusters=0, stack=stack)
+    assert set(holds(world).outages) == ON_THE_NETWORK
+
+
+@pytest.mark.slurm
+def test_the_promises_hold_on_two_clusters(readable_installation, stack):
+    shared_netfs()
+    shared_cluster()
+    world = World(NetworkHome(readable_installation, stack), "slurm", clusters=2, stack=stack)
+    assert set(holds(world).outages) == ON_THE_NETWORK | {"freeze_controller", "stop_controller"}

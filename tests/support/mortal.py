@@ -27,18 +27,21 @@ class Outcome:
 
 
 class Shell:
-    """One user's terminal. Its own process is `pid`, and each command is a child of that."""
+    """One user's terminal. `command` runs this file, if that is to be as another user."""
 
-    def __init__(self, env, cwd):
+    def __init__(self, env, cwd, command=None):
         self.process = subprocess.Popen(
-            [sys.executable, "-P", str(Path(__file__))],
+            command or [sys.executable, "-P", str(Path(__file__))],
             env=env,
             cwd=cwd,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
-        self.pid = self.process.pid
+        self.process.stdout.readline()  # it is ready
+        self.pid = self.process.pid  # each command is a child of this
+        while children := Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text():
+            self.pid = int(children)  # nsenter forks
 
     def run(self, *args, die_at=None):
         """`die_at` counts the steps that change a file or start a process, from 1."""
@@ -46,7 +49,7 @@ class Shell:
         return Outcome(*json.loads(self.process.stdout.readline()))
 
     def close(self):
-        self.process.kill()
+        os.kill(self.pid, signal.SIGKILL)
         self.process.communicate()
 
 
@@ -95,6 +98,7 @@ def _serve():
     ):
         for module in pkgutil.iter_modules(importlib.import_module(name).__path__, f"{name}."):
             importlib.import_module(module.name)
+    print(flush=True)
     for line in sys.stdin:
         files = [os.memfd_create("out"), os.memfd_create("err")]
         if (child := os.fork()) == 0:

@@ -73,7 +73,7 @@ class SharedHome:
                 file.write(text + "\n")
             user.config.chmod(0o644)
 
-    def clock_of_b(self, ahead: int):
+    def clock_of_b(self, ahead: int | Path):
         """The `env` for a command on host b, whose clock is then that many seconds ahead."""
         return {skewed_clock.VARIABLE: f"login-b {ahead}"}
 

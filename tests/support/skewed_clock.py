@@ -7,13 +7,22 @@ without `site`, so it keeps the true time, as do the file server and Slurm.
 import os
 import time
 
-VARIABLE = "FTSWEEP_TEST_CLOCK"  # "<host name> <seconds ahead>"; jobs carry it to other hosts
+# "<host name> <seconds ahead, or a path for `set_to`>"; jobs carry it to other hosts
+VARIABLE = "FTSWEEP_TEST_CLOCK"
 _true_time_ns = time.time_ns
 
 
 def _time_ns():
     host, _, ahead = os.environ.get(VARIABLE, "").partition(" ")
-    return _true_time_ns() + (int(ahead) * 10**9 if host == os.uname().nodename else 0)
+    if host != os.uname().nodename:
+        return _true_time_ns()
+    return _true_time_ns() + int(os.readlink(ahead) if ahead.startswith("/") else ahead) * 10**9
+
+
+def set_to(path, ahead):
+    """Make the clock of the programs that were given this path jump, while they run."""
+    os.symlink(str(ahead), f"{path}.new")
+    os.replace(f"{path}.new", path)
 
 
 def install():
