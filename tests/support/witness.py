@@ -39,7 +39,8 @@ save() {
     history+=${history:+,}$state
     echo "$state"
     mkdir -p "$to" && echo "${run// /@}" >"$to/weights" || exit 1
-    echo "{\\"log_history\\": [$history], \\"global_step\\": $1}" >"$to/trainer_state.json" || exit 1
+    state="{\\"log_history\\": [$history], \\"global_step\\": $1}"
+    echo "$state" >"$to/trainer_state.json" || exit 1
 }
 trap 'note warned $run; save 1; exit' USR1
 [[ ! $resume ]] || need "$resume"
