@@ -205,3 +205,12 @@ async def test_text_typed_while_a_script_is_read_reaches_the_form_and_answers_no
         burst(user, "slash", ["train.py"], "enter", ["1,2,3"])
         await user.sees("3 trials")
         assert "1,2,3" in user.line("› lr") and not Path("ran").exists()
+
+
+async def test_a_plain_resubmit_shows_its_warnings(ws, launch, monkeypatch):
+    session = launch("grid: {mode: [oom]}")
+    monkeypatch.setattr(type(session), "resubmit_warnings", lambda *_: ["It moves to beta."])
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("1 failed")
+        await user.press("r")
+        await user.sees("Resubmit 1 job", "Warning: It moves to beta.")

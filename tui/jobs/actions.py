@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from textual.app import ComposeResult
@@ -166,7 +167,31 @@ def resubmit(
     done: Callable[[], object] | None = None,
     failed: Callable[[FtsweepError], object] | None = None,
 ) -> None:
-    """Ask, with `note` added, and then resubmit with these `K=V` changes."""
+    """Ask, with `note` added, and then resubmit with these `K=V` changes.
+
+    With changes, the caller has put their warnings in `note`.
+    """
+    ask = partial(_confirm_resubmit, screen, session, selection, changes, done=done, failed=failed)
+    if changes:
+        ask(note)
+        return
+
+    def warned(warnings: list[str]) -> None:
+        ask(_paragraphs(*(f"Warning: {warning}" for warning in warnings), note))
+
+    work = partial(session.resubmit_warnings, selection, ())
+    call(screen, work, warned, finally_=shell_of(screen).hold_keys())
+
+
+def _confirm_resubmit(
+    screen: Screen[Any],
+    session: Session,
+    selection: Selection,
+    changes: Sequence[str],
+    note: str,
+    done: Callable[[], object] | None,
+    failed: Callable[[FtsweepError], object] | None,
+) -> None:
     status = shell_of(screen).refresher.status(session.name)
     live = len(selection.live)
     backends = " and ".join(selection.backends)
