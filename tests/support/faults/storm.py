@@ -123,6 +123,8 @@ class _Round:
     def cancel_the_long_jobs(self):
         """One user starts one more, and each user in turn is the one who cancels them all."""
         owner, canceller = self.number // USERS % USERS, (self.number + 2) % USERS
+        for sweep in (*self.short, self.long):  # only its own host can end a killed runner's job
+            self.world.run_everywhere("status", sweep, "--json")
         self.judge.submit(owner, self.long_preset, self.long, [LONG_TRIALS])
         self.judge.await_start(owner, self.long, LONG_TRIALS)
         with self.world.place.no_new_files() if self.no_room else contextlib.nullcontext():
