@@ -91,7 +91,7 @@ def after_this_job(job: Job) -> tuple[str, ...]:
         f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()
     )
     plain = (word.replace("$", "$$") for word in words)
-    return ("sbatch", *plain, "--dependency=afterany:$SLURM_JOB_ID")
+    return ("sbatch", *plain, "--begin=now+$DELAY", "--dependency=afterany:$SLURM_JOB_ID")
 
 
 def _is_alive(row: queries.JobRow) -> bool:

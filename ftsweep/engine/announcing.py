@@ -28,27 +28,40 @@ class _Notice(Struct, frozen=True):
     subjects: tuple[str, ...]
 
 
-def announce(sweep: OpenSweep) -> None:
-    """Send the notices that are due. One that fails is only a line of the history."""
+def announce(sweep: OpenSweep, held_too: bool = False) -> None:
+    """Send the notices that are due. One that fails is only a line of the history.
+
+    With `held_too`, failures do not wait for their batch.
+    """
     notify = sweep.notify
     if notify is None:
         return
     sweep.notices.pop("notify", None)
     for channel in channels(notify):
-        if not _due(sweep, notify, channel):
+        if not _due(sweep, notify, channel, held_too):
             continue
         if variable := lacks(notify, channel):
             sweep.notices["notify"] = f"A notice waits: {variable} is not set in this shell."
         else:
-            _send(sweep, notify, channel)
+            _send(sweep, notify, channel, held_too)
 
 
-def _send(sweep: OpenSweep, notify: Notify, channel: Channel) -> None:
+def held_until(sweep: OpenSweep) -> float | None:
+    """When the failures that wait for their batch are due, in Unix time. None if none waits."""
+    notify, told = sweep.notify, sweep.ledger.last_announced
+    if notify is None:
+        return None
+    usable = (each for each in channels(notify) if each in told and not lacks(notify, each))
+    waiting = (told[each] for each in usable if _due(sweep, notify, each, held_too=True))
+    return min((last + _BATCH_SECONDS for last in waiting), default=None)
+
+
+def _send(sweep: OpenSweep, notify: Notify, channel: Channel, held_too: bool) -> None:
     notice: _Notice | None = None
 
     def choose() -> list[d.Change]:
         nonlocal notice
-        notice = _due(sweep, notify, channel)
+        notice = _due(sweep, notify, channel, held_too)
         return [d.Announced(channel, notice.subjects)] if notice else []
 
     if not sweep.decide(choose) or notice is None:
@@ -63,7 +76,7 @@ def _send(sweep: OpenSweep, notify: Notify, channel: Channel) -> None:
     sweep.record(*again, note)
 
 
-def _due(sweep: OpenSweep, notify: Notify, channel: Channel) -> _Notice | None:
+def _due(sweep: OpenSweep, notify: Notify, channel: Channel, held_too: bool) -> _Notice | None:
     """The one notice that this process should send now, if any. An ending includes its failures."""
     with sweep.lock:
         situation, ledger = sweep.observe(), sweep.ledger
@@ -87,9 +100,10 @@ def _due(sweep: OpenSweep, notify: Notify, channel: Channel) -> _Notice | None:
         subjects = [_subject(row) for row in failed]
         # More attempts make a new ending, as after a resubmit.
         ending = f"{event} {sum(len(row.attempts) for row in status.jobs)}"
+        is_time = event or held_too or _batch_is_due(sweep, channel)
         if event in notify.events and is_new(ending) and not _is_old_news(sweep, status.jobs):
             subjects.append(ending)
-        elif failed and "failure" in notify.events and (event or _batch_is_due(sweep, channel)):
+        elif failed and "failure" in notify.events and is_time:
             event = "failure"
         else:
             return None

@@ -9,13 +9,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ftsweep import debug
+from ftsweep.engine.announcing import announce, held_until
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.engine.polling import poll
+from ftsweep.engine.protocols.scheduler import ticks_of
 from ftsweep.engine.tick import advance, tick
 from ftsweep.errors import BackendError
 from ftsweep.runner import records
 from ftsweep.runner.room import lack_of_room
-from ftsweep.runner.ticks import AGAIN
+from ftsweep.runner.ticks import AGAIN, Ticker
 from ftsweep.store import decisions as d
 from ftsweep.store.job_records import Exit, seal
 from ftsweep.store.ledger import AttemptRecord
@@ -24,7 +26,8 @@ from ftsweep.workspace import Workspace
 
 # Seconds before each further try. No later job may come, so what is unclear is asked again.
 _PAUSES = (1, 3, 9)
-_TURNS, _TURNS_KEPT = (".first", ".last", ".after"), 50
+_AGAIN_SECONDS, _PATIENCE_SECONDS = 60, 1800  # then by small jobs: how often, and for how long
+_TURNS, _TURNS_KEPT = (".first", ".last", ".after", ".again", ".batch"), 50
 
 
 def main(home: str, config: str, name: str, owner: str, moment: str) -> int:
@@ -38,10 +41,43 @@ def main(home: str, config: str, name: str, owner: str, moment: str) -> int:
         return AGAIN if sweep.ledger.gated else 0
     for pause in (0, *_PAUSES):
         time.sleep(pause)
-        if _tick_once(sweep):
+        if is_clear := _tick_once(sweep):
             break
+    if not is_clear and _has_just_ended(sweep):  # a site's clean-up after a job can take minutes
+        _leave_tick(sweep, owner, (time.time() // _AGAIN_SECONDS + 2) * _AGAIN_SECONDS, "again")
+    _see_to_held_failures(sweep, owner, is_due=moment == "batch")
     _clear_old_turns(sweep)
     return 0
+
+
+def _has_just_ended(sweep: OpenSweep) -> bool:
+    """Whether an open attempt ended lately. One that never leaves must not tick for ever."""
+    with sweep.lock:
+        ends = (sweep.job_records.get(key).exit for key in sweep.open)
+        return any(end and time.time() - end.time < _PATIENCE_SECONDS for end in ends)
+
+
+def _see_to_held_failures(sweep: OpenSweep, owner: str, is_due: bool) -> None:
+    """The next job may not end for days, so a batch of failures gets a tick of its own."""
+    if not is_due:
+        at = held_until(sweep)
+        if at is None or _leave_tick(sweep, owner, at, "batch"):
+            return
+        if any(sweep.states[key].state == "queued" for key in sweep.open):
+            return  # they may all fail alike, which must not mean a notice for each
+    announce(sweep, held_too=True)
+
+
+def _leave_tick(sweep: OpenSweep, owner: str, at: float, why: str) -> bool:
+    """Queue a small job that ticks at that Unix time. Returns whether there is one."""
+    with sweep.lock:
+        on_nodes = (r for r in sweep.open.values() if sweep.protocol(r.kind).jobs_tick)
+        if (record := next(on_nodes, None)) is None:
+            return False
+        job = sweep.job(record)
+    submit = sweep.backend(record).scheduler_conventions(job).after_this_job
+    ticks = ticks_of(sweep.folder, owner, sweep.ws.config.timing)
+    return Ticker(ticks).hand_over(submit, at, why)
 
 
 def _tick_once(sweep: OpenSweep) -> bool:

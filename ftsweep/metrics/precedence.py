@@ -40,12 +40,14 @@ class Merged(Struct):
     position: Position
     tracks: dict[str, Track]
     goals: dict[str, Goal] = {}
+    total_is_final: bool = False
 
     def summary(self, ended: bool) -> MetricSummary:
         tracks = self.tracks.items()
         return structs.replace(
             self.run.summary(self.position, ended),
             goals=self.goals,
+            total_is_final=self.total_is_final,
             sources={name: track.source for name, track in tracks if track.source},
             counted_metrics=tuple(name for name, track in tracks if not track.has_known_unit),
         )
@@ -67,13 +69,15 @@ def merge(scanner: Scanner, state: TrainerStateSource, files: MetricFiles, numbe
     if position.is_counted and state.state and state.state.reach == position.step:
         position = Position(position.step, steps.total)
     if not readers:
-        return Merged(run, position, tracks)
+        return Merged(run, position, tracks, total_is_final=steps.is_final(position.total))
     exact: dict[str, Track] = {}
     for kind in get_args(AnyReader):
         exact = lay(exact, _joined({n: r for n, r in readers.items() if type(r) is kind}))
     position = _position(scanner, position, readers, exact)
     exact = lay(exact, {n: Track(s, TITLE, is_snapshot=True) for n, s in saved.items()})
-    merged = Merged(run, position, lay(tracks, exact))
+    finders = (steps, *(reader.steps for reader in readers.values()))
+    is_final = any(finder.is_final(position.total) for finder in finders)
+    merged = Merged(run, position, lay(tracks, exact), total_is_final=is_final)
     final = {path: reader for path, reader in readers.items() if isinstance(reader, JsonReader)}
     for path in sorted(final, key=lambda path: final[path].stamp[1]):
         _add_scores(merged, path, final[path])

@@ -29,6 +29,7 @@ class MetricSummary(Struct, frozen=True, omit_defaults=True):
     unread_line: str = ""  # one that looks like a metric, where none to rank by was read
     unread_files: tuple[str, ...] = ()  # each metric file that could not be read, with the reason
     slow_patterns: tuple[str, ...] = ()  # names in `metric.patterns` that were given up
+    total_is_final: bool = False  # `total_steps` is the whole run's, and not just this epoch's
 
 
 class Timeline(Struct, frozen=True, omit_defaults=True):

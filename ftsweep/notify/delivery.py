@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
 from ftsweep import processes
+from ftsweep.conventions.secrets import without_secrets
 from ftsweep.logs.terminal_text import printable
 from ftsweep.notify.message import Message
 from ftsweep.sweep.notify import Notify
@@ -18,6 +20,8 @@ Channel = Literal["command", "webhook"]
 _COMMAND_SECONDS = 30
 _CONNECT_SECONDS, _ANSWER_SECONDS = 5, 15
 _LONGEST_ERROR = 200  # characters
+# What a command says goes into the history. An error can quote a URL, or only its path.
+_URL = re.compile(r"\b\w{1,20}://\S+|(?<=url: )/\S+|(?<=POST )/\S+")
 
 
 class Failure(Struct, frozen=True):
@@ -60,8 +64,7 @@ def _run(notify: Notify, body: bytes, workdir: str) -> Failure | None:
     if result.status is None:
         return Failure(f"{program}: {result.reason}", never_left=result.outcome != "timed_out")
     said = result.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    if url := os.environ.get(notify.webhook_env):
-        said = said.replace(url, f"${notify.webhook_env}")
+    said = without_secrets(_URL.sub("[hidden]", said), os.environ)
     ending = f": {printable(said)[:_LONGEST_ERROR]}" if said else ""
     return Failure(f"{program} ended with status {result.status}{ending}")
 

@@ -30,6 +30,7 @@ class Excess(Struct, frozen=True):
     asked: float
     used: float  # by the trial that used most
     enough: int
+    unproven: int  # trials that have not run to their end, and may need more
 
 
 def silence(row: TrialStatus, now: float) -> Silence | None:
@@ -56,18 +57,22 @@ def excesses(rows: Iterable[TrialStatus]) -> Iterator[Excess]:
     by_cpus: dict[int, list[TrialStatus]] = {}
     for row in rows:
         asked = row.trial.resources
-        if asked.mem_mib and row.attempt.started:
+        if asked.mem_mib:
             by_memory.setdefault(asked.mem_mib, []).append(row)
-        if asked.cpus and row.attempt.started:
+        if asked.cpus:
             by_cpus.setdefault(asked.cpus, []).append(row)
     for mib, group in by_memory.items():
-        if _can_judge(group) and not any(row.cause == "host_oom" for row in group):
+        if _can_judge(group) and not any(map(_ran_out_of_memory, group)):
             used = max(row.usage.peak_memory_gb or 0 for row in group)
-            yield from _excess("mem", mib / 1024, used, _MEMORY_MARGIN)
+            yield from _excess("mem", mib / 1024, used, _MEMORY_MARGIN, group)
     for cpus, group in by_cpus.items():
         if _can_judge(group):
             used = max(row.usage.cpu_percent or 0 for row in group) / 100
-            yield from _excess("cpus", cpus, used, _CPU_MARGIN)
+            yield from _excess("cpus", cpus, used, _CPU_MARGIN, group)
+
+
+def _ran_out_of_memory(row: TrialStatus) -> bool:
+    return "host_oom" in (row.cause, *(attempt.cause for attempt in row.attempts))
 
 
 def _can_judge(group: list[TrialStatus]) -> bool:
@@ -75,8 +80,9 @@ def _can_judge(group: list[TrialStatus]) -> bool:
 
 
 def _excess(
-    key: Literal["mem", "cpus"], asked: float, used: float, margin: float
+    key: Literal["mem", "cpus"], asked: float, used: float, margin: float, group: list[TrialStatus]
 ) -> Iterator[Excess]:
     enough = math.ceil(used * margin)
     if used and asked >= max(2 * enough, enough + 4):
-        yield Excess(key, asked, used, enough)
+        unproven = sum(row.state != "succeeded" and not row.replaced_by for row in group)
+        yield Excess(key, asked, used, enough, unproven)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 from collections.abc import Callable
 
 from ftsweep.runner import aside, proc
 
+ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 # What torchrun, DeepSpeed and accelerate's launcher of one process give their workers. The launcher
 # itself must not get the signal: USR1 kills it, and after TERM it kills its workers within 30 s.
 _WORKER_VARIABLES = ("TORCHELASTIC_RUN_ID", "CROSS_RANK", "ACCELERATE_DYNAMO_BACKEND")
@@ -15,11 +17,12 @@ _WORKER_VARIABLES = ("TORCHELASTIC_RUN_ID", "CROSS_RANK", "ACCELERATE_DYNAMO_BAC
 _ASSISTANTS = (b"multiprocessing", b"wandb-core", b"wandb-service", b"compile_worker")
 
 
-def signal_trainers(command: int, number: int) -> None:
+def signal_trainers(command: int, number: int) -> bool:
     """Signal each worker of a launcher under the process `command`, or else that process.
 
     Where one of those does not handle the signal, as a shell does not, the nearest processes
-    below it that do get it instead.
+    below it that do get it instead. If none does, a signal that is no order to end is dropped,
+    since it would only kill. Returns whether any process got it.
     """
     children = proc.children()
     parents = {child: parent for parent, family in children.items() for child in family}
@@ -32,10 +35,16 @@ def signal_trainers(command: int, number: int) -> None:
         return bool(caught) and (pid in workers or not _is_assistant(pid, parents[pid]))
 
     workers = next(filter(None, map(having, _WORKER_VARIABLES)), [command])
-    for worker in workers:
-        for pid in _nearest(worker, children, handles) or [worker]:
-            with contextlib.suppress(OSError):
-                os.kill(pid, number)
+    regardless = number in ENDING or not children  # without /proc, nothing is known
+    hearers = [
+        pid
+        for worker in workers
+        for pid in _nearest(worker, children, handles) or ([worker] if regardless else [])
+    ]
+    for pid in hearers:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+    return bool(hearers)
 
 
 def _nearest(root: int, children: dict[int, list[int]], fits: Callable[[int], bool]) -> list[int]:

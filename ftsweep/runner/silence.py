@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 
 _MOST_FILES = 2000
+_FROZEN_SECONDS = 3  # between two looks, of which there are two a second
 # W&B's own process goes on writing while the trainer hangs.
 _UNTELLING_FOLDERS = ("wandb",)
 
@@ -24,7 +25,7 @@ class Silence:
     def restart(self) -> None:
         self.last = time.time()  # the last sign of work, or else the start
         self.longest = 0.0  # of the silences that have ended
-        self._heard = time.monotonic()
+        self._heard = self._looked = time.monotonic()
 
     def note(self, age: float = 0) -> None:
         """Note a sign of work that came `age` seconds ago."""
@@ -34,7 +35,11 @@ class Silence:
 
     def has_stalled(self) -> bool:
         """The folder is looked at only once the log has been silent for the whole limit."""
-        if self.limit is None or time.monotonic() - self._heard < self.limit:
+        now = time.monotonic()
+        if now - self._looked > _FROZEN_SECONDS:  # the job was suspended, or its files stalled
+            self._heard = min(now, self._heard + now - self._looked)
+        self._looked = now
+        if self.limit is None or now - self._heard < self.limit:
             return False
         for path in itertools.chain(
             [self._busy_file], itertools.islice(self._files(), _MOST_FILES)

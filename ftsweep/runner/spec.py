@@ -19,6 +19,7 @@ class Scheduler(NamedTuple):
     end_time: str = ""  # the variable that has the Unix time of the job's limit, if it is set
     warning_signal: int = 0  # what the scheduler was asked to send the runner before that limit
     # This queues the script on its input as a small job, which starts once the caller's has ended.
+    # It should also wait $DELAY seconds from now.
     after_this_job: Sequence[str] = ()
 
     def job_id_in(self, env: Mapping[str, str]) -> str | None:

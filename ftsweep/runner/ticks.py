@@ -3,7 +3,8 @@
 A job's last act is one tick, if the sweep has left a command for that. Jobs that end together
 share a tick: in each window of time the first one ticks at once, the second waits for the window's
 end and ticks then, and the rest just leave, because that tick is sure to begin after they ended.
-A job that may be killed before its last act leaves that tick to a small job of its own.
+A job that may be killed before its last act leaves that tick to a small job of its own, and so
+does a tick that has to put something off.
 """
 
 from __future__ import annotations
@@ -70,16 +71,22 @@ class Ticker:
             elif self.take_turn(is_hurried):
                 self._tick(command, "end")
 
-    def hand_over(self, submit: Sequence[str]) -> None:
-        """Queue a tick for after this job's end. One serves all jobs that ask in a window."""
-        length = self.ticks["window"]
+    def hand_over(self, submit: Sequence[str], at: float | None = None, why: str = "after") -> bool:
+        """Queue a tick for after this job's end, and not before the Unix time `at`.
+
+        One serves all that ask for a window, and for the same reason. Returns whether it is queued.
+        """
+        length, now = self.ticks["window"], time.time()
+        window, command = int((at or now) // length), self.command() if submit else []
+        if not command:
+            return False
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            command = self.command() if submit else []
-            if not command or not self._claim(int(time.time() // length), "after"):
-                return
-            tick = shlex.join([*command, self.ticks["owner"], "end"])
+            if not self._claim(window, why):
+                return True
+            tick = shlex.join([*command, self.ticks["owner"], why])
+            values = {**self.env, "DELAY": max(0, math.ceil((at or now) - now))}
             done = subprocess.run(
-                [string.Template(word).safe_substitute(self.env) for word in submit],
+                [string.Template(word).safe_substitute(values) for word in submit],
                 input=os.fsencode(f"#!/bin/sh\nsleep {math.ceil(2 * length)}\nexec {tick}\n"),
                 cwd="/",
                 env=self.env,
@@ -87,8 +94,11 @@ class Ticker:
                 timeout=_SUBMIT_DEADLINE,
                 check=False,
             )
-            if done.returncode:
-                self._complain(_last_words(done))
+            if done.returncode == 0:
+                return True
+            self._complain(_last_words(done))
+        records.discard(self._turn(window, why))
+        return False
 
     def take_turn(self, is_hurried: Callable[[], bool]) -> bool:
         """Whether this job is to tick. It waits for its turn, unless it is about to be killed."""

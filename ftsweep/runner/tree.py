@@ -62,10 +62,10 @@ class Tree:
             with contextlib.suppress(OSError):
                 os.kill(pid, number)
 
-    def signal_trainers(self, number: int) -> None:
-        """Signal only the processes that train; see relay.py."""
+    def signal_trainers(self, number: int) -> bool:
+        """Signal only the processes that train; see relay.py. False if surely none got it."""
         if self._to_nodes is None:
-            relay.signal_trainers(self.pid, number)
-        else:
-            with contextlib.suppress(OSError):  # srun has just ended
-                os.write(self._to_nodes, b"%d\n" % number)
+            return relay.signal_trainers(self.pid, number)
+        with contextlib.suppress(OSError):  # srun has just ended
+            os.write(self._to_nodes, b"%d\n" % number)
+        return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import resource
 import socket
 import time
 
@@ -44,6 +45,9 @@ class Vitals:
     def close(self) -> None:
         self.update()
         self.sampler.close()
+        if "peak_memory_gb" in self.usage:  # a process may have peaked and left between samples
+            left = round(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20, 3)
+            self.usage["peak_memory_gb"] = max(self.usage["peak_memory_gb"], left)
         self.event_files.close()
 
     def _write(self) -> None:

@@ -13,6 +13,7 @@ from ftsweep.runner import records
 from ftsweep.runner.command import is_spread, prepare
 from ftsweep.runner.log_file import open_log
 from ftsweep.runner.predecessors import Predecessor
+from ftsweep.runner.relay import ENDING
 from ftsweep.runner.safekeeping import Spare
 from ftsweep.runner.silence import Silence
 from ftsweep.runner.spec import Spec, scheduler_of
@@ -39,7 +40,8 @@ class Watch:
         self.signals = 0  # how many have told this process to end
         self.usage: dict[str, float] = {}  # once the command has ended
         self._scheduler = scheduler_of(spec)
-        self._to_pass_on: list[int] = []
+        self._to_pass_on: list[tuple[int, bool]] = []  # signals, and whether each is a warning
+        self._awaited = self._scheduler.warning_signal  # until it has come
         self._silence = Silence(spec["dir"], spec.get("silent"))
         self._size, self._times = 0, -1
         self._noted = self._looked = -inf
@@ -49,16 +51,16 @@ class Watch:
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(STOP_SIGNAL, lambda *_: self.stop("request"))
-        ending = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-        for number in (*ending, signal.SIGUSR1, signal.SIGUSR2, self._scheduler.warning_signal):
+        for number in (*ENDING, signal.SIGUSR1, signal.SIGUSR2, self._awaited):
             if number:
-                signal.signal(number, lambda number, _: self._hear(number, number in ending))
+                signal.signal(number, lambda number, _: self._hear(number))
 
-    def _hear(self, number: int, ends: bool) -> None:
-        is_warning = number == self._scheduler.warning_signal and not self.warned
-        self.warned |= is_warning
-        if is_warning or not ends:
-            self._to_pass_on.append(number)
+    def _hear(self, number: int) -> None:
+        if number == self._awaited:
+            self._awaited = 0
+            self._to_pass_on.append((number, True))
+        elif number not in ENDING:
+            self._to_pass_on.append((number, False))
         else:
             self.signals, self._looked = self.signals + 1, -inf  # a cancel leaves a request too
             self.stop("signal")
@@ -109,11 +111,15 @@ class Watch:
         while tree.reap() and tree.status is None and not self._is_stopped():
             now = time.monotonic()
             if warning and not self.warned and now >= end - warning["before"]:
-                self.warned = True
                 _say(log, f"the time limit is near: sending {warning['signal']}")
-                self._to_pass_on.append(signal.Signals[f"SIG{warning['signal']}"])
+                self._to_pass_on.append((signal.Signals[f"SIG{warning['signal']}"], True))
+                warning = None
             while self._to_pass_on:
-                tree.signal_trainers(self._to_pass_on.pop(0))
+                number, is_warning = self._to_pass_on.pop(0)
+                if tree.signal_trainers(number):
+                    self.warned |= is_warning
+                else:
+                    _say(log, f"nothing handles {signal.Signals(number).name}, so it was dropped")
             if self.spec["seconds"] and now > end:
                 self.stop("timeout")
             elif not self.warned and self._silence.has_stalled():
@@ -126,6 +132,8 @@ class Watch:
 
     def _end_all(self, tree: Tree, log: int, end: float, ticker: Ticker | None) -> None:
         """Whatever outlives the command would keep its devices, so that is ended too."""
+        # A scheduler that signals every process may have ended the command before we passed it on.
+        self.warned |= any(warns and number in ENDING for number, warns in self._to_pass_on)
         if tree.reap():
             tree.signal(signal.SIGTERM)
         grace, warning = self.spec["kill"], self.spec.get("warning")

@@ -62,11 +62,16 @@ def worries(rows: Sequence[TrialStatus], now: float) -> list[str]:
 
 def savings(rows: Iterable[TrialStatus]) -> list[str]:
     """A sentence for each request that is far above what its trials used."""
-    return [
-        f"Trials asked for {excess.asked:g}G of memory, and used at most {gigabytes(excess.used)}."
-        f" Set resources.mem: {excess.enough}G."
-        if excess.key == "mem"
-        else f"Trials asked for {counted(int(excess.asked), 'CPU')}, and averaged at most"
-        f" {excess.used:.1f}. Set resources.cpus: {excess.enough}."
-        for excess in health.excesses(rows)
-    ]
+    return [_describe_excess(excess) for excess in health.excesses(rows)]
+
+
+def _describe_excess(excess: health.Excess) -> str:
+    if excess.key == "mem":
+        found = f"{excess.asked:g}G of memory, and used at most {gigabytes(excess.used)}"
+    else:
+        found = f"{counted(int(excess.asked), 'CPU')}, and averaged at most {excess.used:.1f}"
+    setting = f"resources.{excess.key}: {excess.enough}{'G' if excess.key == 'mem' else ''}"
+    if not excess.unproven:
+        return f"Trials asked for {found}. Set {setting}."
+    others = counted(excess.unproven, "unfinished trial")
+    return f"Trials asked for {found} so far. {setting} would do, but {others} may need more."

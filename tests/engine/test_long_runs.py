@@ -6,10 +6,17 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from ftsweep.engine.policy import progress
+from ftsweep.metrics.summary import MetricSummary
+from ftsweep.results.status import TrialStatus
+from ftsweep.runner import silence
 from ftsweep.runner.relay import signal_trainers
+from ftsweep.sweep.attempt import Attempt
+from ftsweep.sweep.trial import Resume, Trial
 from tests.support.waiting import until
 
 # On the warning it saves, slowly, and exits 0. With --ends it has reached its last step by then.
@@ -17,9 +24,11 @@ SAVER = """\
 import os, signal, sys, time
 def save(number, _):
     time.sleep(1.5)  # longer than timing.kill
-    step = 100 if "--ends" in sys.argv else 20
+    step = 20 if "--no" in sys.argv else 100
     print(f"{step}%|##| {step}/100 [00:01<00:09,  1.00it/s]")
     print({"loss": 1.0})
+    if "--epoch" not in sys.argv:  # else the bar is all there is to go by
+        print({"train_runtime": 9.0, "train_loss": 1.0})
     open(f"saved-{os.environ.get('RANK', '')}-{signal.Signals(number).name}", "w").close()
     sys.exit(0)
 for number in (signal.SIGTERM, signal.SIGUSR1):
@@ -45,10 +54,10 @@ def test_the_warning_passes_a_shell_and_only_the_last_step_is_a_success(lab):
         f"{sys.executable} -S saver.py $ENDS & wait $!",
         run={"warning": {"signal": "usr1", "before": "56s"}},
         resources={"time": "1m"},
-        grid={"env.ENDS": ["--no", "--ends"]},
+        grid={"env.ENDS": ["--no", "--ends", "--epoch"]},
     )
     lab.cli("wait", "s", ok=1)
-    cut, whole = lab.trials()
+    cut, whole, epoch = lab.trials()
     assert (cut["state"], cut["cause"], cut["exit_code"], cut["step"]) == (
         "failed",
         "timeout",
@@ -56,7 +65,44 @@ def test_the_warning_passes_a_shell_and_only_the_last_step_is_a_success(lab):
         20,
     )
     assert (whole["state"], whole["step"]) == ("succeeded", 100)
+    assert (epoch["state"], epoch["cause"], epoch["step"]) == ("failed", "timeout", 100)
     assert Path("saved--SIGUSR1").exists()
+
+
+@pytest.mark.parametrize(
+    ("names", "goes_on"),
+    [
+        (["checkpoint-9", "checkpoint-10", "checkpoint-11"], True),
+        (["checkpoint-9", "checkpoint-3", "checkpoint-4"], False),
+        (["loss=0.9.ckpt", "loss=0.5.ckpt", "loss=0.3.ckpt"], True),
+        (["last.ckpt", "last-v1.ckpt", "last-v1.ckpt"], True),
+        (["last.ckpt", "epoch=1-step=200.ckpt", "epoch=2-step=300.ckpt"], True),
+    ],
+)
+def test_progress_goes_by_the_numbers_that_count_steps(tmp_path, names, goes_on):
+    trial = Trial(id="a", name="a", dir=str(tmp_path), workdir="", kind="", resume=Resume(argv=()))
+    attempt = Attempt(trial_id="a", number=1, state="failed", shares_files=True)
+    reached = None
+    for number, name in enumerate(names, 1):
+        path = tmp_path / name
+        path.write_text("weights")
+        os.utime(path, (1e9 + number, 1e9 + number))
+        row = TrialStatus(
+            trial=trial, attempts=(attempt,), summary=MetricSummary(step=number * 100)
+        )
+        reached = progress.reached(row, reached)
+        path.unlink()
+    assert (not progress.why_to_give_up(row, reached)) is goes_on
+
+
+def test_the_time_that_a_job_was_suspended_for_is_no_silence(tmp_path, monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, time=lambda: clock.now)
+    monkeypatch.setattr(silence, "time", clock)
+    job = silence.Silence(str(tmp_path), limit=60)
+    stalled = {}
+    for clock.now in (*range(30), *range(3600, 3640)):
+        stalled[clock.now] = job.has_stalled()
+    assert not stalled[3620] and stalled[3639]
 
 
 @pytest.mark.torch
@@ -146,7 +192,8 @@ def test_usage_is_sampled_whatever_the_driver_does(lab, driver):
         f"#!/bin/sh\n{answer if driver == 'answers' else 'exec sleep 300'}\n"
     )
     Path("bin/nvidia-smi").chmod(0o755)
-    holds = "import time; held = b'x' * 200 * 2**20; time.sleep(4)"
+    spike = "held = b'x' * 200 * 2**20"  # as in a last save, it comes after the last sample
+    holds = f"import time; time.sleep(4); {spike}"
     lab.backend = {"kind": "local", "devices": [3]}
     lab.submit(
         "--wait",

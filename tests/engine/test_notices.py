@@ -3,8 +3,14 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
+import pytest
+
+from ftsweep.notify.delivery import deliver
+from ftsweep.notify.message import trial_message
+from ftsweep.sweep.notify import Notify
 from tests.support.waiting import until
 from tests.support.webhook import PATH, VARIABLE, webhook  # noqa: F401
 
@@ -63,3 +69,16 @@ def test_doctor_sends_a_trial_notice_only_when_asked(lab, configure, webhook):  
     assert "--notify` tries it" in lab.cli("doctor", ok=None).stdout and not webhook.notices
     assert "sent a trial notice by webhook" in lab.cli("doctor", "--notify", ok=None).stdout
     assert [notice["event"] for notice in webhook.notices] == ["test"]
+
+
+@pytest.mark.parametrize("fault", ["refuses", "is gone"])
+def test_what_a_failed_command_says_is_kept_without_its_url(webhook, fault):  # noqa: F811
+    webhook.status = 404
+    if fault == "is gone":
+        webhook.shutdown()
+        webhook.server_close()
+    posts = f"import os, requests; requests.post(os.environ['{VARIABLE}'], '1').raise_for_status()"
+    failure = deliver(
+        trial_message(), Notify(command=(sys.executable, "-c", posts)), "command", "."
+    )
+    assert "requests.exceptions" in failure.why and PATH not in failure.why

@@ -46,6 +46,10 @@ def test_a_request_is_judged_by_the_trial_that_used_most():
         "Trials asked for 80G of memory, and used at most 7.9G. Set resources.mem: 10G."
     ]
     assert not savings([*rows, row("failed", Usage(9, 1, 1), cause="host_oom", **asked)])
+    assert savings([*rows, row("queued", **asked)]) == [
+        "Trials asked for 80G of memory, and used at most 7.9G so far."
+        " resources.mem: 10G would do, but 1 unfinished trial may need more."
+    ]
     assert not savings([row("succeeded", Usage(5, 1, 1), **asked)])  # too short to judge by
 
 

@@ -37,7 +37,7 @@ def _ended_well_when_warned(sweep: SweepState, record: AttemptRecord) -> bool:
 
 def _is_at_last_step(row: TrialStatus) -> bool:
     step, total = row.summary.step, row.summary.total_steps
-    return step is not None and total is not None and step >= total
+    return row.summary.total_is_final and step is not None and total is not None and step >= total
 
 
 def observe(sweep: SweepState, rows: Mapping[str, TrialStatus]) -> Situation:

@@ -11,14 +11,18 @@ from ftsweep.runner import checkpoints
 from ftsweep.store.decisions import Reached
 
 _MOST_IN_VAIN = 2  # timeouts in a row
+# In a checkpoint's name, numbers that count no steps: a score, and Lightning's count of namesakes.
+_NO_COUNT = re.compile(r"\d+\.\d+|-v\d+\b|\bversion_\d+")
 
 
 def reached(row: TrialStatus, before: Reached | None) -> Reached:
     """How far a trial has got at a timeout, given how far it had got at the one before."""
     before = before or Reached()
     checkpoint, step = _newest_checkpoint(row), row.summary.step
-    if checkpoint:
-        advanced = not before.checkpoint or _numbers(checkpoint) > _numbers(before.checkpoint)
+    if checkpoint and _shape(checkpoint) == _shape(before.checkpoint):
+        advanced = _numbers(checkpoint) > _numbers(before.checkpoint)
+    elif checkpoint:  # the numbers in `epoch_2` and `step_500` do not compare
+        advanced = not before.checkpoint or step is None or step > before.step
     elif row.trial.resume and row.trial.resume.argv != row.trial.argv:
         advanced = False  # run.resume has nothing to resume from
     else:  # it may resume from files that we do not know, and with no steps nothing is known
@@ -47,7 +51,11 @@ def why_to_give_up(row: TrialStatus, now: Reached) -> str:
 
 
 def _numbers(checkpoint: str) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d+", checkpoint)]
+    return [int(digits) for digits in re.findall(r"\d+", _NO_COUNT.sub("", checkpoint))]
+
+
+def _shape(checkpoint: str) -> list[str]:
+    return re.split(r"\d+", _NO_COUNT.sub("", checkpoint))
 
 
 def _newest_checkpoint(row: TrialStatus) -> str:
@@ -59,8 +67,7 @@ def _newest_checkpoint(row: TrialStatus) -> str:
         )
         if found:
             name = os.path.relpath(found[-1], trial.dir)
-            numbered = re.search(r"\d", os.path.basename(name))
-            if numbered:
+            if _numbers(os.path.basename(name)):
                 return name
             if trial.resume:  # else a later time shows only that it began again
                 return f"{name} @{os.path.getmtime(found[-1]):.0f}"

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from ftsweep.backends.contract import Batch, Job
+from ftsweep.backends.contract import Batch, Job, Timing
 from ftsweep.backends.runner_spec import runner_spec
 from ftsweep.engine.environment import owner_of
 from ftsweep.engine.protocols.start_claim import StartClaimProtocol
 from ftsweep.runner.spec import Spec, Ticks
+from ftsweep.store.folder import Folder
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.store.runner_archive import runner_command, write_jobs
 from ftsweep.sweep.report import Report
 
 _WINDOWS_IN_A_POLL = 3
+
+
+def ticks_of(folder: Folder, owner: str, timing: Timing, canary: bool = False) -> Ticks:
+    window = timing.poll / _WINDOWS_IN_A_POLL
+    return Ticks(folder=str(folder.ticks), owner=owner, window=window, canary=canary)
+
+
 _MOST_FALSE_STARTS = 5  # in a row
 
 
@@ -46,12 +54,8 @@ class SchedulerProtocol(StartClaimProtocol):
         can_submit = backend.jobs_can_submit(job)
         if not backend.keeps(job):  # else a watcher ticks
             shell = ledger.record((job.trial.id, job.attempt)).origin.shell
-            spec["ticks"] = Ticks(
-                folder=str(self.store.folder.ticks),
-                owner=owner_of(shell, ledger.shells[shell]),
-                window=timing.poll / _WINDOWS_IN_A_POLL,
-                canary=is_canary and can_submit,
-            )
+            owner = owner_of(shell, ledger.shells[shell])
+            spec["ticks"] = ticks_of(self.store.folder, owner, timing, is_canary and can_submit)
         return spec
 
     def _canaries(self) -> set[str]:

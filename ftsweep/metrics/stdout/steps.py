@@ -76,6 +76,21 @@ class StepFinder(Struct):
         is_stepped = bool(self.hints.logging_steps and self.run.step)
         return not self.is_counted or is_stepped or self.counts_epochs
 
+    def is_final(self, total: int | None) -> bool:
+        """Whether `total` is known to be the run's last step. A full bar may be one epoch's."""
+        run, hints, bar = self.run, self.hints, self.clues.bar
+        if total is None:
+            return False
+        if total == hints.total_steps or "train_runtime" in run.curves.series:  # the Trainer's
+            return True
+        # A bare "Epoch 2" is the second for one script, and the third for another.
+        if bar and (bar.epochs or (hints.epochs and not bar.names_epoch)):
+            return True
+        if "epoch" in run.curves.series:
+            by_count = self.counts_epochs and total == hints.epochs
+            return by_count or run.epoch >= (hints.epochs or inf)
+        return total == run.total and not (bar and bar.names_epoch)
+
     def next_attempt(self) -> None:
         self.run.next_attempt()
         self.clues, self.closing_step = StepClues(), False

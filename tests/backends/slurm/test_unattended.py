@@ -1,6 +1,8 @@
 """Sweeps on a real Slurm that go on with no ftsweep command running: their jobs tick them."""
 
+import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -81,6 +83,60 @@ def test_a_job_that_is_killed_before_it_can_tick_leaves_that_to_a_small_job(lab,
     until(Path("told").exists, 120)
     assert "s has ended: 1 cancelled." in Path("told").read_text()
     assert not list(Path(os.environ["FTSWEEP_HOME"]).glob("sweeps/s/attempts/*.exit*"))
+
+
+def test_a_signal_that_the_program_does_not_handle_harms_nothing(lab, cluster):
+    lab.backend["extra"] = {"signal": "B:USR1@45"}
+    lab.submit(params={"hold": "go"}, resources={"time": "5m"})
+    lab.started(1)
+    ((job,),) = cluster.jobs(os.environ["FTSWEEP_HOME"], "JobID")
+    cluster.run("scancel", "--batch", "--signal=USR1", job)
+    (log,) = Path(os.environ["FTSWEEP_HOME"]).glob("sweeps/s/attempts/*.log")
+    until(lambda: "nothing handles SIGUSR1" in log.read_text())
+    lab.open_gate()
+    lab.cli("wait", "s")
+
+
+def hurry_the_later_tick(cluster, sweep):
+    find = ("squeue", "-h", "-tPD", f"--name=tick-{sweep}.once", "-o%i %r")
+    job = until(lambda: "BeginTime" in (row := cluster.run(*find)) and row.split()[0])
+    cluster.run("scontrol", "update", f"job={job}", "StartTime=now")
+
+
+@pytest.mark.parametrize("jobs_can_submit", [True, False])
+def test_a_batch_of_failures_does_not_wait_for_another_job_to_end(lab, cluster, jobs_can_submit):
+    name, told = f"batch{os.getpid()}", Path("told")
+    lab.backend["jobs_can_submit"] = jobs_can_submit
+    lab.submit(
+        name=name,
+        zip={"n": [0, 1, 2], "exit": [3, 4, 0], "hold": ["", "go", "last"]},
+        notify={"command": ["sh", "-c", "cat >>told"]},
+    )
+    lab.started(3)
+    until(told.exists)
+    lab.open_gate()
+    if jobs_can_submit:
+        hurry_the_later_tick(cluster, name)
+    until(lambda: told.read_text().count("\n") == 2)
+    notices = map(json.loads, told.read_text().splitlines())
+    assert [(notice["event"], len(notice["failed"])) for notice in notices] == [("failure", 1)] * 2
+    lab.open_gate("last")
+
+
+def test_a_retry_goes_out_though_the_last_job_is_slow_to_leave(lab, cluster):
+    """While `slow` exists, squeue is made to answer as it does during a long epilog."""
+    name, slow, squeue = f"slow{os.getpid()}", Path("slow").resolve(), Path("bin/squeue").resolve()
+    squeue.parent.mkdir()
+    edit = f"if [ -e {slow} ]; then sed s/RUNNING/COMPLETING/; else cat; fi"
+    squeue.write_text(f'#!/bin/sh\n{shutil.which("squeue")} "$@" | {edit}\n')
+    squeue.chmod(0o755)
+    slow.touch()
+    path = {"PATH": f"{squeue.parent}:{os.environ['PATH']}"}
+    lab.submit(name=name, params={"exit": 3}, policy={"retry": {"times": 1}}, env=path)
+    until(lambda: cluster.jobs(os.environ["FTSWEEP_HOME"], "State") == [["FAILED"]])
+    slow.unlink()
+    hurry_the_later_tick(cluster, name)
+    lab.ended(2)
 
 
 def test_too_long_a_time_is_split_on_request(lab):
