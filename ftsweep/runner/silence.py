@@ -41,16 +41,24 @@ class Silence:
         self._looked = now
         if self.limit is None or now - self._heard < self.limit:
             return False
+        there = self._file_time()
         for path in itertools.chain(
             [self._busy_file], itertools.islice(self._files(), _MOST_FILES)
         ):
             with contextlib.suppress(OSError):
-                age = time.time() - os.stat(path).st_mtime
-                if abs(age) < self.limit:  # a file server's clock can be ahead
+                age = there - os.stat(path).st_mtime
+                if abs(age) < self.limit:
                     self._busy_file = path
                     self.note(max(age, 0))
                     return False
         return True
+
+    def _file_time(self) -> float:
+        """Now, by the clock that dates the folder's files, which is a file server's own."""
+        with contextlib.suppress(OSError):
+            os.utime(self.folder)
+            return os.stat(self.folder).st_mtime
+        return time.time()
 
     def _files(self) -> Iterator[str]:
         """Checkpoints come last, since they have the most files and change least often."""

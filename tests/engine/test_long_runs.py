@@ -95,7 +95,7 @@ def test_progress_goes_by_the_numbers_that_count_steps(tmp_path, names, goes_on)
     assert (not progress.why_to_give_up(row, reached)) is goes_on
 
 
-def test_the_time_that_a_job_was_suspended_for_is_no_silence(tmp_path, monkeypatch):
+def test_neither_a_suspension_nor_a_file_servers_clock_makes_a_stall(tmp_path, monkeypatch):
     clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now, time=lambda: clock.now)
     monkeypatch.setattr(silence, "time", clock)
     job = silence.Silence(str(tmp_path), limit=60)
@@ -103,6 +103,8 @@ def test_the_time_that_a_job_was_suspended_for_is_no_silence(tmp_path, monkeypat
     for clock.now in (*range(30), *range(3600, 3640)):
         stalled[clock.now] = job.has_stalled()
     assert not stalled[3620] and stalled[3639]
+    (tmp_path / "metrics").touch()  # by a clock that is decades ahead of this node's
+    assert not job.has_stalled()
 
 
 @pytest.mark.torch
