@@ -13,7 +13,8 @@ _NAME = re.compile(
     r"(^|_)(SECRETS?|PASSWORD|PASSWD|PASSPHRASE|TOKEN|KEY|WEBHOOKS?|AUTHORIZATION|BEARER)(_|$)"
     r"|(API|ACCESS|ACCOUNT|AUTH|LICENSE|PRIVATE|SECRET)_?KEYS?(_|$)"
     r"|(TOKEN|PASSWORD|SECRET|(DB|PG|SMTP|SSH)PASS|_PWD|_HEADERS)$"
-    r"|(^|_)(PASS|PAT|JWT|AUTH|CREDENTIALS?|CREDS|COOKIE|DSN|CONN(ECTION)?_?STR(ING)?)$"
+    r"|(SLACK|DISCORD|TEAMS|MATTERMOST)_HOOK(_URL)?$"
+    r"|(^|_)(PASS|PAT|JWT|AUTH|CREDENTIALS?|CREDS|COOKIE|DSN|SAS|CONN(ECTION)?_?STR(ING)?)$"
 )
 _ABOUT_ONE = re.compile(
     r"_(FILE|PATH|DIR|LIMIT|COUNT|LENGTH|SIZE|BINDINGS)$|TOKEN_IDS?$|^(BOS|EOS|PAD)_"
@@ -31,6 +32,7 @@ _SHAPES = re.compile(
             r"https?://([^/\s:@]{16,})@",  # a token in its place
             # A signed URL: Azure's `sig`, S3's `X-Amz-Signature`, Hugging Face's `token`
             r"(?i:[?&](?:[a-z_-]{0,20}[_-])?(?:sig|signature))=([^&\s$'\"][^&\s'\"]*)",
+            r"(?<!\S)sig=([\w%+/=-]{16,})",  # its query alone, in any order
             r"(?i:[?&](?:[a-z_-]{0,20}[_-])?(?:token|key|code|auth))=([\w%.~+/=-]{16,})",
             # A URL whose path is its password: Slack's, Discord's, Teams', Telegram's and the like
             r"://(?:hooks\.[\w.-]{1,60}|hc-ping\.com)/([\w/-]{4,})",
@@ -38,20 +40,23 @@ _SHAPES = re.compile(
             r"://api\.telegram\.org/bot([\w:-]+)",
             r"(?i:authorization['\"]? ?[:=] ?['\"]?[a-z]{3,10}(?: |%20))([\w.~+/=-]+)",
             r"\bBearer(?: |%20)((?=[\w.~+/=-]{0,60}\d)[\w.~+/=-]{8,})",
+            r"\bcurl [^\n|;]{0,200}?(?<!\S)(?:-u ?|--user )['\"]?[\w.@-]+:([^\s$`'\"]+)",
             r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([^-]+)",
             # Tokens that services mark with a prefix
-            r"(?<![\w/.-])(hf_[A-Za-z0-9]{30,}|sk-[\w-]{20,}|(?:gh[pousr]|github_pat)_\w{30,}"
+            r"(?<![\w/.-])(hf_[A-Za-z0-9]{30,}|(?:gh[pousr]|github_pat)_\w{30,}"
+            r"|sk-(?=[\w-]{0,60}?[A-Za-z0-9]{16})[\w-]{20,}"  # not sk-learn-and-more-words
             r"|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{20,}|wandb_v1_\w{30,}|AIza[\w-]{35}"
             r"|A[KS]IA[A-Z0-9]{16}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+)\b",
         )
     )
 )
 # A name and its value inside a longer text: `--name value`, `name=value` as in a command or a
-# connection string, `"name": "value"` as in JSON, and `x-name: value` as in a header.
+# connection string, `"name": "value"` as in JSON or Python, and `x-name: value` as in a header.
 # LS_COLORS has `*.name=value`, which is none.
 _PAIR = re.compile(
     r"""(?:(?<![\w-])--([\w-]{1,60})[= ]|(?<![\w-])(?<!\*\.)([\w-]{1,60})="""
-    r"""|"([\w-]{1,60})": ?|(?<![\w-])(\w{1,20}-[\w-]{1,40}): ?)['"]?(?=([^\s'";,&]{1,500}))"""
+    r"""|['"]([\w-]{1,60})['"]: ?|(?<![\w-])(\w{1,20}-[\w-]{1,40}): ?)"""
+    r"""['"]?(?=([^\s'";,&]{1,500}))"""
 )
 _KEY_WORD = re.compile(r"(?<![A-Z])KEY(?![A-Z])")
 _COLUMN = re.compile(r"[a-z]{1,15}\d?([_.][a-z]{1,15}\d?){0,3}")  # text, input_ids, sentence1

@@ -20,6 +20,8 @@ BY_NAME = [
     "OTEL_EXPORTER_OTLP_HEADERS",
     "Authorization",
     "OPENAI_API_KEYS",
+    "SLACK_HOOK",
+    "AZURE_SAS",
 ]
 BY_VALUE = [
     f"DefaultEndpointsProtocol=https;AccountName=lab;AccountKey=/{HUSH}==;EndpointSuffix=x",
@@ -37,6 +39,10 @@ BY_VALUE = [
     f'{{"type": "service_account", "private_key": "{HUSH}"}}',
     f"-Dfs.s3a.secret={HUSH} -Xmx4g",
     f"--epochs 3 --hub-token {HUSH}",
+    f"sig={HUSH}%3D&sv=2024-01-01",
+    f"{{'api_key': '{HUSH}'}}",
+    f"curl -s -u me:{HUSH} https://data.invalid",
+    f"sk-proj-{HUSH}_{HUSH}",
     f"pretrained=gpt2,token={HUSH}",
     f"-----BEGIN OPENSSH PRIVATE KEY-----\n{HUSH}\n-----END OPENSSH PRIVATE KEY-----",
     f"github_pat_{HUSH}{HUSH}",
@@ -51,6 +57,7 @@ ORDINARY = {
     "BASH_FUNC_load%%": '() { local token="$1" pwd=`pwd`; curl -H "Authorization: Bearer $T"; }',
     "PYTORCH_CUDA_ALLOC_CONF": "max_split_size_mb:128,expandable_segments:True",
     "EXTRA": "--pad_token=pad --max_new_tokens 64 --text_key text --use_auth_token --seed 1",
+    "WANDB_PROJECT": "sk-learn-baselines-for-the-paper",
     "PROMPT": "The secret: be brief. Bearer instruments are bonds.",
     "DATA": "https://data.invalid/get?split=train&key=text&design=2",
 }
