@@ -12,9 +12,6 @@ from ftsweep.results.status import TrialStatus
 from ftsweep.service.outcomes import GivenUp
 from ftsweep.store import decisions as d
 from ftsweep.store.ledger import AttemptRecord
-from ftsweep.sweep.report import Report
-
-_GIVEN_UP = Report("lost", left=True, note="you gave it up")
 
 
 def out_of_reach(sweep: OpenSweep, rows: Sequence[TrialStatus]) -> list[AttemptRecord]:
@@ -37,8 +34,8 @@ def give_up(sweep: OpenSweep, rows: Sequence[TrialStatus]) -> GivenUp:
         records[:] = [record for record in records if not record.ended]
         if not records:
             return []
-        ended = d.Ended(tuple((*record.key, _GIVEN_UP) for record in records))
-        return [ended, d.Noted(f"You gave up {trial_names(records)}.")]
+        given_up = d.GivenUp(tuple(record.key for record in records))
+        return [given_up, d.Noted(f"You gave up {trial_names(records)}.")]
 
     sweep.decide(choose)
     return GivenUp(count=len({record.trial.id for record in records}))

@@ -21,6 +21,7 @@ from ftsweep.service.session import Session
 from ftsweep.store import folder as store
 from ftsweep.store.failures import Unavailable
 from ftsweep.store.folder import Folder, writing
+from ftsweep.store.formats import TooNew
 from ftsweep.store.scratch_logs import scratch_logs
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED
@@ -96,11 +97,11 @@ def open_sweep(ws: Workspace, name: str) -> Session:
 
 
 def remove_sweep(ws: Workspace, name: str, force: bool = False) -> None:
-    """Forget a finished sweep, keeping its outputs. `force` is for one that cannot be opened."""
+    """Forget a finished sweep, keeping its outputs. `force` is for one that is damaged."""
     try:
         sweep = engine.open_sweep(ws, name)
     except StoreError as error:
-        if not force or isinstance(error, Unavailable):  # its jobs may be running
+        if not force or isinstance(error, Unavailable | TooNew):  # its jobs may be running
             raise
     else:
         if live := sum(sweep.states[key].state not in ENDED for key in sweep.open):

@@ -155,6 +155,12 @@ class Ended(_Format1Change, frozen=True, tag="ended"):
     reports: tuple[tuple[str, int, Report], ...]
 
 
+class GivenUp(_Change, frozen=True, tag="given_up"):
+    """The user calls these jobs lost. They may live, so a later attempt must wait for them."""
+
+    members: tuple[Key, ...]
+
+
 class Released(_Format1Change, frozen=True, tag="released"):
     """These trials wait for their canary no longer."""
 
@@ -218,6 +224,7 @@ Change = (
     | Sent
     | Cancelled
     | Ended
+    | GivenUp
     | Released
     | Halted
     | Declined

@@ -29,6 +29,10 @@ _FORMAT_1_CAUSES = frozenset(
 _FIELDS_WITH_CAUSES = {(Report, "cause"), (Retry, "causes"), (Entry, "retried")}
 
 
+class TooNew(StoreError):
+    """A record needs a newer ftsweep. It is not damaged."""
+
+
 class _Rule(NamedTuple):
     """A value for which `applies` is true needs this format."""
 
@@ -55,11 +59,11 @@ def newest_format() -> int:
 
 
 def check_format(data: bytes, path: Path | str) -> None:
-    """Raise StoreError if a record is too new. Call it first: such a record may have any shape."""
+    """Raise TooNew if a record is too new. Call it first: such a record may have any shape."""
     version = json.decode(data, type=_Header).format
     if version > 1 and version > newest_format():
         message = f"has format version {version}, and this ftsweep reads up to {newest_format()}"
-        raise StoreError(Problem(message, "Upgrade ftsweep.", file=str(path)))
+        raise TooNew(Problem(message, "Upgrade ftsweep.", file=str(path)))
 
 
 @functools.cache

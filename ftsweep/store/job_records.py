@@ -24,6 +24,8 @@ from ftsweep.sweep.usage import Usage
 _NAME = re.compile(r"(.+)\.(\d+)\.(claim|start|exit|whole)(\d*)")
 _ENDED = re.compile(r"(.+)\.(\d+)\.ended(\d+)_(-?\d+)_([a-z]*)_([01])_([01])_(\d+\.\d+)")
 _RELIST_SECONDS = 15  # NFS can show a folder's old time for a while
+# Not the first release's `facts.json`, which drops the fields and records that it does not know.
+_CACHE = "job-records.json"
 _CACHE_EVERY = 100  # new records
 
 
@@ -99,7 +101,7 @@ NO_RECORDS = JobRecords()
 
 class _Cache(Struct):
     names: set[str]
-    attempts: list[tuple[Key, JobRecords]] = msgspec.field(name="facts")
+    attempts: list[tuple[Key, JobRecords]]
 
 
 class JobRecordReader:
@@ -107,7 +109,7 @@ class JobRecordReader:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        cache = folder.read_cache("facts.json", _Cache) or _Cache(set(), [])
+        cache = folder.read_cache(_CACHE, _Cache) or _Cache(set(), [])
         self._attempts = dict(cache.attempts)
         self.damaged: set[str] = set()
         self._names = cache.names
@@ -157,7 +159,7 @@ class JobRecordReader:
                 touched.add(match[1])
         if self._uncached >= _CACHE_EVERY and not self.damaged:
             self._uncached = 0
-            self.folder.write_cache("facts.json", _Cache(self._names, list(self._attempts.items())))
+            self.folder.write_cache(_CACHE, _Cache(self._names, list(self._attempts.items())))
         return touched
 
     def _read(self, name: str, key: Key, kind: str, run: int) -> bool:

@@ -18,6 +18,7 @@ from ftsweep.sweep.trial import Trial
 # The first release recorded a failed import, as during an upgrade, as the end of a search. Only
 # this stored text tells those decisions apart, and nothing writes it any more.
 _FAILED_IMPORT = re.compile(r"The search ended early: (No module named|cannot import name)")
+_GIVEN_UP = Report("lost", left=True, note="you gave it up")
 
 
 class Call(Struct):
@@ -180,6 +181,8 @@ class Ledger:
                     record.ended, record.left = report, time
                     self.in_backend.pop((trial, number), None)
                 self.ended_since_deferral += len(change.reports)
+            case d.GivenUp():
+                self._apply(d.Ended(tuple((*key, _GIVEN_UP) for key in change.members)), time)
             case d.Released():
                 self.touched.update(change.trials)
                 for trial in change.trials:
