@@ -140,7 +140,7 @@ class SlurmBackend(Backend):
         first, deadline = batch.jobs[0], self.host.timing.call
         name = job_name(first.trial.settings, first.sweep, batch.token)
         named = (*self._cache(first.trial.settings).where, f"--name={name}")
-        seconds = int(time.time() - (first.sent or first.created)) + _CLOCK_SLACK
+        seconds = int(abs(time.time() - (first.sent or first.created))) + _CLOCK_SLACK
         rows = queries.squeue(deadline, *named) or queries.sacct(
             deadline, *named, f"-Snow-{seconds}"
         )

@@ -17,6 +17,7 @@ from ftsweep.engine.polls import Polled, Polls
 from ftsweep.engine.protocols.base import Protocol, Store
 from ftsweep.engine.protocols.choose import choose_protocol
 from ftsweep.store.attempt_state import AttemptState, state_of
+from ftsweep.store.clocks import Clocks
 from ftsweep.store.decisions import Change, Key, Opened, Origin
 from ftsweep.store.folder import Folder
 from ftsweep.store.job_records import JobRecordReader
@@ -55,6 +56,7 @@ class SweepState:
         self.ledger = self.journal.ledger
         self.job_records = JobRecordReader(self.folder)
         self.polls = Polls(self.folder)
+        self.clocks = Clocks(self.folder)
         self.stopwatch = Stopwatch(self.folder)
         self.whereabouts: dict[tuple[str, str], Whereabouts] = {}  # by kind and shell
         self.unrecorded_cancels = UnrecordedCancels(self.folder, self.ledger, locks.folder)
@@ -194,7 +196,10 @@ class SweepState:
         self.states[record.key] = now
         unfetched = protocol.copies_logs and bool(record.job_id) and not written.whole_log
         self._index(record, now, unfetched)
-        return describe_attempt(protocol, record, now, seen, unfetched)
+        attempt = describe_attempt(protocol, record, now, seen, unfetched)
+        start = written.start if now.state == "running" else None
+        lead = self.clocks.lead_on_job(record.key, start) if start else 0
+        return replace(attempt, clock_lead=lead) if lead else attempt
 
     def _as_this_process_knows(self, record: AttemptRecord, now: AttemptState) -> AttemptState:
         if (report := self.unrecorded_endings.get(record.key)) and report.left:

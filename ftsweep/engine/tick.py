@@ -51,7 +51,7 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
         sweep.notices["code"] = _code_notice(sweep)
         sweep.notices["job ticks"] = job_ticks.trouble(sweep) if sweep.open else ""
     if sweep.background_for is None and sweep.running and sweep.due("clock", _CLOCK_SECONDS):
-        sweep.notices["clock"] = clock_notice(sweep.folder)
+        sweep.notices["clock"] = clock_notice(sweep.clocks)
     sweep.ticked = time.time()
     if sweep.open and sweep.due("stamp", _STAMP_SECONDS):
         sweep.folder.write_cache("ticked.json", sweep.ticked)

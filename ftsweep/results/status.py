@@ -70,7 +70,7 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
         if self.state != "running" or self.vitals is None or self.attempt.started is None:
             return None
         signs = (self.attempt.started, self.vitals.last_sign, self.summary.last_metric or 0)
-        return max(0.0, now - max(signs))
+        return max(0.0, now - self.attempt.clock_lead - max(signs))
 
 
 def successor(row: TrialStatus, by_id: Mapping[str, TrialStatus]) -> TrialStatus:

@@ -49,6 +49,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     hold: HoldReason | None = None
     shares_files: bool = True  # its job sees our files, so the trial's folder is here
     usage: Usage | None = None  # once it has ended
+    clock_lead: float = 0  # while it runs: how far this host's clock is ahead of its own
 
     @property
     def held_by_canary(self) -> bool:
@@ -58,7 +59,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     def elapsed(self, now: float) -> float | None:
         if self.started is None:
             return None
-        end = self.finished or (now if self.state == "running" else None)
+        end = self.finished or (now - self.clock_lead if self.state == "running" else None)
         return None if end is None else max(0.0, end - self.started)
 
     def gpu_hours(self, now: float) -> float:
