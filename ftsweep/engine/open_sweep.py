@@ -123,6 +123,7 @@ class OpenSweep(SweepState):
                 polled=min((poll.answered for poll in polls if poll.answered), default=None),
                 ticked=self.ticked,
                 unreachable=next((poll.error for poll in polls if poll.error), ""),
+                no_news=bool(self.notices.get("silence")),
                 backend_notices=of_backends,
                 notices=(
                     *of_backends,

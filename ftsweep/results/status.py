@@ -117,6 +117,7 @@ class SweepStatus(Struct, frozen=True, kw_only=True):
     snapshot: bool = False  # a resubmit can run the old code or the current
     evaluations_due: int = 0  # those that can start, and that no tick has approved yet
     backend_notices: tuple[str, ...] = ()  # those of `notices` that are about the site
+    no_news: bool = False  # a job that is out of reach has gone silent
 
     @property
     def current(self) -> tuple[TrialStatus, ...]:

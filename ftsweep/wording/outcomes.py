@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ftsweep.results.status import TrialStatus
     from ftsweep.service.submit import Submitted
 
-GIVE_UP_CAUTION = "This host cannot tell whether they still run."
+GIVE_UP_CAUTION = "This host cannot tell whether these jobs still run."
 
 
 def describe_outcome(

@@ -1,4 +1,4 @@
-"""Cancelling, resubmitting and releasing: ask, call the service, and say what happened."""
+"""What Jobs can do to trials: ask, call the service, and say what happened."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from textual.widgets import Static
 
 from ftsweep.errors import FtsweepError
 from ftsweep.results.status import TrialStatus
-from ftsweep.service.outcomes import Cancelled, Released, Resubmitted
-from ftsweep.service.selection import Selection
+from ftsweep.service.outcomes import Cancelled, GivenUp, Released, Resubmitted
+from ftsweep.service.selection import Query, Selection
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
 from ftsweep.tui.background import call
@@ -24,10 +24,10 @@ from ftsweep.tui.keys import key_for
 from ftsweep.tui.shell import shell_of
 from ftsweep.tui.widgets.dialogs import Confirm
 from ftsweep.wording.notices import nothing_to_cancel
-from ftsweep.wording.outcomes import describe_outcome, describe_refusal
+from ftsweep.wording.outcomes import GIVE_UP_CAUTION, describe_outcome, describe_refusal
 
 _NAMED = 4  # how many trials a confirmation names
-Outcome = Cancelled | Resubmitted | Released
+Outcome = Cancelled | GivenUp | Resubmitted | Released
 
 
 class ResubmitOptions(NamedTuple):
@@ -156,6 +156,31 @@ def cancel(
     question = f"Cancel {counted(len(live), 'job')}?"
     detail = _paragraphs(_listed(live), left_alone, note)
     screen.app.push_screen(Confirm(question, detail, f"Cancel in {session.name}"), answered)
+
+
+def give_up(
+    screen: Screen[Any],
+    session: Session,
+    selection: Selection,
+    note: str = "",
+    done: Callable[[], object] | None = None,
+) -> None:
+    """Ask, with `note` added, and then give up those trials' jobs that are out of reach."""
+
+    def ask(away: Selection) -> None:
+        def answered(yes: bool | None) -> None:
+            if yes:
+                _perform(screen, session, lambda: session.give_up(away), done)
+
+        if not away.rows:
+            screen.notify(describe_outcome(GivenUp(count=0)), severity="warning")
+            return
+        question = f"Give up {counted(len(away.rows), 'job')}?"
+        detail = _paragraphs(_listed(away.rows), GIVE_UP_CAUTION, note)
+        screen.app.push_screen(Confirm(question, detail, f"Give up in {session.name}"), answered)
+
+    query = Query(names=tuple(row.trial.id for row in selection.rows))
+    call(screen, partial(session.to_give_up, query), ask, finally_=shell_of(screen).hold_keys())
 
 
 def resubmit(

@@ -36,6 +36,9 @@ def alerts(
             found.append((f"The canary {canary.trial.name} failed: {why}", "error"))
         choice = f"{keys('jobs.release')} releases, {keys('jobs.cancel_held')} cancels"
         found.append((f"{counted(status.held, 'trial')} held by the canary: {choice}.", "warning"))
+    if status.no_news:
+        hint = f"{keys('jobs.give_up')} gives up a job whose host or cluster is gone for good."
+        found.append((hint, "warning"))
     if listing.stuck:
         note = listing.stuck[0].attempt.note
         found.append((f"{counted(len(listing.stuck), 'trial')} stuck: {note}", "warning"))

@@ -64,6 +64,7 @@ class JobsScreen(SweepScreen):
         Binding("R", "change", "With changes", tooltip="Resubmit with changes", id="jobs.change"),
         Binding("e", "extend", "Extend", tooltip="Edit and extend the sweep", id="jobs.extend"),
         Binding("v", "evaluate", "Evaluate", tooltip="Add an evaluation", id="jobs.evaluate"),
+        Binding("L", "give_up", "Give up as lost", show=False, id="jobs.give_up"),
         Binding("a", "mark_all", "All", tooltip="Mark all shown, or none", id="jobs.mark_all"),
         Binding(
             "z", "replaced", "Replaced", tooltip="Show or hide replaced trials", id="jobs.replaced"
@@ -333,6 +334,11 @@ class JobsScreen(SweepScreen):
         selection, note = self._selection()
         if selection.rows:
             actions.cancel(self, self.session, selection, note, self._unmark)
+
+    def action_give_up(self) -> None:
+        selection, note = self._selection()
+        if selection.rows:
+            actions.give_up(self, self.session, selection, note, self._unmark)
 
     def action_resubmit(self) -> None:
         selection, note = self._selection()

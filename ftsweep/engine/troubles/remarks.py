@@ -51,8 +51,8 @@ def _elsewhere(sweep: OpenSweep) -> dict[Key, Remark]:
         unsent = Remark(f"waits to be sent on {place}", stuck=not tended)
         remarks |= {r.key: Remark(f"on {place}") if r.call else unsent for r in away}
     sweep.notices["elsewhere"] = " ".join(
-        f"This sweep has jobs on {place}. Here they are shown from their files alone: run ftsweep"
-        " there to poll, send or retry them."
+        f"This sweep has jobs on {place}: run ftsweep there to poll, send or retry them. Here they"
+        " are shown from their files alone."
         for place in dict.fromkeys(places)
     )
     return remarks
@@ -88,8 +88,8 @@ def _silence(sweep: OpenSweep) -> dict[Key, Remark]:
             remarks[key] = Remark(f"no news since {when}", seconds > _NEEDS_USER_AFTER * patience)
             silent += 1
     advice = (
-        f"There is no news of {counted(silent, 'job')}, which may still be running. Run ftsweep"
-        f" where it was submitted; if that is gone for good, `ftsweep give-up {sweep.name}`."
+        f"No news of {counted(silent, 'job')}, which may still run. Run ftsweep where it was"
+        f" submitted; if that is gone for good, `ftsweep give-up {sweep.name}`."
     )
     sweep.notices["silence"] = advice if silent else ""
     return remarks
