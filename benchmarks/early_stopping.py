@@ -32,8 +32,6 @@ def preset(settings: Sequence[tuple[float, int]], seed: int, steps: int) -> dict
     rates, ranks = zip(*random.Random(seed).sample(list(settings), len(settings)), strict=True)
     return {
         "extends": "demo",
-        "evaluate": None,
-        "metric": "eval_loss",
         "params": {
             "model": "distilbert/distilgpt2",
             "seed": seed,

@@ -19,11 +19,4 @@ grid:
   learning_rate: [1e-3, 1e-4, 3e-3, 3e-4, 1e-2, 1e-5]
 rules:
   - set: {resources.gpus: "${{ min(resources.gpus, 1) }}"}  # one GPU, if there is any
-
-# Each trial's best checkpoint writes the tickets of the orders that it was not trained on.
-evaluate:
-  tickets:
-    command: >-
-      ${{ ftsweep.python }} -m ftsweep.trainer.score
-      --checkpoint ${{ evaluation.checkpoint }} --params ${{ params }}
-metric: tickets/exact_match
+metric: {name: eval_loss, goal: min}

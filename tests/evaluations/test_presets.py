@@ -87,7 +87,8 @@ def test_only_what_shapes_a_score_makes_another_evaluation(change, runs_again):
 
 def test_later_layers_change_or_drop_evaluations():
     assert grid(TRAINING + SIMPLE, "evaluate.e=null").recipe.evaluations == ()
-    assert grid("extends: demo\nevaluate: null\nrun: {}").recipe.evaluations == ()
+    assert grid("extends: demo\nrun: {}").recipe.evaluations == ()  # as it was released
+    assert grid("extends: demo-evaluated\nevaluate: null\nmetric: loss").recipe.evaluations == ()
     text = TRAINING + SIMPLE + "\ngroups: {few: {evaluate: {e: {top: 1}}}}"
     assert grid(text, group="few").recipe.evaluations[0].top == 1
     assert trials(TRAINING, "evaluate.every=5")[0].params["evaluate.every"] == 5

@@ -89,7 +89,7 @@ def test_count_and_last_command(name):
     assert codes == ({"merged-trials"} if name == "hydra" else set())
 
 
-@pytest.mark.parametrize("name", [*LAST, "sft", "demo"])
+@pytest.mark.parametrize("name", [*LAST, "sft", "demo", "demo-evaluated"])
 def test_every_starter_resumes_unless_that_is_up_to_the_application(name):
     assert (trials(bundled(name))[0].resume is None) is (name == "hydra")
 

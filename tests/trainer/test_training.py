@@ -129,7 +129,7 @@ def test_the_sft_preset_uses_torchrun_for_several_devices(cli, configure):
 
 def test_the_demo_is_cancelled_resubmitted_and_resumed(cli):
     short = "max_steps=8 save_steps=2 eval_steps=2 eval_rows=2 per_device_train_batch_size=1"
-    cli("submit", "demo", *sets(f"learning_rate=2e-3 {short}"), "--yes")
+    cli("submit", "demo-evaluated", *sets(f"learning_rate=2e-3 {short}"), "--yes")
     folder = Path(only_trial(cli, "demo")["dir"])
     until(lambda: list(folder.glob("checkpoint-*/trainer_state.json")), timeout=400)
     cli("cancel", "demo", "--yes")

@@ -19,6 +19,5 @@ def command() -> None:
     name, submitted = demo_name(ws)
     if submitted:
         run_app(sweep=name)
-    run_app(
-        preset=bundled_preset(ws, "demo"), choices=Choices(name=None if name == "demo" else name)
-    )
+    choices = Choices(name=None if name == "demo" else name)
+    run_app(preset=bundled_preset(ws, "demo-evaluated"), choices=choices)
