@@ -111,7 +111,10 @@ def test_a_cancel_ends_them_and_starts_none_until_the_next_submit(toys, cli):
     preset = toys.preset(
         rates=(1e-2, 1e-3),
         rules=[{"when": {"learning_rate": 1e-3}, "set": {"gate": "never"}}],
-        evaluate={"slow": toys.evaluation("--hold", "go"), "top": toys.evaluation(top=1)},
+        evaluate={
+            "slow": toys.evaluation("--hold", "go"),
+            "top": toys.evaluation(top=1, checkpoint="last"),
+        },
     )
     sweep = ftsweep.submit(preset)
     until(toys.starts)
@@ -119,6 +122,7 @@ def test_a_cancel_ends_them_and_starts_none_until_the_next_submit(toys, cli):
     assert "Cancelled 1 trial and 1 evaluation. No more evaluations start for 1 finished" in said
     sweep.wait()
     assert states(sweep) == ["cancelled"]
+    cli("prune", "s", "--yes")  # which must keep the last checkpoint for that submit
     ftsweep.submit(preset).wait()
     assert states(sweep) == ["cancelled", "succeeded"]
 

@@ -7,7 +7,6 @@ from ftsweep.engine.policy.evaluations_due import (
     earners,
     has_evaluation,
     has_finished,
-    is_declined,
     is_wanted,
     trial_rows,
 )
@@ -20,8 +19,9 @@ from ftsweep.sweep.states import ENDED
 def needed_checkpoints(sweep: OpenSweep) -> dict[str, str]:
     """The paths that open or future evaluations need, each with the name of one that does.
 
-    A failed evaluation that the preset still asks for counts too, since it can be resubmitted. A
-    path can be a trial's whole folder, if it had no checkpoint.
+    One that the preset still asks for counts even if it failed or a cancel kept it from starting,
+    since a resubmit or a submit runs it. A path can be a trial's whole folder, if it had no
+    checkpoint.
     """
     with sweep.lock:
         sweep.observe(logs=True)
@@ -44,7 +44,7 @@ def needed_checkpoints(sweep: OpenSweep) -> dict[str, str]:
             by = training_ranking(recipe, evaluation, trials)
             # A trial that is not among the best now will not be once more have finished.
             for row in (*earners(recipe, evaluation, trials), *unfinished):
-                if has_evaluation(ledger, row, evaluation) or is_declined(ledger, row):
+                if has_evaluation(ledger, row, evaluation):
                     continue
                 paths = checkpoints(row)
                 if has_finished(row) and paths:
