@@ -46,7 +46,7 @@ trap 'note warned $run; save 1; exit' USR1
 [[ ! $resume ]] || need "$resume"
 save 1
 ((i % 6 != 2 || $3 > 1)) || exit 1
-if ((i % 6 == 1)) && [[ ! $resume ]]; then sleep 4 & else sleep 0.3 & fi
+if ((i % 6 == 1)) && [[ ! $resume ]]; then sleep 7 & else sleep 0.3 & fi
 wait $!
 [[ ! $resume ]] || need "$resume"
 save 2

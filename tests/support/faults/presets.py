@@ -17,7 +17,7 @@ def write_presets(world, watcher):
     }
     short = both | {
         "backend": {"kind": "local", "devices": [0, 1, 2, 3, 4, 5]} if local else slurm,
-        "run": witness.training_section() | {"warning": {"signal": "USR1", "before": "58s"}},
+        "run": witness.training_section() | {"warning": {"signal": "USR1", "before": "56s"}},
         "resources": {"gpu": None if local else "h100", "gpus": 1, "time": "10m"},
         "rules": [
             {"when": "i % 4 == 0", "set": {"resources.gpus": 2}},

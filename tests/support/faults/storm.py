@@ -16,7 +16,7 @@ from tests.support.faults.judge import Judge
 from tests.support.faults.presets import LONG_TRIALS, TRIALS, write_presets
 from tests.support.faults.world import USERS
 
-_KILLS_PER_ROUND = 200
+_KILLS_PER_ROUND = 400
 _VICTIMS = {"command": 5, "dispatcher": 4, "tick": 2, "runner": 8, "long runner": 1}
 _VERBS = {"submit": 4, "resubmit": 3, "cancel": 2, "status": 2, "prune": 2}
 
@@ -51,11 +51,9 @@ class _Round:
         with world.witness.gate_closed():
             with ThreadPoolExecutor(USERS + 1) as pool:
                 users = [pool.submit(self.use, user) for user in range(USERS)]
-                outages = pool.submit(self.cause_outages)
+                outages = pool.submit(self.cause_outages, goal)
                 try:
-                    while not any(user.done() for user in users):
-                        if outages.done() and world.tally.kills.total() >= goal:
-                            break
+                    while not any(thread.done() for thread in (*users, outages)):
                         time.sleep(rng.uniform(0.05, 0.25))
                         self.kill_one(rng)
                 finally:
@@ -88,14 +86,20 @@ class _Round:
             return tally.kills[role] > tally.work["commands"] * 0.4
         return role == "dispatcher" and tally.kills[role] > len(self.world.witness.events("start"))
 
-    def cause_outages(self):
+    def cause_outages(self, goal):
+        """Each kind once, and then more until the kills have reached their goal."""
         rng, outages = random.Random(f"{self.seed} outages"), self.world.outages(self.no_room)
         for outage in rng.sample(outages, len(outages)):
-            time.sleep(rng.uniform(1, 3))
-            began = time.time()
-            outage(rng)
-            self.world.log(began, outage.__name__)
-            self.world.tally.outages[outage.__name__] += 1
+            time.sleep(rng.uniform(1, 2))
+            self.cause(outage, rng)
+        while self.world.tally.kills.total() < goal and not self.calm.wait(rng.uniform(1, 5)):
+            self.cause(rng.choice(outages), rng)
+
+    def cause(self, outage, rng):
+        began = time.time()
+        outage(rng)
+        self.world.log(began, outage.__name__)
+        self.world.tally.outages[outage.__name__] += 1
 
     def use(self, user):
         rng = random.Random(f"{self.seed} user {user}")
