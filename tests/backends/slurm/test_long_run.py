@@ -16,7 +16,6 @@ pytestmark = [pytest.mark.slurm, pytest.mark.torch]
 SCRIPT = Path(server.__file__).with_name("paced_training.py")
 PRESET = {
     "backend": "slurm",
-    "trial_name": "${{ course }}",
     "run": {
         "command": [sys.executable, str(SCRIPT)],
         "resume": {"resume_from_checkpoint": "${{ attempt.checkpoint }}"},
@@ -34,7 +33,7 @@ PRESET = {
         "logging_steps": 1,
         "save_total_limit": 1,
     },
-    "variants": {"course": {"broken": {"pauses": [10, 20]}, "whole": {"pauses": [99]}}},
+    "variants": {"course": {"broken": {"pauses": [10, 20]}}},
     "policy": {"retry": {"cause": "timeout", "times": 5}},
     "notify": {"webhook_env": server.VARIABLE},
 }
@@ -47,21 +46,22 @@ def test_a_run_carries_on_by_itself_and_ends_as_an_unbroken_one(cluster, cli, ws
     until(lambda: not cluster.jobs(ws.home, "State", states="PD,R,CG"))
 
     session = open_sweep(ws, "s")
-    broken, whole = session.status().rows
+    (broken,) = session.status().rows
     assert [(a.state, a.cause, a.exit_code) for a in broken.attempts] == [
         ("failed", "timeout", 0),
         ("failed", "timeout", 0),
         ("succeeded", None, 0),  # it was warned too, but reached its last step
     ]
     assert len({attempt.job_id for attempt in broken.attempts}) == 3
-    assert [attempt.state for attempt in whole.attempts] == ["succeeded"]
-    curve, reference = (session.curves(row)["loss"] for row in (broken, whole))
+    curve = session.curves(broken)["loss"]
+    history = json.loads(Path("unbroken/trainer_state.json").read_text())["log_history"]
+    reference = [entry["loss"] for entry in history if "loss" in entry]
     assert [step for step, _ in curve] == list(range(1, 31))
-    assert [loss for _, loss in curve] == pytest.approx([loss for _, loss in reference], rel=1e-3)
+    assert [loss for _, loss in curve] == pytest.approx(reference, rel=1e-3)
     assert curve[-1][1] < curve[0][1]
     assert broken.usage.peak_memory_gb > 0.1  # torch alone takes more
     (notice,) = webhook.notices
-    assert (notice["event"], notice["counts"]) == ("done", {"succeeded": 2})
+    assert (notice["event"], notice["counts"]) == ("done", {"succeeded": 1})
 
 
 LIGHTNING = """\
