@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ftsweep import debug
 from ftsweep.backends.contract import Batch
-from ftsweep.engine.background_start import own_batches
 from ftsweep.engine.open_sweep import find_sweep
 from ftsweep.engine.tick import tick
+from ftsweep.engine.tick_steps.background_start import own_batches
 from ftsweep.store.failures import Unavailable
 from ftsweep.store.journal import Removed
 from ftsweep.workspace import Workspace

@@ -9,11 +9,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ftsweep import debug
-from ftsweep.engine.announcing import announce, held_until
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
-from ftsweep.engine.polling import poll
 from ftsweep.engine.protocols.scheduler import ticks_of
 from ftsweep.engine.tick import advance, tick
+from ftsweep.engine.tick_steps.announcing import announce, held_until
+from ftsweep.engine.tick_steps.polling import poll
 from ftsweep.errors import BackendError
 from ftsweep.runner import records
 from ftsweep.runner.room import lack_of_room

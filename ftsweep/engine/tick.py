@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ftsweep.engine import job_ticks
-from ftsweep.engine.announcing import announce
-from ftsweep.engine.apply_policies import apply_policies
-from ftsweep.engine.background_start import find_obstacles, start_missing
 from ftsweep.engine.code_snapshot import current_code
 from ftsweep.engine.open_sweep import OpenSweep
-from ftsweep.engine.polling import enforce_cancels, poll
-from ftsweep.engine.sending import reconcile, send
+from ftsweep.engine.tick_steps import job_ticks
+from ftsweep.engine.tick_steps.announcing import announce
+from ftsweep.engine.tick_steps.apply_policies import apply_policies
+from ftsweep.engine.tick_steps.background_start import find_obstacles, start_missing
+from ftsweep.engine.tick_steps.polling import enforce_cancels, poll
+from ftsweep.engine.tick_steps.sending import reconcile, send
 from ftsweep.engine.troubles.clock import clock_notice
 from ftsweep.engine.troubles.clusters import locate
 from ftsweep.engine.troubles.remarks import update_remarks

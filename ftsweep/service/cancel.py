@@ -10,7 +10,7 @@ from ftsweep.engine.jobs import may_live
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.policy.evaluations_due import awaiting_evaluation
 from ftsweep.engine.policy.tpe import draws_left
-from ftsweep.engine.polling import cancel_jobs, enforce_cancels
+from ftsweep.engine.tick_steps.polling import cancel_jobs, enforce_cancels
 from ftsweep.engine.troubles.clusters import describe_place, locate
 from ftsweep.errors import BackendError
 from ftsweep.service.outcomes import Cancelled

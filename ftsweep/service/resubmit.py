@@ -13,8 +13,8 @@ from ftsweep.conventions.secrets import holds_secret
 from ftsweep.engine.approval import Resubmission, approve_again
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.revisions import Revisions
-from ftsweep.engine.sending import look_up
 from ftsweep.engine.tick import advance
+from ftsweep.engine.tick_steps.sending import look_up
 from ftsweep.engine.troubles.clusters import describe_place, locate
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.results.status import TrialStatus

@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from ftsweep import debug
-from ftsweep.engine.log_sync import fetch_log
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.engine.tick import tick
+from ftsweep.engine.tick_steps.log_sync import fetch_log
 from ftsweep.errors import FtsweepError, InputError, Problem
 from ftsweep.metrics.curves import Point
 from ftsweep.results.checkpoints import best_checkpoint, checkpoints

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 import ftsweep
-from ftsweep.engine import sending
 from ftsweep.engine.open_sweep import open_sweep
+from ftsweep.engine.tick_steps import sending
 from tests.support.beaker_standin import beaker_service  # noqa: F401
 from tests.support.cluster import cluster  # noqa: F401
 from tests.support.tune_standin import tune_service  # noqa: F401

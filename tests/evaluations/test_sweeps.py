@@ -231,7 +231,7 @@ def test_with_no_checkpoint_it_gets_the_folder_and_a_missing_score_is_said(toys,
 
 def test_tpe_learns_from_the_evaluations_scores(toys, monkeypatch, ws):
     pytest.importorskip("optuna")
-    from ftsweep.engine import apply_policies
+    from ftsweep.engine.tick_steps import apply_policies
 
     search = {"method": "tpe", "trials": 3, "startup": 2, "space": {"seed": {"min": 0, "max": 99}}}
     evaluate = {"e": toys.evaluation("--score", "${{ seed }}")}

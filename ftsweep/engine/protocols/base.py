@@ -37,7 +37,7 @@ class Protocol:
     asking_is_free: ClassVar[bool] = False
     # Jobs see our files, and so run the code that is in the working directory when they start.
     shares_files: ClassVar[bool] = False
-    # A job can tick its sweep; see engine/job_ticks.py.
+    # A job can tick its sweep; see engine/tick_steps/job_ticks.py.
     jobs_tick: ClassVar[bool] = False
     # Only the cluster that a job was sent to knows it, though others may see its files.
     belongs_to_a_cluster: ClassVar[bool] = False

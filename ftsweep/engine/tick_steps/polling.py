@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ftsweep.backends.contract import Poll, Timing
-from ftsweep.engine.endings import find_endings, record_endings
-from ftsweep.engine.log_sync import fetch_logs
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.polls import Polled
+from ftsweep.engine.tick_steps.endings import find_endings, record_endings
+from ftsweep.engine.tick_steps.log_sync import fetch_logs
 from ftsweep.engine.troubles.clusters import locate
 from ftsweep.engine.troubles.room import check_room
 from ftsweep.errors import BackendError

@@ -10,8 +10,8 @@ from ftsweep import debug
 from ftsweep.backends.contract import Answer, Backend, Batch, Job
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.policy.pending import share
-from ftsweep.engine.polling import patience
 from ftsweep.engine.protocols.base import Protocol
+from ftsweep.engine.tick_steps.polling import patience
 from ftsweep.errors import BackendError, FtsweepError, StoreError
 from ftsweep.store import decisions as d
 from ftsweep.store.ledger import AttemptRecord, Call
