@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 
@@ -58,6 +59,7 @@ class Watcher:
         self._sweeps: dict[str, OpenSweep] = {}
         self._said: set[tuple[str, object]] = set()
         self._since = time.time()
+        self._read: dict[str, int] = {}  # by sweep: the length of its history at the last tick
 
     def tick(self, fresh: bool = False) -> list[SweepStatus]:
         """Tick each sweep once, and return those that can still move by themselves."""
@@ -72,8 +74,9 @@ class Watcher:
                 self._sweeps.pop(name, None)
                 self._say(name, str(error), str(error))
                 continue
-            for event in status.history:
-                if event.time >= self._since:
+            read, self._read[name] = self._read.get(name, math.inf), len(status.history)
+            for index, event in enumerate(status.history):
+                if index >= read or event.time >= self._since:  # its time can be another host's
                     self._say(name, event, event.text)
             for trouble in filter(None, (status.unreachable, *status.notices)):
                 if not status.done:

@@ -6,10 +6,13 @@ import time
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.engine.tick import tick
 from ftsweep.results import gpu_hours
+from ftsweep.service.waiting import Watcher
+from tests.support.waiting import until
 
 HOUR = 3600
 
@@ -40,6 +43,24 @@ def test_a_wrong_clock_shifts_no_time_and_spends_no_budget(claim, ws, monkeypatc
         assert 0 < running.attempt.elapsed(now) < 300
         assert 0 < running.silent_seconds(now) < 300
         assert f"clock is 60 min {way}" in " ".join(status.notices)
+
+
+def test_a_watcher_with_a_fast_clock_misses_no_event(claim, lab, ws, monkeypatch):
+    true_time, said = time.time, []
+    monkeypatch.setattr("time.time", lambda: true_time() + HOUR)
+    watcher = Watcher(ws, lambda name, text: said.append(text))
+    watcher.tick()
+    lab.cli("note", "s", "on another host")
+    watcher.tick()
+    assert "on another host" in " ".join(said)
+
+
+def test_a_silent_hosts_queue_needs_the_user_too(claim, ws, monkeypatch):
+    monkeypatch.setattr("os.uname", lambda: os.uname_result(("Linux", "login2", "", "", "")))
+    ws.config = replace(ws.config, timing=replace(ws.config.timing, lost=0.05))
+    sweep = open_sweep(ws, "s")
+    status = until(lambda: (now := tick(sweep, fresh=True)).needs_user and now)
+    assert status.counts == {"running": 1, "queued": 1} and status.no_news
 
 
 def test_the_jobs_own_slow_clock_is_allowed_for_and_a_true_hour_counts(claim, ws, monkeypatch):

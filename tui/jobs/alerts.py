@@ -36,12 +36,12 @@ def alerts(
             found.append((f"The canary {canary.trial.name} failed: {why}", "error"))
         choice = f"{keys('jobs.release')} releases, {keys('jobs.cancel_held')} cancels"
         found.append((f"{counted(status.held, 'trial')} held by the canary: {choice}.", "warning"))
-    if status.no_news:
-        hint = f"{keys('jobs.give_up')} gives up a job whose host or cluster is gone for good."
-        found.append((hint, "warning"))
     if listing.stuck:
         note = listing.stuck[0].attempt.note
         found.append((f"{counted(len(listing.stuck), 'trial')} stuck: {note}", "warning"))
     found += [(worry, "warning") for worry in worries(listing.running, now)]
     found += [(notice, "warning") for notice in status.notices if notice not in said]
+    if status.no_news:
+        hint = f"{keys('jobs.give_up')} gives up a job whose host or cluster is gone for good."
+        found.append((hint, "warning"))
     return found + [(saving, "muted") for saving in listing.savings]

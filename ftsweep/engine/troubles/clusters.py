@@ -56,6 +56,9 @@ def _judge(sweep: OpenSweep, kind: str, key: str) -> Whereabouts:
         if _is_like_ours(shell):
             debug.swallowed(error)  # the poll will say the same
             return "here"
+        with debug.ignoring(BackendError):  # a site can keep scontrol from users, or from nodes
+            if _knows_a_job(sweep, kind, key):
+                return "here"
         sweep.notices["locating"] = f"This host's cluster cannot be asked which it is: {error}"
         return "unsure"
 

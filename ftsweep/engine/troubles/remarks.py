@@ -92,4 +92,22 @@ def _silence(sweep: OpenSweep) -> dict[Key, Remark]:
         f" submitted; if that is gone for good, `ftsweep give-up {sweep.name}`."
     )
     sweep.notices["silence"] = advice if silent else ""
-    return remarks
+    return remarks | _behind(sweep, [key for key, remark in remarks.items() if remark.stuck])
+
+
+def _behind(sweep: OpenSweep, silent: list[Key]) -> dict[Key, Remark]:
+    """What is queued on a host whose every running job is silent will not move either."""
+    if not silent:
+        return {}
+    hosts = {
+        key: sweep.ledger.shells[record.origin.shell].host
+        for key, record in sweep.open.items()
+        if sweep.protocol(record.kind).runs_on_approving_host
+    }
+    heard = {hosts.get(key) for key in sweep.running.keys() - set(silent)}
+    gone = {hosts.get(key) for key in silent} - heard - {os.uname().nodename}
+    return {
+        key: Remark(f"no news from {host}, in whose queue it is", stuck=True)
+        for key, host in hosts.items()
+        if host in gone and sweep.states[key].state == "queued"
+    }

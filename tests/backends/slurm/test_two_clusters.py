@@ -75,6 +75,19 @@ def test_a_retry_waits_for_its_own_cluster(lab, cluster, other, monkeypatch):
     lab.started(2)
 
 
+def test_a_site_that_refuses_scontrol_is_known_by_its_jobs(lab, cluster, tmp_path, monkeypatch):
+    (folder := tmp_path / "bin").mkdir()
+    (folder / "scontrol").write_text("#!/bin/sh\necho 'Access/permission denied' >&2; exit 1\n")
+    (folder / "scontrol").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    lab.submit()
+    monkeypatch.setattr("os.uname", lambda: os.uname_result(("Linux", "login2", "", "", "")))
+    session, status = look_from(cluster, monkeypatch)
+    assert "run ftsweep there" not in " ".join(status.notices)
+    session.cancel(session.to_cancel(Query()))
+    assert not cluster.jobs(os.environ["FTSWEEP_HOME"], "State", states="PD")
+
+
 def test_a_released_sweep_is_safe_too_until_the_user_gives_it_up(lab, cluster, other, monkeypatch):
     with monkeypatch.context() as patch:  # the first release recorded no cluster
         patch.setattr("ftsweep.engine.environment._clusters", lambda ws, trials: {})
