@@ -25,6 +25,7 @@ class Moments(Struct, frozen=True, array_like=True):
     last_log: float | None = None
     samples_per_second: float | None = None
     steps_per_second: float | None = None
+    first_step: float | None = None  # that of its first loss
 
     def timeline(self, attempt: Attempt) -> Timeline:
         return Timeline(
@@ -56,6 +57,7 @@ def moments_of(attempt: Attempt, run: TrainingRun, size: int, modified: float) -
         last_log=last_log,
         samples_per_second=_logged_rate(run, SAMPLES_PER_SECOND),
         steps_per_second=steps_per_second,
+        first_step=run.now.first_step,
     )
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from math import isfinite, nan
+from math import inf, isfinite, nan
 
+from ftsweep import debug
 from ftsweep.metrics.cache import MetricCache
 from ftsweep.metrics.curves import Point
-from ftsweep.metrics.source import is_here
+from ftsweep.metrics.source import is_here, start_of
 from ftsweep.results.evaluations import scored_checkpoint
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
@@ -16,6 +17,8 @@ from ftsweep.runner.checkpoints import complete
 
 _STEP_IN_NAME = re.compile(r"(?:checkpoint(?!_)|step|iter)[-_=]?(\d+)")
 _NUMBER_IN_NAME = re.compile(r"(?:checkpoint_|epoch[-_=]?)(\d+)")  # accelerate counts its saves
+_FINAL = re.compile(r"checkpoint[-_](final|last|latest)(\.\w+)?")
+_SIDE_FILES = (".json", ".yaml", ".yml", ".txt", ".md", ".log")  # which hold no weights
 
 
 def checkpoints(row: TrialStatus) -> list[str]:
@@ -30,13 +33,63 @@ def step_of(path: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def best_checkpoint(metric_cache: MetricCache, row: TrialStatus, by: Ranking) -> str | None:
-    """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
+def number_of(path: str) -> int | None:
+    """The step, epoch or count in a checkpoint's name. The parts of one save have the same."""
+    name = os.path.basename(path)
+    found = _STEP_IN_NAME.search(name) or _NUMBER_IN_NAME.search(name)
+    found = found or re.search(r"(\d+)", re.sub(r"-v\d+\.ckpt$", "", name))
+    return int(found[1]) if found else None
+
+
+def candidates(metric_cache: MetricCache, row: TrialStatus) -> list[str]:
+    """The checkpoints that can stand for the trial's model, oldest first."""
     paths = checkpoints(row)
+    paths = [path for path in paths if not path.endswith(_SIDE_FILES)] or paths
+    if row.state == "succeeded":
+        if row.attempts[1:]:
+            paths = _of_the_last_run(metric_cache, row, paths) or paths
+        paths.sort(key=lambda path: bool(_FINAL.fullmatch(os.path.basename(path))))
+    return paths
+
+
+def _of_the_last_run(metric_cache: MetricCache, row: TrialStatus, paths: list[str]) -> list[str]:
+    """Leave out those whose step a later attempt trained through again: it made another model."""
+    written = {path: _written(path) for path in paths}
+    steps = {path: step for path in paths if (step := step_of(path)) is not None}
+    outdated = set()
+    for attempt in row.attempts[1:]:
+        if attempt.started is None:
+            continue
+        start, end = start_of(attempt), attempt.finished or inf
+        again = [step for path, step in steps.items() if start <= written[path] <= end]
+        first = metric_cache.moments(row.trial, attempt).first_step
+        earlier = {path: step for path, step in steps.items() if written[path] < start}
+        # One that resumes from the newest may log that checkpoint's step again.
+        went_back = first is not None and first < max(earlier.values(), default=0)
+        if first is not None and went_back and not row.summary.step_is_counted:
+            again.append(int(first))
+        lowest = min(again, default=inf)
+        outdated |= {path for path, step in earlier.items() if step >= lowest}
+    return [path for path in paths if path not in outdated]
+
+
+def _written(path: str) -> float:
+    """A folder that is saved over keeps its own time, so its files' times count."""
+    with debug.ignoring(OSError):
+        inside = list(os.scandir(path)) if os.path.isdir(path) else []
+        return max((each.stat().st_mtime for each in inside), default=os.path.getmtime(path))
+    return inf
+
+
+def best_checkpoint(
+    metric_cache: MetricCache, row: TrialStatus, by: Ranking, or_newest: bool = True
+) -> str | None:
+    """The kept checkpoint at which the metric was best, or else the newest of a sound run."""
+    paths = candidates(metric_cache, row)
     if evaluated := scored_checkpoint(row, by, paths):
         return evaluated
     diverged = row.summary.diverged
-    newest = paths[-1] if paths and not diverged else None
+    newest = paths[-1] if paths and or_newest and not diverged else None
     if not paths or paths == [newest]:
         return newest
     curve = metric_cache.curves(row.trial, row.attempts).get(by.name, [])

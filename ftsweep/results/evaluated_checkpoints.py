@@ -9,7 +9,7 @@ from math import isfinite
 from msgspec import Struct
 
 from ftsweep.metrics.cache import MetricCache
-from ftsweep.results.checkpoints import best_checkpoint, checkpoints, step_of
+from ftsweep.results.checkpoints import best_checkpoint, candidates, checkpoints, step_of
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 from ftsweep.sweep.evaluation import Evaluation
@@ -42,8 +42,8 @@ def choose_checkpoints(
         which = f"the best by {by.name} that was kept" if ranked else "the last checkpoint"
         why = f"{which}, which its log will name"
         return [Choice(path=mount, why=why, preferred_steps=tuple(ranked[:_MOST_PREFERRED]))]
-    paths, folder = checkpoints(row), row.trial.dir
-    if gone := _gone(evaluation, paths, {*former} - {*paths, folder}, ranked):
+    paths, folder = candidates(cache, row), row.trial.dir
+    if gone := _gone(evaluation, paths, {*former} - {*checkpoints(row), folder}, ranked):
         return [Choice(path=gone, why="", step=step_of(gone), is_gone=True)]
     if not paths:
         why = f"the trial's folder, since no complete checkpoint matches {row.trial.checkpoints}"

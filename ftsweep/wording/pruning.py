@@ -11,10 +11,12 @@ from ftsweep.wording.basis import describe_order
 _REASONS: dict[Reason, str] = {
     "best": "the best of a trial",
     "newest": "the newest, where the best is not known",
+    "unnumbered": "with no step in the name, so perhaps the best",
     "resume": "the newest of a trial that may resume",
     "running": "of trials that have not ended",
     "evaluation": "needed by an evaluation",
     "job": "named by an unfinished job",
+    "part": "saved at the same step as one that is kept",
     "link": "a link, or what a link leads to",
     "outside": "outside the trial's folder, or behind a link",
 }

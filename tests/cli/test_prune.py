@@ -119,3 +119,67 @@ def test_a_killed_prune_is_undone_and_a_hidden_winner_pushes_no_one_out(sweep_of
     os.rename("runs/toy/lr0.001-s9/checkpoint-40", f"runs/toy/lr0.001-s9/{SET_ASIDE}checkpoint-40")
     sweep.prune(top=1)
     assert left() == {"lr0.001-s0": [40], "lr0.001-s9": [40]}
+
+
+SAVES = """for step in 10 20 30; do
+  echo "step $step loss: 1 val_loss: $(( (step - 20) ** 2 + 1 ))"
+  for name in $2; do
+    path=$1/${name//STEP/$step}; mkdir -p "${path%/*}"; echo weights > "$path"
+  done
+done"""
+ONLY_LAST = SAVES.replace("in $2", "in $([ $step = 30 ] && echo $2)")
+
+
+def saving(names, **sections):
+    """A finished sweep of one trial that saves these files at steps 10, 20 (its best) and 30."""
+    Path("save.sh").write_text(SAVES)
+    command = ["bash", "save.sh", "${{ trial.dir }}", names]
+    sweep = ftsweep.submit({"name": "s", "run": {"command": command}} | sections)
+    sweep.wait(60)
+    return sweep
+
+
+def files():
+    trial = Path("runs/s/trial")
+    return " ".join(sorted(str(p.relative_to(trial)) for p in trial.rglob("*") if p.is_file()))
+
+
+@pytest.mark.parametrize(
+    ("names", "best", "last", "kept"),
+    [
+        (
+            "checkpoint-STEP.json checkpoint-STEP.pt checkpoint-STEP_optimizer.pt checkpoint-final",
+            "checkpoint-20.pt",
+            "checkpoint-final",
+            "checkpoint-20.json checkpoint-20.pt checkpoint-20_optimizer.pt checkpoint-final",
+        ),
+        ("ema.ckpt run-STEP.ckpt z.ckpt", "z.ckpt", "z.ckpt", "ema.ckpt run-30.ckpt z.ckpt"),
+    ],
+    ids=["several files at each step", "no step in the names"],
+)
+def test_no_part_of_the_best_goes_nor_one_that_cannot_be_scored(names, best, last, kept):
+    evaluate = {which: {"command": "true", "checkpoint": which} for which in ("best", "last")}
+    sweep = saving(names, evaluate=evaluate)
+    (trial,) = sweep.trials()
+    assert [Path(each["checkpoint"]).name for each in trial.evaluations] == [best, last]
+    sweep.prune()
+    assert files() == kept
+
+
+@pytest.mark.parametrize(
+    ("again", "best"),
+    [
+        (SAVES, "version_1/checkpoints/step=20.ckpt"),
+        (ONLY_LAST, "version_1/checkpoints/step=30.ckpt"),
+        (SAVES.replace("10 20 30", "30 40"), "version_0/checkpoints/step=20.ckpt"),
+    ],
+    ids=["from the start", "saving only its last", "resumed"],
+)
+def test_what_an_earlier_attempt_left_is_the_best_only_if_it_was_resumed(again, best):
+    sweep = saving("logs/version_0/checkpoints/step=STEP.ckpt", evaluate={"e": {"command": "true"}})
+    Path("save.sh").write_text(f'set -- "$1" "${{2/version_0/version_1}}"\n{again}')
+    sweep.resubmit("trial")
+    (trial,) = sweep.wait(60)
+    assert trial.evaluations[0]["checkpoint"].endswith(best)
+    sweep.prune()
+    assert best in files()

@@ -82,7 +82,7 @@ def _figures(status: SweepStatus, shape: columns.Shape, whole: SweepStatus) -> l
     if scores and not by.per:  # with `per`, scores compare only within a group
         best = min(scores, key=by.signed)
         spans.append((f"best {by.name} {formatting.number(best)}", ""))
-    hours = gpu_hours.used(whole.jobs, time.time())
+    hours = gpu_hours.used(whole.rows, time.time())
     cap = status.policy.max_gpu_hours
     if hours or cap:
         of_cap = f" of {cap:g}" if cap else ""

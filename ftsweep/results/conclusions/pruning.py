@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
 from ftsweep.errors import InputError, Problem
-from ftsweep.results.checkpoints import step_of
+from ftsweep.results.checkpoints import number_of, step_of
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 
 # Why a checkpoint stays.
-Reason = Literal["best", "newest", "resume", "running", "evaluation", "job", "link", "outside"]
-BestOf = Callable[[TrialStatus, Ranking], str | None]
+Reason = Literal[
+    "best",
+    "newest",
+    "unnumbered",
+    "resume",
+    "running",
+    "evaluation",
+    "job",
+    "part",
+    "link",
+    "outside",
+]
+BestOf = Callable[[TrialStatus, Ranking], str | None]  # None where the best is not known
 
 
 def leaders(rows: Sequence[TrialStatus], by: Ranking, top: int) -> set[str]:
@@ -65,5 +76,16 @@ def worth_keeping(
     kept |= {path: "best" for path in paths if "best" in os.path.basename(path).lower()}
     # One whose name has no step could not be scored, and the others are placed by counting to it.
     if None in best or by.assumed or (step_of(newest) is None and len(kept) > 1):
-        kept.setdefault(newest, "newest")
+        numbered = [path for path in paths if number_of(path) is not None]
+        for path in (newest, *numbered[-1:]):
+            kept.setdefault(path, "newest")
+    for path in paths:  # `checkpoint-final` or `ema.ckpt` may be the very model that is wanted
+        if number_of(path) is None:
+            kept.setdefault(path, "unnumbered")
     return kept
+
+
+def other_parts(paths: Sequence[str], kept: Collection[str]) -> dict[str, Reason]:
+    """Those of a trial's `paths` that were saved with one that stays, such as each rank's file."""
+    numbers = {number_of(path) for path in paths if path in kept} - {None}
+    return {path: "part" for path in paths if path not in kept and number_of(path) in numbers}

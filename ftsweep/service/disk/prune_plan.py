@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import PurePath
 
@@ -17,7 +17,7 @@ from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.errors import InputError, Problem, StoreError
 from ftsweep.metrics.source import is_here
 from ftsweep.results.checkpoints import best_checkpoint, checkpoints
-from ftsweep.results.conclusions.pruning import Reason, leaders, worth_keeping
+from ftsweep.results.conclusions.pruning import Reason, leaders, other_parts, worth_keeping
 from ftsweep.results.evaluations import training_ranking
 from ftsweep.results.ranking import Ranking, ranking
 from ftsweep.results.status import TrialStatus
@@ -71,12 +71,13 @@ def plan_prune(sweep: OpenSweep, top: int | None) -> PrunePlan:
     )
     rows = [row for row in status.rows if is_here(row.trial, row.attempt)]
     files = {row.trial.id: dict(walk(row.trial.dir)) for row in rows}
-    best_of = partial(best_checkpoint, sweep.metric_cache)
+    best_of = partial(best_checkpoint, sweep.metric_cache, or_newest=False)
     spared: dict[str, Reason] = dict.fromkeys(needed_checkpoints(sweep), "evaluation")
     found: dict[str, TrialStatus] = {}
+    saved = {row.trial.id: checkpoints(row) for row in rows}
     for row in rows:
         own = files[row.trial.id]
-        if paths := checkpoints(row):
+        if paths := saved[row.trial.id]:
             is_leader = leading is None or row.trial.id in leading
             spared |= worth_keeping(row, paths, rankings, best_of, is_leader)
         for path in paths:
@@ -88,7 +89,10 @@ def plan_prune(sweep: OpenSweep, top: int | None) -> PrunePlan:
         condemned = [path for path in own if os.path.basename(path).startswith(CONDEMNED)]
         found |= dict.fromkeys([*paths, *condemned], row)
     links = [p for own in files.values() for p, info in own.items() if stat.S_ISLNK(info.st_mode)]
-    _spare_what_is_used(sweep, found, spared, links)
+    _spare_what_is_used(sweep, found, spared)
+    for paths in saved.values():
+        spared |= other_parts(paths, spared)
+    _spare_what_is_linked(found, spared, links)
     doomed = (
         _doomed(r, path, files[r.trial.id]) for path, r in found.items() if path not in spared
     )
@@ -112,10 +116,7 @@ def _doomed(row: TrialStatus, path: str, files: dict[str, os.stat_result]) -> Do
     )
 
 
-def _spare_what_is_used(
-    sweep: OpenSweep, found: dict[str, TrialStatus], spared: dict[str, Reason], links: list[str]
-) -> None:
-    """Spare what an unfinished job names, and whatever holds, or is linked from, what stays."""
+def _holders_among(found: Iterable[str]) -> Callable[[str], Iterator[str]]:
     by_real = {os.path.realpath(path): path for path in found if not os.path.islink(path)}
 
     def holders(path: str) -> Iterator[str]:
@@ -123,6 +124,14 @@ def _spare_what_is_used(
         real = PurePath(os.path.realpath(path))
         return (by_real[each] for each in map(str, (real, *real.parents)) if each in by_real)
 
+    return holders
+
+
+def _spare_what_is_used(
+    sweep: OpenSweep, found: dict[str, TrialStatus], spared: dict[str, Reason]
+) -> None:
+    """Spare what an unfinished job names."""
+    holders = _holders_among(found)
     named = {path for job in _unfinished_jobs(sweep) for path in _paths_in(job)}
     for path in (path for each in named for path in holders(each)):
         spared.setdefault(path, "job")
@@ -130,6 +139,13 @@ def _spare_what_is_used(
     for path, row in found.items():
         if os.path.realpath(row.trial.dir) in whole:
             spared.setdefault(path, "job")
+
+
+def _spare_what_is_linked(
+    found: dict[str, TrialStatus], spared: dict[str, Reason], links: list[str]
+) -> None:
+    """Spare whatever holds, or is linked from, what stays."""
+    holders = _holders_among(found)
     for kept, reason in list(spared.items()):
         for path in holders(kept):
             spared.setdefault(path, "link" if reason == "outside" else reason)
