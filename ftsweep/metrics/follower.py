@@ -8,6 +8,7 @@ from math import inf
 from msgspec import Struct, field, structs
 
 from ftsweep.logs.failure_causes import diagnose_file
+from ftsweep.metrics.files.branches import drop_dead_branch
 from ftsweep.metrics.files.pace import Look
 from ftsweep.metrics.files.source import MetricFiles
 from ftsweep.metrics.moments import Moments, moments_of
@@ -17,13 +18,15 @@ from ftsweep.metrics.stdout.patterns import without_slow
 from ftsweep.metrics.stdout.scanner import Scanner
 from ftsweep.metrics.stdout.source import StdoutSource
 from ftsweep.metrics.stdout.steps import Hints, StepFinder
-from ftsweep.metrics.stdout.unread import unread_line
+from ftsweep.metrics.stdout.unread import LIGHTNING, lacks_lightning, unread_line
 from ftsweep.metrics.summary import MetricSummary
 from ftsweep.metrics.trainer_state import TrainerStateSource
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.states import ENDED
 from ftsweep.sweep.trial import Trial
+
+_WRITTEN_TOGETHER = 10  # seconds
 
 
 class Follower(Struct):
@@ -111,20 +114,25 @@ class Follower(Struct):
             look.search_calls = self.files.search(scope)
         if look.search or look.read:
             look.read, look.read_calls = True, self.files.read(scope)
-        printed = None if steps.is_counted else steps.run.now.first_step
-        self.files.drop_dead_branch(scope.attempt.number, printed)
+        drop_dead_branch(self.files.readers.values(), scope.attempt.number, steps, scope.last)
 
     def merged(self) -> Merged:
-        return merge(self.stdout.scanner, self.state, self.files, self.number)
+        newest = max(self.stdout.modified, self.files.last_value or 0)
+        # Scores from the first half of an attempt are not those that it ended with.
+        early = min(((self.since or 0) + newest) / 2, newest - _WRITTEN_TOGETHER)
+        return merge(self.stdout.scanner, self.state, self.files, self.number, early)
 
     def summary(self, attempt: Attempt) -> MetricSummary:
-        summary = self.merged().summary(ended=attempt.state in ENDED)
+        merged = self.merged()
+        summary = merged.summary(ended=attempt.state in ENDED)
         summary = structs.replace(
             without_slow(summary, self.stdout.scanner.too_slow),
             last_metric=self.files.last_value,
-            unread_files=self.files.problems(),
+            unread_files=(*self.files.problems(), *merged.passed_over),
         )
         if attempt.state == "succeeded":
+            if not summary.sources and lacks_lightning(attempt.log, self.metric, summary.metrics):
+                return structs.replace(summary, unread_files=(*summary.unread_files, LIGHTNING))
             line = unread_line(attempt.log, self.metric, summary.metrics)
             return structs.replace(summary, unread_line=line)
         if attempt.state == "failed" and (failure := diagnose_file(attempt.log)):

@@ -5,25 +5,28 @@
    Of two files of one kind, the later wins from its first step on.
 3. A source wins only as far as it reaches. Beyond that step the weaker one goes on, so a file that
    is written late holds nothing back.
-4. Final scores, which have no step, are each curve's last point.
+4. Final scores, which have no step, are each curve's last point, unless they are from before it.
 5. A name that has a pattern comes from nowhere else.
+6. Where one attempt's files of one kind disagree, the one that lost is named.
 """
 
 from __future__ import annotations
 
 from collections.abc import Collection
-from math import isfinite
+from math import inf, isfinite
 from pathlib import PurePath
 from typing import get_args
 
 from msgspec import Struct, structs
 
-from ftsweep.conventions.goals import Goal
-from ftsweep.conventions.metrics import HELD_OUT_SPLITS, in_split, is_training_loss, split_in
+from ftsweep.conventions.goals import Goal, known_goal
+from ftsweep.conventions.metrics import HELD_OUT_SPLITS, STEPS, TIMING_ENDINGS, is_training_loss
 from ftsweep.metrics.curves import Curves, Series
 from ftsweep.metrics.files.kinds import AnyReader
+from ftsweep.metrics.files.labels import labelled
 from ftsweep.metrics.files.source import MetricFiles
 from ftsweep.metrics.files.text import JsonReader
+from ftsweep.metrics.record import is_metric
 from ftsweep.metrics.stdout.scanner import Scanner
 from ftsweep.metrics.summary import MetricSummary
 from ftsweep.metrics.tracks import Track, agree, continued, lay, synonyms, with_points
@@ -40,6 +43,7 @@ class Merged(Struct):
     position: Position
     tracks: dict[str, Track]
     goals: dict[str, Goal] = {}
+    passed_over: list[str] = []  # each file with a score that was not used, and why
     total_is_final: bool = False
 
     def summary(self, ended: bool) -> MetricSummary:
@@ -53,8 +57,13 @@ class Merged(Struct):
         )
 
 
-def merge(scanner: Scanner, state: TrainerStateSource, files: MetricFiles, number: int) -> Merged:
-    """Lay the files over the output of attempt `number`, which `state` has corrected already."""
+def merge(
+    scanner: Scanner, state: TrainerStateSource, files: MetricFiles, number: int, early: float
+) -> Merged:
+    """Lay the files over the output of attempt `number`, which `state` has corrected already.
+
+    Scores that were written before the time `early` end no curve.
+    """
     run, steps, position = scanner.run, scanner.steps, scanner.position()
     run.curves.flush()
     saved = state.state.run.curves.series if state.state else {}
@@ -71,16 +80,19 @@ def merge(scanner: Scanner, state: TrainerStateSource, files: MetricFiles, numbe
     if not readers:
         return Merged(run, position, tracks, total_is_final=steps.is_final(position.total))
     exact: dict[str, Track] = {}
+    passed_over: list[str] = []
     for kind in get_args(AnyReader):
-        exact = lay(exact, _joined({n: r for n, r in readers.items() if type(r) is kind}))
+        of_kind = {path: reader for path, reader in readers.items() if type(reader) is kind}
+        exact = lay(exact, _joined(of_kind, passed_over))
     position = _position(scanner, position, readers, exact)
     exact = lay(exact, {n: Track(s, TITLE, is_snapshot=True) for n, s in saved.items()})
     finders = (steps, *(reader.steps for reader in readers.values()))
     is_final = any(finder.is_final(position.total) for finder in finders)
-    merged = Merged(run, position, lay(tracks, exact), total_is_final=is_final)
+    merged = Merged(
+        run, position, lay(tracks, exact), passed_over=passed_over, total_is_final=is_final
+    )
     final = {path: reader for path, reader in readers.items() if isinstance(reader, JsonReader)}
-    for path in sorted(final, key=lambda path: final[path].stamp[1]):
-        _add_scores(merged, path, final[path])
+    _add_scores(merged, final, early)
     for name in scanner.patterns.keys() & tracks.keys():
         merged.tracks[name] = tracks[name]
     present = [reader for reader in readers.values() if reader.attempt == number]
@@ -89,17 +101,37 @@ def merge(scanner: Scanner, state: TrainerStateSource, files: MetricFiles, numbe
     return merged
 
 
-def _joined(readers: dict[str, AnyReader]) -> dict[str, Track]:
-    """The curves in the files of one kind."""
+def _joined(readers: dict[str, AnyReader], passed_over: list[str]) -> dict[str, Track]:
+    """The curves in the files of one kind. Adds to `passed_over`."""
     tracks: dict[str, Track] = {}
+    origins: dict[str, str] = {}
+    labels = labelled({path: r.curves.series for path, r in readers.items() if not r.begun})
     for path in sorted(readers, key=lambda p: (readers[p].attempt, readers[p].begun, p)):
         reader = readers[path]
         for tag, series in reader.curves.series.items():
-            name = _name(tag, path, readers)
+            name = labels.get(path, {}).get(tag, tag)
+            name = _name(tag, path, readers) if name == tag else name
             if name in tracks:
-                series = continued(tracks[name].series, series)
+                earlier, other = tracks[name].series, origins[name]
+                # A writer that is opened again starts a new file beside its last.
+                is_reopened = reader.begun and PurePath(other).parent == PurePath(path).parent
+                is_rival = readers[other].attempt == reader.attempt and not is_reopened
+                if is_rival and series.first_step <= earlier.first_step:
+                    passed_over += _clash(name, other, earlier.value, path, series.value)
+                series = continued(earlier, series)
             tracks[name] = Track(series, reader.TITLE, reader.is_counted, reader.has_known_unit)
+            origins[name] = path
     return tracks
+
+
+def _clash(name: str, loser: str, lost: float, winner: str, value: float) -> list[str]:
+    if agree(lost, value) or agree(value, lost) or not _is_score(name):
+        return []
+    return [f"{loser}: its {name}, since {winner} has another"]
+
+
+def _is_score(name: str) -> bool:
+    return known_goal(name) is not None and not name.endswith(TIMING_ENDINGS)
 
 
 def _name(tag: str, path: str, readers: dict[str, AnyReader]) -> str:
@@ -139,22 +171,36 @@ def _position(
     return Position(step, next((total for total in totals if total and total >= step), None))
 
 
-def _add_scores(merged: Merged, path: str, reader: JsonReader) -> None:
-    """The `loss` of `test_results.json` is the test set's, and must not end the training curve."""
-    scores, tracks = reader.scores, merged.tracks
-    split = split_in(PurePath(path).stem.replace("_", " "))
-    names = {in_split(split, n) if split and "/" not in n else n: n for n in scores.values}
-    for full, name in synonyms(names, tracks, loosely=False).items():
-        own = names[full]
-        value, step = scores.values[own], merged.position.step or 0
-        track = tracks.get(name) or Track(Series(step, value))
-        if track.series.step >= step or agree(track.series.value, value):
-            series = structs.replace(track.series, value=value)
-        else:
-            series = with_points(track.series, [(step, value)])
-        tracks[name] = structs.replace(track, series=series, source=reader.TITLE)
-        if own in scores.goals:
-            merged.goals[name] = scores.goals[own]
+def _add_scores(merged: Merged, readers: dict[str, JsonReader], early: float) -> None:
+    """End the curves with the files' final scores. The newest file wins."""
+    labels = labelled({path: reader.scores.values for path, reader in readers.items()})
+    tracks, curves = merged.tracks, dict(merged.tracks)
+    origins: dict[str, str] = {}
+    for path in sorted(readers, key=lambda path: readers[path].stamp[1]):
+        reader = readers[path]
+        scores, step = reader.scores, merged.position.step or 0
+        own_step = next((scores.values[key] for key in STEPS if key in scores.values), inf)
+        names = {full: own for own, full in labels[path].items() if is_metric(own)}
+        for full, name in synonyms(names, tracks, loosely=False).items():
+            own = names[full]
+            value, curve = scores.values[own], curves.get(name)
+            if curve and not agree(curve.series.value, value):
+                is_behind = not curve.is_counted and own_step + 1 < curve.series.step
+                if is_behind or reader.stamp[1] / 1e9 < early:
+                    if _is_score(name):
+                        merged.passed_over.append(f"{path}: its {name}, since the curve is newer")
+                    continue
+            track = tracks.get(name) or Track(Series(step, value))
+            if name in origins:
+                merged.passed_over += _clash(name, origins[name], track.series.value, path, value)
+            if track.series.step >= step or agree(track.series.value, value):
+                series = structs.replace(track.series, value=value)
+            else:
+                series = with_points(track.series, [(step, value)])
+            tracks[name] = structs.replace(track, series=series, source=reader.TITLE)
+            origins[name] = path
+            if own in scores.goals:
+                merged.goals[name] = scores.goals[own]
 
 
 def _judged(printed: AttemptProgress, readers: Collection[AnyReader]) -> AttemptProgress:

@@ -7,7 +7,7 @@ from math import inf, isfinite
 from msgspec import Struct, field
 
 from ftsweep.conventions.metrics import EVALUATION_LOSSES, GRADIENT_NORMS, TRAINING_LOSSES
-from ftsweep.metrics.curves import Curves
+from ftsweep.metrics.curves import MOST_METRICS, Curves
 from ftsweep.metrics.record import Record
 from ftsweep.metrics.summary import MetricSummary
 
@@ -31,7 +31,8 @@ class AttemptProgress(Struct):
     finite_loss: bool = False
     bad_from: float | None = None  # the step at which the present series of bad losses began
     diverged: bool = False
-    first_step: float | None = None
+    first_step: float | None = None  # of a training loss
+    first_steps: dict[str, float] = {}  # of each metric
     first_loss_offset: int | None = None  # offsets are those of a line's end in the log
     train_end_offset: int | None = None
 
@@ -61,6 +62,9 @@ class TrainingRun(Struct):
         if not now.opened or (training and step < self.step):
             self._rewind(step, training)
         self.curves.add(shape.names, step, values, burst)
+        if (not training or now.first_step is None) and len(now.first_steps) < MOST_METRICS:
+            for name in shape.names:
+                now.first_steps.setdefault(name, step)
         if training:
             epoch = values[shape.epoch] if shape.epoch >= 0 else 0
             self.step, self.epoch, now.over = step, epoch, False

@@ -35,8 +35,9 @@ class EventFiles:
         self._next_look = self._began + _SECONDS_PER_CALL
         self._pids: set[int] = set()
         self._earlier: set[str] = set()
+        self.folders_at_start = self._folders()
         self._earlier = {
-            path for path in self._folders() if _USED_ONCE.match(os.path.basename(path))
+            path for path in self.folders_at_start if _USED_ONCE.match(os.path.basename(path))
         }
 
     def update(self) -> None:

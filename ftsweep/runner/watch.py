@@ -9,7 +9,7 @@ import signal
 import time
 from math import inf
 
-from ftsweep.runner import records
+from ftsweep.runner import lightning_csv, records
 from ftsweep.runner.command import is_spread, prepare
 from ftsweep.runner.log_file import open_log
 from ftsweep.runner.predecessors import Predecessor
@@ -94,6 +94,8 @@ class Watch:
             if kept := spare.close():
                 _say(log, f"it deleted the checkpoint that it was to resume from; see {kept}")
         assert tree.status is not None
+        if tree.status == 0 and not self.signals:
+            lightning_csv.adopt(self.spec, vitals.event_files.folders_at_start)
         return tree.status
 
     def _end(self) -> float:

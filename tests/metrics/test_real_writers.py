@@ -183,3 +183,29 @@ def test_default_lightning_trials_in_one_folder_each_get_their_own(ws, tmp_path,
     ]
     best = {Path(row["best_checkpoint"]).resolve(strict=True) for row in rows}
     assert [path.name for path in best] == ["epoch=1-step=8.ckpt"] * 2
+
+
+@pytest.mark.parametrize(
+    ("before", "during", "is_read"),
+    [
+        ("", "cp -r $RUN/lightning_logs .", True),
+        ("cp -r $RUN/lightning_logs .", "touch $CSV", False),
+        ("", "cp -r $RUN/lightning_logs .; tail -n +2 $RUN/$CSV >> $CSV", False),
+        ("", "cp -r $RUN/lightning_logs .; mv lightning_logs/version_{0,1}", False),
+    ],
+    ids=["its own", "an earlier run's", "shared with another job", "another job's"],
+)
+def test_lightnings_default_csv_counts_only_if_it_is_the_jobs(
+    written, sweep_of, cli, monkeypatch, before, during, is_read
+):
+    """The job replays a real run's output and files."""
+    monkeypatch.setenv("RUN", str(written / "lightning_without_tensorboard"))
+    monkeypatch.setenv("CSV", "lightning_logs/version_0/metrics.csv")
+    subprocess.run(["bash", "-c", before], check=True)
+    Path("fit.sh").write_text(f"cat $RUN.log; {during}")
+    sweep_of(True, run={"command": "bash fit.sh"}, grid={"n": [1]})
+    (row,) = ftsweep.open_sweep("toy").results()
+    own = truth(written, "lightning_without_tensorboard")["val_loss"][-1][1]
+    assert row.get("val_loss") == (own if is_read else None)
+    assert bool(row["best_checkpoint"]) == is_read
+    assert ("default_root_dir" in cli("results", "toy").stderr) != is_read

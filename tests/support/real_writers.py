@@ -9,6 +9,7 @@ import os
 import sys
 from collections import defaultdict
 from pathlib import Path
+from unittest import mock
 
 os.environ.update(
     WANDB_MODE="offline",
@@ -24,6 +25,7 @@ import transformers
 import wandb
 from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.trainer.connectors.logger_connector import logger_connector
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 from tensorboard.util.tensor_util import make_ndarray
 from torch.utils.tensorboard import SummaryWriter
@@ -109,6 +111,13 @@ def lightning_default():
     return fit()
 
 
+def lightning_without_tensorboard():
+    with mock.patch.multiple(
+        logger_connector, _TENSORBOARD_AVAILABLE=False, _TENSORBOARDX_AVAILABLE=False
+    ):
+        return fit()
+
+
 def lightning_csv():
     keep_all = ModelCheckpoint(save_top_k=-1)
     logger = CSVLogger(".", flush_logs_every_n_steps=5)
@@ -140,7 +149,7 @@ def hugging_face():
 if __name__ == "__main__":
     root = Path(sys.argv[1])
     writers = summary_writer, side_by_side, wandb_run, lightning_default, lightning_csv
-    for writer in (*writers, hugging_face):
+    for writer in (*writers, lightning_without_tensorboard, hugging_face):
         folder = root / writer.__name__
         folder.mkdir()
         os.chdir(folder)

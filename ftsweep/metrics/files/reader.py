@@ -75,8 +75,16 @@ class Reader(Struct, tag=True, kw_only=True):
     def add(self, numbers: dict[str, float]) -> None:
         """Add numbers that were logged together."""
         if record := record_of(numbers):
+            if record.step is None and record.shape.loss < 0 <= record.shape.epoch:
+                self._go_back_to(numbers["epoch"], record.shape.names)
             self.steps.add(record, 0)
             self.values += 1
+
+    def _go_back_to(self, epoch: float, names: tuple[str, ...]) -> None:
+        """Where rows have only an epoch to go by, one that repeats an earlier epoch restarts."""
+        series = self.curves.series
+        if self.is_counted and set(names) == series.keys() and epoch < series["epoch"].value:
+            self.curves.cut(next(x for x, y in series["epoch"].points() if y >= epoch))
 
     def is_damaged(self, at: int, scope: Scope) -> bool:
         """Whether bad bytes are there to stay. A network file system can show a hole for a time."""

@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from ftsweep import debug
-from ftsweep.conventions.metrics import is_training_loss
 from ftsweep.metrics.files.kinds import AnyReader, reader_for
 from ftsweep.metrics.files.search import list_files
 from ftsweep.metrics.files.text import JsonReader
@@ -91,32 +90,9 @@ class MetricFiles(Struct):
         self.readers = {name: r for name, r in kept if not isinstance(r, JsonReader)}
         self.last_value = None
 
-    def drop_dead_branch(self, number: int, first_printed: float | None) -> None:
-        """Forget what earlier attempts logged beyond the step that attempt `number` starts from."""
-        earlier = [reader for reader in self.readers.values() if 0 < reader.attempt < number]
-        present = [reader for reader in self.readers.values() if reader.attempt == number]
-        logged = _first_loss_step(present)
-        start = first_printed if logged is None else logged
-        if earlier and start is not None:
-            restarted = start <= (_first_loss_step(earlier) or 1)
-            for reader in earlier:
-                reader.curves.cut(-inf if restarted else start)
-
     def problems(self) -> tuple[str, ...]:
         found = [f"{name}: {r.problem}" for name, r in self.readers.items() if r.problem]
         return (*found, *([f"metric files after the first {MOST_FILES}"] if self.too_many else []))
-
-
-def _first_loss_step(readers: list[AnyReader]) -> float | None:
-    return min(
-        (
-            series.first_step
-            for reader in readers
-            for name, series in reader.curves.series.items()
-            if is_training_loss(name) and not reader.is_counted
-        ),
-        default=None,
-    )
 
 
 def _stamp(stat: os.stat_result) -> tuple[int, int]:

@@ -77,6 +77,8 @@ def json_numbers(row: dict[str, Any]) -> dict[str, float]:
     numbers = numbers_in(found) | _position(str(found.get(_STEP_OF_TOTAL)))
     for key in ("split", "phase", "mode", "stage", "context"):
         if isinstance(found.get(key), str) and (split := split_in(found[key])):
+            if key == "mode" and "epoch" in numbers:  # mmcv's `iter` counts validation batches
+                numbers.pop("iter", None)
             numbers = {in_split(split, name): value for name, value in numbers.items()}
     return numbers
 
