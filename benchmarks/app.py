@@ -256,7 +256,7 @@ def at_rest() -> Iterator[Figure]:
     session = approve(write_preset("quiet", 100, "sh -c 'echo waiting; sleep 300'"))
     try:
         with start(FTSWEEP, "open", "quiet") as terminal:
-            wait_for(terminal, "running", "queued")
+            wait_for(terminal, "running", "queued", "CPU")  # the usage columns come once, late
             ours = idle(terminal)
     finally:
         everything = session.to_cancel(Query())
