@@ -235,8 +235,10 @@ def _varying(key: str, title: str, leads: bool, is_path: bool) -> SortableColumn
 
 def _trend(sparkline: Callable[[TrialStatus], str], loss: str) -> SortableColumn:
     def cell(row: TrialStatus) -> list[Span]:
+        if not (drawn := sparkline(row)):  # a tone for blanks would cost bytes as rows scroll by
+            return [(" " * SPARKLINE_WIDTH, "")]
         tone = "primary" if row.state == "running" else "muted"
-        return [(sparkline(row).ljust(SPARKLINE_WIDTH), "accent" if row.summary.diverged else tone)]
+        return [(drawn.ljust(SPARKLINE_WIDTH), "accent" if row.summary.diverged else tone)]
 
     return SortableColumn(Column("trend", cell, importance=85), Ranking(loss).score)
 
