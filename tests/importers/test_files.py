@@ -92,7 +92,7 @@ def test_an_old_beaker_spec(cli):
 
 def test_a_new_beaker_spec_keeps_fields_that_presets_lack(cli):
     params, spec, task = first_task(cli, NEW_SPEC)
-    assert (params, spec["budget"], task["timeout"]) == ({"lr": 1}, "lab/money", "90m")
+    assert (params, spec["budget"], task["timeout"]) == ({"lr": 1}, "lab/money", "1h30m")
     assert task["resources"] == {"gpuCount": 1, "memory": "64GiB", "sharedMemory": "10GiB"}
     assert (task["image"], task["result"]) == ({"docker": "python"}, {"path": "/results"})
     assert "cd /src" in task["command"][2]

@@ -149,6 +149,8 @@ def read_srun(builder: PresetBuilder, words: list[str]) -> list[str]:
     if builder.get("backend", "kind") == "slurm":
         if has_launcher or not use_srun(builder, [option for _, _, option in options]):
             reason = "ftsweep starts the command once on each node"
+            if any(word.startswith("--container") for word in typed):
+                reason = "trials run outside that container, so start it with run.wrapper"
             builder.drop(" ".join(["srun", *typed]), reason)
         return rest
     asked = read_options(builder, typed, 0)

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,13 +22,15 @@ from ftsweep import debug, processes, threads
 from ftsweep.errors import InputError, Problem
 from ftsweep.importers.shell.script import ENVIRONMENT_FILE
 from ftsweep.importers.shell.tokens import ASSIGNMENT, statements, written
-from ftsweep.importers.trace.script_text import without_output_files
+from ftsweep.importers.trace.file_uses import looks_in_folder
+from ftsweep.importers.trace.script_text import without_our_calls, without_output_files
 from ftsweep.language.files import read_text
 from ftsweep.language.scalars import MAX_BYTES
 
 SECONDS = 120  # for all the scripts and array tasks of one import
 _MOST_BYTES = 64 << 20  # of one script's trace
 _MOST_PASSES = 12
+_MOST_IDLE_SLEEPS = 100  # with nothing new in the trace, after which a loop is taken to be endless
 _RECORD, _FIELD = "\x1e", "\x1f"
 _CREDENTIALS = struct.Struct("3i")  # a sender's process, user and group
 _OWN_VARIABLES = re.compile(r"_ft_\w+|_|PATH|PWD|OLDPWD|SHLVL|LC_ALL")
@@ -61,6 +64,11 @@ class Trace(Struct, frozen=True):
     steps: list[Step]
     errors: list[tuple[int, str]]  # what bash itself said, with the line
     status: int
+    folder: str  # bash's real working directory, whatever the script's `cd` says
+
+    def looks(self) -> list[Step]:
+        """The steps for which bash looked for files in its working directory."""
+        return [step for step in self.steps if looks_in_folder(step.words, step.source)]
 
 
 class Bash:
@@ -76,10 +84,16 @@ class Bash:
 
         Restricted mode refuses to source a file or to start a program by its path, and a refusal
         can change the script's course. So it is run again, with a stand-in for each one met.
+        It refuses `cd` too, so it is started again where the script last looks for files.
         """
+        folder, tried = script.folder, set()
         for _ in range(_MOST_PASSES):
-            trace = self._run(script)
-            if not self._learn(trace.steps):
+            trace = self._run(script, folder)
+            if self._learn(trace.steps):
+                continue
+            tried.add(folder)
+            folder = next((step.folder for step in reversed(trace.looks())), folder)
+            if folder in tried or not os.path.isdir(folder):
                 return trace
         raise _failure(script, "it keeps calling new programs by their paths")
 
@@ -108,7 +122,7 @@ class Bash:
             lines.append(f"_ft_sourced[{shlex.quote(path)}]={shlex.quote(text)}")
         return "\n".join(lines)
 
-    def _run(self, script: Script) -> Trace:
+    def _run(self, script: Script, cwd: str) -> Trace:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         receiving = threads.start(lambda: _receive(ours))
@@ -132,19 +146,19 @@ class Bash:
                 [bash, "--norc", "-pc", start, script.file, *script.arguments],
                 max(0.1, self._end - time.monotonic()),
                 env={**script.environment, "LC_ALL": "C"},
-                cwd=script.folder if os.path.isdir(script.folder) else "/",
+                cwd=cwd if os.path.isdir(cwd) else "/",
                 output=output,
                 kill_group=True,
             )
         records, whole = receiving.result()
         steps, errors = _parse(records if whole else records[-50:])
         if result.outcome == "timed_out" or not whole:
-            why = f"it did not end within {SECONDS} s and {_MOST_BYTES >> 20} MB of trace"
+            why = "it did not end" + (f" within {SECONDS} s" if whole else "")
             line = steps[-1].line if steps else 0
             raise _failure(script, f"{why}; it may wait for a program that was not run", line)
         if result.status is None:
             raise _failure(script, f"bash could not be started ({result.reason})")
-        return Trace(steps, errors, result.status)
+        return Trace(steps, errors, result.status, cwd)
 
 
 def _failure(script: Script, why: str, line: int = 0) -> InputError:
@@ -168,18 +182,25 @@ def _receive(connection: socket.socket) -> tuple[list[bytes], bool]:
     """
     records: list[list[bytes]] = []
     newest: dict[bytes, list[bytes]] = {}
-    size = 0
+    seen: set[int] = set()
+    size = sleeps = 0
     with connection:
-        while size < _MOST_BYTES:
+        while size < _MOST_BYTES and sleeps < _MOST_IDLE_SLEEPS:
             data, extra, _, _ = connection.recvmsg(1 << 18, socket.CMSG_SPACE(_CREDENTIALS.size))
             if not data:
-                break
+                return _joined(records), True
+            sleeps = sleeps + (f"{_FIELD}sleep ".encode() in data) if hash(data) in seen else 0
+            seen.add(hash(data))
             size, sender = size + len(data), extra[0][2]
             if sender not in newest or data[:1] == _RECORD.encode() or _is_error(data):
                 records.append([])
                 newest[sender] = records[-1]
             newest[sender].append(data)
-    return [b"".join(pieces) for pieces in records], size < _MOST_BYTES
+    return _joined(records), False
+
+
+def _joined(records: list[list[bytes]]) -> list[bytes]:
+    return [b"".join(pieces) for pieces in records]
 
 
 def _is_error(data: bytes) -> bool:
@@ -198,6 +219,8 @@ def _parse(records: Sequence[bytes]) -> tuple[list[Step], list[tuple[int, str]]]
                 _add(steps, step)
         elif kind == "input":
             next(s for s in reversed(steps) if s.words[0].endswith(_READERS)).input = fields[0]
+        elif kind == "file":
+            steps.append(Step(fields[:2], "", steps[-1].line if steps else 0, fields[2], 0, {}))
         elif kind == "path":
             before = steps[-1] if steps else Step([], "", 0, "", 0, {})
             words = ["export", f"PATH={fields[0]}"]
@@ -211,8 +234,21 @@ def _step(line: str, count: str, folder: str, source: str, exports: str, text: s
     with debug.ignoring(InputError):  # a test or an array, which bash shows without quotes
         if words := next((s.words for s in statements(text, "") if s.words), None):
             expanded = [written(word) for word in words]
-            return Step(expanded, source, int(line), folder, int(count), _exported(exports))
+            source = without_our_calls(source)
+            step = Step(expanded, source, int(line), folder, int(count), _exported(exports))
+            return _unwrapped(step)
     return None
+
+
+def _unwrapped(step: Step) -> Step:
+    """The step without a leading `command`, or an `env` that only sets variables."""
+    first, *rest = step.words
+    if first == "command" or os.path.basename(first) == "env":
+        pairs = list(takewhile(bool, map(ASSIGNMENT.fullmatch, rest)))
+        if (words := rest[len(pairs) :]) and not words[0].startswith("-"):
+            step.words = words
+            step.exported = {**step.exported, **{pair[1]: pair[2] for pair in pairs if pair}}
+    return step
 
 
 def _add(steps: list[Step], step: Step) -> None:

@@ -17,11 +17,12 @@ from ftsweep.importers.shell.find_training_command import FAN_OUT, runs_trainer
 from ftsweep.importers.shell.tokens import ASSIGNMENT
 from ftsweep.importers.trace.bash import Bash, Script, Step, Trace
 from ftsweep.importers.trace.fan_out import fanned_out
+from ftsweep.importers.trace.file_uses import READS, named_by, written_by
 from ftsweep.importers.trace.script_text import (
     MARKER,
     OPTIONAL_NAME,
     names_in,
-    output_files,
+    spelt,
     starting_variables,
 )
 from ftsweep.importers.trace.slurm_job import array_indices, job_variables
@@ -35,13 +36,16 @@ _SETS_UP = re.compile(
     r"(source|\.|ulimit|umask|mkdir) |export PATH="
 )
 _NO_PROGRAM = re.compile(
-    r"[\[(:.]+|test|for|case|select|echo|printf|true|false|read|set|unset|shift|export|declare|"
+    r"[\[(:.<>]+|test|for|case|select|echo|printf|true|false|read|set|unset|shift|export|declare|"
     r"typeset|local|readonly|let|eval|exec|command|type|trap|wait|exit|return|break|continue|cd|"
     r"pushd|popd|pwd|source|shopt|getopts|mapfile|readarray|sleep|date|hostname|which|tee|awk|"
     r"basename|bc|cat|cut|dirname|expr|grep|head|ls|paste|readlink|realpath|rev|sed|seq|sort|tac|"
-    r"tail|tr|uniq|wc|nproc|shuf|nvidia-smi|scontrol|squeue|env|printenv|module|ml|whoami|clear|@UN.*"
+    r"tail|tr|uniq|wc|nproc|shuf|nvidia-smi|scontrol|squeue|printenv|module|ml|whoami|clear|@UN.*"
 )
+_OF_THE_MACHINE = ("nvidia-smi", "scontrol", "squeue", "module", "hostname")
 _TESTS = ("[", "[[", "test", "case", "for")
+_READS_FILES = (READS, "awk", "cat", "cut", "grep", "head", "sort", "source", "tail", "wc")
+_SETTINGS_FILE = re.compile(r".*\.(py|ya?ml|json|jsonnet|toml|cfg|conf|ini|gin)")
 _SHELL = re.compile(r"(.*/)?(ba)?sh")
 _SHELL_FILE = re.compile(r".*\.(sh|bash|sbatch|slurm)")
 _SBATCH_SWITCHES = ("--parsable", "--wait", "-W", "--requeue", "--no-requeue", "--exclusive")
@@ -118,13 +122,18 @@ class Follower:
         text = "\n".join([script.text, *self._bash.sourced.values()])
         functions = set(re.findall(r"(?m)^\s*(?:function +([\w:.-]+)|([\w:.-]+) *\(\))", text))
         defined = {name for pair in functions for name in pair}
-        written = output_files(script.text)
+        written: set[str] = set()
         set_up: dict[object, SetUpLine] = dict(enumerate(caller.set_up))
         assignments = dict(caller.assignments)
         lacking: dict[str, frozenset[str]] = {}  # by variable: the arguments that it is missing
+        lines = script.text.split("\n")
         for step in trace.steps:
+            line_text = "".join(lines[step.line - 1 : step.line])
             step.line = caller.line or step.line
             first = step.words[0]
+            self._note_files(script, step, written)
+            if first not in defined:
+                self._note_unknown_status(script, step, line_text)
             missing = _missing_arguments(step, lacking)
             if assignment := ASSIGNMENT.fullmatch(first):
                 assignments[assignment[1]] = step.source
@@ -134,9 +143,9 @@ class Follower:
                 set_up[step.line, step.source] = line
             elif first in _TESTS:
                 self._note_unknown_test(script, step)
-            elif first not in defined and not _NO_PROGRAM.fullmatch(os.path.basename(first) or "."):
+            elif first not in defined and _is_program(step.words):
                 changed = {k: v for k, v in step.exported.items() if starting.get(k) != v}
-                unquoted = re.sub("[\"']", "", step.source)
+                named = named_by(["", *step.words], step.folder)
                 launch = Launch(
                     step=structs.replace(step, words=[*caller.prefix, *step.words]),
                     file=script.file,
@@ -145,11 +154,12 @@ class Follower:
                     exported={**caller.exported, **changed},
                     assignments=dict(assignments),
                     missing=missing | caller.missing,
-                    written_files=frozenset(
-                        name for name in written if name in unquoted.partition(" >&")[0].split()
-                    ),
+                    written_files=frozenset(named[path] for path in written & named.keys()),
                 )
                 yield from self._inside(launch, script, caller)
+        for step in trace.looks():
+            if step.folder != trace.folder:
+                self._note(script, step, f"`{step.source}` may have missed files in {step.folder}")
 
     def _set_up_line(self, step: Step) -> SetUpLine | None:
         if step.words[0] == "eval" and MARKER.fullmatch(" ".join(step.words[1:])):
@@ -223,13 +233,41 @@ class Follower:
                 _fail(script, f"bash says: {shown}", remedy, line)
             self.builder.note(f"{script.file}:{line}: bash says: {shown}")
 
+    def _note(self, script: Script, step: Step, what: str) -> None:
+        told = "so the script itself may start other commands than these"
+        self.builder.note(f"{script.file}:{step.line}: {what}, {told}.")
+
     def _note_unknown_test(self, script: Script, step: Step) -> None:
         found = MARKER.search(" ".join(step.words))
-        if found and (found[1] == "RUN" or found[2].startswith("SLURM_")):
-            self.builder.note(
-                f"{script.file}:{step.line}: `{step.source}` depends on {found[2]}, which is not "
-                "known here, so the script may take another course in a job."
-            )
+        if found and (found[1] == "RUN" or step.words[0] != "for"):
+            self._note(script, step, f"`{step.source}` depends on {spelt(found)}, which is unknown")
+
+    def _note_unknown_status(self, script: Script, step: Step, line: str) -> None:
+        """Tell of a condition on a program: none is found, and each one that is called succeeds."""
+        first = step.words[0]
+        is_condition = re.search(rf"\b(if|elif|while|until) +(! +)?{re.escape(first)}\s", line)
+        if first in ("type", "which", "hash") or step.words[:2] == ["command", "-v"]:
+            self._note(script, step, f"`{shlex.join(step.words)}` cannot be answered here")
+        elif is_condition and (_is_program(step.words) or first in _OF_THE_MACHINE):
+            self._note(script, step, f"`{first}` was not run, and is taken to succeed")
+
+    def _note_files(self, script: Script, step: Step, written: set[str]) -> None:
+        """Add the files that a step writes, and tell where it matters that they were not."""
+        if step.words[0] in _READS_FILES:
+            named = named_by(step.words, step.folder)
+            for path in sorted(written & named.keys()):
+                if not _SETTINGS_FILE.fullmatch(path):
+                    self._note(script, step, f"{named[path]} is read without what is written to it")
+        for path in written_by(step.words, step.folder):
+            written.add(path)
+            if step.words[0] == "sed" or _SETTINGS_FILE.fullmatch(path):
+                why = "no trial changes that file, so put its values into run.config"
+                self.builder.drop(f"writing {os.path.basename(path)}", why, step.line)
+
+
+def _is_program(words: Sequence[str]) -> bool:
+    name = os.path.basename(words[0]) or "."
+    return not _NO_PROGRAM.fullmatch(name) and list(words) != ["env"]
 
 
 def _silent() -> PresetBuilder:

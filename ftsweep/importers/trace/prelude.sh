@@ -23,6 +23,15 @@ _ft_program() {
         (_ft_bash -pc "$_ft_tools" "$name" "$_ft_path" "$PWD" "$@")
         return
         ;;
+    date) # its format goes into the marker, in a form that no expansion changes
+        if [[ $# == 1 && $1 == +* ]]; then
+            input=$1 name=date+
+            while [[ $input ]]; do
+                printf -v name '%s%02x' "$name" "'$input"
+                input=${input:1}
+            done
+        fi
+        ;;
     sbatch) # its script may come on standard input, which a record of its own passes on
         [[ $_ft_command$_ft_previous != *'<<'* && ! -p /dev/stdin ]] || ! _ft_reads_input "$@" || {
             IFS= read -rd '' input
@@ -49,6 +58,18 @@ _ft_reads_input() {
         [[ $word != --wrap* && ($word == -* || ! -f $PWD/$word && ! -f $word) ]] || return 1
     done
 }
+
+# A redirection's file, as script_text.py passes it: these tell of it, and give what bash is to open.
+_ft_writes() {
+    _ft_tell '>' "$1"
+    printf 8
+}
+_ft_reads() {
+    _ft_tell '<' "$1"
+    [[ $1 == /* ]] || printf %s/ "$PWD"
+    printf %s "$1"
+}
+_ft_tell() { printf '\036file\037%s\037%s\037%s' "$1" "$2" "$PWD" >&9; }
 
 # Restricted mode has no cd, so only PWD follows the script, and the tools start there.
 cd() { _ft_cd "$@"; }

@@ -21,7 +21,7 @@ from ftsweep.importers.shell.tokens import ASSIGNMENT
 from ftsweep.importers.trace.axes import merge
 from ftsweep.importers.trace.bash import Script, Trace
 from ftsweep.importers.trace.launches import MOST_JOBS, Follower, Launch, SetUpLine
-from ftsweep.importers.trace.script_text import MARKER, names_in, unknown
+from ftsweep.importers.trace.script_text import MARKER, names_in, spelt, unknown
 from ftsweep.language.detect_format import SBATCH_DIRECTIVE
 from ftsweep.sweep.names import legal
 from ftsweep.sweep.phrases import counted, some
@@ -193,7 +193,7 @@ def _export(builder: PresetBuilder, launch: Launch, name: str, value: str) -> li
 
 def _visible(text: str) -> str:
     """A text with its markers as a shell would spell them."""
-    return MARKER.sub(lambda m: f"$({m[2]})" if m[1] == "RUN" else f"${{{m[2]}}}", str(text))
+    return MARKER.sub(spelt, str(text))
 
 
 def _quote(word: str) -> str:
