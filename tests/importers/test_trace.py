@@ -71,6 +71,20 @@ for s in 1 02; do for t in "a b" c/d; do python fit.py "$t" -s $s; done; done
 list() { for s in 1 2; do echo "python fit.py --lr 1 --seed $s"; done; }
 list | xargs -d '\\n' -P 1 -I {} sh -c {}
 """,
+    "a pattern after cd": 'cd sub\nfor c in *.txt; do python fit.py --lr 1 --config "$c"; done',
+    "a test after cd": """\
+cd sub; for c in a rows; do [ -f $c.txt ] && python fit.py --lr 1 --config $c; done; true
+""",
+    "files read after cd": """\
+cd sub; while read -r lr; do python fit.py --lr $lr; done < a.txt; python fit.py --lr $(<b.txt)
+""",
+    "env and command": """\
+python fit.py --lr 0; env python fit.py --lr 1; command python fit.py --lr 1.10
+""",
+    "variables that are only tested": """\
+N=1; [ -z "$QUICK" ] && N=9; if [[ $TINY ]]; then N=2; fi; python fit.py --lr 1 --epochs $N
+""",
+    "sleeps between many commands": "for s in {1..60}; do python fit.py --lr $s; sleep 0; done",
     "a path that is extended": """\
 for s in 1 2; do PATH=$PATH:/opt/bin; export PATH=$PATH:/x; python fit.py --lr 1 --seed $s; done
 """,
@@ -92,7 +106,11 @@ def test_the_trials_are_what_bash_runs(text, traced):
     Path("rows.txt").write_text("1e-4 8\n2e-4 16\n")
     Path("settings.sh").write_text("declare -a RATES=(1e-4 2e-4)\n")
     Path("one.sh").write_text("python fit.py --lr $1 --depth $DEPTH\n")
-    Path("python").write_text("#!/bin/bash\nprintf '%s\\t' \"$@\" $'\\n' >> ran.txt\n")
+    Path("sub").mkdir()
+    Path("sub/a.txt").write_text("3\n4\n")
+    Path("sub/b.txt").write_text("5\n")
+    record = Path("ran.txt").absolute()
+    Path("python").write_text(f"#!/bin/bash\nprintf '%s\\t' \"$@\" $'\\n' >> '{record}'\n")
     Path("python").chmod(0o755)
     _, trials, _ = traced(text)
     assert not Path("ran.txt").exists()
@@ -305,7 +323,7 @@ def test_arguments_reach_the_script(cli):
 def test_the_command_inside_a_shell_text_is_found(traced):
     data, _, _ = traced(SERVED)
     assert (data["run"]["launcher"], data["run"]["command"]) == ("accelerate", "fit.py")
-    assert data["params"] == {"config": "recipe.yaml", "seed": "$(date)"}
+    assert data["params"] == {"config": "recipe.yaml", "seed": "$(date +%j)"}
 
 
 @pytest.mark.parametrize(
@@ -313,6 +331,9 @@ def test_the_command_inside_a_shell_text_is_found(traced):
     [
         ("M=$2\npython fit.py --model $M --lr 1", r"job.sh:2: .* needs \$2"),
         ("for c in a b; do echo $c > c.yaml; python fit.py --config c.yaml; done", "c.yaml, which"),
+        ('sed -i "s/a/b/" c.yaml; python fit.py --config=./c.yaml', "c.yaml, which"),
+        ("F=c.yaml; echo 1 | tee $F; python fit.py --config c.yaml", "c.yaml, which"),
+        ("until [ -f ready ]; do\nsleep 5; done\npython fit.py --lr 1", "did not end; it may wait"),
         ("sbatch gone.sbatch", "no such file"),
         ("parallel python fit.py --gpu {%} ::: 1 2", "parallel cannot be followed: {%}"),
         ("python list.py | xargs -L1 python fit.py --lr", "a program that was not run"),
@@ -326,10 +347,31 @@ def test_what_cannot_be_traced_is_refused(text, told, traced):
         traced(text)
 
 
-def test_a_loop_that_waits_for_ever_is_ended(traced, monkeypatch):
+def test_a_loop_that_spins_for_ever_is_ended(traced, monkeypatch):
     monkeypatch.setattr(bash, "_MOST_BYTES", 100_000)
     with pytest.raises(InputError, match=r"job.sh:1: .* did not end"):
-        traced("until [ -f ready ]; do sleep 5; done\npython fit.py --lr 1")
+        traced("until [ -f ready ]; do :; done\npython fit.py --lr 1")
+
+
+@pytest.mark.parametrize(
+    ("before", "told"),
+    [
+        ("if nvidia-smi; then :; fi", "`nvidia-smi` was not run"),
+        ("command -v srun", "`command -v srun` cannot be answered"),
+        ('if [ -z "$DATA" ]; then echo $DATA; fi', "depends on ${DATA}"),
+        ("seq 2 > rows; while read n; do :; done < rows", "rows is read without"),
+        ("sed -i s/a/b/ model.py", "writing model.py"),
+        ("ls *.sh; cd /; ls *.sh", "may have missed files"),
+        ("#SBATCH -N 1\nsrun --container-image=x \\", "outside that container"),
+    ],
+)
+def test_where_the_script_itself_may_do_otherwise_a_note_says_so(before, told, traced):
+    assert told in traced(f"{before}\npython fit.py --lr 1")[2]
+
+
+def test_env_gives_variables_and_a_log_is_no_input(traced):
+    text = "for s in 1 2; do date > $s.log; env SEED=$s python fit.py --log_file $s.log; done"
+    assert [trial.env["SEED"] for trial in traced(text)[1]] == ["1", "2"]
 
 
 @pytest.mark.parametrize(

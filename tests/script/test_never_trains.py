@@ -33,6 +33,7 @@ def is_gone():
         ("import argparse\ndef unused(): argparse.ArgumentParser().parse_args()", "no sign"),
         ("import argparse\nargparse.ArgumentParser().parse_args([])", "no sign"),
         ("import helpers\nhelpers.load()", "no sign"),
+        ("class A:\n def go(s): pass\n def cli(s): p.parse_args()\nA().go()", "no sign"),
         ("import fire\nfire.Fire(lambda **options: None)", "it uses fire"),
         ("from hydra import main\n@main()\ndef go(config): pass\ngo()", "it uses Hydra"),
         ("def broken(:", "SyntaxError"),
@@ -72,6 +73,7 @@ def test_a_second_yes_reaches_a_parser_that_does_not_show_and_holds_until_a_chan
             "first.parse_known_args()\nif False: first.parse_args()",
             "began its work",
         ),
+        ("DEBUG = True\nif not DEBUG: parser.parse_args()", "went round its parser"),
     ],
 )
 def test_a_script_that_misses_its_parser_is_not_checked(script, checked, text, reason):

@@ -296,3 +296,60 @@ def test_the_real_trl_command(ws, checked):
     data = made(ws, "trl sft").preset.data
     assert (data["name"], data["params"]) == ("trl-sft", {"output_dir": TRIAL_DIR})
     assert data["run"]["rename"] == {"model": "model_name_or_path", "dataset": "dataset_name"}
+
+
+def test_a_module_that_takes_its_own_flags_on_import_is_not_the_main_parser(script, checked):
+    early = "import argparse\nargparse.ArgumentParser().parse_known_args()\n"
+    script(early, "early.py", trains=False)
+    script("import early\n" + ARGPARSE)
+    assert checked(params={"lr": "x"}).outcome == "refused"
+    assert not checked(params={"lr": 1}).warnings
+
+
+def test_a_parser_in_a_method_is_found(script, checked):
+    script("""
+        import argparse
+        class Options:
+            def parse(self): return self.gather()
+            def gather(self): return argparse.ArgumentParser().parse_args()
+        Options().parse()
+    """)
+    assert checked(params={"lr": 1}).outcome == "refused"
+
+
+def test_a_description_ends_with_the_files_that_its_options_came_from(script, checked):
+    script("""
+        import argparse, os
+        parser = argparse.ArgumentParser()
+        parser.add_argument(open("flag.txt").read(), choices=os.listdir("nets"))
+        parser.parse_args()
+    """)
+    Path("flag.txt").write_text("--net")
+    Path("nets/a").mkdir(parents=True)
+    for change in (Path("nets/b").mkdir, lambda: Path("flag.txt").write_text("--network")):
+        assert checked(params={"net": "a"}).outcome == "accepted"
+        Path(f"result-{id(change)}").touch()
+        assert checked(from_memory=True, params={"net": "c"}).outcome == "refused"
+        change()
+        assert checked(from_memory=True, params={"net": "b"}) is None
+
+
+def test_false_is_refused_where_the_parser_would_read_it_as_true(script, checked):
+    script("""
+        import argparse
+        parser = argparse.ArgumentParser()
+        parser.add_argument("--amp", type=bool)
+        parser.parse_args()
+    """)
+    (refusal,) = checked(grid={"amp": [True, False]}).refusals
+    assert "reads False as true" in refusal.message
+
+
+def test_a_variable_can_give_a_required_click_option(script, checked):
+    script("""
+        import click
+        click.command()(click.option("--lr", required=True, envvar="LR")(lambda lr: None))()
+    """)
+    assert checked().outcome == "refused"
+    assert checked(env={"LR": "1"}).outcome == "accepted"
+    assert not checked(from_memory=True, env={"LR": "1"}).refusals

@@ -234,7 +234,8 @@ def _step(line: str, count: str, folder: str, source: str, exports: str, text: s
     with debug.ignoring(InputError):  # a test or an array, which bash shows without quotes
         if words := next((s.words for s in statements(text, "") if s.words), None):
             expanded = [written(word) for word in words]
-            source = without_our_calls(source)
+            # Bash traces a loop's head, unexpanded, before it makes that the current command.
+            source = text.strip() if expanded[0] == "for" else without_our_calls(source)
             step = Step(expanded, source, int(line), folder, int(count), _exported(exports))
             return _unwrapped(step)
     return None

@@ -96,6 +96,7 @@ def without_output_files(text: str) -> str:
             new = f"2>&8 >&{to}" if stream == "&" else f"{stream}>&{to}"
         lost = text.count("\n", start, end) - new.count("\n")
         text = text[:start] + new + "\\\n" * lost + text[end:]
+    text = re.sub(r"\$\( *<(?![<(])", "$(cat ", text)
     text = _TO_NOWHERE.sub(lambda found: ">&8 2>&8" if found[1] else ">&8", text)
     text = re.sub(r"/dev/(tcp|udp)/", "/dev/null/", text)  # bash itself would connect
     return re.sub(r"\bBASH_SOURCE\b(\[0\])?", "0", text)

@@ -30,6 +30,13 @@ def _refuse(message: str, *_: Any) -> NoReturn:
     raise Refused(message)
 
 
+def _true_unless_empty(text: str) -> bool:
+    """In place of `type=bool`, which would take `False` for true and say nothing."""
+    if text.lower() in ("false", "0", "no"):
+        raise argparse.ArgumentTypeError(f"its type=bool reads {text} as true. Only '' is false.")
+    return bool(text)
+
+
 def library_of(parser: argparse.ArgumentParser) -> str:
     names = {each.__name__ for each in type(parser).__mro__}
     return next((name for name in ("TrlParser", "HfArgumentParser") if name in names), "argparse")
@@ -124,6 +131,7 @@ class Argparse(Parser):
             changes.append((parser, "error", _refuse))
             files = (a for a in parser._actions if type(a.type).__name__ == "FileType")
             changes += [(action, "type", str) for action in files]
+            changes += [(a, "type", _true_unless_empty) for a in parser._actions if a.type is bool]
             if not whole:
                 parts = (*parser._actions, *parser._mutually_exclusive_groups)
                 changes += [(part, "required", False) for part in parts]

@@ -48,6 +48,7 @@ class Catcher:
         self._found, self._stop = found, stop
         self._earlier: list[Argparse] = []
         self._is_armed = True
+        self.read: list[str] = []  # the files and folders that the script read on its way
 
     def install(self) -> None:
         self._wrap(argparse.ArgumentParser, "parse_known_args", self._argparse)
@@ -157,6 +158,9 @@ class Catcher:
             return True
         if parser.subcommand and not parser.chain[-1]._actions:  # it only picks the subcommand
             return False
+        files = {site.file for site in self._sites_on_stack()}
+        if _is_importing() and any(later.file not in files for later in self._unvisited):
+            return False  # a module takes its own flags as it is imported
         if HELP in parser.chain[-1]._option_string_actions:  # so `--help` itself would stop here
             return not any(
                 later.file == site.file and site.last < later.first <= site.function_end
@@ -166,16 +170,34 @@ class Catcher:
         return not self._unvisited
 
     def _audit(self, event: str, details: tuple[Any, ...]) -> None:
-        """After a first stage, the main parser must come before any file or process is touched."""
-        if not (self._is_armed and self._earlier):
+        """No file or process is touched after a first stage, or once the parser was gone round."""
+        if not self._is_armed:
             return
-        if event == "open":
-            if not details[2] & (os.O_WRONLY | os.O_RDWR) or str(details[0]).startswith("/dev/"):
-                return
-        elif event not in _STARTS_WORK:
+        writes = event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)
+        if event in ("open", "os.listdir", "os.scandir") and not writes:
+            if isinstance(details[0], (str, os.PathLike)):
+                self.read.append(os.path.abspath(details[0]))
             return
-        if not any(frame.f_code.co_filename.startswith("<frozen importlib") for frame in _frames()):
+        works = not str(details[0]).startswith("/dev/") if writes else event in _STARTS_WORK
+        if not works or _is_importing():
+            return
+        if self._earlier:
             self._end("it began its work before it reached its main parser")
+        if self._unvisited and all(map(_is_passed, self._unvisited)):
+            self._end("it went round its parser, and began its work")
+
+
+def _is_importing() -> bool:
+    return any(frame.f_code.co_filename.startswith("<frozen importlib") for frame in _frames())
+
+
+def _is_passed(site: Site) -> bool:
+    """Whether the function or module that holds a site is running a later line."""
+    return any(
+        frame.f_code.co_firstlineno <= site.first <= site.last < frame.f_lineno <= site.function_end
+        and os.path.abspath(frame.f_code.co_filename) == site.file
+        for frame in _frames()
+    )
 
 
 def _frames(most: int = 1000) -> Iterator[FrameType]:

@@ -58,7 +58,7 @@ class Click(Parser):
                     "kind": "switch" if is_switch else _TYPES.get(parameter.type.name, "other"),
                     "least": 0 if is_optional else max(parameter.nargs, 0),
                     "many": parameter.nargs != 1,
-                    "required": parameter.required and not hidden,
+                    "required": parameter.required and not hidden and not parameter.envvar,
                     "default": spelt(parameter.default),
                     "choices": [] if None in choices else choices,
                     "help": getattr(parameter, "help", None) or "",

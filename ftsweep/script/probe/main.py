@@ -44,6 +44,7 @@ class _Probe:
     def __init__(self, folder: str, request: dict[str, Any]) -> None:
         self._folder, self._request = folder, request
         self._files: list[str] = []
+        self._read: list[str] = []
 
     def answer(self, **fields: Any) -> NoReturn:
         path = os.path.join(self._folder, ANSWER)
@@ -87,7 +88,9 @@ class _Probe:
         found = self._signs(file, kind, target)
         arguments, first = self._request["arguments"], self._request["commands"][0]
         sys.argv = [target, *(word for index in first for word in arguments[index]), HELP]
-        Catcher(found.sites, self._request["preferred"], self._question, self.stop).install()
+        catcher = Catcher(found.sites, self._request["preferred"], self._question, self.stop)
+        self._read = catcher.read
+        catcher.install()
         if kind == "module":
             runpy.run_module(target, run_name="__main__", alter_sys=True)
         else:
@@ -173,11 +176,16 @@ class _Probe:
         )
 
     def _sources(self) -> list[str]:
-        """The user's files that ran, and the folders that change when a package is installed."""
+        """The user's files that ran or were read, and the folders that installing changes."""
         files = (
             vars(m).get("__file__") for m in list(sys.modules.values()) if hasattr(m, "__dict__")
         )
         own = [os.path.abspath(f) for f in files if isinstance(f, str) and not _is_installed(f)]
+        # Every import lists the folders of `sys.path`, and every result would change those.
+        searched = set(map(os.path.abspath, sys.path))
+        project = (os.path.join(os.getcwd(), ""), os.path.join(os.path.dirname(self._files[0]), ""))
+        read = (f for f in self._read if f.startswith(project) and f not in searched)
+        own += [f for f in read if not _is_installed(f) and "__pycache__" not in f]
         own = [file for file in own if not file.startswith(self._folder)]
         packages = [folder for folder in sys.path if folder.endswith("-packages")]
         return list(dict.fromkeys([*self._files[:1], *packages, *own[:500]]))

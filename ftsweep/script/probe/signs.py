@@ -103,9 +103,23 @@ class _Scan:
     def run(self, script: str) -> Signs:
         self._read(script, is_script=True)
         for file, statement, end in self._waiting:  # which grows meanwhile
-            for node in ast.walk(statement):
+            for node in self._walk(file, statement):
                 self._visit(file, node, end)
         return self._signs
+
+    def _walk(self, file: str, statement: ast.stmt) -> Iterator[ast.AST]:
+        """A statement's nodes. A method waits to be named, unless a base class may call it."""
+        if not isinstance(statement, ast.ClassDef):
+            yield from ast.walk(statement)
+            return
+        bases = [self._full_name(file, base).rpartition(".")[2] for base in statement.bases]
+        may_be_called = not set(bases) <= {"object", "Module", "Dataset", "LightningModule"}
+        for part in ast.iter_child_nodes(statement):
+            is_known = not isinstance(part, ast.FunctionDef) or part.name in self._used
+            if is_known or may_be_called or getattr(part, "name", "").startswith("__"):
+                yield from ast.walk(part)
+            elif isinstance(part, ast.FunctionDef):
+                self._unused.setdefault(part.name, []).append((file, part, part.end_lineno or 0))
 
     def _read(self, file: str, is_script: bool = False) -> None:
         if file in self._imported or len(self._imported) >= self._most_files:
