@@ -85,6 +85,9 @@ def read_options(builder: PresetBuilder, words: list[str], line: int) -> dict[st
         else:
             builder.drop(word, "add it to backend.extra by its long name", line)
             continue
+        if word == f"--{name}=":
+            builder.drop(word, "it has no value", line)
+            continue
         if not value and words and not words[0].startswith("-"):
             value = words.pop(0)
         options[name] = value or True

@@ -369,6 +369,23 @@ def test_where_the_script_itself_may_do_otherwise_a_note_says_so(before, told, t
     assert told in traced(f"{before}\npython fit.py --lr 1")[2]
 
 
+def test_an_edit_of_an_unknown_variable_is_left_to_the_job(traced):
+    data, _, _ = traced("export RUN=a_${NET##*/}\npython fit.py --lr 1")
+    assert data["run"]["setup"] == "export RUN=a_${NET##*/}"
+
+
+def test_an_option_that_is_left_blank_is_left_out(traced):
+    data, _, _ = traced("#SBATCH --account= -p gpu\npython fit.py --lr 1")
+    assert data["backend"] == {"kind": "slurm", "partition": "gpu"}
+
+
+def test_a_command_for_eval_offers_tracing(traced):
+    text = 'ALL=("python fit.py --lr 1")\neval "${ALL[0]}"'
+    with pytest.raises(InputError, match="--trace"):
+        import_text(text, "job.sh")
+    assert traced(text)[0]["params"] == {"lr": 1}
+
+
 def test_env_gives_variables_and_a_log_is_no_input(traced):
     text = "for s in 1 2; do date > $s.log; env SEED=$s python fit.py --log_file $s.log; done"
     assert [trial.env["SEED"] for trial in traced(text)[1]] == ["1", "2"]

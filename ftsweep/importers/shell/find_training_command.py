@@ -64,6 +64,13 @@ def training_command(builder: PresetBuilder, found: list[Statement]) -> Statemen
         if not all(ASSIGNMENT.fullmatch(written(word)) for word in statement.words)
         and not _HOUSEKEEPING.fullmatch(written(statement.words[0]))
     ]
+    if not possible and (hidden := [s for s in found if s.words and written(s.words[0]) == "eval"]):
+        builder.fail(
+            "the training command may be in a text for `eval`, which only a shell can work out",
+            "Import it with --trace.",
+            line=hidden[-1].line,
+            code="needs_trace",
+        )
     if not possible:
         builder.fail(
             "there is no training command", "Expected one such as `python train.py --lr 1`."

@@ -27,7 +27,8 @@ from ftsweep.importers.trace.script_text import without_our_calls, without_outpu
 from ftsweep.language.files import read_text
 from ftsweep.language.scalars import MAX_BYTES
 
-SECONDS = 120  # for all the scripts and array tasks of one import
+SECONDS = 120  # for one import, apart from what its scripts and array tasks earn by ending
+_SECONDS_EARNED = 0.5
 _MOST_BYTES = 64 << 20  # of one script's trace
 _MOST_PASSES = 12
 _MOST_IDLE_SLEEPS = 100  # with nothing new in the trace, after which a loop is taken to be endless
@@ -150,6 +151,7 @@ class Bash:
                 output=output,
                 kill_group=True,
             )
+        self._end += _SECONDS_EARNED
         records, whole = receiving.result()
         steps, errors = _parse(records if whole else records[-50:])
         if result.outcome == "timed_out" or not whole:

@@ -245,7 +245,9 @@ class Follower:
     def _note_unknown_status(self, script: Script, step: Step, line: str) -> None:
         """Tell of a condition on a program: none is found, and each one that is called succeeds."""
         first = step.words[0]
-        is_condition = re.search(rf"\b(if|elif|while|until) +(! +)?{re.escape(first)}\s", line)
+        is_condition = re.search(
+            rf"\b(if|elif|while|until) +(! +)?{re.escape(first)}(?![\w.-])", line
+        )
         if first in ("type", "which", "hash") or step.words[:2] == ["command", "-v"]:
             self._note(script, step, f"`{shlex.join(step.words)}` cannot be answered here")
         elif is_condition and (_is_program(step.words) or first in _OF_THE_MACHINE):

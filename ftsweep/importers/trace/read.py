@@ -182,9 +182,11 @@ def _export(builder: PresetBuilder, launch: Launch, name: str, value: str) -> li
         return []  # it only held a part of the command
     computed = launch.assignments.keys() - {name}
     unknowable = any(kind == "RUN" or what in computed for kind, what in MARKER.findall(value))
-    if not unknowable and value != unknown(name):
-        return [f"export {name}={_quote(value)}"]
     source = launch.assignments.get(name, "").removeprefix("export ")
+    # An edit such as ${A##*/} was made to the marker, and not to the value that it stands for.
+    edited = any(unknown(other) in value for other in re.findall(r"\$\{(\w+)[/#%^,]", source))
+    if not unknowable and not edited and value != unknown(name):
+        return [f"export {name}={_quote(value)}"]
     if source.startswith(f"{name}=") and not names_in(source) & launch.assignments.keys():
         return [f"export {source}".replace(">&8", ">/dev/null")]  # the job can work it out
     builder.drop(f"export {name}", "only a job can know its value, so set it in run.setup")
