@@ -59,8 +59,10 @@ class Findings:
         if not flag.startswith("--") or flag in description.passes_on:
             return Reply()
         if not (option := description.find(flag)):
-            is_sure = not description.decided_by and not self._is_inside_an_option(flag)
-            is_sure = is_sure or meant_flag(flag, description.flags(), _SLIP) is not None
+            is_slip = meant_flag(flag, description.flags(), _SLIP) is not None
+            is_sure = (is_slip or not description.decided_by) and not self._is_inside_an_option(
+                flag
+            )
             return Reply(left_over=(flag,) if is_sure and "+" not in flag else ())
         if len(values) < option.least:
             return Reply(f"{flag} needs a value")
