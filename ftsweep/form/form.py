@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct, structs
@@ -17,8 +16,8 @@ from ftsweep.errors import InputError, Problem, refuse, suggest
 from ftsweep.expansion.resolve import Choices
 from ftsweep.form import edit_layer, field_text, fields, labels
 from ftsweep.form.edit_layer import ABSENT, Layer, Path, get
+from ftsweep.form.entries import Entries
 from ftsweep.form.fields import Field
-from ftsweep.form.schema_keys import SchemaKey
 from ftsweep.form.script_options import ScriptOptions
 from ftsweep.language.preset import Preset
 from ftsweep.sweep.traits import Traits
@@ -116,7 +115,7 @@ class Form(Struct, frozen=True, kw_only=True):
     def _sections(self, definitions: dict[str, edit_layer.Definition]) -> dict[str, list[Field]]:
         """Each section's fields. Of two with one id, the first counts."""
         from_schema, keys = fields.from_schema(), self._keys(definitions)
-        declared = from_schema.by_section
+        declared, entries = from_schema.by_section, self._entries()
         backend = self.backends.get(self.backend)
 
         def others(*sections: str) -> list[Field]:
@@ -133,7 +132,7 @@ class Form(Struct, frozen=True, kw_only=True):
                 *([fields.SETS] if self.choices.sets else []),
             ],
             labels.PARAMETERS: [*others("params", "vars"), fields.ADD_KEY],
-            labels.VARIANTS: [*self._variants(), fields.ADD_VARIANT, *self._rules()],
+            labels.VARIANTS: [*entries.variants(), fields.ADD_VARIANT, *entries.rules()],
             labels.RESOURCES: [*declared[labels.RESOURCES], *others("resources")],
             labels.BACKEND: [
                 *map(fields.backend_field, backend.traits.settings if backend else ()),
@@ -143,15 +142,18 @@ class Form(Struct, frozen=True, kw_only=True):
                     if not self._is_stale(field.id, definitions)
                 ),
             ],
-            labels.POLICY: [*declared[labels.POLICY], *self._retries()],
-            labels.SEARCH: [*declared[labels.SEARCH], *self._dimensions(), fields.ADD_DIMENSION],
+            labels.POLICY: [*declared[labels.POLICY], *entries.retries()],
+            labels.SEARCH: [*declared[labels.SEARCH], *entries.dimensions(), fields.ADD_DIMENSION],
             labels.RUN: [*declared[labels.RUN], *others("run", "env"), fields.ADD_VARIABLE],
         }
         for title, section in declared.items():
             sections.setdefault(title, list(section))
         for key, title in from_schema.named.values():
-            sections[title] += self._named_entries(key)
+            sections[title] += entries.named(key)
         return sections
+
+    def _entries(self) -> Entries:
+        return Entries(base=self.base, below=self.below, typed=self.typed, added=self.added)
 
     def _has_use_for(self, id: str, keys: list[str]) -> bool:
         return not self.script.lacks(id) or id in keys or id in self.typed
@@ -183,51 +185,6 @@ class Form(Struct, frozen=True, kw_only=True):
         """
         rest = [self.base | {"backend": None}, self.below]
         return edit_layer.has_backend_settings(rest) and self._changes_kind()
-
-    def _named_entries(self, key: SchemaKey) -> Iterator[Field]:
-        adder = fields.entry_adder(key)
-        prefix = f"{adder.id}."
-        added = [id.removeprefix(prefix) for id in self.added if id.startswith(prefix)]
-        for name in (*self._merged(*key.path), *added):
-            yield from fields.entry_fields(key, name)
-        yield adder
-
-    def _merged(self, *path: str) -> dict[str, Any]:
-        """The mapping at `path`, with this layer's entries over the inherited ones."""
-        found = (get(layer, path) for layer in (self.below, self.base))
-        return {k: v for mapping in found if isinstance(mapping, dict) for k, v in mapping.items()}
-
-    def _variants(self) -> Iterator[Field]:
-        named = {
-            axis: list(names) if isinstance(names, dict) else []
-            for axis, names in self._merged("variants").items()
-        }
-        for id in self.added:
-            if id.startswith("variants."):
-                _, axis, name = id.split(".", 2)
-                named.setdefault(axis, []).append(name)
-        return (fields.variant_field(a, name) for a, names in named.items() for name in names)
-
-    def _dimensions(self) -> Iterator[Field]:
-        added = [id.split(".", 2)[2] for id in self.added if id.startswith("search.")]
-        return map(fields.dimension_field, [*self._merged("search", "space"), *added])
-
-    def _entry_count(self, entries: Any, prefix: str) -> int:
-        """How many entries a list has, with those that were begun by typing."""
-        typed = (id for id, text in self.typed.items() if id.startswith(prefix) and text.strip())
-        numbers = [int(id.removeprefix(prefix).split(".")[0]) for id in typed]
-        return max([len(entries) if isinstance(entries, list) else 0, *numbers])
-
-    def _rules(self) -> Iterator[Field]:
-        for index in range(self._entry_count(self.base.get("rules"), "rules.") + 1):
-            yield from fields.rule_fields(index)
-
-    def _retries(self) -> Iterator[Field]:
-        own = get(self.base, ("policy", "retry"))
-        entries = get(self.below, ("policy", "retry")) if own is ABSENT else own
-        count = self._entry_count(entries, "policy.retry.")
-        for index in range(count + 1):
-            yield from fields.retry_fields(index, used=index < count)
 
     def written(
         self, layer: Layer, field: Field, definitions: dict[str, edit_layer.Definition]
@@ -309,7 +266,7 @@ class Form(Struct, frozen=True, kw_only=True):
             form = structs.replace(form, added=(*self.added, id))
         if switch := self.script.unlisted.get(id):
             form = form._with_switch(switch)
-        if adder == "+dimension" and not form._merged("search").get("method"):
+        if adder == "+dimension" and not form._entries().merged("search").get("method"):
             form = structs.replace(
                 form, typed={"search.method": "random", "search.trials": "8"} | form.typed
             )

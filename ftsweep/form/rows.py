@@ -13,6 +13,7 @@ from ftsweep.form.field_text import Understood
 from ftsweep.form.fields import Field
 from ftsweep.form.form import Form
 from ftsweep.form.implied import Implied
+from ftsweep.form.labels import SWEEP, tab_of
 
 
 class FieldRow(Struct, frozen=True):
@@ -125,3 +126,27 @@ def _rule_field(number: int, part: str, shown: Sequence[FieldRow]) -> str | None
     used = [row.field.path for row in shown if row.field.id.startswith("rules.") and row.text]
     paths = list(dict.fromkeys(used))
     return f"rules.{int(paths[number - 1][1]) + 1}.{part}" if number <= len(paths) else None
+
+
+def first_to_fill(form: Form, shown: Sequence[FieldRow]) -> str:
+    """The field that the cursor starts on: one that is still to fill, or else the first list."""
+    if empty := [row for row in shown if row.field.id in form.script.pinned and not row.text]:
+        return empty[0].field.id
+    if lists := [row for row in shown if row.swept and tab_of(row.field.section) == SWEEP]:
+        return lists[0].field.id
+    backend = form.backends.get(form.backend)
+    settled = shown[0].text or (backend and backend.traits.sends_requests)
+    return shown[1 if settled else 0].field.id
+
+
+def possible_partners(row: FieldRow, shown: Sequence[FieldRow]) -> dict[str | None, str]:
+    """The keys that a row's list can be paired with, each with its label. None unpairs it."""
+    partners: dict[str | None, str] = {
+        other.field.id: f"{other.field.label} ({other.remark})"
+        for other in shown
+        if other.field.is_key and other.swept
+        if other.field.id not in (row.field.id, *row.partners)
+    }
+    if row.partners:
+        partners[None] = "Unpair it"
+    return partners

@@ -96,7 +96,7 @@ def _class(kind):
         described["frozen"] = kind.__struct_config__.frozen
     elif dataclasses.is_dataclass(kind):
         described["fields"] = {field.name: at for at, field in enumerate(dataclasses.fields(kind))}
-    elif kind.__module__ != "ftsweep.api":  # users are given those objects, and make none
+    elif not kind.__module__.startswith("ftsweep.api"):  # users are given these, and make none
         described["constructor"] = _function(kind.__init__)
     for name in {name for base in ours for name in vars(base) if not name.startswith("_")}:
         member = getattr(kind, name)

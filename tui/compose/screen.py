@@ -8,7 +8,6 @@ from functools import partial
 
 from msgspec import structs
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Container, Vertical
 
 from ftsweep.errors import FtsweepError, InputError, Problem
@@ -22,14 +21,20 @@ from ftsweep.form.implied import Implied
 from ftsweep.form.labels import SWEEP, in_form_words, tab_of
 from ftsweep.form.open import open_form, regroup, with_profile
 from ftsweep.form.own_folder import with_own_folders
-from ftsweep.form.rows import FieldRow, field_of, rows, with_implied
+from ftsweep.form.rows import (
+    field_of,
+    first_to_fill,
+    possible_partners,
+    rows,
+    with_implied,
+)
 from ftsweep.form.split import with_split
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
 from ftsweep.service.splitting import Split
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call, in_thread
-from ftsweep.tui.compose import hints, save_and_edit, script_actions
+from ftsweep.tui.compose import bindings, hints, save_and_edit, script_actions
 from ftsweep.tui.compose.form import FormView
 from ftsweep.tui.compose.live_preview import LivePreview
 from ftsweep.tui.compose.preview_pane import PreviewPane
@@ -45,17 +50,6 @@ from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 
 _NO_CHOICES = Choices()
 _AROUND_FIELDS = 7  # rows: the title, the tabs, a heading, two notes, the hint and the footer
-
-
-def _first_to_fill(form: Form, shown: Sequence[FieldRow]) -> str:
-    """The field that the cursor starts on: one that is still to fill, or else the first list."""
-    if empty := [row for row in shown if row.field.id in form.script.pinned and not row.text]:
-        return empty[0].field.id
-    if lists := [row for row in shown if row.swept and tab_of(row.field.section) == SWEEP]:
-        return lists[0].field.id
-    backend = form.backends.get(form.backend)
-    settled = shown[0].text or (backend and backend.traits.sends_requests)
-    return shown[1 if settled else 0].field.id
 
 
 class ComposeScreen(BaseScreen):
@@ -78,56 +72,7 @@ class ComposeScreen(BaseScreen):
         "formula, such as ${{ lora_r * 2 }}. An empty field is not set; null removes a setting "
         "that comes from elsewhere. A form that is not saved is kept as a draft."
     )
-    BINDINGS = [
-        Binding(
-            "ctrl+g,f5",
-            "go",
-            "Submit",
-            tooltip="Go straight to the confirmation",
-            id="compose.submit",
-        ),
-        Binding("ctrl+r", "review", "Review", tooltip="Review every trial", id="compose.review"),
-        Binding("ctrl+s", "save", "Save", tooltip="Save as a preset", id="compose.save"),
-        Binding(
-            "ctrl+o",
-            "load",
-            "Open",
-            tooltip="Open a preset, or import a file or command",
-            id="compose.load",
-        ),
-        Binding("ctrl+n", "add", "Add", tooltip="Add a parameter", show=False, id="compose.add"),
-        Binding(
-            "ctrl+t",
-            "pair",
-            "Pair",
-            tooltip="Pair this list with another",
-            show=False,
-            id="compose.pair",
-        ),
-        Binding(
-            "ctrl+l",
-            "check",
-            "Check",
-            tooltip="Ask the script's own parser, for its options and about these arguments",
-            id="compose.check",
-        ),
-        Binding(
-            "ctrl+y",
-            "own_folders",
-            "Own folders",
-            tooltip="Give each trial its own output folder",
-            show=False,
-            id="compose.own_folders",
-        ),
-        Binding(
-            "f4",
-            "editor",
-            "Editor",
-            tooltip="Edit the whole preset in $EDITOR",
-            show=False,
-            id="compose.editor",
-        ),
-    ]
+    BINDINGS = bindings.BINDINGS
 
     def __init__(
         self,
@@ -240,7 +185,7 @@ class ComposeScreen(BaseScreen):
         """Make this the screen's form, with the cursor on the field `at` if that is given."""
         self.form, self._refusals = form, ()
         shown = with_implied(rows(form), self._implied)
-        self.view.show(shown, at if self.view.rows else _first_to_fill(form, shown))
+        self.view.show(shown, at if self.view.rows else first_to_fill(form, shown))
         self.on_resize()
         self.live.follow(form, at_once=not typing)
         unsaved = form.changed and (self._touched or form.unsaved)
@@ -369,17 +314,8 @@ class ComposeScreen(BaseScreen):
     def action_pair(self) -> None:
         if not (row := self.view.row):
             return
-        key = row.field.id
-        others = [
-            r
-            for r in self.view.rows
-            if r.field.is_key and r.swept and r.field.id not in (key, *row.partners)
-        ]
-        names: list[str | None] = [other.field.id for other in others]
-        options = [f"{other.field.label} ({other.remark})" for other in others]
-        if row.partners:
-            names.append(None)
-            options.append("Unpair it")
+        key, partners = row.field.id, possible_partners(row, self.view.rows)
+        names, options = list(partners), list(partners.values())
         detail = "Paired lists move together, first with first, in place of every combination."
 
         async def pair() -> None:
