@@ -49,7 +49,7 @@ def _read_file(path: Path) -> Config:
     # Most users have no config file, and need not wait for the parsers.
     from ftsweep.language.files import read_text
     from ftsweep.language.notify import read_notify
-    from ftsweep.language.toml_io import load_toml, toml_lines
+    from ftsweep.language.syntax.toml_io import load_toml, toml_lines
     from ftsweep.language.values import plain
 
     text = read_text(path)

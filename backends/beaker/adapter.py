@@ -33,7 +33,7 @@ from ftsweep.backends.contract import (
 )
 from ftsweep.backends.hosted.json_fields import table, whole
 from ftsweep.errors import BackendError, InputError, Problem
-from ftsweep.language.yaml_io import dump_yaml
+from ftsweep.language.syntax.yaml_io import dump_yaml
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.traits import Setting, Traits
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from ftsweep import debug
 from ftsweep.errors import InputError, Problem
+from ftsweep.language.syntax.yaml_io import load_yaml
 from ftsweep.language.units import parse_time
-from ftsweep.language.yaml_io import load_yaml
 from ftsweep.sweep.traits import Base
 
 RESULT_PATH = "/output"

@@ -12,7 +12,7 @@ from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.key_values import KeyValues
 from ftsweep.language.expressions import templates
 from ftsweep.language.expressions.parse import Expression
-from ftsweep.language.scalars import ANSWERS, read_scalar
+from ftsweep.language.syntax.scalars import ANSWERS, read_scalar
 
 
 def text_conditions(grid: Grid) -> Iterator[Problem]:

@@ -9,7 +9,7 @@ from ftsweep.conventions.secrets import holds_secret
 from ftsweep.errors import Problem
 from ftsweep.expansion.definitions import Definition
 from ftsweep.expansion.grid import Grid
-from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.syntax.scalars import is_number, read_scalar
 from ftsweep.language.values import spell
 
 _UNEXPANDED = re.compile(r"(^|:)~/|\$\{?[A-Z_]+\b")

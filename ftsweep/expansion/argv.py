@@ -18,7 +18,7 @@ from ftsweep.expansion.key_values import ABSENT
 from ftsweep.expansion.launchers import has_accelerate_config, launch, needs_separator, srun
 from ftsweep.expansion.trial_parts import Parts, Style, Target, given
 from ftsweep.language.expressions.symbolic import Symbolic, known, per_trial
-from ftsweep.language.scalars import ANSWERS
+from ftsweep.language.syntax.scalars import ANSWERS
 from ftsweep.language.values import has_non_finite, plain
 
 _WITHOUT_SRUN = ("local", "beaker")  # a plug-in may well stand on Slurm

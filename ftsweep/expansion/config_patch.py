@@ -9,9 +9,9 @@ from typing import Any
 
 from ftsweep.errors import Place, refuse
 from ftsweep.expansion import trial_id
-from ftsweep.language.toml_io import load_toml
+from ftsweep.language.syntax.toml_io import load_toml
+from ftsweep.language.syntax.yaml_io import Document, dump_yaml
 from ftsweep.language.values import plain
-from ftsweep.language.yaml_io import Document, dump_yaml
 
 _FORMATS = {".toml": "toml", ".yaml": "yaml", ".yml": "yaml", ".json": "json"}
 

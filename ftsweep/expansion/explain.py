@@ -11,7 +11,7 @@ from ftsweep.conventions import parameters
 from ftsweep.expansion.cells import Positions
 from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.language import keys
-from ftsweep.language.scalars import is_number
+from ftsweep.language.syntax.scalars import is_number
 from ftsweep.language.values import spell
 from ftsweep.sweep.trial import Trial
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.syntax.scalars import is_number, read_scalar
 from ftsweep.language.values import plain, spell
 from ftsweep.sweep import trial
 

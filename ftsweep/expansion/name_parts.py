@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from ftsweep.language.scalars import is_number
+from ftsweep.language.syntax.scalars import is_number
 from ftsweep.language.values import spell
 from ftsweep.sweep.names import legal
 

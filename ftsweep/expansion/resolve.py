@@ -27,8 +27,8 @@ from ftsweep.language.preset import Preset, dump_preset
 from ftsweep.language.read_layer import LayerReader
 from ftsweep.language.search_space import read_search
 from ftsweep.language.sweep_options import read_metric, read_policy
+from ftsweep.language.syntax.yaml_io import load_yaml
 from ftsweep.language.values import plain
-from ftsweep.language.yaml_io import load_yaml
 from ftsweep.sweep.names import legal
 from ftsweep.sweep.recipe import Draw, Recipe, Search
 from ftsweep.sweep.traits import Traits

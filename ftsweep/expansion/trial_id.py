@@ -16,7 +16,7 @@ from ftsweep.errors import InputError
 from ftsweep.expansion.flags import Flag
 from ftsweep.language.expressions.canonical import canonical, symbol
 from ftsweep.language.expressions.symbolic import known
-from ftsweep.language.yaml_io import load_yaml
+from ftsweep.language.syntax.yaml_io import load_yaml
 from ftsweep.sweep.traits import Setting
 from ftsweep.sweep.trial import Resources
 

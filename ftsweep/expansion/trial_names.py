@@ -12,7 +12,7 @@ from ftsweep.expansion.key_values import ABSENT, KeyValues
 from ftsweep.language import keys
 from ftsweep.language.expressions.canonical import canonical
 from ftsweep.language.expressions.symbolic import Symbolic, bound, known
-from ftsweep.language.scalars import ANSWERS
+from ftsweep.language.syntax.scalars import ANSWERS
 from ftsweep.language.values import plain, spell
 from ftsweep.sweep import names
 from ftsweep.sweep.trial import Trial

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from ftsweep.errors import InputError, refuse
 from ftsweep.language.parse_values import parse_value, parse_values
-from ftsweep.language.scalars import is_number
+from ftsweep.language.syntax.scalars import is_number
 from ftsweep.language.values import write_value, write_values
 
 Kind = Literal["values", "value", "text", "list", "pairs", "when", "then", "dimension"]

@@ -9,7 +9,7 @@ from ftsweep.expansion.grid import Grid
 from ftsweep.form.edit_layer import short_key
 from ftsweep.form.fields import ADD_KEY, Field
 from ftsweep.form.schema_keys import BOOLEANS
-from ftsweep.language.scalars import read_scalar
+from ftsweep.language.syntax.scalars import read_scalar
 from ftsweep.language.values import write_value
 from ftsweep.script.description import Description, Option
 from ftsweep.script.names import parameter_name

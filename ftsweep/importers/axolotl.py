@@ -9,7 +9,7 @@ from ftsweep.importers.builder import PresetBuilder, axis_key, literal
 from ftsweep.importers.shell.command import read_command
 from ftsweep.importers.shell.script import read_script
 from ftsweep.language.files import read_text
-from ftsweep.language.yaml_io import load_yaml
+from ftsweep.language.syntax.yaml_io import load_yaml
 from ftsweep.nested import flatten
 
 

@@ -14,7 +14,7 @@ from ftsweep.conventions.secrets import holds_secret
 from ftsweep.errors import InputError, Problem
 from ftsweep.language import keys
 from ftsweep.language.expressions import templates
-from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.syntax.scalars import is_number, read_scalar
 from ftsweep.language.values import EXPRESSION
 from ftsweep.logs.terminal_text import printable
 from ftsweep.sweep.names import legal

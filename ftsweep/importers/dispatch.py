@@ -22,7 +22,7 @@ from ftsweep.importers.shell.script import read_script, without_fences
 from ftsweep.importers.shell.tokens import statements
 from ftsweep.importers.wandb.sweep import read_wandb
 from ftsweep.language.detect_format import PRESET_KEYS, SBATCH_DIRECTIVE, data_format
-from ftsweep.language.yaml_io import load_yaml
+from ftsweep.language.syntax.yaml_io import load_yaml
 
 _READERS: dict[str, Callable[[PresetBuilder, dict[str, Any]], None]] = {
     "wandb": read_wandb,

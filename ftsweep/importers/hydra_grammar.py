@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ftsweep.language.scalars import read_scalar
+from ftsweep.language.syntax.scalars import read_scalar
 
 KEY = r"(?:\+{0,2})[A-Za-z_][\w./@$-]*"
 _DIGITS = r"\d(?:_?\d)*"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ftsweep.errors import Place
 from ftsweep.language.preset import Preset, parse_preset
-from ftsweep.language.scalars import MAX_BYTES
+from ftsweep.language.syntax.scalars import MAX_BYTES
 
 
 def read_text(path: str | Path, limit: int = 16 * MAX_BYTES) -> str:

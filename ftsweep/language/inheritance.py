@@ -15,7 +15,7 @@ from ftsweep.language import detect_format, files, validate
 from ftsweep.language.layer import Layer
 from ftsweep.language.preset import Preset
 from ftsweep.language.read_layer import LayerReader
-from ftsweep.language.scalars import MAX_DEPTH
+from ftsweep.language.syntax.scalars import MAX_DEPTH
 from ftsweep.language.values import EXPRESSION, QUOTED, spell
 
 Find = Callable[[str], Path | None]

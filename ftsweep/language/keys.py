@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ftsweep import nested
-from ftsweep.language.toml_io import NULL
+from ftsweep.language.syntax.toml_io import NULL
 from ftsweep.sweep.traits import Traits
 
 SECTIONS = ("run", "env", "resources", "backend", "vars", "params")

@@ -8,10 +8,10 @@ import re
 from typing import Any
 
 from ftsweep.errors import InputError, refuse
-from ftsweep.language import ambiguous_values
-from ftsweep.language.scalars import MAX_VALUES, Float, is_number, read_scalar
+from ftsweep.language.syntax import ambiguous_values
+from ftsweep.language.syntax.scalars import MAX_VALUES, Float, is_number, read_scalar
+from ftsweep.language.syntax.yaml_io import SYNTAX, Document
 from ftsweep.language.values import EXPRESSION, tidy
-from ftsweep.language.yaml_io import SYNTAX, Document
 
 _ITEM_QUOTE = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^']|'')*'""", re.DOTALL)
 _SERIES = re.compile(r"(range|linspace|logspace)\((.*)\)")

@@ -13,11 +13,12 @@ from msgspec import Struct
 
 from ftsweep import debug
 from ftsweep.errors import InputError, Place
-from ftsweep.language import detect_format, scalars
-from ftsweep.language.long_lists import take_out_long_lists
-from ftsweep.language.toml_io import dump_toml, load_toml, toml_lines
+from ftsweep.language import detect_format
+from ftsweep.language.syntax import scalars
+from ftsweep.language.syntax.long_lists import take_out_long_lists
+from ftsweep.language.syntax.toml_io import dump_toml, load_toml, toml_lines
+from ftsweep.language.syntax.yaml_io import Document, dump_yaml
 from ftsweep.language.values import QUOTED, spell
-from ftsweep.language.yaml_io import Document, dump_yaml
 
 
 class Preset(Struct, frozen=True):

@@ -7,8 +7,8 @@ from typing import Any
 from ftsweep.errors import Place, refuse
 from ftsweep.language import keys, schema
 from ftsweep.language.layer import Entry, Layer
-from ftsweep.language.scalars import MAX_VALUES
 from ftsweep.language.sweep_options import conform
+from ftsweep.language.syntax.scalars import MAX_VALUES
 from ftsweep.language.values import plain
 from ftsweep.sweep.recipe import Dimension, Search
 

@@ -13,7 +13,7 @@ from msgspec import Struct, inspect
 from ftsweep.conventions.goals import usual_goal
 from ftsweep.errors import Place, refuse
 from ftsweep.language import keys, schema, validate
-from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.syntax.scalars import is_number, read_scalar
 from ftsweep.language.units import parse_time
 from ftsweep.language.values import plain, set_text, spell
 from ftsweep.sweep.recipe import Halving, Metric, Policy, Retry

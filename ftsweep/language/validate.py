@@ -9,7 +9,7 @@ from typing import Any, get_args
 from ftsweep.errors import InputError, refuse, suggest
 from ftsweep.language import schema
 from ftsweep.language.keys import RUN_MAPS
-from ftsweep.language.scalars import ANSWERS, is_number, read_scalar
+from ftsweep.language.syntax.scalars import ANSWERS, is_number, read_scalar
 from ftsweep.language.units import parse_memory, parse_time
 from ftsweep.language.values import check_characters, spell
 from ftsweep.sweep.traits import Setting, Traits

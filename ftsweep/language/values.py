@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ftsweep.errors import refuse
-from ftsweep.language import ambiguous_values
-from ftsweep.language.scalars import read_scalar
+from ftsweep.language.syntax import ambiguous_values
+from ftsweep.language.syntax.scalars import read_scalar
 
 # Patterns for a quoted text, and for `${{ ... }}`, in which a quoted `}}` ends nothing.
 QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""

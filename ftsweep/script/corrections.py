@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ftsweep.conventions.parameters import plain_name
 from ftsweep.errors import closest
-from ftsweep.language.scalars import read_scalar
+from ftsweep.language.syntax.scalars import read_scalar
 from ftsweep.language.values import set_text, spell
 from ftsweep.script.names import meant_flag
 from ftsweep.sweep.trial import Trial

@@ -10,7 +10,7 @@ from ftsweep.engine.approval import Origins
 from ftsweep.engine.environment import current_shell
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.errors import InputError, Problem
-from ftsweep.language.yaml_io import dump_yaml
+from ftsweep.language.syntax.yaml_io import dump_yaml
 from ftsweep.service.outcomes import Adopted
 from ftsweep.store import decisions as d
 from ftsweep.sweep.names import legal

@@ -16,7 +16,7 @@ from ftsweep.importers.builder import ImportOptions, PresetBuilder
 from ftsweep.language.detect_format import TITLES
 from ftsweep.language.files import decode, read_text
 from ftsweep.language.preset import Preset, dump_preset, from_mapping, parse_preset
-from ftsweep.language.scalars import MAX_BYTES
+from ftsweep.language.syntax.scalars import MAX_BYTES
 from ftsweep.language.write_file import write_whole
 from ftsweep.logs.terminal_text import plain
 

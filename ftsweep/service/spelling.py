@@ -11,7 +11,7 @@ from msgspec import Struct
 from ftsweep import debug
 from ftsweep.errors import BackendError, InputError, Place, Problem
 from ftsweep.language import files
-from ftsweep.language.toml_io import load_toml
+from ftsweep.language.syntax.toml_io import load_toml
 from ftsweep.language.values import write_value
 from ftsweep.language.write_file import write_whole
 from ftsweep.service.preview import Preview

@@ -3,8 +3,8 @@
 import pytest
 
 from ftsweep.errors import InputError
-from ftsweep.language import long_lists
 from ftsweep.language.preset import parse_preset
+from ftsweep.language.syntax import long_lists
 
 NUMBERS = ", ".join(["1", "0.50", "2e-5"] * 2000)
 

@@ -12,8 +12,8 @@ from ftsweep.errors import InputError
 from ftsweep.language import units
 from ftsweep.language.expressions.canonical import canonical
 from ftsweep.language.parse_values import parse_values
+from ftsweep.language.syntax.yaml_io import dump_yaml, load_yaml
 from ftsweep.language.values import plain, spell, write_values
-from ftsweep.language.yaml_io import dump_yaml, load_yaml
 from ftsweep.sweep.names import legal
 
 TEXTS = st.text(max_size=12) | st.text("ab ,:#'\"[]{}()$\\\n-01.e_“<*&!|>", max_size=8)

@@ -16,7 +16,7 @@ from ftsweep.expansion.flags import Flag
 from ftsweep.importers.builder import PresetBuilder, literal, number
 from ftsweep.importers.hydra_grammar import KEY, Sweep, parse_override
 from ftsweep.language import keys
-from ftsweep.language.scalars import is_number
+from ftsweep.language.syntax.scalars import is_number
 
 _LONG = re.compile(r"--([A-Za-z_][\w.-]*)(?:=(.*))?", re.S)
 PAIR = re.compile(rf"({KEY})=(.*)", re.S)

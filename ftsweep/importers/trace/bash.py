@@ -25,7 +25,7 @@ from ftsweep.importers.shell.tokens import ASSIGNMENT, statements, written
 from ftsweep.importers.trace.file_uses import looks_in_folder
 from ftsweep.importers.trace.script_text import without_our_calls, without_output_files
 from ftsweep.language.files import read_text
-from ftsweep.language.scalars import MAX_BYTES
+from ftsweep.language.syntax.scalars import MAX_BYTES
 
 SECONDS = 120  # for one import, apart from what its scripts and array tasks earn by ending
 _SECONDS_EARNED = 0.5

@@ -27,7 +27,7 @@ from ftsweep.importers.trace.script_text import (
 )
 from ftsweep.importers.trace.slurm_job import array_indices, job_variables
 from ftsweep.language.files import read_text
-from ftsweep.language.scalars import MAX_BYTES
+from ftsweep.language.syntax.scalars import MAX_BYTES
 
 MOST_JOBS = 2000
 _DEEPEST = 5  # scripts that call scripts

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ftsweep.language.expressions.symbolic import Symbolic
-from ftsweep.language.scalars import is_number
+from ftsweep.language.syntax.scalars import is_number
 
 
 def canonical(value: Any) -> str:

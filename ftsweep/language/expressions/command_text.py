@@ -8,7 +8,6 @@ from itertools import chain
 from typing import Any
 
 from ftsweep.errors import refuse
-from ftsweep.language.ambiguous_values import CURLY
 from ftsweep.language.expressions.parse import Expression
 from ftsweep.language.expressions.templates import (
     Part,
@@ -20,6 +19,7 @@ from ftsweep.language.expressions.templates import (
     parts_of,
     then,
 )
+from ftsweep.language.syntax.ambiguous_values import CURLY
 from ftsweep.language.values import spell
 
 HOLE = "\0"  # stands for an expression while the text around it is read; no preset holds one

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ftsweep.errors import InputError, refuse, suggest
-from ftsweep.language.ambiguous_values import CURLY
 from ftsweep.language.expressions.functions import FUNCTIONS, OPERATORS, check_size, index
+from ftsweep.language.syntax.ambiguous_values import CURLY
 from ftsweep.language.values import check_characters, tidy
 
 MAX_SOURCE = 4000

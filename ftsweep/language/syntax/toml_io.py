@@ -7,8 +7,8 @@ from collections import Counter
 from typing import Any
 
 from ftsweep.errors import Place
-from ftsweep.language.ambiguous_values import CURLY
-from ftsweep.language.scalars import MAX_DEPTH, Float, Int
+from ftsweep.language.syntax.ambiguous_values import CURLY
+from ftsweep.language.syntax.scalars import MAX_DEPTH, Float, Int
 
 NULL = "${{ None }}"  # how a preset writes null in TOML, which has none
 _PART = r"""(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')"""

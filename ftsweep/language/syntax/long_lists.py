@@ -9,7 +9,7 @@ import json
 import re
 
 from ftsweep import debug
-from ftsweep.language.scalars import Float
+from ftsweep.language.syntax.scalars import Float
 
 _LONG_LIST = re.compile(r"\[[0-9.e, \n-]{20000,}\]")
 # What YAML might read in another way than JSON does: a sign, a large power, very many digits.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ftsweep.errors import Problem
-from ftsweep.language.scalars import is_number, read_scalar
+from ftsweep.language.syntax.scalars import is_number, read_scalar
 
 CURLY = "“”„‘’‚«»"
 _DECIMAL_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+(?:[eE][-+]?[0-9]+)?")

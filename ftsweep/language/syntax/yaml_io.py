@@ -14,8 +14,8 @@ from typing import Any
 import yaml
 
 from ftsweep.errors import InputError, Place, Problem
-from ftsweep.language import ambiguous_values, scalars
-from ftsweep.language.scalars import read_scalar
+from ftsweep.language.syntax import ambiguous_values, scalars
+from ftsweep.language.syntax.scalars import read_scalar
 
 SYNTAX = "yaml-syntax"  # the code of an error that only the parser's own words describe
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

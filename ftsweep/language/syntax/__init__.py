@@ -1,0 +1,1 @@
+"""YAML and TOML: from text to plain values that remember how they were written, and back."""
