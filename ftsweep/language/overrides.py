@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from ftsweep.errors import Place
 from ftsweep.language import keys, schema, validate
 from ftsweep.language.evaluations import is_setting
@@ -43,7 +45,10 @@ def read_sets(texts: Sequence[str], source: str = "--set") -> Layer:
 def is_option(name: str) -> bool:
     """Whether a key is a setting of the whole sweep, and not a parameter named `policy.type`."""
     section, inner, *_ = f"{name}.".split(".")
-    sections = {"policy": schema.PolicySection, "notify": schema.NotifySection}
+    sections: dict[str, type[Struct]] = {
+        "policy": schema.PolicySection,
+        "notify": schema.NotifySection,
+    }
     return name == "search.trials" or (
         section in sections and inner in schema.keys_of(sections[section])
     )

@@ -23,7 +23,7 @@ from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
 
-_FORMAT = b"ftsweep metrics 13"  # change it with any stored type, or with what a log is read as
+_FORMAT = b"ftsweep metrics 14"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
 _KEPT_FOR_CURVES = 64
 _NOTHING = MetricSummary()

@@ -56,12 +56,22 @@ def record_of(numbers: Mapping[str, float]) -> Record | None:
     """A record, with the step and its total taken out of the metrics. None if no metric is left."""
 
     def count(keys: tuple[str, ...]) -> int | None:
-        return next((int(numbers[k]) for k in keys if 0 <= numbers.get(k, -1) < STEP_LIMIT), None)
+        for key in keys:
+            if 0 <= numbers[key] < STEP_LIMIT:
+                return int(numbers[key])
+        return None
 
-    names = tuple(filter(is_metric, numbers))
+    names, steps, totals = _sorted_keys(tuple(numbers))
     if not names:
         return None
-    return Record(shape_of(names), [numbers[n] for n in names], count(STEPS), count(TOTAL_STEPS))
+    return Record(shape_of(names), [numbers[n] for n in names], count(steps), count(totals))
+
+
+@lru_cache(64)
+def _sorted_keys(keys: tuple[str, ...]) -> tuple[tuple[str, ...], ...]:
+    """The keys that are metrics, those that give a step, and those that give its total."""
+    counts = (tuple(key for key in known if key in keys) for known in (STEPS, TOTAL_STEPS))
+    return tuple(filter(is_metric, keys)), *counts
 
 
 def is_metric(name: str) -> bool:

@@ -108,11 +108,13 @@ def _seconds_left(status: SweepStatus) -> float | None:
     if not lengths:
         return None
     usual = median(lengths)
-    slots = []  # when each running job will end
+    slots: list[float] = []  # when each running job will end
     for row in running:
         left = row.summary.seconds_left
-        if left is None and (left := usual - (row.attempt.elapsed(now) or 0)) < 0:
-            return None  # it has outlasted the others, and does not say how far it is
+        if left is None:
+            left = usual - (row.attempt.elapsed(now) or 0)
+            if left < 0:
+                return None  # it has outlasted the others, and does not say how far it is
         slots.append(left)
     waiting = sum(r.state in ("waiting", "queued") and not r.attempt.stuck for r in status.rows)
     heapq.heapify(slots)

@@ -210,6 +210,7 @@ def test_without_a_bar_steps_are_counted_in_logging_steps():
         ("Initial val loss: 4.0", {}, None),
         ("No improvement over previous val_loss: 0.9", {}, None),
         ("Saved val_loss=0.9.pt", {}, None),
+        ("INFO:run:🏁 Final eval loss: 2.25", {"eval_loss": 2.25}, None),
         ("WARNING: step 101: loss nan, skipping batch", {}, None),
         ("Loaded checkpoint from step 100 (loss 3.0)", {}, None),
         ("Step 2: total loss 500 dollars", {}, None),

@@ -24,7 +24,7 @@ class Caption(Line):
         # The terminal's own theme may have no colour, so there the focus is a heavier line.
         line = "━" if self.focused and self.app.current_theme.ansi else "─"
         # Not by the screen's class, which can be set after this is drawn.
-        start, end = "╭╮" if self.app.size.width >= WIDE else line * 2
+        start, end = ("╭", "╮") if self.app.size.width >= WIDE else (line, line)
         left = [(" ", ""), *self._left, (" ", "")] if self._left else []
         right = [(" ", ""), *self._right, (" ", "")] if self._right else []
         if span_width([*left, *right]) > width - 4:

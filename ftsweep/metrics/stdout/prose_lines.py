@@ -32,8 +32,10 @@ _SPACED = re.compile(  # `loss 4.2`
 _EVENT = re.compile(r"\b(?:warn|skip|resum|load(?:ed|ing)|restor|sav(?:ed|ing)|checkpoint)", re.I)
 _LABELS = rf"{_KINDS}|set|scores|metrics|results|average|avg|mean"
 _START = r"(?:^|[\]|] *+|- |INFO:? |INFO:[\w.]{1,40}+: *+)"
+_PICTURE = r"(?:[\u2190-\u2bff\U0001f300-\U0001faff]\ufe0f? ++)?"  # an arrow, a tick or an emoji
 _PLAIN_START = re.compile(
-    rf"{_START}(?:(?:(?:{_LABELS})(?: ?[:.—])? ){{0,3}}|(?:val|test): \[[\d/ ]+\].*)$", re.I
+    rf"{_START}{_PICTURE}(?:(?:(?:{_LABELS})(?: ?[:.—])? ){{0,3}}|(?:val|test): \[[\d/ ]+\].*)$",
+    re.I,
 )
 _SUMMED = re.compile(r"\btotal (?=(?:eval|val|dev|test)\w{0,8} loss)", re.I)  # beside the mean
 _AVERAGED = re.compile(r"(?<=[:=]) *+[\d.e+-]{1,20}+ \( *+([\d.e+-]{1,20})\)")  # `Loss: 1.2 ( 2.3)`
