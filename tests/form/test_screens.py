@@ -479,9 +479,9 @@ async def test_new_lists_the_users_own_things_first_and_keeps_what_is_typed_ahea
         assert [origin for _, origin in listed[:4]] == ["script", "command", "recent", "nearby"]
         assert (listed[2][0], listed[4][0]) == ("away", "sft")
         await user.press("escape")
-        burst(user, "o", "down", "enter", *"gpt2")
-        await user.sees("Compose › tiny", "4 trials")
-        await user.until(lambda: "gpt2" in user.line("Model"))
+        burst(user, "o", "down", "enter", *"1,2,3")
+        await user.sees("Compose › tiny", "6 trials")
+        assert "1,2,3" in user.line("› lr")
 
 
 async def test_a_model_says_where_it_comes_from(ws, preset):
