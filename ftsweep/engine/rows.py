@@ -81,6 +81,7 @@ class Rows:
                 replaces=ledger.replaces.get(trial_id),
                 replaced_by=ledger.replaced_by.get(trial_id),
                 vitals=self._vitals.read(attempts[-1]) if read_logs else None,
+                recipe=ledger.newest(trial_id).origin.recipe,
                 user_note=ledger.notes.get(trial_id, ""),
             )
             if row != old:

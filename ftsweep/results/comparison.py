@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import fsum, hypot, isfinite, sqrt
 from typing import Literal
 
@@ -106,9 +106,11 @@ def comparable(text: str) -> str | float:
 
 
 class Analysis:
-    """Compares the trials of one sweep by one ranking."""
+    """Compares the trials of one sweep by one ranking. `edits` are by a row's key."""
 
-    def __init__(self, rows: Sequence[TrialStatus], by: Ranking) -> None:
+    def __init__(
+        self, rows: Sequence[TrialStatus], by: Ranking, edits: Mapping[str, str] = {}
+    ) -> None:
         self._by = by
         self._scores = [by.score(row) for row in rows]
         self._values: dict[str, list[str]] = {}
@@ -120,6 +122,8 @@ class Analysis:
             }
             if len(first) > 1:
                 self._values[key] = [spelling[text] for text in texts]
+        if any(edits.values()):
+            self._values["(edited)"] = [edits.get(row.key) or ABSENT for row in rows]
         self.keys = sorted(self._values, key=is_seed)  # those that really vary, seeds last
         others = [self._values[key] for key in self.keys if not is_seed(key)]
         self._setups = list(zip(*others, strict=True)) if others else [()] * len(rows)

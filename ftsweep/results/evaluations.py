@@ -56,7 +56,7 @@ def _with_evaluations(
     """
     newest = {parent.evaluation: parent.definition for parent in map(parent_of, evaluations)}
     newest.update(defined)
-    shown, scored = [], []
+    shown, scored, outdated = [], [], []
     for evaluation in evaluations:
         parent = parent_of(evaluation)
         current = (parent.attempt, parent.definition) == (
@@ -68,8 +68,12 @@ def _with_evaluations(
         wanted = current and (parent.evaluation in defined or evaluation.state == "succeeded")
         if wanted or evaluation.state not in ENDED:
             shown.append(evaluation)
+        else:
+            outdated.append(evaluation)
     summary = _joined(row.summary, scored) if scored else row.summary
-    return replace(row, summary=summary, evaluations=tuple(shown))
+    return replace(
+        row, summary=summary, evaluations=tuple(shown), outdated_evaluations=tuple(outdated)
+    )
 
 
 def _joined(summary: MetricSummary, evaluations: Sequence[TrialStatus]) -> MetricSummary:

@@ -38,6 +38,8 @@ class TrialStatus(Struct, frozen=True, kw_only=True):
     vitals: Vitals | None = None  # while it runs
     user_note: str = ""
     sweep: str = ""  # its sweep's name, where the rows of several stand together
+    recipe: str = ""  # the key of the preset's version that it came from
+    outdated_evaluations: tuple[TrialStatus, ...] = ()  # no longer shown, but they were paid for
 
     @property
     def key(self) -> str:

@@ -108,6 +108,8 @@ def all_doubts(standings: Standings, unpriced: Sequence[str] = ()) -> list[str]:
         found.append("Some trials had several attempts; a trainer may overstate a resumed pace.")
     if standings.has_repeats:
         found += _doubts_of_means(standings.sets)
+    if edits := list(dict.fromkeys(each.edit for each in standings.sets if each.edit)):
+        found.append(f"The preset was edited, so trials with {some(edits)} are not repeats.")
     if unpriced:
         found.append(f"[prices] has no {some(unpriced)}, so those trials have no cost.")
     return found

@@ -125,3 +125,24 @@ def test_notes_the_page_and_the_figure_keep_a_users_text_as_text(sweep_of, cli):
     assert Path("f.pdf").read_bytes().startswith(b"%PDF")
     with pytest.raises(ftsweep.InputError, match=r"\.svg, \.pdf or \.png"):
         sweep.plot("f.jpg")
+
+
+def test_seeds_of_an_edited_preset_are_averaged_only_if_nothing_else_differs(cli):
+    def submit(seeds, script="echo step 1 loss: 1", **env):
+        ftsweep.submit(
+            {
+                "name": "s",
+                "run": {"command": ["sh", "-c", script, "${{ trial.dir }}/s${{ seed }}"]},
+                "env": {"X": "0", "RUN": "run${{ seed }}", **env},
+                "params": {"port": "${{ 29500 + seed }}"},
+                "grid": {"seed": seeds},
+            }
+        ).wait(60)
+
+    submit([1, 2])
+    submit([3])
+    submit([4], X="5")
+    submit([1], script="echo step 1 loss: 1; true")
+    result = cli("results", "s", "--mean", "--columns", "edited,n", "--format", "csv")
+    assert sorted(result.stdout.splitlines()[1:]) == [",3", "another run.command,1", "env.X=5,1"]
+    assert "are not repeats" in result.stderr

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from ftsweep.results.conclusions.charts import charts
 from ftsweep.results.conclusions.edges import next_value
 from ftsweep.results.conclusions.merging import merge
+from ftsweep.results.conclusions.repeats import Repeats, told_apart
 from ftsweep.results.conclusions.standings import RankBy, standings
 from ftsweep.results.filter import select
 from ftsweep.wording.conclusions import all_doubts, verdicts
@@ -109,3 +110,23 @@ def test_a_band_covers_only_the_steps_that_every_seed_reached(status, seeds):
     (line,) = chart.lines
     assert (line.steps, line.means) == ([0, 5, 10], [3, 2, 1])
     assert line.sds == pytest.approx([2**0.5] * 3) and line.label.endswith("(n=2)")
+
+
+# From scipy.stats.t.ppf(0.975, freedom).
+@pytest.mark.parametrize(
+    ("freedom", "t"), [(1, 12.70620), (2, 4.302653), (11, 2.200985), (58, 2.001717)]
+)
+def test_the_test_is_students_at_any_number_of_seeds(freedom, t):
+    def made(n, mean):
+        return Repeats(values={}, rows=(), counted=(None,) * n, mean=mean, sd=1.0)
+
+    gap = t * (1 + 1 / (freedom + 1)) ** 0.5
+    assert [told_apart(made(freedom + 1, 0), made(1, gap * k)) for k in (0.9999, 1.0001)] == [
+        False,
+        True,
+    ]
+
+
+def test_a_verdict_leaves_out_a_value_that_is_not_set(status, row):
+    made = status(row("a", 0.1, params={"lr": 1}), row("b", 0.2, params={"lr": 2, "steps": 9}))
+    assert verdicts(standings(made, RankBy()))[0].startswith("lr=1 leads")

@@ -76,7 +76,9 @@ class Board:
     @cached_property
     def analysis(self) -> Analysis:
         shown = self.standings.places  # taken in the preset's order, so that levels stay put
-        return Analysis([row for row in self.standings.status.rows if row.key in shown], self.by)
+        rows = [row for row in self.standings.status.rows if row.key in shown]
+        edits = {row.key: each.edit for each in self.standings.sets for row in each.rows}
+        return Analysis(rows, self.by, edits)
 
     def row(self, key: str | None) -> TrialStatus | None:
         return next((row for row in self.rows if row.key == key), None)

@@ -40,6 +40,12 @@ def ranking_columns(board: Board, newest: Callable[[], Board]) -> list[Column[Tr
         for k, t in titles(keys).items()
     ]
     if board.order.by.mean:
+
+        def edit(row: TrialStatus) -> str:
+            return each.edit if (each := newest().sets.get(row.key)) else ""
+
+        if any(each.edit for each in board.standings.sets):
+            settings.append(Column("edited", edit, importance=first, squeeze=13))
         return [rank, *_means(by, lambda row: newest().sets.get(row.key)), *settings]
     used = {name for row in board.rows[:_SAMPLED] for name, n in row.usage.figures().items() if n}
     noted = any(row.user_note for row in board.rows)

@@ -121,11 +121,10 @@ def _line(
     else:  # such as one score each, at each seed's own best checkpoint
         steps = [sum(curve[-1][0] for curve in curves) / len(curves)]
         figures = [mean_and_sd([curve[-1][1] for curve in curves])]
-    values = [f"{key.removeprefix('resources.')}={repeats.values[key]}" for key in keys]
     remarks = [f"n={len(curves)}"] if repeats.rows[1:] else []
     if diverged or rows[0].state != "succeeded":
         remarks.append("diverged" if diverged else rows[0].state)
-    label = ", ".join(values) or repeats.label
+    label = repeats.described(keys) or repeats.label
     return Line(
         label=f"{label} ({', '.join(remarks)})" if remarks else label,
         style=style,

@@ -48,7 +48,7 @@ def _edge(best: Repeats, others: Sequence[Repeats], key: str) -> Edge | None:
     inwards = tried[::-1] if value == tried[-1] else tried
 
     def rest(each: Repeats) -> list[str | float]:
-        return [comparable(text) for name, text in each.values.items() if name != key]
+        return [each.edit, *(comparable(v) for name, v in each.values.items() if name != key)]
 
     own = rest(best)
     rivals = [each for each in others if rest(each) == own]

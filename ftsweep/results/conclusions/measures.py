@@ -37,7 +37,7 @@ def price_of(row: TrialStatus, prices: Prices) -> float | None:
 
 def unpriced(rows: Collection[TrialStatus], prices: Prices) -> list[str]:
     """The keys that [prices] lacks for these trials."""
-    jobs = (job for row in rows for job in (row, *row.evaluations))
+    jobs = (job for row in rows for job in gpu_hours.paid_for(row))
     missing = (job for job in jobs if job.attempt.gpus and price_of(job, prices) is None)
     return sorted({job.trial.resources.gpu or UNNAMED_GPU for job in missing})
 
@@ -62,7 +62,7 @@ def measures(
 def _cost(row: TrialStatus, prices: Prices, now: float) -> float | None:
     """Of every attempt and evaluation. None if any of their GPUs has no price, or there is none."""
     total = None
-    for job in (row, *row.evaluations):
+    for job in gpu_hours.paid_for(row):
         if any(attempt.gpus for attempt in job.attempts):
             if (price := price_of(job, prices)) is None:
                 return None

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from math import fsum, hypot, sqrt
+from collections.abc import Iterable, Sequence
+from math import atan2, cos, fsum, hypot, pi, sin, sqrt
 
 from msgspec import Struct
 
-from ftsweep.results.comparison import comparable, is_seed, setting, swept_keys
+from ftsweep.results.comparison import ABSENT, comparable, is_seed, setting, swept_keys
+from ftsweep.results.conclusions.edits import by_edit
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
-
-# Student's t at 95%, two-sided, by degrees of freedom. Between two rows the stricter counts.
-_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306, 9: 2.262}
-_T |= {10: 2.228, 12: 2.179, 14: 2.145, 18: 2.101, 24: 2.064, 30: 2.042, 60: 2.0, 120: 1.98}
 
 
 class Repeats(Struct, frozen=True, kw_only=True):
@@ -25,6 +22,7 @@ class Repeats(Struct, frozen=True, kw_only=True):
     mean: float | None
     sd: float | None
     group: str = ""  # its value of the ranking's `per`
+    edit: str = ""  # what tells it from an older set with the same values
 
     @property
     def n(self) -> int:
@@ -32,8 +30,13 @@ class Repeats(Struct, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
-        pairs = (f"{key.removeprefix('resources.')}={text}" for key, text in self.values.items())
-        return ", ".join(pairs) or self.rows[0].trial.name
+        return self.described(self.values) or self.rows[0].trial.name
+
+    def described(self, keys: Iterable[str]) -> str:
+        """Its values of those of these keys that are set."""
+        given = (key for key in keys if self.values[key] != ABSENT)
+        pairs = (f"{key.removeprefix('resources.')}={self.values[key]}" for key in given)
+        return ", ".join(filter(None, (*pairs, self.edit)))
 
 
 class Lead(Struct, frozen=True, kw_only=True):
@@ -66,12 +69,15 @@ def sets_of_repeats(
         for row in by.sort(members):
             values = tuple(comparable(setting(row.trial, key)) for key in keys)
             alike.setdefault(values, []).append(row)
-        sets = [_repeats(each, keys, by, group) for each in alike.values()]
+        parts = (part for each in alike.values() for part in by_edit(each))
+        sets = [_repeats(part, keys, by, group, edit) for edit, part in parts]
         found += sorted(sets, key=lambda each: (each.mean is None, by.signed(each.mean or 0)))
     return found
 
 
-def _repeats(rows: list[TrialStatus], keys: Sequence[str], by: Ranking, group: str) -> Repeats:
+def _repeats(
+    rows: list[TrialStatus], keys: Sequence[str], by: Ranking, group: str, edit: str
+) -> Repeats:
     """A value from part of the way through a run is never averaged with one from its end."""
     scores = [(row, score) for row in rows if (score := by.score(row)) is not None]
     scores = [(row, score) for row, score in scores if row.state == "succeeded"] or scores
@@ -83,6 +89,7 @@ def _repeats(rows: list[TrialStatus], keys: Sequence[str], by: Ranking, group: s
         mean=mean,
         sd=sd,
         group=group,
+        edit=edit,
     )
 
 
@@ -92,8 +99,18 @@ def told_apart(one: Repeats, other: Repeats) -> bool | None:
     if freedom < 1 or one.mean is None or other.mean is None:
         return None
     pooled = hypot(*((each.sd or 0) * sqrt((each.n - 1) / freedom) for each in (one, other)))
-    needed = _T[max(row for row in _T if row <= freedom)]
-    return abs(one.mean - other.mean) > needed * pooled * sqrt(1 / one.n + 1 / other.n)
+    error = pooled * sqrt(1 / one.n + 1 / other.n)
+    return _confidence(atan2(abs(one.mean - other.mean), error * sqrt(freedom)), freedom) > 0.95
+
+
+def _confidence(angle: float, freedom: int) -> float:
+    """The chance that Student's |T| is below t, where `angle` is atan(t / sqrt(freedom))."""
+    odd = freedom % 2
+    total, term = 0.0, cos(angle) ** odd
+    for power in range(odd, freedom - 1, 2):
+        total += term
+        term *= cos(angle) ** 2 * (power + 1) / (power + 2)
+    return (angle + sin(angle) * total) * 2 / pi if odd else sin(angle) * total
 
 
 def leads(sets: Sequence[Repeats]) -> list[Lead]:

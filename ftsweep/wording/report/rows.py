@@ -226,7 +226,8 @@ def _means(results: Results) -> tuple[list[str], list[str], list[dict[str, Any]]
     # A Trainer logs its learning rate, and the name should stay with the value that was set.
     fixed = [name for name in fixed if name.removesuffix("_sd") not in keys.keys() - {by.name, "n"}]
     columns = {key: _free(key, "params", fixed, ["rank"]) for key in keys}
-    header = ["rank", *columns.values(), *fixed]
+    edited = [_free("edited", "trial", fixed, keys)] if any(s.edit for s in standings.sets) else []
+    header = ["rank", *columns.values(), *edited, *fixed]
     for each in standings.sets:
         first = each.rows[0]
         values = [measures_of(results, row) | row.summary.metrics for row in each.counted]
@@ -236,11 +237,12 @@ def _means(results: Results) -> tuple[list[str], list[str], list[dict[str, Any]]
             whole = numbers if len(numbers) == each.n else []  # so that n is true of every figure
             cells[name], cells[f"{name}_sd"] = mean_and_sd(whole)
         cells |= {by.name: each.mean, f"{by.name}_sd": each.sd}
+        cells |= dict.fromkeys(edited, each.edit or None)
         cells["left_out"] = len(each.rows) - each.n
         cells["trials"] = [row.trial.name for row in each.counted]
         cells |= {column: _typed(first, key) for key, column in columns.items()}
         found.append({column: cells[column] for column in header})
-    short = ["rank", *columns.values(), "n", by.name, f"{by.name}_sd"]
+    short = ["rank", *columns.values(), *edited, "n", by.name, f"{by.name}_sd"]
     short += [*scores(results), *spending(results)]
     short += ["left_out"] if any(record["left_out"] for record in found) else []
     return header, list(dict.fromkeys(short)), found
