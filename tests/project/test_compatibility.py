@@ -110,8 +110,9 @@ def test_presets_give_the_same_trials(release, cli):
     assert_keeps(previews(cli), stored(release / "previews.json"))
 
 
-def test_commands_flags_and_exports_remain():
-    assert_keeps(surface(), stored(RELEASED / "surface.json"))
+@pytest.mark.parametrize("release", [RELEASED, *FORMATS[1:]], ids=lambda path: path.name)
+def test_commands_flags_and_exports_remain(release):
+    assert_keeps(surface(), stored(release / "surface.json"))
 
 
 def test_the_other_reports_keep_their_keys(cli):

@@ -30,10 +30,14 @@ def pinned(name):
     return json.loads((RELEASED / name).read_text())
 
 
-@pytest.mark.parametrize("name", pinned("vocabulary.json"))
-def test_public_modules_keep_their_names_fields_and_defaults(name):
+each_release = pytest.mark.parametrize("release", [".", "format-2"])
+
+
+@each_release
+@pytest.mark.parametrize("name", pins.MODULES)
+def test_public_modules_keep_their_names_fields_and_defaults(name, release):
     """A new field goes last and has a default. A new method of `Backend` is not abstract."""
-    module, then = importlib.import_module(name), pinned("vocabulary.json")[name]
+    module, then = importlib.import_module(name), pinned(f"{release}/vocabulary.json")[name]
     now = {key: pins.describe(getattr(module, key)) for key in then if hasattr(module, key)}
     assert_keeps(now, then, name)
 
@@ -50,9 +54,10 @@ def test_usual_goal_judges_common_names_as_it_did():
     assert {usual_goal(name) for name in ("eval_loss", "perplexity", "wer", "unheard")} == {"min"}
 
 
-def test_entry_points_and_what_their_adapters_declare_remain():
+@each_release
+def test_entry_points_and_what_their_adapters_declare_remain(release):
     now = {"entry_points": pins.entry_points(), "backends": pins.backends()}
-    assert_keeps(now, pinned("plugins.json"))
+    assert_keeps(now, pinned(f"{release}/plugins.json"))
 
 
 @pytest.mark.parametrize("name", ["preview", "submit", "load", "open_sweep"])
