@@ -6,11 +6,11 @@ import itertools
 from collections.abc import Iterator
 
 from ftsweep.errors import Place, Problem
+from ftsweep.expansion.building.trial_builder import TrialBuilder
 from ftsweep.expansion.cells import Cell, Positions, axes_of, linked
 from ftsweep.expansion.definitions import AxisRows
 from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.key_values import rule_name
-from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.language.expressions.canonical import canonical
 from ftsweep.language.values import spell
 

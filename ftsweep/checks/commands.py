@@ -17,11 +17,11 @@ from ftsweep.checks.trainer_inputs import (
 )
 from ftsweep.conventions import parameters
 from ftsweep.errors import Problem
+from ftsweep.expansion.building.launchers import LAUNCHER, SHELL, option_names
+from ftsweep.expansion.building.trial_builder import TrialBuilder
+from ftsweep.expansion.building.trial_names import NameRegister
 from ftsweep.expansion.cells import Cell, Positions
 from ftsweep.expansion.grid import Grid
-from ftsweep.expansion.launchers import LAUNCHER, SHELL, option_names
-from ftsweep.expansion.trial_builder import TrialBuilder
-from ftsweep.expansion.trial_names import NameRegister
 from ftsweep.sweep.trial import Point
 
 _PORT = ("master_port", "main_process_port", "rdzv_endpoint")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from ftsweep.errors import Problem
+from ftsweep.expansion.building.launchers import LAUNCHER
+from ftsweep.expansion.building.trial_names import NameRegister
 from ftsweep.expansion.grid import Grid
-from ftsweep.expansion.launchers import LAUNCHER
-from ftsweep.expansion.trial_names import NameRegister
 from ftsweep.sweep.trial import NODE_RANK, Point
 
 # What shows that a command tells its nodes apart. LLaMA-Factory reads NNODES and NODE_RANK itself.

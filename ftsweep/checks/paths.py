@@ -13,12 +13,12 @@ from ftsweep.checks.trainer_inputs import (
     trainer_inputs,
 )
 from ftsweep.errors import Problem, closest
+from ftsweep.expansion.building.config_patch import BaseConfig
+from ftsweep.expansion.building.trial_builder import CONFIG_NAME, TrialBuilder
+from ftsweep.expansion.building.trial_names import NameRegister
+from ftsweep.expansion.building.trial_parts import Style
 from ftsweep.expansion.cells import Cell, Positions, derive
-from ftsweep.expansion.config_patch import BaseConfig
 from ftsweep.expansion.grid import Grid
-from ftsweep.expansion.trial_builder import CONFIG_NAME, TrialBuilder
-from ftsweep.expansion.trial_names import NameRegister
-from ftsweep.expansion.trial_parts import Style
 from ftsweep.language import files
 from ftsweep.language.expressions.symbolic import known
 from ftsweep.language.values import spell

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from ftsweep.conventions import parameters
 from ftsweep.errors import Place
+from ftsweep.expansion.building.trial_builder import TrialBuilder
 from ftsweep.expansion.cells import Cell, Positions, constant, derive, linked
 from ftsweep.expansion.key_values import ABSENT
-from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.language import keys
 from ftsweep.language.expressions.symbolic import Symbolic, known, per_trial
 from ftsweep.language.values import spell

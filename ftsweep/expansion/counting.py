@@ -11,10 +11,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ftsweep.expansion.building.trial_builder import TrialBuilder
 from ftsweep.expansion.cells import Positions, axes_of, linked
 from ftsweep.expansion.definitions import AxisRows
 from ftsweep.expansion.key_values import KeyValues
-from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.language.expressions.canonical import canonical, symbol
 
 

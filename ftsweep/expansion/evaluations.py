@@ -11,12 +11,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from ftsweep.errors import Place, refuse, suggest
+from ftsweep.expansion.building.trial_builder import TrialBuilder
+from ftsweep.expansion.building.trial_names import NameRegister
 from ftsweep.expansion.cells import Cell, constant
 from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.key_values import ABSENT, KeyValues
 from ftsweep.expansion.revise import apply_changes
-from ftsweep.expansion.trial_builder import TrialBuilder
-from ftsweep.expansion.trial_names import NameRegister
 from ftsweep.language.evaluations import job_entries, names_read
 from ftsweep.language.expressions.symbolic import bound
 from ftsweep.language.expressions.templates import literal

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct
 
 from ftsweep.conventions import parameters
+from ftsweep.expansion.building.trial_builder import TrialBuilder
 from ftsweep.expansion.cells import Positions
-from ftsweep.expansion.trial_builder import TrialBuilder
 from ftsweep.language import keys
 from ftsweep.language.syntax.scalars import is_number
 from ftsweep.language.values import spell

@@ -10,14 +10,14 @@ from functools import cached_property
 
 from ftsweep.errors import Place
 from ftsweep.expansion import counting
+from ftsweep.expansion.building.trial_builder import TrialBuilder
+from ftsweep.expansion.building.trial_names import NameRegister, changed_keys, seen_values
 from ftsweep.expansion.cells import Positions
 from ftsweep.expansion.explain import Explanation, explain
 from ftsweep.expansion.key_values import KeyValues
 from ftsweep.expansion.random_search import random_draws
 from ftsweep.expansion.resolve import build_key_values, recipe_layer
 from ftsweep.expansion.revise import apply_changes
-from ftsweep.expansion.trial_builder import TrialBuilder
-from ftsweep.expansion.trial_names import NameRegister, changed_keys, seen_values
 from ftsweep.language.overrides import read_sets
 from ftsweep.language.preset import Preset
 from ftsweep.sweep.recipe import Draw, Recipe

@@ -13,9 +13,9 @@ from msgspec import Struct, structs
 
 from ftsweep import debug
 from ftsweep.errors import InputError, Place, suggest
+from ftsweep.expansion.building.trial_builder import TrialBuilder
+from ftsweep.expansion.building.trial_parts import text_of
 from ftsweep.expansion.key_values import KeyValues
-from ftsweep.expansion.trial_builder import TrialBuilder
-from ftsweep.expansion.trial_parts import text_of
 from ftsweep.language import files, keys, validate
 from ftsweep.language.evaluations import check_choices, drop_settings, read_evaluations
 from ftsweep.language.expressions.templates import has_expression

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ftsweep import debug
 from ftsweep.conventions import parameters
 from ftsweep.errors import InputError
-from ftsweep.expansion.config_patch import BaseConfig
+from ftsweep.expansion.building.config_patch import BaseConfig
 from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.trial import Trial
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from ftsweep.checks.trainer_inputs import sample
 from ftsweep.errors import Place, Problem
+from ftsweep.expansion.building.trial_names import NameRegister
 from ftsweep.expansion.grid import Grid
-from ftsweep.expansion.trial_names import NameRegister
 from ftsweep.script.ask import DEADLINE, Answer, ask
 from ftsweep.script.cache import DescriptionCache
 from ftsweep.script.commands import MOST_VALUES, Commands, group_commands

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ftsweep.errors import Place, Problem, closest, suggest
+from ftsweep.expansion.building.trial_parts import Style
 from ftsweep.expansion.grid import Grid
-from ftsweep.expansion.trial_parts import Style
 from ftsweep.script.ask import SCRATCH, Answer, Reply
 from ftsweep.script.commands import Argument, Commands, flag_of, values_of
 from ftsweep.script.description import Description, Option

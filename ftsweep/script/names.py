@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from ftsweep.conventions import parameters
 from ftsweep.errors import closest
-from ftsweep.expansion.flags import Flag
+from ftsweep.expansion.building.flags import Flag
 
 _SYNONYMS = (
     parameters.LEARNING_RATE,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ftsweep.conventions.metrics import TRAINING_LOSSES
 from ftsweep.errors import InputError
-from ftsweep.expansion.name_parts import abbreviate
+from ftsweep.expansion.building.name_parts import abbreviate
 from ftsweep.results.comparison import Analysis
 from ftsweep.results.conclusions.charts import mean_curves
 from ftsweep.results.conclusions.repeats import Repeats

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from rich.cells import cell_len
 
-from ftsweep.expansion.name_parts import abbreviate
+from ftsweep.expansion.building.name_parts import abbreviate
 
 _LONGEST_TITLE = 16
 FEW_KEYS = 2  # the values of this many keys fit beside a name, at any width

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from ftsweep.conventions.parameters import DATASET_FLAGS, MODEL_FLAGS
-from ftsweep.expansion.flags import Flag
+from ftsweep.expansion.building.flags import Flag
 from ftsweep.importers.builder import PresetBuilder, literal, number
 from ftsweep.importers.hydra_grammar import KEY, Sweep, parse_override
 from ftsweep.language import keys

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
-from ftsweep.expansion.launchers import MODULES
+from ftsweep.expansion.building.launchers import MODULES
 from ftsweep.importers.builder import PresetBuilder, as_command, literal
 from ftsweep.importers.sbatch import apply_options, read_options
 from ftsweep.importers.srun_tasks import use_srun

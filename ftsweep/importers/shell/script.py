@@ -11,7 +11,7 @@ from itertools import takewhile
 from ftsweep import debug
 from ftsweep.conventions.secrets import holds_secret, is_secret
 from ftsweep.errors import InputError
-from ftsweep.expansion.launchers import SHELL
+from ftsweep.expansion.building.launchers import SHELL
 from ftsweep.importers.builder import PresetBuilder, literal
 from ftsweep.importers.shell.find_training_command import starts_training, training_command
 from ftsweep.importers.shell.tokens import ASSIGNMENT, Piece, Statement, Word, statements, written

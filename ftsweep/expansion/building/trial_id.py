@@ -13,7 +13,7 @@ from hashlib import sha256
 from typing import Any
 
 from ftsweep.errors import InputError
-from ftsweep.expansion.flags import Flag
+from ftsweep.expansion.building.flags import Flag
 from ftsweep.language.expressions.canonical import canonical, symbol
 from ftsweep.language.expressions.symbolic import known
 from ftsweep.language.syntax.yaml_io import load_yaml

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ftsweep.errors import Place
+from ftsweep.expansion.building.trial_parts import Hardware, Parts, given, text_of
 from ftsweep.expansion.cells import Cell, collect, derive
-from ftsweep.expansion.trial_parts import Hardware, Parts, given, text_of
 from ftsweep.language.schema import WarningSection
 from ftsweep.language.units import format_time, parse_time
 from ftsweep.sweep.trial import TimeWarning

@@ -11,12 +11,17 @@ from msgspec import Struct
 
 from ftsweep.conventions.parameters import plain_name
 from ftsweep.errors import Place
-from ftsweep.expansion import trial_id
+from ftsweep.expansion.building import trial_id
+from ftsweep.expansion.building.flags import Flag, shape_of
+from ftsweep.expansion.building.launchers import (
+    has_accelerate_config,
+    launch,
+    needs_separator,
+    srun,
+)
+from ftsweep.expansion.building.trial_parts import Parts, Style, Target, given
 from ftsweep.expansion.cells import Cell, Positions, collect, derive
-from ftsweep.expansion.flags import Flag, shape_of
 from ftsweep.expansion.key_values import ABSENT
-from ftsweep.expansion.launchers import has_accelerate_config, launch, needs_separator, srun
-from ftsweep.expansion.trial_parts import Parts, Style, Target, given
 from ftsweep.language.expressions.symbolic import Symbolic, known, per_trial
 from ftsweep.language.syntax.scalars import ANSWERS
 from ftsweep.language.values import has_non_finite, plain

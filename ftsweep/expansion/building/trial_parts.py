@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct, structs
 
 from ftsweep.errors import Place
-from ftsweep.expansion import trial_id
+from ftsweep.expansion.building import trial_id
+from ftsweep.expansion.building.config_patch import BaseConfig
+from ftsweep.expansion.building.flags import Flag
 from ftsweep.expansion.cells import Cell, collect, constant, derive
-from ftsweep.expansion.config_patch import BaseConfig
-from ftsweep.expansion.flags import Flag
 from ftsweep.expansion.key_values import ABSENT, KeyValues
 from ftsweep.language import files, keys, validate
 from ftsweep.language.expressions.symbolic import known, per_trial

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from ftsweep.expansion import name_parts
+from ftsweep.expansion.building import name_parts
 from ftsweep.expansion.cells import Cell, Positions, derive
 from ftsweep.expansion.key_values import ABSENT, KeyValues
 from ftsweep.language import keys

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ftsweep.errors import Place, refuse
-from ftsweep.expansion import trial_id
+from ftsweep.expansion.building import trial_id
 from ftsweep.language.syntax.toml_io import load_toml
 from ftsweep.language.syntax.yaml_io import Document, dump_yaml
 from ftsweep.language.values import plain

@@ -10,14 +10,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from ftsweep.expansion import trial_id
-from ftsweep.expansion.argv import Arguments, Layout, Piece, command_cell, render
+from ftsweep.expansion.building import trial_id
+from ftsweep.expansion.building.argv import Arguments, Layout, Piece, command_cell, render
+from ftsweep.expansion.building.config_patch import BaseConfig
+from ftsweep.expansion.building.time_warning import warning_cell
+from ftsweep.expansion.building.trial_names import NameRegister, TrialNamer
+from ftsweep.expansion.building.trial_parts import Hardware, Parts, Target, Variables, text_of
 from ftsweep.expansion.cells import Cell, Positions, axes_of, collect, derive, linked
-from ftsweep.expansion.config_patch import BaseConfig
 from ftsweep.expansion.key_values import ABSENT, KeyValues
-from ftsweep.expansion.time_warning import warning_cell
-from ftsweep.expansion.trial_names import NameRegister, TrialNamer
-from ftsweep.expansion.trial_parts import Hardware, Parts, Target, Variables, text_of
 from ftsweep.language import files, keys
 from ftsweep.language.expressions.symbolic import bound, known
 from ftsweep.language.values import has_non_finite, plain

@@ -1,0 +1,1 @@
+"""From one combination's values to a trial: its command, config, id and name."""
