@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import signal
 import time
 from typing import Any
 
@@ -19,6 +20,16 @@ def is_runner(start: dict[str, Any]) -> bool:
         return bool(records.birth(start["pid"]) == start["birth"])
     is_ours = re.search(rb"/runner-\w+\.pyz\0", proc.read(start["pid"], "cmdline"))
     return is_ours is not None and start["pid"] != os.getpid()
+
+
+def _kill_leftovers(prefix: str) -> bool:
+    """Kill what an attempt's dead runner left on this machine. Return whether there was any."""
+    marker = os.fsencode(prefix)
+    left = [pid for pid in proc.pids() if proc.variable(pid, records.MARKER) == marker]
+    for pid in left:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
+    return bool(left)
 
 
 class Predecessor:
@@ -38,7 +49,7 @@ class Predecessor:
         if os.path.exists(f"{self._prefix}{records.EXIT}{start.get('run', 0)}"):
             return False
         if records.started_here(start):
-            return is_runner(start)
+            return is_runner(start) or _kill_leftovers(self._prefix)
         beat = None
         # Opening a file makes NFS ask its server, where a look at its name would not.
         with contextlib.suppress(OSError), open(self._prefix + records.BEAT, "rb") as file:

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from ftsweep.backends.local import locks
 from ftsweep.engine.protocols.start_claim import StartClaimProtocol
+from ftsweep.runner import records
+from ftsweep.store.decisions import Key
 from ftsweep.store.ledger import AttemptRecord
 
 
@@ -14,3 +19,11 @@ class LocalQueueProtocol(StartClaimProtocol):
 
     def exit_is_final(self, record: AttemptRecord) -> bool:
         return True
+
+    def give_up(self, keys: Sequence[Key]) -> None:
+        """A killed runner reads no request to stop, so its host ends what it left."""
+        for key in keys:
+            start = self.store.job_records.get(key).start
+            if start and start.birth and start.is_here and records.birth(start.pid) != start.birth:
+                locks.end_leftovers(self.store.folder.prefix(key))
+        super().give_up(keys)
