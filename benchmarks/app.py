@@ -21,10 +21,10 @@ import psutil
 from benchmarks.figure import Figure
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.runner import records
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
 from ftsweep.service.selection import Query
 from ftsweep.service.session import Session
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.service.submit import prepare, submit
 from ftsweep.store import decisions
 from ftsweep.sweep.report import Report

@@ -17,9 +17,9 @@ from ftsweep.expansion.resolve import Choices
 from ftsweep.language.preset import Preset, from_mapping
 from ftsweep.script.ask import DEADLINE
 from ftsweep.script.check import Probing
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import Preview
-from ftsweep.service.script_words import script_words
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.starting.presets import load_preset
+from ftsweep.service.starting.script_words import script_words
 from ftsweep.workspace import Workspace
 
 __all__ = [
@@ -52,7 +52,9 @@ def from_script(*command: str, run_anyway: bool = False, timeout: float = DEADLI
 
     This runs it as far as its parser. One that shows no sign of any needs `run_anyway`.
     """
-    from ftsweep.service.from_script import from_script as make  # late: it brings the importers
+    from ftsweep.service.starting.from_script import (
+        from_script as make,  # late: it brings the importers
+    )
 
     ws = Workspace.current()
     if not (words := script_words(ws, command) if command else None):

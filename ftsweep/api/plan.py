@@ -12,9 +12,9 @@ from ftsweep.errors import InputError
 from ftsweep.expansion.shell_script import shell_command
 from ftsweep.script.ask import DEADLINE
 from ftsweep.script.check import Probing
-from ftsweep.service.check import check as check_preview
-from ftsweep.service.preview import Preview
-from ftsweep.service.spelling import save_profile
+from ftsweep.service.planning.check import check as check_preview
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.planning.spelling import save_profile
 from ftsweep.service.submit import prepare
 from ftsweep.service.submit import submit as submit_proposal
 from ftsweep.wording.checks import check_json

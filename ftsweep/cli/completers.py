@@ -56,7 +56,7 @@ def backends(_: click.Context) -> list[str]:
 
 @_completer
 def preset_names(_: click.Context) -> list[str]:
-    from ftsweep.service.presets import list_presets
+    from ftsweep.service.starting.presets import list_presets
 
     return list(dict.fromkeys(preset.name for preset in list_presets(Workspace.current())))
 

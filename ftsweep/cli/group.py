@@ -100,7 +100,7 @@ class _Commands(_InOrder):
 
 
 def _is_preset(word: str) -> bool:
-    from ftsweep.service.presets import list_presets
+    from ftsweep.service.starting.presets import list_presets
     from ftsweep.workspace import Workspace
 
     return os.path.isfile(word) or any(p.name == word for p in list_presets(Workspace.current()))

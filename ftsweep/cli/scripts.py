@@ -16,7 +16,7 @@ from ftsweep.wording.checks import SECOND_QUESTION, running
 from ftsweep.workspace import Workspace
 
 if TYPE_CHECKING:
-    from ftsweep.service.from_script import FromScript
+    from ftsweep.service.starting.from_script import FromScript
 
 
 def announce(program: Program) -> None:
@@ -29,7 +29,7 @@ def second_yes() -> bool:
 
 
 def preset_from_script(ws: Workspace, words: Sequence[str], yes: bool) -> FromScript:
-    from ftsweep.service.from_script import from_script  # late: it brings the importers
+    from ftsweep.service.starting.from_script import from_script  # late: it brings the importers
 
     try:
         return from_script(ws, words, Probing(run_anyway=yes, announce=announce))

@@ -8,7 +8,7 @@ from ftsweep import debug
 from ftsweep.errors import FtsweepError
 from ftsweep.expansion.resolve import Choices, fold, group_names
 from ftsweep.language.preset import Preset
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
 from ftsweep.sweep.phrases import counted
 from ftsweep.workspace import Workspace
 

@@ -12,8 +12,8 @@ from ftsweep.form.own_folder import FixedOutput, fixed_output
 from ftsweep.form.save import whole_text
 from ftsweep.form.script_options import ScriptOptions, script_options
 from ftsweep.script.check import Checked
-from ftsweep.service.check import recall
-from ftsweep.service.preview import Cost, Preview, preview
+from ftsweep.service.planning.check import recall
+from ftsweep.service.planning.preview import Cost, Preview, preview
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
 

@@ -17,7 +17,7 @@ from ftsweep.form.form import BackendOption, Form
 from ftsweep.language import files
 from ftsweep.language.expressions.canonical import canonical
 from ftsweep.language.preset import Preset, parse_preset
-from ftsweep.service import presets
+from ftsweep.service.starting import presets
 from ftsweep.workspace import Workspace
 
 
@@ -103,7 +103,9 @@ def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Lo
 
     With the answer `trace`, which holds a shell script's arguments, the script is traced.
     """
-    from ftsweep.service import import_preset  # late: the importers slow the form's opening
+    from ftsweep.service.starting import (
+        import_preset,  # late: the importers slow the form's opening
+    )
 
     path = ws.cwd / os.path.expanduser(target)
     if path.is_file() and import_preset.detect(files.read_text(path), str(path)):
@@ -117,7 +119,9 @@ def load_file(ws: Workspace, target: str, answers: Mapping[str, Any] = {}) -> Lo
 
 def load_text(text: str, answers: Mapping[str, Any] = {}) -> Loaded:
     """A pasted preset, command line or file of another tool."""
-    from ftsweep.service import import_preset  # late: the importers slow the form's opening
+    from ftsweep.service.starting import (
+        import_preset,  # late: the importers slow the form's opening
+    )
 
     if not import_preset.detect(text):
         for format in ("yaml", "toml"):

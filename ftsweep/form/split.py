@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ftsweep.form.form import Form
 from ftsweep.language.units import format_time
-from ftsweep.service.splitting import RESUME_FLAG, Split
+from ftsweep.service.planning.splitting import RESUME_FLAG, Split
 
 
 def with_split(form: Form, split: Split) -> Form:

@@ -16,7 +16,7 @@ from ftsweep.form import drafts
 from ftsweep.form.drafts import Draft
 from ftsweep.logs.terminal_text import plain
 from ftsweep.script.nearby import nearby_scripts
-from ftsweep.service import presets
+from ftsweep.service.starting import presets
 from ftsweep.workspace import Workspace
 
 Origin = Literal["script", "command", "unsaved", "recent", "nearby", "personal", "bundled"]

@@ -11,8 +11,8 @@ from pathlib import Path
 from ftsweep.backends.contract import Finding
 from ftsweep.errors import FtsweepError
 from ftsweep.service.notices import examine_notify
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.service.sweeps import list_sweeps
 from ftsweep.trainer.extra import missing
 from ftsweep.workspace import Workspace

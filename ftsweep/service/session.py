@@ -31,11 +31,11 @@ if TYPE_CHECKING:
     from ftsweep.logs.reader import LogFile, Page
     from ftsweep.logs.stream import Stream
     from ftsweep.results.failures import FailureGroup
-    from ftsweep.service.add_evaluation import Addition
+    from ftsweep.service.actions.add_evaluation import Addition
+    from ftsweep.service.actions.repeat import Repeated, Repetition
     from ftsweep.service.disk.prune import Pruned
     from ftsweep.service.disk.prune_plan import PrunePlan
     from ftsweep.service.outcomes import Cancelled, GivenUp, Released, Resubmitted
-    from ftsweep.service.repeat import Repeated, Repetition
 
 _LOG_FILES = 8  # how many logs' readers are kept; each remembers where its long lines are
 
@@ -228,7 +228,7 @@ class Session:
 
     def cancel(self, selection: Selection) -> Cancelled:
         """Cancel these trials and their retries. Leaving none open also ends a search."""
-        from ftsweep.service.cancel import cancel
+        from ftsweep.service.actions.cancel import cancel
 
         return cancel(self._sweep, selection)
 
@@ -238,7 +238,7 @@ class Session:
 
     def to_give_up(self, query: Query) -> Selection:
         """The matching trials with a job that nothing here can ask about, freshly polled."""
-        from ftsweep.service.give_up import out_of_reach
+        from ftsweep.service.actions.give_up import out_of_reach
 
         rows = to_cancel(self.tick(fresh=True, logs=False), query).rows
         away = {record.trial.id for record in out_of_reach(self._sweep, rows)}
@@ -246,7 +246,7 @@ class Session:
 
     def give_up(self, selection: Selection) -> GivenUp:
         """Record those jobs as lost, and leave each a request to stop."""
-        from ftsweep.service.give_up import give_up
+        from ftsweep.service.actions.give_up import give_up
 
         return give_up(self._sweep, selection.rows)
 
@@ -256,7 +256,7 @@ class Session:
 
     def resubmit_warnings(self, selection: Selection, changes: Sequence[str]) -> list[str]:
         """What the user should hear before resubmitting with these `K=V` changes."""
-        from ftsweep.service.resubmit import resubmit_warnings
+        from ftsweep.service.actions.resubmit import resubmit_warnings
 
         return resubmit_warnings(self._sweep, selection.rows, changes)
 
@@ -268,19 +268,19 @@ class Session:
         current_code: bool = False,
     ) -> Resubmitted:
         """Run these trials again. An error is raised before any job is cancelled."""
-        from ftsweep.service.resubmit import resubmit
+        from ftsweep.service.actions.resubmit import resubmit
 
         return resubmit(self._sweep, selection.rows, changes, fresh, current_code)
 
     def plan_repeat(self, rows: Sequence[TrialStatus], sets: Sequence[str]) -> Repetition:
         """The trials that are like these, with each combination of the `K=a,b` values."""
-        from ftsweep.service.repeat import plan_repeat
+        from ftsweep.service.actions.repeat import plan_repeat
 
         return plan_repeat(self._sweep, rows, sets)
 
     def repeat(self, plan: Repetition) -> Repeated:
         """Add the plan's trials to the sweep. They replace nothing."""
-        from ftsweep.service.repeat import repeat
+        from ftsweep.service.actions.repeat import repeat
 
         return repeat(self._sweep, plan)
 
@@ -302,18 +302,18 @@ class Session:
 
     def note(self, text: str, row: TrialStatus | None = None) -> None:
         """Keep a note on a trial, or on the sweep, in place of the last. No text removes it."""
-        from ftsweep.service.notes import keep_note
+        from ftsweep.service.actions.notes import keep_note
 
         keep_note(self._sweep, text, row)
 
     def preview_evaluation(self, command: str, settings: Sequence[str] = ()) -> Addition:
         """What to submit to add an evaluation. `settings` are `K=V` texts with its other keys."""
-        from ftsweep.service.add_evaluation import preview_addition
+        from ftsweep.service.actions.add_evaluation import preview_addition
 
         return preview_addition(self._sweep, command, settings)
 
     def release(self) -> Released:
         """Let the trials go that wait for a canary."""
-        from ftsweep.service.release import release
+        from ftsweep.service.actions.release import release
 
         return release(self._sweep)

@@ -18,16 +18,16 @@ from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.engine.tick import advance
 from ftsweep.errors import BackendError, InputError, Place, Problem
 from ftsweep.script.check import Checked, Probing
-from ftsweep.service.check import check_before_submitting
-from ftsweep.service.demo import check_trainer
 from ftsweep.service.disk.space import low_space
 from ftsweep.service.notices import obstacles
 from ftsweep.service.outcomes import Refusal, refusals_of
-from ftsweep.service.presets import note_use
-from ftsweep.service.preview import Cost, Preview
+from ftsweep.service.planning.check import check_before_submitting
+from ftsweep.service.planning.preview import Cost, Preview
+from ftsweep.service.planning.spelling import Spelling, find_spelling
+from ftsweep.service.planning.splitting import Split, find_split
 from ftsweep.service.session import Session
-from ftsweep.service.spelling import Spelling, find_spelling
-from ftsweep.service.splitting import Split, find_split
+from ftsweep.service.starting.demo import check_trainer
+from ftsweep.service.starting.presets import note_use
 from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import State
 from ftsweep.sweep.trial import Trial

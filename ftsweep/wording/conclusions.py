@@ -15,7 +15,7 @@ from ftsweep.sweep.states import ENDED
 from ftsweep.wording.basis import describe_basis, doubts
 
 if TYPE_CHECKING:
-    from ftsweep.service.repeat import Repeated, Repetition
+    from ftsweep.service.actions.repeat import Repeated, Repetition
     from ftsweep.service.reports.export import About
 
 _GROUPS = 5  # of `per`, that get a sentence each

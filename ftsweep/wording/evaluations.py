@@ -10,7 +10,7 @@ from ftsweep.sweep.phrases import counted
 
 if TYPE_CHECKING:
     from ftsweep.results.status import TrialStatus
-    from ftsweep.service.evaluation_preview import EvaluationCost
+    from ftsweep.service.planning.evaluation_preview import EvaluationCost
 
 
 def counted_jobs(trials: int, evaluations: int, noun: str = "trial") -> str:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:  # so that `status --json` does not load what only a preview n
     from ftsweep.backends.contract import Finding
     from ftsweep.errors import Problem
     from ftsweep.results.status import SweepStatus, SweepSummary, TrialStatus
-    from ftsweep.service.presets import Listed
-    from ftsweep.service.preview import Preview
+    from ftsweep.service.planning.preview import Preview
+    from ftsweep.service.starting.presets import Listed
     from ftsweep.sweep.trial import Resources, Trial
 
 

@@ -19,7 +19,7 @@ from ftsweep.wording.health import describe_health
 from ftsweep.wording.steps import step_text
 
 if TYPE_CHECKING:
-    from ftsweep.service.presets import Listed
+    from ftsweep.service.starting.presets import Listed
     from ftsweep.service.visits import Visits
     from ftsweep.wording.tables import Table
 

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ftsweep.expansion.shell_script import shell_command
-from ftsweep.service.evaluation_preview import EvaluationCost
-from ftsweep.service.preview import Cost, Preview
+from ftsweep.service.planning.evaluation_preview import EvaluationCost
+from ftsweep.service.planning.preview import Cost, Preview
 from ftsweep.service.submit import Proposal
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.states import ENDED

@@ -12,7 +12,7 @@ from ftsweep.expansion.explain import Explanation
 from ftsweep.expansion.shell_script import shell_command
 from ftsweep.language.units import format_memory, format_resources, format_time
 from ftsweep.language.values import spell
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
 from ftsweep.sweep.trial import Trial
 
 NOT_GIVEN_DIR = "Wherever the script puts it: it is not given ${{ trial.dir }}."

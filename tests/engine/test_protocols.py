@@ -11,7 +11,7 @@ from ftsweep.backends.contract import Answer, Backend, Poll, Request, Scheduler
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.engine.tick import tick
 from ftsweep.language.preset import parse_preset
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
 from ftsweep.service.submit import prepare, submit
 from ftsweep.service.sweeps import remove_sweep
 from ftsweep.sweep.report import Report

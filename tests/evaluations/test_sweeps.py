@@ -11,7 +11,7 @@ import ftsweep
 from ftsweep.engine.evaluations.needs import needed_checkpoints
 from ftsweep.engine.open_sweep import open_sweep
 from ftsweep.errors import InputError, Problem
-from ftsweep.service.cancel import cancel
+from ftsweep.service.actions.cancel import cancel
 from ftsweep.service.selection import Selection
 from ftsweep.store.failures import Unwritable
 from tests.support.waiting import until

@@ -14,8 +14,8 @@ from ftsweep.form.live_preview import quick_preview, totals_of
 from ftsweep.form.open import open_form, regroup
 from ftsweep.form.rows import field_of, rows
 from ftsweep.language.expressions.canonical import canonical
-from ftsweep.service.presets import list_presets, load_preset
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
+from ftsweep.service.starting.presets import list_presets, load_preset
 
 RICH = """\
 x-team: {owner: someone}

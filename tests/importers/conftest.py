@@ -1,8 +1,8 @@
 import pytest
 from msgspec import Struct
 
-from ftsweep.service.import_preset import import_text
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
+from ftsweep.service.starting.import_preset import import_text
 
 
 class Outcome(Struct):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from ftsweep.errors import InputError
 from ftsweep.expansion.resolve import Choices
-from ftsweep.service.import_preset import import_text
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
+from ftsweep.service.starting.import_preset import import_text
 
 README = """```bash
 $ CUDA_VISIBLE_DEVICES=4,5 WANDB_MODE=offline torchrun --nproc_per_node=2 --master_port 29501 \\

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from ftsweep.errors import InputError
-from ftsweep.service.import_preset import detect, import_text
+from ftsweep.service.starting.import_preset import detect, import_text
 
 BASE = "base_model: org/small\nlora_r: 4\noutput_dir: out\nfsdp_config: {offload: true, wrap: a}\n"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ftsweep.errors import InputError
-from ftsweep.service.import_preset import import_text
+from ftsweep.service.starting.import_preset import import_text
 
 
 def overrides(trial):

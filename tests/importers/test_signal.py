@@ -3,7 +3,7 @@
 import pytest
 
 from ftsweep.language.values import plain
-from ftsweep.service.import_preset import import_file
+from ftsweep.service.starting.import_preset import import_file
 
 
 @pytest.mark.parametrize(

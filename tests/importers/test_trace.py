@@ -9,8 +9,8 @@ import pytest
 
 from ftsweep.errors import InputError
 from ftsweep.importers.trace import bash
-from ftsweep.service.import_preset import import_text, trace_text
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
+from ftsweep.service.starting.import_preset import import_text, trace_text
 
 NESTED = """\
 for rate in 1e-5 3e-5; do

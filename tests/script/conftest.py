@@ -7,8 +7,8 @@ import pytest
 
 from ftsweep.language.preset import from_mapping
 from ftsweep.script.check import Probing
-from ftsweep.service.check import check, recall
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.check import check, recall
+from ftsweep.service.planning.preview import preview
 from tests.support.scripts import ARGPARSE, TRAINS
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from ftsweep.errors import InputError
 from ftsweep.script.check import Probing
-from ftsweep.service.from_script import from_script
-from ftsweep.service.script_words import script_words
+from ftsweep.service.starting.from_script import from_script
+from ftsweep.service.starting.script_words import script_words
 from tests.support.scripts import ARGPARSE, told
 
 TRIAL_DIR, CHECKPOINT = "${{ trial.dir }}", "${{ attempt.checkpoint }}"

@@ -6,8 +6,8 @@ from pathlib import Path
 from beaker.types import BeakerExperimentSpec
 
 from ftsweep.expansion.resolve import Choices
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.workspace import Workspace
 
 _SECONDS = {"h": 3600, "m": 60, "s": 1}

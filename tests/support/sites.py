@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ftsweep.expansion.resolve import Choices
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.service.submit import prepare
 from ftsweep.workspace import Workspace
 from tests.support.cluster import shared_cluster, temporary_cluster

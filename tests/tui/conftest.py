@@ -49,8 +49,8 @@ def write_preset():
 @pytest.fixture
 def launch(ws, write_preset):
     """Submit a preset, and by default wait for its sweep to end. Gives its session."""
-    from ftsweep.service.presets import load_preset
-    from ftsweep.service.preview import preview
+    from ftsweep.service.planning.preview import preview
+    from ftsweep.service.starting.presets import load_preset
     from ftsweep.service.submit import prepare, submit
 
     def run(body, name="tiny", wait=True):

@@ -5,9 +5,9 @@ from unittest import mock
 
 import pytest
 
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import preview
+from ftsweep.service.planning.preview import preview
 from ftsweep.service.selection import Query, Selection
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.service.submit import prepare, submit
 from tests.support.app import running
 
@@ -22,7 +22,7 @@ def approve(ws, write_preset):
     """Like `launch`, but no job is ever sent."""
     with (
         mock.patch("ftsweep.service.submit.advance"),
-        mock.patch("ftsweep.service.resubmit.advance"),
+        mock.patch("ftsweep.service.actions.resubmit.advance"),
     ):
         yield (
             lambda body: (

@@ -99,7 +99,7 @@ def test_a_column_sorts_numbers_as_numbers_and_blanks_last():
 
 
 async def test_a_form_its_list_and_review_take_clicks(ws, write_preset):
-    from ftsweep.service.presets import load_preset
+    from ftsweep.service.starting.presets import load_preset
 
     preset = load_preset(ws, write_preset("grid: {lr: [3, 20, 1]}"))
     async with running(ws, preset=preset) as user:

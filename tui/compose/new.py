@@ -19,8 +19,8 @@ from ftsweep.form import starting_points
 from ftsweep.form.groups import Group, groups
 from ftsweep.form.open import Loaded, answer, load_file, load_text
 from ftsweep.form.starting_points import Candidate
-from ftsweep.service.from_script import FromScript
-from ftsweep.service.script_words import script_words
+from ftsweep.service.starting.from_script import FromScript
+from ftsweep.service.starting.script_words import script_words
 from ftsweep.tui.compose import script_actions
 from ftsweep.tui.compose.screen import ComposeScreen
 from ftsweep.tui.results.pane import SCROLL_BINDINGS, Pane, paragraph, source_lines

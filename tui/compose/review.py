@@ -15,8 +15,8 @@ from ftsweep.form.labels import in_form_words
 from ftsweep.form.live_preview import QuickPreview, Totals, totals_of
 from ftsweep.language.units import format_resources
 from ftsweep.results.filter import filter_trials
-from ftsweep.service.preview import Cost
-from ftsweep.service.splitting import Split
+from ftsweep.service.planning.preview import Cost
+from ftsweep.service.planning.splitting import Split
 from ftsweep.service.submit import Submitted
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial

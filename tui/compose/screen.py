@@ -31,7 +31,7 @@ from ftsweep.form.rows import (
 from ftsweep.form.split import with_split
 from ftsweep.form.suggestions import Suggestion
 from ftsweep.language.preset import Preset
-from ftsweep.service.splitting import Split
+from ftsweep.service.planning.splitting import Split
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call, in_thread
 from ftsweep.tui.compose import bindings, hints, save_and_edit, script_actions

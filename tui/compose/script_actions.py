@@ -10,9 +10,9 @@ from textual.app import App
 
 from ftsweep.errors import FtsweepError, InputError, Problem
 from ftsweep.script.check import NEEDS_SECOND_YES, Checked, Probing
-from ftsweep.service.check import check
-from ftsweep.service.from_script import FromScript, from_script
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.check import check
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.starting.from_script import FromScript, from_script
 from ftsweep.tui.compose.asking import AskingDialog
 from ftsweep.tui.shell import shell_of
 from ftsweep.tui.widgets.dialogs import ShowText

@@ -18,9 +18,9 @@ from ftsweep import debug
 from ftsweep.errors import FtsweepError, Problem
 from ftsweep.form.labels import in_form_words
 from ftsweep.form.suggestions import remember
-from ftsweep.service.preview import Preview
-from ftsweep.service.spelling import Spelling, save_profile
-from ftsweep.service.splitting import Split
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.planning.spelling import Spelling, save_profile
+from ftsweep.service.planning.splitting import Split
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
 from ftsweep.tui import formatting
 from ftsweep.tui.background import call

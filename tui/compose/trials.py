@@ -9,7 +9,7 @@ from ftsweep.errors import Problem
 from ftsweep.expansion.shell_script import shell_command
 from ftsweep.form.labels import in_form_words
 from ftsweep.form.live_preview import Totals
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
 from ftsweep.tui.results.labels import name_room, titles

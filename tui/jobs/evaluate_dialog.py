@@ -13,7 +13,7 @@ from ftsweep.tui.widgets.dialogs import Prompt
 from ftsweep.wording.outcomes import describe_outcome, describe_refusal
 
 if TYPE_CHECKING:
-    from ftsweep.service.add_evaluation import Addition
+    from ftsweep.service.actions.add_evaluation import Addition
     from ftsweep.tui.compose.submitting import SubmitResult
 
 _TITLE = "Add an evaluation"

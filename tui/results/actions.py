@@ -20,9 +20,9 @@ from ftsweep.wording import conclusions, pruning
 from ftsweep.wording.outcomes import describe_refusal
 
 if TYPE_CHECKING:
+    from ftsweep.service.actions.repeat import Repeated, Repetition
     from ftsweep.service.disk.prune import Pruned
     from ftsweep.service.disk.prune_plan import PrunePlan
-    from ftsweep.service.repeat import Repeated, Repetition
 
 T = TypeVar("T")
 _NAMED, _LISTED = 8, 500  # new trials and doomed checkpoints in a confirmation

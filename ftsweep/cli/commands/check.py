@@ -14,9 +14,9 @@ from ftsweep.cli.scripts import announce, second_yes
 from ftsweep.expansion.resolve import Choices
 from ftsweep.script.ask import DEADLINE
 from ftsweep.script.check import Probing
-from ftsweep.service.check import check
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.check import check
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.wording.checks import check_json, describe_check
 from ftsweep.workspace import Workspace
 

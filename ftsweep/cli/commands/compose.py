@@ -10,8 +10,8 @@ from ftsweep.cli import options
 from ftsweep.cli.launch import require_terminal, run_app
 from ftsweep.expansion.resolve import Choices
 from ftsweep.language.detect_format import SHELL_SUFFIXES
-from ftsweep.service.presets import load_preset
-from ftsweep.service.script_words import script_words
+from ftsweep.service.starting.presets import load_preset
+from ftsweep.service.starting.script_words import script_words
 from ftsweep.workspace import Workspace
 
 

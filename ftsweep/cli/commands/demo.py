@@ -6,8 +6,8 @@ import click
 
 from ftsweep.cli.launch import run_app
 from ftsweep.expansion.resolve import Choices
-from ftsweep.service.demo import check_trainer, demo_name
-from ftsweep.service.presets import bundled_preset
+from ftsweep.service.starting.demo import check_trainer, demo_name
+from ftsweep.service.starting.presets import bundled_preset
 from ftsweep.workspace import Workspace
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 
 from ftsweep.cli.scripts import preset_from_script
-from ftsweep.service import import_preset
-from ftsweep.service.script_words import script_words
+from ftsweep.service.starting import import_preset
+from ftsweep.service.starting.script_words import script_words
 from ftsweep.workspace import Workspace
 
 

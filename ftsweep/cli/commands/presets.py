@@ -6,7 +6,7 @@ import click
 
 from ftsweep.cli import options
 from ftsweep.cli.output import show_json, show_table
-from ftsweep.service.presets import list_presets
+from ftsweep.service.starting.presets import list_presets
 from ftsweep.wording.json_output import (
     presets_json,
 )

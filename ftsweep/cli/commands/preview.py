@@ -11,8 +11,8 @@ from ftsweep.cli import options
 from ftsweep.cli.output import say, show, show_json, show_table, warn
 from ftsweep.expansion.resolve import Choices
 from ftsweep.results.filter import find_trial
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.wording.json_output import (
     preview_json,
 )

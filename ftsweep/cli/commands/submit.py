@@ -17,9 +17,9 @@ from ftsweep.cli.waiting import wait_for
 from ftsweep.errors import BackendError
 from ftsweep.expansion.resolve import Choices
 from ftsweep.script.check import Probing
-from ftsweep.service.presets import load_preset
-from ftsweep.service.preview import Preview
-from ftsweep.service.spelling import save_profile
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.planning.spelling import save_profile
+from ftsweep.service.starting.presets import load_preset
 from ftsweep.service.submit import Proposal, Submitted, prepare, submit
 from ftsweep.sweep.phrases import counted
 from ftsweep.wording.checks import describe_check

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ftsweep.script.check import Probing
-from ftsweep.service.from_script import from_script
+from ftsweep.service.starting.from_script import from_script
 
 pytestmark = [pytest.mark.slurm, pytest.mark.usefixtures("cluster")]
 

@@ -20,8 +20,12 @@ from ftsweep.expansion.grid import Grid
 from ftsweep.expansion.resolve import Choices, resolve
 from ftsweep.expansion.shell_script import script_parts
 from ftsweep.language.preset import Preset
-from ftsweep.service.evaluation_preview import EvaluationCost, EvaluationPreview, with_hours
-from ftsweep.service.going_home import describe_absence
+from ftsweep.service.planning.evaluation_preview import (
+    EvaluationCost,
+    EvaluationPreview,
+    with_hours,
+)
+from ftsweep.service.planning.going_home import describe_absence
 from ftsweep.sweep.evaluation import Evaluation
 from ftsweep.sweep.policy_text import describe_metric, describe_policies
 from ftsweep.sweep.states import State

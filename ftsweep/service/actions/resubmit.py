@@ -18,7 +18,7 @@ from ftsweep.engine.tick_steps.sending import look_up
 from ftsweep.engine.troubles.clusters import describe_place, locate
 from ftsweep.errors import BackendError, InputError, Problem
 from ftsweep.results.status import TrialStatus
-from ftsweep.service.cancel import end_jobs
+from ftsweep.service.actions.cancel import end_jobs
 from ftsweep.service.outcomes import Resubmitted, refusals_of
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.sweep.phrases import some

@@ -7,7 +7,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 
-from ftsweep.service.presets import list_presets
+from ftsweep.service.starting.presets import list_presets
 from ftsweep.workspace import Workspace
 
 

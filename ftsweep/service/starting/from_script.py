@@ -21,9 +21,9 @@ from ftsweep.script.check import NEEDS_SECOND_YES, Probing
 from ftsweep.script.commands import Commands, flag_of, group_commands
 from ftsweep.script.description import Description
 from ftsweep.script.program import split_command
-from ftsweep.service import import_preset
-from ftsweep.service.import_preset import Imported
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
+from ftsweep.service.starting import import_preset
+from ftsweep.service.starting.import_preset import Imported
 from ftsweep.workspace import Workspace
 
 _TRAINING_SUBCOMMANDS = ("fit", "train", "finetune", "fine-tune")

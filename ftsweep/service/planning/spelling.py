@@ -14,7 +14,7 @@ from ftsweep.language import files
 from ftsweep.language.syntax.toml_io import load_toml
 from ftsweep.language.values import write_value
 from ftsweep.language.write_file import write_whole
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
 

@@ -21,13 +21,13 @@ from ftsweep.language.overrides import read_sets
 from ftsweep.language.parse_values import parse_values
 from ftsweep.language.values import set_text
 from ftsweep.results.status import TrialStatus
-from ftsweep.service.outcomes import Refusal, refusals_of
-from ftsweep.service.resubmit import (
+from ftsweep.service.actions.resubmit import (
     backend_cautions,
     change_of_cluster,
     checked_by_backends,
     refuse_secrets,
 )
+from ftsweep.service.outcomes import Refusal, refusals_of
 from ftsweep.store.ledger import AttemptRecord
 from ftsweep.sweep.trial import Trial
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from ftsweep.errors import InputError, Problem
 from ftsweep.script.cache import DescriptionCache
 from ftsweep.script.check import Checked, Probing, check_trials, recall_check
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
 from ftsweep.sweep.trial import Trial
 from ftsweep.workspace import Workspace
 

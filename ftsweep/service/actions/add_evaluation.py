@@ -12,7 +12,7 @@ from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.errors import InputError, Problem
 from ftsweep.expansion.resolve import Choices, preset_of
 from ftsweep.language.preset import Preset
-from ftsweep.service.preview import Preview
+from ftsweep.service.planning.preview import Preview
 from ftsweep.workspace import Workspace
 
 

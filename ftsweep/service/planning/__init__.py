@@ -1,0 +1,1 @@
+"""What a submission would do, worked out before anything is approved."""
