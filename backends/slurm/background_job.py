@@ -14,12 +14,12 @@ from ftsweep.backends.slurm.options import (
     Options,
     cluster_option,
     extra_options,
-    format_duration,
     job_name,
     named_options,
 )
 from ftsweep.backends.slurm.query_cache import QueryCache
 from ftsweep.errors import BackendError, InputError
+from ftsweep.language.units import format_clock
 
 if TYPE_CHECKING:
     from ftsweep.backends.slurm.executor import Executor
@@ -83,7 +83,7 @@ def after_this_job(job: Job) -> tuple[str, ...]:
         **named_options(settings, "account"),
         **cluster_option(settings),
         **extra_options(settings, "watcher_extra", allow="time"),
-        "time": format_duration(_TICK_SECONDS),
+        "time": format_clock(_TICK_SECONDS),
         "job-name": job_name(settings, job.sweep, "once", _TICK_PREFIX),
         "output": "/dev/null",
     }
@@ -114,7 +114,7 @@ def _executor(batch: Batch, command: Sequence[str], partitions: list[Partition])
     options: Options = {
         "cpus-per-task": "1",
         "mem": "1G",
-        "time": format_duration(min([_TERM_SECONDS, *limits])),
+        "time": format_clock(min([_TERM_SECONDS, *limits])),
         "signal": "B:USR1@60",
         **named_options(settings, "account"),
         **cluster_option(settings),

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from ftsweep.backends.contract import Job
 from ftsweep.errors import InputError, Place, Problem
+from ftsweep.language.units import format_clock
 from ftsweep.sweep.trial import Resources, Trial
 
 Options = dict[str, str | Literal[True]]
@@ -179,7 +180,7 @@ def trial_options(trial: Trial) -> Options:
         gib, rest = divmod(asked.mem_mib, 1024)
         options["mem"] = f"{asked.mem_mib}M" if rest else f"{gib}G"
     if asked.seconds:
-        options["time"] = format_duration(asked.seconds)
+        options["time"] = format_clock(asked.seconds)
     if partition := partition_of(trial):
         options["partition"] = partition
     if constraint := constraint_of(trial):
@@ -229,13 +230,6 @@ def extra_options(settings: Mapping[str, Any], setting: str, allow: str = "") ->
         if value is not None and value is not False:
             options[name] = True if value is True else _text(value, field)
     return options
-
-
-def format_duration(seconds: int) -> str:
-    """A duration as Slurm writes it."""
-    days, rest = divmod(seconds, 86400)
-    text = f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
-    return f"{days}-{text}" if days else text
 
 
 def _text(value: Any, field: str) -> str:

@@ -8,8 +8,8 @@ from typing import Any
 from ftsweep.backends.contract import Probe
 from ftsweep.backends.slurm import cluster
 from ftsweep.backends.slurm.cluster import Partition
-from ftsweep.backends.slurm.options import format_duration
 from ftsweep.backends.slurm.site import Site
+from ftsweep.language.units import format_clock
 
 
 def probe(site: Site, settings: Mapping[str, Any]) -> Probe:
@@ -53,7 +53,7 @@ def _describe(partition: Partition) -> str:
 
 
 def _limit(seconds: int | None) -> str:
-    return f"up to {format_duration(seconds)}" if seconds else "no time limit"
+    return f"up to {format_clock(seconds)}" if seconds else "no time limit"
 
 
 def _joined(*parts: str) -> str:

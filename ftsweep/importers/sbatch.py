@@ -12,7 +12,7 @@ from ftsweep.importers.builder import PresetBuilder, literal
 from ftsweep.importers.srun_tasks import merged_note
 from ftsweep.language.detect_format import SBATCH_DIRECTIVE
 from ftsweep.language.schema import Signal
-from ftsweep.language.units import format_time, parse_time
+from ftsweep.language.units import format_clock, format_time, parse_time
 
 _SHORT = {
     "A": "account",
@@ -219,5 +219,4 @@ def _time(builder: PresetBuilder, text: str) -> None:
         parts.insert(0, "0")
     hours, minutes, seconds = map(int, [*parts, "0", "0"][:3])
     total = ((int(found[1] or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
-    clock = f"{total // 3600 % 24:02}:{total // 60 % 60:02}:{total % 60:02}"
-    builder.put("resources", "time", f"{total // 86400}-{clock}" if total >= 86400 else clock)
+    builder.put("resources", "time", format_clock(total))

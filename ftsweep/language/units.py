@@ -63,6 +63,13 @@ def format_time(seconds: float) -> str:
     return text or "0s"
 
 
+def format_clock(seconds: int) -> str:
+    """A length of time as Slurm writes it, such as `1-12:00:00`."""
+    days, rest = divmod(seconds, 86400)
+    text = f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+    return f"{days}-{text}" if days else text
+
+
 def format_memory(mib: int) -> str:
     return f"{mib // 1024}G" if mib and mib % 1024 == 0 else f"{mib}M"
 

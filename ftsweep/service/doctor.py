@@ -10,14 +10,14 @@ from pathlib import Path
 
 from ftsweep.backends.contract import Finding
 from ftsweep.errors import FtsweepError
+from ftsweep.service.disk.space import LITTLE_SPACE
 from ftsweep.service.notices import examine_notify
 from ftsweep.service.planning.preview import preview
 from ftsweep.service.starting.presets import load_preset
 from ftsweep.service.sweeps import list_sweeps
+from ftsweep.sweep.phrases import size
 from ftsweep.trainer.extra import missing
 from ftsweep.workspace import Workspace
-
-_LITTLE_SPACE = 1 << 30
 
 
 def examine(ws: Workspace, notify: bool = False, preset: str = "") -> Iterator[tuple[str, Finding]]:
@@ -72,8 +72,8 @@ def _state_folder(home: Path) -> Iterator[Finding]:
         yield Finding("error", f"{home} cannot be written: {error.strerror}", elsewhere)
         return
     free = shutil.disk_usage(home).free
-    message = f"{home} has hard links and {free / 2**30:,.1f} GiB free"
-    if free < _LITTLE_SPACE:
+    message = f"{home} has hard links and {size(free)} free"
+    if free < LITTLE_SPACE:
         yield Finding(
             "warning", message, "Logs are kept there: free some, or `ftsweep rm` old sweeps."
         )

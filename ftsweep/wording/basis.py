@@ -17,13 +17,18 @@ def describe_order(by: Ranking) -> str:
     return f"{'best' if by.best else 'last'} {by.name}{per}, {direction(by.goal, by.assumed)}"
 
 
+def describe_sources(basis: Basis) -> str:
+    """Where the ranking's values were read."""
+    return " and ".join(source or "the job's output" for source in basis.sources)
+
+
 def describe_basis(basis: Basis) -> str:
     """One sentence: the metric, where it was read, and which way is better."""
     by = basis.by
     if not basis.scored:
         missing = "No metric to rank by" if basis.is_default else f"No value of {by.name}"
         return f"{missing} has been read, so no trial is ranked."
-    sources = " and ".join(source or "the job's output" for source in basis.sources)
+    sources = describe_sources(basis)
     per = f", within each {by.per}" if by.per else ""
     return (
         f"Ranked by the {'best' if by.best else 'last'} {by.name}, from {sources}{per};"

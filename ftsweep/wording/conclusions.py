@@ -12,7 +12,7 @@ from ftsweep.results.conclusions.repeats import Lead, Repeats
 from ftsweep.results.conclusions.standings import Standings
 from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import ENDED
-from ftsweep.wording.basis import describe_basis, doubts
+from ftsweep.wording.basis import describe_basis, describe_sources, doubts
 
 if TYPE_CHECKING:
     from ftsweep.service.actions.repeat import Repeated, Repetition
@@ -33,7 +33,7 @@ def describe_source(standings: Standings) -> str:
     """Where the ranking's values were read, for a title."""
     if not standings.basis.scored:
         return "has no value yet"
-    sources = " and ".join(source or "the job's output" for source in standings.basis.sources)
+    sources = describe_sources(standings.basis)
     return f"{'of means over seeds, ' if standings.chosen.mean else ''}from {sources}"
 
 

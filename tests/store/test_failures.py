@@ -73,7 +73,7 @@ def test_each_failed_write_has_its_own_advice(journal, monkeypatch, call, number
 
 @pytest.mark.parametrize(
     ("blocks", "files", "said"),
-    [(2**20, 9, []), (2**10, 9, ["only 4 MiB free"]), (2**20, 3, ["only 3 more files"])],
+    [(2**20, 9, []), (2**10, 9, ["only 4.0 MiB free"]), (2**20, 3, ["only 3 more files"])],
 )
 def test_little_room_is_pointed_out_once(tmp_path, monkeypatch, blocks, files, said):
     room = os.statvfs_result((4096, 4096, 2**30, blocks, blocks, 2**30, files, files, 0, 255))

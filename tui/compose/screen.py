@@ -41,12 +41,13 @@ from ftsweep.tui.compose.preview_pane import PreviewPane
 from ftsweep.tui.compose.review import ReviewScreen
 from ftsweep.tui.compose.submitting import SavedProfile, SubmitDialog, SubmitResult
 from ftsweep.tui.keys import active_key
+from ftsweep.tui.refusals import report_refusals
 from ftsweep.tui.results.pane import Pane, source_lines
 from ftsweep.tui.screen import WIDE, BaseScreen
 from ftsweep.tui.widgets.canvas import Line
 from ftsweep.tui.widgets.dialogs import Choose, ShowText
 from ftsweep.tui.widgets.panel import Panel
-from ftsweep.wording.outcomes import describe_outcome, describe_refusal
+from ftsweep.wording.outcomes import describe_outcome
 
 _NO_CHOICES = Choices()
 _AROUND_FIELDS = 7  # rows: the title, the tabs, a heading, two notes, the hint and the footer
@@ -362,8 +363,7 @@ class ComposeScreen(BaseScreen):
             self.notify("The time limit and the retries are filled in. Submit again.")
         elif outcome:
             self._keep_draft(None)
-            for refusal in outcome.refusals[:3]:
-                self.app.notify(describe_refusal(refusal), severity="error", timeout=20)
+            report_refusals(self.app, outcome.refusals)
             self.app.notify(describe_outcome(outcome))
             self.shell.show_jobs(outcome.session)
 

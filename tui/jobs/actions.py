@@ -21,10 +21,11 @@ from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted
 from ftsweep.tui.background import call
 from ftsweep.tui.keys import key_for
+from ftsweep.tui.refusals import report_refusals
 from ftsweep.tui.shell import shell_of
 from ftsweep.tui.widgets.dialogs import Confirm
 from ftsweep.wording.notices import nothing_to_cancel
-from ftsweep.wording.outcomes import GIVE_UP_CAUTION, describe_outcome, describe_refusal
+from ftsweep.wording.outcomes import GIVE_UP_CAUTION, describe_outcome
 
 _NAMED = 4  # how many trials a confirmation names
 Outcome = Cancelled | GivenUp | Resubmitted | Released
@@ -115,8 +116,7 @@ def _perform(
         finish()
         app.notify(describe_outcome(outcome))
         if isinstance(outcome, Resubmitted):
-            for refusal in outcome.refusals:
-                app.notify(describe_refusal(refusal), title="Refused", severity="error", timeout=20)
+            report_refusals(app, outcome.refusals)
         if done and screen.is_attached:
             done()
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 from textual.screen import Screen
 
 from ftsweep.service.session import Session
+from ftsweep.tui.refusals import report_refusals
 from ftsweep.tui.shell import shell_of
 from ftsweep.tui.typed_changes import split_changes
 from ftsweep.tui.widgets.dialogs import Prompt
-from ftsweep.wording.outcomes import describe_outcome, describe_refusal
+from ftsweep.wording.outcomes import describe_outcome
 
 if TYPE_CHECKING:
     from ftsweep.service.actions.add_evaluation import Addition
@@ -56,8 +57,7 @@ def add_evaluation(screen: Screen[Any], session: Session) -> None:
             if isinstance(outcome, tuple):
                 ask_settings(command, typed, "\n".join(map(str, outcome)))
             elif isinstance(outcome, Submitted):
-                for refused in outcome.refusals[:3]:
-                    app.notify(describe_refusal(refused), severity="error", timeout=20)
+                report_refusals(app, outcome.refusals)
                 app.notify(describe_outcome(outcome))
                 shell.refresher.follow(session)
             elif outcome:  # an offer about the trials, which only a preset can take up

@@ -13,11 +13,11 @@ from ftsweep.results.status import TrialStatus
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted, size, some
 from ftsweep.tui.background import call
+from ftsweep.tui.refusals import report_refusals
 from ftsweep.tui.screen import BaseScreen
 from ftsweep.tui.typed_changes import split_changes
 from ftsweep.tui.widgets.dialogs import Choose, Confirm, Prompt
 from ftsweep.wording import conclusions, pruning
-from ftsweep.wording.outcomes import describe_refusal
 
 if TYPE_CHECKING:
     from ftsweep.service.actions.repeat import Repeated, Repetition
@@ -85,8 +85,7 @@ def _confirm_repeat(screen: BaseScreen, session: Session, title: str, plan: Repe
 
     def report(outcome: Repeated) -> None:
         app.notify(conclusions.describe_repeated(outcome))
-        for refusal in outcome.refusals:
-            app.notify(describe_refusal(refusal), title="Refused", severity="error", timeout=20)
+        report_refusals(app, outcome.refusals)
 
     def answered(yes: bool | None) -> None:
         if yes:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from ftsweep.backends.contract import Check
 from ftsweep.backends.slurm.cluster import Partition, names_of
-from ftsweep.backends.slurm.options import format_duration, option_of
+from ftsweep.backends.slurm.options import option_of
 from ftsweep.backends.slurm.site import Site
 from ftsweep.errors import Problem
+from ftsweep.language.units import format_clock
 from ftsweep.sweep.trial import Trial
 
 
@@ -72,8 +73,8 @@ def _over_time(trial: Trial, site: Site, targets: list[Partition]) -> Check | No
         others = ", ".join(qos.name for qos in known if (qos.seconds or seconds) >= seconds)
     remedy = "Ask for less time" + (f", or set backend.{limit.field}: {others}." if others else ".")
     message = (
-        f"{format_duration(seconds)} is over the limit of {limit.owner}, "
-        f"{format_duration(limit.seconds)}, so the job would never start"
+        f"{format_clock(seconds)} is over the limit of {limit.owner}, "
+        f"{format_clock(limit.seconds)}, so the job would never start"
     )
     if limit.field == "qos" and _site_may_choose_qos(trial):
         message += ", unless the site gives it another QOS"

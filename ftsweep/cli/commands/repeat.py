@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import click
 
 from ftsweep.cli import options, ranking_options
 from ftsweep.cli.output import confirm, say
+from ftsweep.cli.sent import report_and_exit
 from ftsweep.results.conclusions.standings import RankBy
 from ftsweep.wording.basis import doubts
 from ftsweep.wording.conclusions import (
@@ -17,8 +17,6 @@ from ftsweep.wording.conclusions import (
     repeat_details,
     repeat_question,
 )
-from ftsweep.wording.outcomes import describe_refusal
-from ftsweep.wording.sweeps import unattended
 
 _NAMED = 20
 
@@ -58,8 +56,4 @@ def command(
 
     outcome = session.repeat(plan)
     say(describe_repeated(outcome))
-    if note := unattended(session.status(logs=False)):
-        say(f"note: {note}")
-    for refusal in outcome.refusals:
-        say(f"error: {describe_refusal(refusal)}")
-    sys.exit(1 if outcome.refusals else 0)
+    report_and_exit(session, outcome.refusals)

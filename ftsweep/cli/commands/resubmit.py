@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import sys
-
 import click
 
 from ftsweep.cli import options
 from ftsweep.cli.output import confirm, say
+from ftsweep.cli.sent import report_and_exit
 from ftsweep.errors import InputError, Problem
 from ftsweep.service.selection import Query
 from ftsweep.service.sweeps import open_sweep
 from ftsweep.sweep.states import CAUSES
-from ftsweep.wording.outcomes import describe_outcome, describe_refusal, describe_trials
-from ftsweep.wording.sweeps import unattended
+from ftsweep.wording.outcomes import describe_outcome, describe_trials
 from ftsweep.workspace import Workspace
 
 
@@ -56,8 +54,4 @@ def command(
 
     outcome = session.resubmit(selection, sets, fresh, current_code)
     say(describe_outcome(outcome))
-    if note := unattended(session.status(logs=False)):
-        say(f"note: {note}")
-    for refusal in outcome.refusals:
-        say(f"error: {describe_refusal(refusal)}")
-    sys.exit(1 if outcome.refusals else 0)
+    report_and_exit(session, outcome.refusals)

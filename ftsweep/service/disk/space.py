@@ -10,9 +10,10 @@ from ftsweep import debug
 from ftsweep.engine.troubles.room import folders_of
 from ftsweep.errors import Problem
 from ftsweep.runner.room import lack_of_room, nearest_folder
+from ftsweep.sweep.phrases import size
 from ftsweep.sweep.trial import Trial
 
-_LITTLE_SPACE = 2**30
+LITTLE_SPACE = 2**30
 _PROBE_BYTES = 2**22
 _FILES_OF_A_JOB = 8
 _REMEDY = "Free some, or keep `output` and the backend's `log_dir` on scratch."
@@ -41,8 +42,8 @@ def _shortage(folder: str, jobs: int) -> str:
     if full := lack_of_room([folder], _PROBE_BYTES):
         return f"there is no room for {_PROBE_BYTES // 2**20} MiB in {full}"
     room = os.statvfs(folder)  # a file system that keeps no count gives 0 for the total
-    if room.f_blocks and (free := room.f_bavail * room.f_frsize) < _LITTLE_SPACE:
-        return f"{folder} has only {free / 2**20:,.0f} MiB free"
+    if room.f_blocks and (free := room.f_bavail * room.f_frsize) < LITTLE_SPACE:
+        return f"{folder} has only {size(free)} free"
     if room.f_files and room.f_favail < _FILES_OF_A_JOB * jobs:
         return f"{folder} has room for only {room.f_favail:,} more files"
     return ""
