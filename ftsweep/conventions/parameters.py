@@ -104,7 +104,7 @@ _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(?:_\d+)*(?:\.\d*)?|\.\d+)(?:[eE][-
 _LONGEST_NUMBER = 100
 
 
-class Trial(Protocol):
+class TrialInputs(Protocol):
     """What this module reads of a trial. The stored type is in a layer above."""
 
     @property
@@ -115,7 +115,7 @@ class Trial(Protocol):
     def config(self) -> str | None: ...
 
 
-def find(trial: Trial, names: Names) -> tuple[str, Any] | None:
+def find(trial: TrialInputs, names: Names) -> tuple[str, Any] | None:
     """The first of `names` among the trial's parameters, or else in its command, with its value."""
     for name in names:
         if trial.params.get(name) is not None:
@@ -124,13 +124,13 @@ def find(trial: Trial, names: Names) -> tuple[str, Any] | None:
     return next(((name, flags[name]) for name in names if name in flags), None)
 
 
-def value(trial: Trial, names: Names) -> Any:
+def value(trial: TrialInputs, names: Names) -> Any:
     """What `find` finds, without its name. None if the trial has none of `names`."""
     found = find(trial, names)
     return found[1] if found else None
 
 
-def is_set(trial: Trial, names: Names) -> bool:
+def is_set(trial: TrialInputs, names: Names) -> bool:
     """Whether a trial gives the setting anywhere: in any section, with dashes, or in its config.
 
     Ask this before adding a setting. `find` sees only those that it could name in a change.

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import time
 
 import msgspec
 from msgspec.structs import replace
 
+from ftsweep import debug
 from ftsweep.runner import records
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.usage import Vitals
@@ -31,10 +31,10 @@ class VitalsReader:
         if read_at is not None and time.monotonic() - read_at < _READ_SECONDS:
             return vitals
         # There is none at first, and it is rewritten in place: so the last good one stays.
-        with contextlib.suppress(OSError, msgspec.MsgspecError):
+        with debug.ignoring(OSError, msgspec.MsgspecError):
             path = attempt.log.removesuffix(records.LOG) + records.VITALS
             vitals = msgspec.json.decode(records.read_bytes(path), type=Vitals)
-        with contextlib.suppress(OSError):
+        with debug.ignoring(OSError):
             vitals = replace(vitals, last_sign=max(vitals.last_sign, os.path.getmtime(attempt.log)))
         self._known[attempt.log] = time.monotonic(), vitals
         return vitals

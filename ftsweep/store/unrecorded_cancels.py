@@ -51,7 +51,8 @@ class UnrecordedCancels:
         if self._ledger.opened is None:
             return
         found = {self._folder.attempts / name: name for name in marks}
-        with contextlib.suppress(OSError, BackendError):  # there hardly ever are any
+        # There is hardly ever such a folder, so its absence is not logged.
+        with debug.ignoring(OSError, BackendError), contextlib.suppress(FileNotFoundError):
             found |= {path: path.read_text() for path in self._on_this_host().iterdir()}
         for path, mark in found.items():
             if mark not in self._known:

@@ -48,7 +48,10 @@ def trouble(sweep: OpenSweep) -> str:
     """A notice if the last job that tried could not tick."""
     try:
         why = (sweep.folder.ticks / ticks.TROUBLE).read_text(errors="replace")
-    except OSError:
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        debug.swallowed(error)
         return ""
     return (
         f"A job could not tick this sweep ({why}). Until one can, keep the app or"

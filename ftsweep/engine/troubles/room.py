@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Mapping
 
+from ftsweep import debug
 from ftsweep.engine.environment import environment
 from ftsweep.engine.open_sweep import OpenSweep
 from ftsweep.runner.log_file import log_folder
@@ -43,7 +43,7 @@ def check_room(sweep: OpenSweep, now: bool = False) -> None:
         return
     folders = [str(sweep.folder.attempts)]
     for record in examples:
-        with contextlib.suppress(ValueError):  # its job will fail, and say why
+        with debug.ignoring(ValueError):  # its job will fail, and say why
             shell = sweep.ledger.shells[record.origin.shell]
             folders += folders_of(record.trial, environment(shell))
     sweep.no_room = lack_of_room(folders)

@@ -22,7 +22,7 @@ def warning_cell(parts: Parts) -> Cell[TimeWarning | None]:
             return None
         key = f"run.warning.{'before' if 'before' in values else 'signal'}"
         place = next(key_values.definitions(key)).place
-        if key_values.traits.hosted:
+        if key_values.traits.sends_requests:
             raise place.error(
                 f"{key_values.traits.title} does not start ftsweep's runner, which sends it",
                 "Remove run.warning.",

@@ -2,10 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from enum import StrEnum
+
 from ftsweep.backends.contract import Backend, Job
 from ftsweep.sweep.notify import Notify
 
 _OTHERWISE = "keep the app or `ftsweep watch` running, or put `ftsweep watch --once` in cron"
+
+
+class _Work(StrEnum):
+    """What needs a tick. Each value is how a sentence names it."""
+
+    RETRIES = "retries"
+    RELEASE = "the canary's release"
+    HELD_TRIALS = "trials that wait for a place"
+    SEARCH = "the search"
+    EVALUATIONS = "evaluations"
+    BUDGET = "the GPU-hour budget"
+    NOTICES = "notices"
+    EARLY_STOPPING = "early stopping"
 
 
 def describe_absence(backend: Backend, job: Job, notify: Notify | None) -> list[str]:
@@ -16,21 +32,23 @@ def describe_absence(backend: Backend, job: Job, notify: Notify | None) -> list[
         return lines
     held = policy.max_parallel and backend.traits.cap == "hold"
     wanted = {
-        "retries": policy.retry,
-        "the canary's release": policy.canary,
-        "trials that wait for a place": held,
-        "the search": recipe.search and recipe.search.method == "tpe",
-        "evaluations": recipe.evaluations,
-        "the GPU-hour budget": policy.max_gpu_hours,
-        "notices": lines,
-        "early stopping": policy.halving or policy.stop_diverged,
+        _Work.RETRIES: policy.retry,
+        _Work.RELEASE: policy.canary,
+        _Work.HELD_TRIALS: held,
+        _Work.SEARCH: recipe.search and recipe.search.method == "tpe",
+        _Work.EVALUATIONS: recipe.evaluations,
+        _Work.BUDGET: policy.max_gpu_hours,
+        _Work.NOTICES: lines,
+        _Work.EARLY_STOPPING: policy.halving or policy.stop_diverged,
     }
     work = [name for name, is_on in wanted.items() if is_on]
-    by_jobs = [] if backend.traits.hosted else [name for name in work if name == "notices"]
+    by_jobs = (
+        [] if backend.traits.sends_requests else [name for name in work if name is _Work.NOTICES]
+    )
     assumption = ""
     if backend.jobs_can_submit(job):
-        by_jobs = [name for name in work if name != "early stopping"]
-        if by_jobs != ["notices"] and job.trial.settings.get("jobs_can_submit") is None:
+        by_jobs = [name for name in work if name is not _Work.EARLY_STOPPING]
+        if by_jobs != [_Work.NOTICES] and job.trial.settings.get("jobs_can_submit") is None:
             assumption = " That assumes that a job may submit another here."
     if by_jobs:
         lines.append(f"With nobody logged in, the jobs see to {_listed(by_jobs)}.{assumption}")
@@ -46,5 +64,5 @@ def _describe_notify(notify: Notify) -> list[str]:
     return [f"Notices ({', '.join(notify.events)}) go to {_listed(ways)}."]
 
 
-def _listed(names: list[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
