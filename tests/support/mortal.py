@@ -90,13 +90,12 @@ def _serve():
 
     for name in (
         "ftsweep.cli",
-        "ftsweep.cli.commands",
         "ftsweep.service",
         "ftsweep.engine",
         "ftsweep.backends.slurm",
         "ftsweep.backends.local",
     ):
-        for module in pkgutil.iter_modules(importlib.import_module(name).__path__, f"{name}."):
+        for module in pkgutil.walk_packages(importlib.import_module(name).__path__, f"{name}."):
             importlib.import_module(module.name)
     print(flush=True)
     for line in sys.stdin:
