@@ -93,14 +93,17 @@ class Sweep:
         fresh: bool = False,
         current_code: bool = False,
     ) -> None:
-        """Run these trials again. A job that the backend then refuses gives a RuntimeWarning."""
+        """Run these trials again. A doubt, or a job that is refused, gives a RuntimeWarning."""
         if not trials and where is None:
             raise InputError(Problem("no trial was chosen", "Name some, or pass `where`."))
         seen = {trial.id: trial.attempt for trial in trials if isinstance(trial, Trial)}
         selection = self._session.to_resubmit(
             Query(names=trial_names(trials), where=where, seen=seen)
         )
-        warn_of(self._session.resubmit(selection, set_texts(set), fresh, current_code).refusals)
+        changes = set_texts(set)
+        for doubt in self._session.resubmit_warnings(selection, changes):
+            warnings.warn(doubt, RuntimeWarning, stacklevel=2)
+        warn_of(self._session.resubmit(selection, changes, fresh, current_code).refusals)
 
     def release(self) -> None:
         """Let the trials go that wait for a canary."""

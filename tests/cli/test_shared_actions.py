@@ -66,6 +66,15 @@ def test_training_on_a_login_node_needs_consent(lab, ws, login_node):
     assert ftsweep.submit(preset, name="agreed", login_node=True).wait()[0].state == "succeeded"
 
 
+def test_the_api_warns_of_a_resubmit_as_the_command_does(lab):
+    sweep = ftsweep.submit({"name": "good", "run": {"command": "true"}, "params": {"seed": 1}})
+    (trial,) = sweep.wait(60)
+    assert trial.state == "succeeded"
+    with pytest.warns(RuntimeWarning, match="which succeeded. To keep both, repeat instead"):
+        sweep.resubmit(trial, set={"seed": 2})
+    assert sweep.wait(60)[-1].params == {"seed": 2}
+
+
 def test_a_change_is_refused_as_a_secret_only_if_it_is_one(lab):
     sweep = ftsweep.submit({"name": "s", "run": {"command": "printenv TEXT_KEY"}})
     sweep.wait()

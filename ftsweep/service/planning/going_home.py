@@ -42,9 +42,9 @@ def describe_absence(backend: Backend, job: Job, notify: Notify | None) -> list[
         _Work.EARLY_STOPPING: policy.halving or policy.stop_diverged,
     }
     work = [name for name, is_on in wanted.items() if is_on]
-    by_jobs = (
-        [] if backend.traits.sends_requests else [name for name in work if name is _Work.NOTICES]
-    )
+    by_jobs: list[_Work] = []
+    if _Work.NOTICES in work and not backend.traits.sends_requests:
+        by_jobs = [_Work.NOTICES]
     assumption = ""
     if backend.jobs_can_submit(job):
         by_jobs = [name for name in work if name is not _Work.EARLY_STOPPING]
