@@ -214,3 +214,14 @@ async def test_a_plain_resubmit_shows_its_warnings(ws, launch, monkeypatch):
         await user.sees("1 failed")
         await user.press("r")
         await user.sees("Resubmit 1 job", "Warning: It moves to beta.")
+
+
+async def test_review_cuts_no_value_that_the_name_already_has(ws, write_preset):
+    from ftsweep.service.starting.presets import load_preset
+
+    models = "model: [org/family/Qwen2.5-0.5B, org/family/Qwen2.5-1.5B]"
+    body = f"grid: {{{models}, learning_rate: [1e-5, 1e-4], batch_size: [16, 64]}}"
+    async with running(ws, preset=load_preset(ws, write_preset(body))) as user:
+        await user.press("ctrl+r")
+        await user.sees("› Review", "Command")
+        assert "org/family/Qwen2.5-1.5B" in user.line("Qwen2.5-1.5B_lr1e-5_bs16")

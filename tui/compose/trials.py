@@ -12,7 +12,7 @@ from ftsweep.form.live_preview import Totals
 from ftsweep.service.planning.preview import Preview
 from ftsweep.sweep.phrases import counted
 from ftsweep.sweep.trial import Trial
-from ftsweep.tui.results.labels import name_room, titles
+from ftsweep.tui.results.labels import FEW_KEYS, name_room, titles
 from ftsweep.tui.theme import STATE_TONES
 from ftsweep.tui.widgets.canvas import Span
 from ftsweep.tui.widgets.columns import Column
@@ -35,9 +35,11 @@ def columns(preview: Preview, head: Sequence[Trial]) -> list[Column[Trial]]:
         found.append(Column("state", state, 99, key=" state"))
     if not keys:
         found.append(Column("command", shell_command, 50, "muted", squeeze=30))
+    # With many keys the name is whole and has the values, so their columns are whole or absent.
+    squeeze = 80 if len(keys) > FEW_KEYS else 24
     for rank, (key, title) in enumerate(titles(keys).items()):
         found.append(
-            Column(title, partial(value, key), 90 - rank, squeeze=14, middle=True, key=key)
+            Column(title, partial(value, key), 90 - rank, squeeze=squeeze, middle=True, key=key)
         )
     return found
 
