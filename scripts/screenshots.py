@@ -94,7 +94,7 @@ def tour(terminal: Terminal) -> None:
     terminal.press("escape")
     terminal.sees("› Jobs")
     terminal.press("a", "p")
-    shoot(terminal, "results", "› Results")
+    shoot(terminal, "results", "› Results", "best checkpoint", "by step")
 
 
 def morning(terminal: Terminal, ftsweep: Callable[[str], None]) -> None:

@@ -128,6 +128,7 @@ class SweepApp(OrderedKeys):
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
         if self.start.preset is not None:
             self.show_compose(self.start.preset, self.start.choices, self.start.notes)
+            self.screen.call_later(self.hold_keys())  # until the form is mounted, and holds them
         elif self.start.file:
             from ftsweep.tui.compose.new import NewScreen
 
@@ -181,6 +182,8 @@ class SweepApp(OrderedKeys):
     def show_jobs(self, session: Session) -> None:
         from ftsweep.tui.jobs.screen import JobsScreen
 
+        if session.name not in self.sweep_names:  # it was submitted since the list was read
+            self.sweep_names = [*self.sweep_names, session.name]
         with self.batch_update():
             self.show_sweeps()
             if self.refresher.session(session.name) is not session:

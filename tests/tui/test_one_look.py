@@ -225,3 +225,16 @@ async def test_review_cuts_no_value_that_the_name_already_has(ws, write_preset):
         await user.press("ctrl+r")
         await user.sees("› Review", "Command")
         assert "org/family/Qwen2.5-1.5B" in user.line("Qwen2.5-1.5B_lr1e-5_bs16")
+
+
+async def test_the_palette_knows_a_sweep_that_was_just_submitted(ws, write_preset):
+    from ftsweep.service.starting.presets import load_preset
+
+    async with running(ws, preset=load_preset(ws, write_preset("grid: {lr: [1]}"))) as user:
+        await user.sees("1 trial")
+        await user.press("ctrl+g")
+        await user.sees("y yes")
+        await user.press("y")
+        await user.sees("tiny › Jobs")
+        burst(user, "ctrl+p", ["tiny"])
+        await user.sees("Open the sweep tiny")
