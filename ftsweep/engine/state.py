@@ -135,9 +135,11 @@ class SweepState:
         with self.lock:
             while True:
                 self.refresh()
+                length = self.ledger.length
                 if not (changes := choose()):
                     return False
-                if self.journal.publish(changes):
+                # `choose` may itself have read newer decisions, after it had made up its mind.
+                if self.ledger.length == length and self.journal.publish(changes):
                     return True
 
     def record(self, *changes: Change) -> None:

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from ftsweep.engine.open_sweep import open_sweep
+from ftsweep.engine.tick_steps import announcing
 from ftsweep.notify.delivery import deliver
 from ftsweep.notify.message import trial_message
+from ftsweep.store.decisions import Announced, Undelivered
 from ftsweep.sweep.notify import Notify
 from tests.support.waiting import until
 from tests.support.webhook import PATH, VARIABLE, webhook  # noqa: F401
@@ -40,6 +43,27 @@ def test_failures_come_in_batches_and_each_notice_once_however_many_tick(lab, we
     assert [notice["event"] for notice in told()] == ["failure", "done"]
     stored = [p for p in Path(os.environ["FTSWEEP_HOME"]).rglob("*") if p.is_file()]
     assert stored and not [p for p in stored if PATH.encode() in p.read_bytes()]
+
+
+def test_a_notice_that_another_process_takes_while_it_is_composed_is_not_sent(lab, ws, monkeypatch):
+    lab.submit("--wait", notify={"command": APPEND})
+    until(lambda: "Sent the notice" in lab.history())
+    ours, theirs = open_sweep(ws, "s"), open_sweep(ws, "s")
+    theirs.record(Undelivered("command", ("done 1",), "elsewhere"))  # so it is due again
+    compose, decide = announcing.compose, ours.decide
+
+    def lose_the_race(*args):
+        theirs.record(Announced("command", ("done 1",)))
+        ours.refresh()  # as reading the logs for the message does
+        return compose(*args)
+
+    def racing(choose):
+        monkeypatch.setattr(announcing, "compose", lose_the_race)
+        return decide(choose)
+
+    monkeypatch.setattr(ours, "decide", racing)
+    announcing.announce(ours)
+    assert announcing.compose is lose_the_race and len(told()) == 1
 
 
 def test_a_failed_canary_needs_you_and_a_failed_notice_is_in_the_history(lab, webhook):  # noqa: F811
