@@ -92,7 +92,7 @@ class _Round:
         for outage in rng.sample(outages, len(outages)):
             time.sleep(rng.uniform(1, 2))
             self.cause(outage, rng)
-        while self.world.tally.kills.total() < goal and not self.calm.wait(rng.uniform(1, 5)):
+        while self.world.tally.kills.total() < goal and not self.calm.wait(rng.uniform(3, 9)):
             self.cause(rng.choice(outages), rng)
 
     def cause(self, outage, rng):
