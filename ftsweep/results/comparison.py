@@ -19,7 +19,7 @@ from ftsweep.results.status import TrialStatus
 from ftsweep.sweep.trial import Trial
 
 ABSENT = "-"
-_SEED = re.compile(r"(^|[._-])seed$", re.IGNORECASE)
+_SEED = re.compile(r"(^|[._-])seed([_-]everything)?$", re.IGNORECASE)
 _MOST_LEVELS, _BINS = 8, 5  # a number with more values, as a search draws, is put into ranges
 
 

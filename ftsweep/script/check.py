@@ -151,8 +151,13 @@ def recall_check(grid: Grid, cache: DescriptionCache) -> Checked | None:
     first = group_commands(grid, grid.head(1))
     if not first or not cache.knows(first[0].program):  # so most forms pay for one trial only
         return None
+    return recall_trials(grid, _sample(grid), cache)
+
+
+def recall_trials(grid: Grid, trials: Iterable[Trial], cache: DescriptionCache) -> Checked | None:
+    """What descriptions from earlier say of these trials, or None. Runs nothing."""
     found, descriptions = [], []
-    for commands in group_commands(grid, _sample(grid)):
+    for commands in group_commands(grid, trials):
         description = cache.recall(commands.program, commands.words())
         words = (commands.words(number) for number in range(len(commands.commands)))
         if description and all(set(description.subcommand) <= set(each) for each in words):

@@ -272,6 +272,12 @@ class Session:
 
         return resubmit(self._sweep, selection.rows, changes, fresh, current_code)
 
+    def seed_to_vary(self, rows: Sequence[TrialStatus]) -> str:
+        """The key that would give these trials another seed."""
+        from ftsweep.service.actions.known_options import seed_to_vary
+
+        return seed_to_vary(self._sweep, rows)
+
     def plan_repeat(self, rows: Sequence[TrialStatus], sets: Sequence[str]) -> Repetition:
         """The trials that are like these, with each combination of the `K=a,b` values."""
         from ftsweep.service.actions.repeat import plan_repeat

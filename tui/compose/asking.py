@@ -21,6 +21,7 @@ from ftsweep.tui.widgets.dialogs import Dialog, plain
 from ftsweep.wording.checks import SECOND_QUESTION, running
 
 R = TypeVar("R")
+_WAIT = "Please wait: this takes as long as its imports…"
 
 
 def probing_for(text: Static, cancel: threading.Event, run_anyway: bool = False) -> Probing:
@@ -29,7 +30,7 @@ def probing_for(text: Static, cancel: threading.Event, run_anyway: bool = False)
 
     def announce(program: Program) -> None:
         with debug.ignoring(RuntimeError):  # the user has quit
-            loop.call_soon_threadsafe(text.update, plain(running(program)))
+            loop.call_soon_threadsafe(text.update, plain(f"{running(program)}\n\n{_WAIT}"))
 
     return Probing(run_anyway=run_anyway, announce=announce, cancel=cancel)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ftsweep.errors import FtsweepError
 from ftsweep.results.conclusions.edges import Edge
-from ftsweep.results.conclusions.repeats import seed_key, unused_seeds
+from ftsweep.results.conclusions.repeats import unused_seeds
 from ftsweep.results.status import TrialStatus
 from ftsweep.service.session import Session
 from ftsweep.sweep.phrases import counted, size, some
@@ -48,18 +48,22 @@ def offer_repeat(
     screen: BaseScreen, session: Session, rows: Sequence[TrialStatus], alike: Sequence[TrialStatus]
 ) -> None:
     """Ask for the seeds, starting from some that `alike`, their repeats so far, have not had."""
-    key, plans = seed_key(rows), {}
-    seeds = ",".join(map(str, unused_seeds(alike, key, _NEW_SEEDS)))
+    plans = {}
 
     def check(text: str) -> None:
         plans[text] = session.plan_repeat(rows, split_changes(text))
 
     names = some([row.trial.name for row in rows])
     question = f"Repeat {names} with which values?\nEach makes a new trial. Nothing is replaced."
-    screen.app.push_screen(
-        Prompt(question, f"{key}={seeds}", "Repeat", check=check),
-        lambda text: _confirm_repeat(screen, session, "Repeat", plans[text]) if text else None,
-    )
+
+    def ask(key: str) -> None:
+        seeds = ",".join(map(str, unused_seeds(alike, key, _NEW_SEEDS)))
+        screen.app.push_screen(
+            Prompt(question, f"{key}={seeds}", "Repeat", check=check),
+            lambda text: _confirm_repeat(screen, session, "Repeat", plans[text]) if text else None,
+        )
+
+    call(screen, partial(session.seed_to_vary, rows), ask, finally_=screen.shell.hold_keys())
 
 
 def offer_next_step(

@@ -21,6 +21,7 @@ from ftsweep.language.overrides import read_sets
 from ftsweep.language.parse_values import parse_values
 from ftsweep.language.values import set_text
 from ftsweep.results.status import TrialStatus
+from ftsweep.service.actions.known_options import argument_cautions
 from ftsweep.service.actions.resubmit import (
     backend_cautions,
     change_of_cluster,
@@ -90,6 +91,7 @@ def plan_repeat(sweep: OpenSweep, rows: Sequence[TrialStatus], sets: Sequence[st
         known=tuple(known),
         warnings=(
             *_new_keys(records, sets),
+            *argument_cautions(sweep, like, trials),
             *_changed_code(sweep, like),
             *change_of_cluster(sweep, like),
             *cautions,

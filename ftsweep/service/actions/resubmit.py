@@ -88,6 +88,8 @@ def resubmit_warnings(
     found = change_of_cluster(sweep, records)
     if not changes:
         return found
+    from ftsweep.service.actions.known_options import argument_cautions  # late: it expands
+
     with sweep.lock:
         revisions = Revisions(sweep)
         pairs = [(r.trial, revisions.revise(r, changes)) for r in records]
@@ -98,6 +100,7 @@ def resubmit_warnings(
         name = change.partition("=")[0].strip()
         for problem in new_parameter(name, keys):
             found.append(f"{name}: {problem.message}. {problem.remedy}")
+    found += argument_cautions(sweep, records, [new for _, new in pairs])
     if len(changed) < (count := sum(old.id != new.id for old, new in pairs)):
         found.append(f"With these values {count:,} trials become {len(changed):,}.")
     paired = zip(rows, pairs, strict=True)
