@@ -54,7 +54,7 @@ def candidates(metric_cache: MetricCache, row: TrialStatus) -> list[str]:
 
 def _of_the_last_run(metric_cache: MetricCache, row: TrialStatus, paths: list[str]) -> list[str]:
     """Leave out those whose step a later attempt trained through again: it made another model."""
-    written = {path: _written(path) for path in paths}
+    written = {path: written_at(path) for path in paths}
     steps = {path: step for path in paths if (step := step_of(path)) is not None}
     outdated = set()
     for attempt in row.attempts[1:]:
@@ -73,8 +73,8 @@ def _of_the_last_run(metric_cache: MetricCache, row: TrialStatus, paths: list[st
     return [path for path in paths if path not in outdated]
 
 
-def _written(path: str) -> float:
-    """A folder that is saved over keeps its own time, so its files' times count."""
+def written_at(path: str) -> float:
+    """When it was saved. A folder that is saved over keeps its time, but not its files."""
     with debug.ignoring(OSError):
         inside = list(os.scandir(path)) if os.path.isdir(path) else []
         return max((each.stat().st_mtime for each in inside), default=os.path.getmtime(path))

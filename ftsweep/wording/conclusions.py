@@ -56,6 +56,8 @@ def describe_lead(lead: Lead) -> str:
     gap = abs((lead.first.mean or 0) - (lead.second.mean or 0))
     if not gap:
         return f"{lead.first.label} ties with {lead.second.label}, on one seed each."
+    if lead.first.n + lead.second.n > 2:
+        return f"{first} leads {second}, but no seed changed the value, so the noise is not known."
     return f"{lead.first.label} leads by {gap:.2g}, on one seed each: that may be noise."
 
 
@@ -67,6 +69,8 @@ def headline(lead: Lead) -> str:
         gap = abs((first.mean or 0) - (rival.mean or 0))
         if not gap:
             return f"The best two tie{where}, on one seed each."
+        if first.n + rival.n > 2:
+            return f"No seed changed the value, so the lead of {gap:.2g}{where} may be noise."
         return f"One seed each, so the lead of {gap:.2g}{where} may be noise."
     verdict = "Clear lead" if lead.is_clear else "Too close to call"
     return f"{verdict}{where}: {describe_mean(first)} against {describe_mean(rival)}."
@@ -108,8 +112,10 @@ def all_doubts(standings: Standings, unpriced: Sequence[str] = ()) -> list[str]:
         found.append("Some trials had several attempts; a trainer may overstate a resumed pace.")
     if standings.has_repeats:
         found += _doubts_of_means(standings.sets)
-    if edits := list(dict.fromkeys(each.edit for each in standings.sets if each.edit)):
-        found.append(f"The preset was edited, so trials with {some(edits)} are not repeats.")
+    if edit := next((each.edit for each in standings.sets if each.edit), ""):
+        found.append(
+            f"The preset was edited ({edit}), so some trials that look alike are not repeats."
+        )
     if unpriced:
         found.append(f"[prices] has no {some(unpriced)}, so those trials have no cost.")
     return found

@@ -17,6 +17,7 @@ _REASONS: dict[Reason, str] = {
     "evaluation": "needed by an evaluation",
     "job": "named by an unfinished job",
     "part": "saved at the same step as one that is kept",
+    "later": "written after its trial had ended",
     "link": "a link, or what a link leads to",
     "outside": "outside the trial's folder, or behind a link",
 }

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -183,3 +184,25 @@ def test_what_an_earlier_attempt_left_is_the_best_only_if_it_was_resumed(again, 
     assert trial.evaluations[0]["checkpoint"].endswith(best)
     sweep.prune()
     assert best in files()
+
+
+def test_what_was_written_after_the_trial_is_not_its_own():
+    sweep = saving("checkpoint-STEP.pt")
+    os.utime("runs/s/trial/checkpoint-30.pt", (time.time() + 3600,) * 2)
+    sweep.prune()
+    assert files() == "checkpoint-20.pt checkpoint-30.pt"
+
+
+def test_an_evaluation_of_a_restored_folder_gets_its_best_checkpoint():
+    saving("checkpoint-STEP.pt")
+    os.rename("runs/s/trial", "archived")
+    sweep = saving(
+        "checkpoint-STEP.pt", evaluate={"e": {"command": "echo ${{ evaluation.checkpoint }}"}}
+    )
+    assert sweep.trials()[0].evaluations[0]["cause"] == "checkpoint_gone"
+    os.rename("archived", "runs/s/trial")
+    for attempt in (2, 3):
+        sweep.resubmit("trial/e")
+        (found,) = sweep.wait(60)[0].evaluations
+        assert (found["state"], found["attempt"]) == ("succeeded", attempt)
+        assert found["checkpoint"].endswith("checkpoint-20.pt")

@@ -130,3 +130,8 @@ def test_the_test_is_students_at_any_number_of_seeds(freedom, t):
 def test_a_verdict_leaves_out_a_value_that_is_not_set(status, row):
     made = status(row("a", 0.1, params={"lr": 1}), row("b", 0.2, params={"lr": 2, "steps": 9}))
     assert verdicts(standings(made, RankBy()))[0].startswith("lr=1 leads")
+
+
+def test_seeds_that_change_nothing_measure_no_noise(status, seeds):
+    (verdict,) = verdicts(standings(status(*seeds(1, 0.2, 0.2), *seeds(2, 0.3)), RankBy()))
+    assert verdict.endswith("so the noise is not known.")

@@ -5,11 +5,17 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ftsweep.engine.open_sweep import OpenSweep
+from ftsweep.engine.policy.evaluations_due import trial_rows
 from ftsweep.engine.policy.tpe import recorded_draws
 from ftsweep.expansion.evaluations import EvaluationBuilder
 from ftsweep.expansion.grid import Grid
+from ftsweep.results.evaluated_checkpoints import choose_checkpoints
+from ftsweep.results.evaluations import training_ranking
 from ftsweep.store.ledger import AttemptRecord
+from ftsweep.sweep.evaluation import Parent
 from ftsweep.sweep.recipe import Recipe
 from ftsweep.sweep.trial import Trial
 
@@ -50,4 +56,18 @@ class EvaluationJobs:
         key, trial = self.locate(
             ledger.record((parent.trial, parent.attempt)), record.origin.recipe
         )
-        return self.builder(defining).revise(self.grid(key), trial, record.trial, changes)
+        job = record.trial
+        if parent.checkpoint == trial.dir and self.grid(key).traits.shares_files:
+            job = replace(job, parent=self._chosen_again(parent, ledger.recipes[defining]))
+        revised = self.builder(defining).revise(self.grid(key), trial, job, changes)
+        return replace(revised, id=job.id, name=job.name)
+
+    def _chosen_again(self, parent: Parent, recipe: Recipe) -> Parent:
+        """The trial had no checkpoint, but its folder may have been restored since."""
+        sweep = self._sweep
+        sweep.observe(logs=True)
+        evaluation = next(e for e in recipe.evaluations if e.definition == parent.definition)
+        by = training_ranking(recipe, evaluation, trial_rows(sweep.rows))
+        row = sweep.rows[parent.trial]
+        choice = choose_checkpoints(sweep.metric_cache, row, evaluation, by, None)[-1]
+        return replace(parent, checkpoint=choice.path, step=choice.step)

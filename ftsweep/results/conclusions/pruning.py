@@ -23,6 +23,7 @@ Reason = Literal[
     "evaluation",
     "job",
     "part",
+    "later",
     "link",
     "outside",
 ]

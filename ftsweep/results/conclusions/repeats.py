@@ -44,7 +44,7 @@ class Lead(Struct, frozen=True, kw_only=True):
 
     first: Repeats
     second: Repeats
-    is_clear: bool | None  # None: neither of the two was repeated, so the noise is not known
+    is_clear: bool | None  # None: no spread was measured, so the noise is not known
     level: tuple[Repeats, ...]  # all that cannot be told from the first
 
 
@@ -99,6 +99,8 @@ def told_apart(one: Repeats, other: Repeats) -> bool | None:
     if freedom < 1 or one.mean is None or other.mean is None:
         return None
     pooled = hypot(*((each.sd or 0) * sqrt((each.n - 1) / freedom) for each in (one, other)))
+    if not pooled and one.mean != other.mean:
+        return None
     error = pooled * sqrt(1 / one.n + 1 / other.n)
     return _confidence(atan2(abs(one.mean - other.mean), error * sqrt(freedom)), freedom) > 0.95
 

@@ -8,6 +8,7 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from math import inf
 from pathlib import PurePath
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ from ftsweep.engine.evaluations.needs import needed_checkpoints
 from ftsweep.engine.open_sweep import OpenSweep, find_sweep
 from ftsweep.errors import InputError, Problem, StoreError
 from ftsweep.metrics.source import is_here
-from ftsweep.results.checkpoints import best_checkpoint, checkpoints
+from ftsweep.results.checkpoints import best_checkpoint, checkpoints, written_at
 from ftsweep.results.conclusions.pruning import Reason, leaders, other_parts, worth_keeping
 from ftsweep.results.evaluations import training_ranking
 from ftsweep.results.ranking import Ranking, ranking
@@ -27,6 +28,7 @@ from ftsweep.sweep.trial import Trial
 
 SET_ASIDE = ".ftsweep-pruning-"  # before a name: out of sight, and perhaps to be put back
 CONDEMNED = ".ftsweep-pruned-"  # before a token: being deleted
+_CLOCKS_DIFFER = 60  # seconds, between a node and the file server
 _PATH = re.compile(r"""[^\s,:;'"\[\]{}()]+""")
 
 
@@ -86,6 +88,8 @@ def plan_prune(sweep: OpenSweep, top: int | None) -> PrunePlan:
                 spared[path] = "outside"
             elif stat.S_ISLNK(own[path].st_mode):
                 spared[path] = "link"
+            elif written_at(path) > (row.attempt.finished or inf) + _CLOCKS_DIFFER:
+                spared.setdefault(path, "later")
         condemned = [path for path in own if os.path.basename(path).startswith(CONDEMNED)]
         found |= dict.fromkeys([*paths, *condemned], row)
     links = [p for own in files.values() for p, info in own.items() if stat.S_ISLNK(info.st_mode)]
