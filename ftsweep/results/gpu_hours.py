@@ -15,4 +15,5 @@ def paid_for(row: TrialStatus) -> tuple[TrialStatus, ...]:
 def used(rows: Iterable[TrialStatus], now: float) -> float:
     """Over every attempt of the trials and their evaluations. A running one counts until `now`."""
     jobs = (job for row in rows for job in paid_for(row))
-    return sum(attempt.gpu_hours(now) for job in jobs for attempt in job.attempts if attempt.gpus)
+    hours = (attempt.gpu_hours(now) for job in jobs for attempt in job.attempts if attempt.gpus)
+    return sum(hours, 0.0)
