@@ -22,8 +22,12 @@ def _calls(box: Sandbox, *command: str) -> int:
 
 def run() -> Iterator[Figure]:
     with sandbox() as box:
-        (box.folder / "two.yaml").write_text("run: {command: echo}\ngrid: {seed: [1, 2]}\n")
-        box.seconds("ftsweep", "submit", "two.yaml", "--yes", "--wait")
-        ours, floor = _calls(box, "ftsweep", "status", "two"), _calls(box, sys.executable, "-c", "")
-    name = "`status`: file calls for its imports, Python's own start included"
-    yield Figure(name, ours, "calls", floor, "an empty Python", "at most 900", ours <= 900)
+        floor = _calls(box, sys.executable, "-c", "")
+        for state, command in (("finished", "echo"), ("running", "sleep 600")):
+            (box.folder / f"{state}.yaml").write_text(f"run: {{command: {command}}}\n")
+            wait = ["--wait"] if state == "finished" else []
+            box.seconds("ftsweep", "submit", f"{state}.yaml", "--yes", *wait)
+            ours = _calls(box, "ftsweep", "status", state)
+            box.seconds("ftsweep", "cancel", state, "--yes")
+            name = f"`status` of a {state} sweep: file calls for imports, with Python's own start"
+            yield Figure(name, ours, "calls", floor, "an empty Python", "at most 900", ours <= 900)

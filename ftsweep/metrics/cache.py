@@ -5,23 +5,23 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from zlib import crc32
 
 from msgspec import MsgspecError, Struct, msgpack
 
 from ftsweep import debug
 from ftsweep.metrics.curves import Numbers, Point
-from ftsweep.metrics.evaluation_scores import metric_for, with_scores
 from ftsweep.metrics.files.pace import Look, Pace
-from ftsweep.metrics.follower import Follower
 from ftsweep.metrics.moments import Moments
-from ftsweep.metrics.stdout.steps import Hints
 from ftsweep.metrics.summary import MetricSummary, Timeline
 from ftsweep.runner import records
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
 from ftsweep.sweep.trial import Trial
+
+if TYPE_CHECKING:  # the readers are imported late: queued and finished trials need none
+    from ftsweep.metrics.follower import Follower
 
 _FORMAT = b"ftsweep metrics 14"  # change it with any stored type, or with what a log is read as
 _WORTH_SAVING = 1 << 15  # fewer bytes are read again sooner than a file is written
@@ -78,6 +78,8 @@ class MetricCache:
             unchanged = known and same and follower is before and bytes_read == known.bytes_read
             if known and unchanged and not final:
                 return known.summary
+            from ftsweep.metrics.evaluation_scores import with_scores
+
             summary = with_scores(follower.summary(last), trial, last)
             earlier = known.summary if known else _NOTHING
             if msgpack.encode(summary) == msgpack.encode(earlier):  # NaN != NaN
@@ -125,11 +127,17 @@ class MetricCache:
                 self._index_changed = False
 
     def _start(self, trial: Trial) -> Follower:
+        from ftsweep.metrics.evaluation_scores import metric_for
+        from ftsweep.metrics.follower import Follower
+        from ftsweep.metrics.stdout.steps import Hints
+
         return Follower.start(Hints.of(trial), metric_for(trial, self.metric))
 
     def _follow(self, trial: Trial, attempts: Sequence[Attempt]) -> Follower:
         follower = self._followers.get(trial.id)
         if follower is None:
+            from ftsweep.metrics.follower import Follower
+
             follower = self._load(trial.id, Follower) or self._start(trial)
             self._saved_bytes[trial.id] = follower.bytes_read
         look = self._pace.allow(trial.id)
