@@ -13,6 +13,7 @@ from ftsweep.metrics.files.scores import Scores, read_scores
 from ftsweep.metrics.record import as_number
 from ftsweep.metrics.source import is_here
 from ftsweep.metrics.stdout.dict_lines import NUMBER
+from ftsweep.metrics.stdout.lightning_table import lightning_scores
 from ftsweep.metrics.summary import MetricSummary
 from ftsweep.sweep.attempt import Attempt
 from ftsweep.sweep.recipe import Metric
@@ -50,7 +51,7 @@ def with_scores(summary: MetricSummary, trial: Trial, attempt: Attempt) -> Metri
     lines = _last_lines(attempt.log)
     if not found.values:
         found = table_scores(lines)
-    metrics = printed_scores(lines) | summary.metrics | found.values
+    metrics = printed_scores(lines) | summary.metrics | lightning_scores(lines) | found.values
     return replace(summary, metrics=metrics, goals=summary.goals | found.goals)
 
 
