@@ -129,14 +129,17 @@ class Refresher:
             entry.wake.clear()
             try:
                 # The files are shown first, and again while a slow backend holds up the tick.
-                if entry.latest is None or ticking:
+                is_late = ticking is not None
+                if entry.latest is None or is_late:
                     self._publish(entry, await self._read_patiently(entry))
                 if ticking is None:
                     ticking = asyncio.create_task(in_thread(partial(_tick, session, entry.latest)))
                 await asyncio.wait([ticking], timeout=_IN_VIEW)
                 if ticking.done():
                     finished, ticking = ticking, None
-                    self._publish(entry, finished.result())
+                    ticked = finished.result()
+                    # What a late tick saw may be older than what has been shown meanwhile.
+                    self._publish(entry, await self._read_patiently(entry) if is_late else ticked)
             except FtsweepError as error:
                 await self._report(entry, error)
             settled = entry.latest is not None and entry.latest.settled

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ftsweep.conventions import metrics, parameters
 from ftsweep.conventions.goals import known_goal
+from ftsweep.results.evaluations import awaits_score
 from ftsweep.results.gpu_mismatch import gpu_mismatch
 from ftsweep.results.ranking import Ranking, main_ranking
 from ftsweep.results.status import SweepStatus, TrialStatus
@@ -21,7 +22,7 @@ class Basis(Struct, frozen=True, kw_only=True):
     stands_in_for: str  # the preset's metric, where the ranking is by another split's
     sources: tuple[str, ...]  # kinds of file; an empty string stands for the job's output
     scored: int  # trials that have the metric
-    unscored: int  # trials that succeeded without it
+    unscored: int  # trials that succeeded without it, and await no evaluation for it
     alternatives: tuple[str, ...]  # held-out metrics that a default passed over
     dataset_key: str  # a key that gives trials different datasets, so that losses do not compare
     unread_line: str  # one that looks like a metric
@@ -44,7 +45,10 @@ def basis_of(status: SweepStatus, by: Ranking) -> Basis:
         stands_in_for=asked if replaced else "",
         sources=tuple(dict.fromkeys(row.summary.sources.get(by.name, "") for row in scored)),
         scored=len(scored),
-        unscored=sum(by.name not in row.summary.metrics for row in succeeded),
+        unscored=sum(
+            by.name not in row.summary.metrics and not awaits_score(row, by.name)
+            for row in succeeded
+        ),
         alternatives=_alternatives(status.rows, by.name) if is_default else (),
         dataset_key=_dataset_key(scored, by),
         unread_line=next(filter(None, (row.summary.unread_line for row in succeeded)), ""),

@@ -83,6 +83,7 @@ def _why_best(step: int | None, ranked: list[int], by: Ranking) -> str:
         return f", the last, since the trial logged no {by.name}"
     if step is None:
         return f", whose name has no step to look up {by.name} by"
-    if step == ranked[0]:
+    # Lightning logs a step by its number from 0, and names a checkpoint by the count of steps.
+    if (step if step in ranked else step - 1) == ranked[0]:
         return f", the best by {by.name}"
     return f", the best by {by.name} that was kept; step {ranked[0]:,} was better"

@@ -47,6 +47,14 @@ def nest(
     return trials
 
 
+def awaits_score(row: TrialStatus, metric: str) -> bool:
+    """Whether the evaluation that gives this metric is under way for the trial."""
+    return any(
+        job.state not in ENDED and metric.startswith(f"{parent_of(job).evaluation}/")
+        for job in row.evaluations
+    )
+
+
 def _with_evaluations(
     row: TrialStatus, evaluations: Sequence[TrialStatus], defined: Mapping[str, str]
 ) -> TrialStatus:

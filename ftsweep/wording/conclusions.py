@@ -10,6 +10,7 @@ from ftsweep.results.conclusions import measures
 from ftsweep.results.conclusions.edges import Edge
 from ftsweep.results.conclusions.repeats import Lead, Repeats
 from ftsweep.results.conclusions.standings import Standings
+from ftsweep.results.evaluations import awaits_score
 from ftsweep.sweep.phrases import counted, some
 from ftsweep.sweep.states import ENDED
 from ftsweep.wording.basis import describe_basis, describe_sources, doubts
@@ -102,16 +103,16 @@ def all_doubts(standings: Standings, unpriced: Sequence[str] = ()) -> list[str]:
     """Each reason not to trust the ranking: its basis's, and those of its trials and means."""
     by, rows = standings.by, standings.rows
     found = doubts(standings.basis)
-    if under_way := sum(
-        any(job.state not in ENDED for job in (row, *row.evaluations)) for row in rows
-    ):
-        found.append(f"{counted(under_way)} yet to finish, so the order may change.")
+    training = sum(row.state not in ENDED for row in rows)
+    if under_way := training + sum(awaits_score(row, by.name) for row in rows):
+        step = "finish" if training else "be evaluated"
+        found.append(f"{counted(under_way)} yet to {step}, so the order may change.")
     elif rows and by.score(first := rows[0]) is not None and first.state != "succeeded":
         found.append(f"{first.trial.name} leads, but it was {first.state} before its end.")
     if by.name in measures.RATES and any(row.attempts[1:] for row in rows if by.score(row)):
         found.append("Some trials had several attempts; a trainer may overstate a resumed pace.")
     if standings.has_repeats:
-        found += _doubts_of_means(standings.sets)
+        found += _doubts_of_means(standings.sets, by.name)
     if edit := next((each.edit for each in standings.sets if each.edit), ""):
         found.append(
             f"The preset was edited ({edit}), so some trials that look alike are not repeats."
@@ -121,7 +122,7 @@ def all_doubts(standings: Standings, unpriced: Sequence[str] = ()) -> list[str]:
     return found
 
 
-def _doubts_of_means(sets: Sequence[Repeats]) -> list[str]:
+def _doubts_of_means(sets: Sequence[Repeats], metric: str) -> list[str]:
     found = []
     lost = [
         row.trial.name
@@ -129,6 +130,7 @@ def _doubts_of_means(sets: Sequence[Repeats]) -> list[str]:
         if 0 < each.n < len(each.rows)
         for row in each.rows
         if row.state in ENDED and not row.replaced_by and row not in each.counted
+        if not awaits_score(row, metric)
     ]
     if lost:
         found.append(f"The means leave out {some(lost)}: failed, diverged, cut short or unscored.")
@@ -156,6 +158,8 @@ def repeat_details(plan: Repetition, most: int) -> list[str]:
     lines = [f"  {trial.name}" for trial in plan.trials[:most]]
     if plan.trials[most:]:
         lines.append(f"  and {len(plan.trials) - most:,} more")
+    if plan.trials and plan.has_evaluations:
+        lines.append("The sweep's evaluations follow, as further jobs.")
     if plan.known:
         lines.append(f"The sweep already has {some(plan.known)}.")
     return lines + [f"Warning: {warning}" for warning in plan.warnings]

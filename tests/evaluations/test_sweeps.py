@@ -243,3 +243,20 @@ def test_tpe_learns_from_the_evaluations_scores(toys, monkeypatch, ws):
     assert apply_policies._scores(sweep) == {
         draw: -(trial.params["seed"] + 0.02) for draw, trial in enumerate(trials)
     }
+
+
+def test_a_score_that_is_on_its_way_is_not_told_as_missing(toys, cli):
+    slow = 'while [ "$0" = 1 -a ! -e go ]; do sleep 0.1; done; echo accuracy: 0.$0'
+    command = ["bash", "-c", slow, "${{ seed }}"]
+    preset = toys.preset(evaluate={"e": {"command": command}})
+    preset["params"]["seed"] = 2
+    said = cli("submit", write(preset), "--yes", "--wait").stderr
+    assert "make it the metric, as in e/accuracy" in said
+    assert "evaluations follow" in cli("repeat", "s", "--set", "seed=1", "--yes").stderr
+    until(lambda: "evaluations: 1 running" in cli("status", "s").stderr)
+    said = cli("results", "s", "--mean", "--metric", "e/accuracy").stderr
+    assert "1 trial yet to be evaluated" in said
+    assert "leave out" not in said and "succeeded without" not in said
+    assert "yet to" not in cli("results", "s", "--mean").stderr  # the loss cannot change
+    Path("go").touch()
+    cli("wait", "s")

@@ -18,8 +18,10 @@ from ftsweep.metrics.curves import Numbers
 from ftsweep.metrics.files.kinds import AnyReader, reader_for
 from ftsweep.metrics.source import Scope
 from ftsweep.results.checkpoints import best_checkpoint
+from ftsweep.results.evaluated_checkpoints import choose_checkpoints
 from ftsweep.results.ranking import main_ranking
 from ftsweep.results.status import TrialStatus
+from ftsweep.sweep.evaluation import Evaluation
 from ftsweep.sweep.recipe import Metric
 from tests.support.outputs import attempt_of, curves, scan, trial_in
 
@@ -103,6 +105,9 @@ def test_lightnings_best_checkpoint_needs_no_setting(written, tmp_path):
     row, cache = finished(written, "lightning_csv", tmp_path)
     step, _ = min(truth(written, "lightning_csv")["val_loss"], key=lambda point: point[1])
     assert best_checkpoint(cache, row, main_ranking(Metric(), [row])).endswith(f"={step + 1}.ckpt")
+    by = main_ranking(Metric(), [row])
+    (chosen,) = choose_checkpoints(cache, row, Evaluation("test", ""), by, None)
+    assert chosen.why.endswith(f"={step + 1}.ckpt, the best by val_loss")
 
 
 def read_in_pieces(folder, name, data, cuts):

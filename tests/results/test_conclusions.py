@@ -53,6 +53,8 @@ def test_a_mean_leaves_out_and_names_a_seed_that_did_not_finish(status, seeds, r
     [
         ([3e-4, 1e-4], "1e-3"),
         ([1e-5, 1e-4, 1e-3], "1e-6"),
+        ([3e-2, 1e-3], "0.3"),
+        ([1e-3, 3e-2], "1e-4"),
         ([32, 16, 8], "64"),
         ([3, 2, 1], "4"),
         ([0.99, 0.9], "0.999"),

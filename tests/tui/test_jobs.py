@@ -323,3 +323,25 @@ async def test_a_backend_that_fails_or_hangs_leaves_the_last_states_and_the_keys
             await user.until(lambda: user.app.return_code == 0)
     finally:
         release.set()
+
+
+async def test_a_late_tick_does_not_take_back_the_sweeps_end(ws, launch, monkeypatch):
+    tick, seen, goes_on, statuses = Session.tick, threading.Event(), threading.Event(), []
+
+    def late(session):
+        status = tick(session)
+        seen.set()
+        goes_on.wait(120)
+        return status
+
+    launch("grid: {mode: [wait]}", wait=False)
+    monkeypatch.setattr(Session, "tick", late)
+    async with running(ws, sweep="tiny") as user:
+        await user.until(seen.is_set)
+        Path("go").touch()
+        await user.sees("The sweep has ended")
+        user.app.refresher.changed.subscribe(user.screen, statuses.append)
+        seen.clear()
+        goes_on.set()
+        await user.until(lambda: seen.is_set() and len(statuses) > 1)
+        assert all(status.done for status in statuses)

@@ -47,6 +47,8 @@ def command(
     else:
         show_table(*status_table(status, rows))
         say(f"{status.name}: {tally(status.counts, status.evaluation_counts)}.")
+        if status.evaluations_due:
+            say(f"{counted(status.evaluations_due, 'evaluation')} will start next.")
         if hidden := total - len(status.rows):
             say(f"--replaced shows {counted(hidden, 'more trial')}, replaced by changed ones.")
         for saving in savings(status.rows):

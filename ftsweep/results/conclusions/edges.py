@@ -11,6 +11,8 @@ from ftsweep.results.comparison import comparable
 from ftsweep.results.conclusions.repeats import Repeats
 from ftsweep.sweep.states import ENDED
 
+_LONGEST_STEP = 10  # as a factor
+
 
 class Edge(Struct, frozen=True, kw_only=True):
     """A key whose best value may lie outside the values that were tried."""
@@ -69,7 +71,10 @@ def next_value(inwards: Sequence[float]) -> str | None:
         return None
     whole = all(value == int(value) for value in inwards)
     even = neighbour == 0 or (rest and isclose(step, neighbour - rest[0]))
-    value = edge + step if even and edge + step > 0 else edge * edge / neighbour
+    if even and edge + step > 0:
+        value = edge + step
+    else:  # a wide gap is not repeated: 1e-3 and 3e-2 would go on to a learning rate of 1
+        value = edge * min(max(edge / neighbour, 1 / _LONGEST_STEP), _LONGEST_STEP)
     if not whole and step > 0 and edge >= 0.5 and neighbour < 1 <= value:
         if edge == 1:
             return None  # a share of something, most likely

@@ -43,6 +43,7 @@ class Repetition(Struct, frozen=True, kw_only=True):
     models: tuple[TrialStatus, ...]  # for each of them, the trial that it is like
     known: tuple[str, ...]  # names of those that the sweep has already
     warnings: tuple[str, ...]
+    has_evaluations: bool = False  # of the sweep; `gpu_hours` leaves them out
 
     @property
     def gpu_hours(self) -> float | None:
@@ -89,6 +90,7 @@ def plan_repeat(sweep: OpenSweep, rows: Sequence[TrialStatus], sets: Sequence[st
         trials=tuple(checked_by_backends(sweep, like, trials)),
         models=models,
         known=tuple(known),
+        has_evaluations=bool(sweep.recipe.evaluations),
         warnings=(
             *_new_keys(records, sets),
             *argument_cautions(sweep, like, trials),

@@ -254,6 +254,9 @@ class Preview:
     def policies(self) -> list[str]:
         """The policies that are on, how trials will be ranked, and what needs the user there."""
         lines = [*describe_policies(self.recipe), describe_metric(self.recipe.metric)]
+        if self.recipe.evaluations and not self.recipe.metric.name:
+            example = f"{self.recipe.evaluations[0].name}/accuracy"
+            lines.append(f"To rank by a score instead, make it the metric, as in {example}.")
         for trial in self.grid.head(1):
             lines += describe_absence(self.adapter, self.job(trial), self.notify)
         return list(dict.fromkeys(lines))
