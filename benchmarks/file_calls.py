@@ -24,7 +24,7 @@ from tests.support.waiting import until
 
 MANY = 200
 _WARM_UP, _MINUTE = 30, 60
-_BY_PATH = re.compile(r'^\d+ +\w+\((?:\w+, )?"(?!/proc/|/sys/|/dev/)([^"]+)"', re.M)
+_BY_PATH = re.compile(r'^\d+ +\w+\((?:\w+, )?"(?!/(?:proc|sys|dev)\b)([^"]+)"', re.M)
 _JOB = "for step in $(seq 90); do echo step $step loss=0.5; sleep 10; done"
 
 
@@ -69,6 +69,16 @@ def _inside_a_sandbox() -> Iterator[Sandbox]:
         yield box
 
 
+def _with_helpers(runner: psutil.Process) -> list[psutil.Process]:
+    """A runner and its forks, such as the sampler, which share its session."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if os.getsid(process.pid) == runner.pid and process.cmdline() == runner.cmdline():
+                found.append(process)
+    return found
+
+
 def _over_running_jobs() -> list[int]:
     """The calls of the Jobs screen, of one job's runner, and of the dispatcher."""
     preset = {
@@ -84,10 +94,9 @@ def _over_running_jobs() -> list[int]:
             attempts = box.folder / "state" / "sweeps" / "many" / "attempts"
             until(lambda: len(list(attempts.glob("*.times"))) == MANY, timeout=600)
             runner = psutil.Process(json.loads(next(attempts.glob("*.claim")).read_text())["pid"])
-            helpers = [child for child in runner.children() if child.name() != "sh"]
             with start(FTSWEEP, "open", "many") as terminal:
                 wait_for(terminal, f"{MANY} running")
-                return _in_a_minute(box, terminal, [runner, *helpers], runner.parents()[1:2])
+                return _in_a_minute(box, terminal, _with_helpers(runner), runner.parents()[1:2])
         finally:
             box.seconds("ftsweep", "cancel", "many", "--yes")
             box.seconds("ftsweep", "wait", "many", status=1)
