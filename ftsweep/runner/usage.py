@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -13,11 +14,7 @@ from ftsweep.runner import aside, proc
 from ftsweep.runner.records import MARKER
 
 _FIRST_SECONDS, _EVERY_SECONDS = 1.0, 10.0
-_GPU_QUERY = (
-    "nvidia-smi",
-    "--query-gpu=index,uuid,utilization.gpu,memory.used",
-    "--format=csv,noheader,nounits",
-)
+_GPU_QUERY = ("--query-gpu=index,uuid,utilization.gpu,memory.used", "--format=csv,noheader,nounits")
 
 
 def sample(channel: socket.socket, runner: int, marker: str, gpus: int, devices: str) -> None:
@@ -76,6 +73,8 @@ class _Gpus:
 
     def __init__(self, count: int, devices: str) -> None:
         self.count, self.devices = count, [name for name in devices.split(",") if name]
+        # Found once, since the first folders on PATH are often on a file server.
+        self.program = shutil.which("nvidia-smi") if count else None
         self.query: subprocess.Popen[bytes] | None = None
         self.figures: dict[str, float] = {}
         self.percents = self.readings = self.peak_mib = 0
@@ -96,9 +95,9 @@ class _Gpus:
 
     def _ask(self) -> None:
         self.query = None
-        if self.count:
-            with contextlib.suppress(OSError):  # no NVIDIA driver
-                self.query = subprocess.Popen(_GPU_QUERY, stdout=subprocess.PIPE)
+        if self.program:
+            with contextlib.suppress(OSError):
+                self.query = subprocess.Popen((self.program, *_GPU_QUERY), stdout=subprocess.PIPE)
 
     def _ours(self, rows: list[list[str]]) -> list[list[str]]:
         """The driver lists all of a node's GPUs, unless a cgroup hides the other jobs'."""
