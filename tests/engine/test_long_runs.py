@@ -195,7 +195,7 @@ def test_usage_is_sampled_whatever_the_driver_does(lab, driver):
     )
     Path("bin/nvidia-smi").chmod(0o755)
     spike = "held = b'x' * 200 * 2**20"  # as in a last save, it comes after the last sample
-    holds = f"import time; time.sleep(4); {spike}"
+    holds = f"import time; sum(range(10**7)); time.sleep(4); {spike}"
     lab.backend = {"kind": "local", "devices": [3]}
     lab.submit(
         "--wait",
