@@ -114,6 +114,14 @@ def test_a_band_covers_only_the_steps_that_every_seed_reached(status, seeds):
     assert line.sds == pytest.approx([2**0.5] * 3) and line.label.endswith("(n=2)")
 
 
+def test_the_evaluation_loss_is_drawn_for_a_score_that_was_taken_once(status, row):
+    twice = [(1, 2.0), (2, 1.0)]
+    curves = {"e/accuracy": [(2, 0.5)], "val_loss": twice, "train_loss": twice}
+    found = standings(status(row("t", 1.0), name="e/accuracy"), RankBy())
+    drawn = charts(found, lambda row: curves, (), 8)
+    assert [chart.metric for chart in drawn] == ["val_loss", "train_loss"]
+
+
 # From scipy.stats.t.ppf(0.975, freedom).
 @pytest.mark.parametrize(
     ("freedom", "t"), [(1, 12.70620), (2, 4.302653), (11, 2.200985), (58, 2.001717)]

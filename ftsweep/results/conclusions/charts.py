@@ -8,7 +8,7 @@ from math import isfinite
 
 from msgspec import Struct
 
-from ftsweep.conventions.metrics import TRAINING_LOSSES
+from ftsweep.conventions.metrics import EVALUATION_LOSSES, TRAINING_LOSSES
 from ftsweep.metrics.curves import Point
 from ftsweep.results.conclusions.repeats import Repeats, mean_and_sd
 from ftsweep.results.conclusions.standings import Standings
@@ -61,6 +61,7 @@ def charts(standings: Standings, curves: Curves, metrics: Sequence[str], top: in
     """A chart for each metric that has points, with the best `top` sets of each group.
 
     With no `metrics`: the ranking's and the training loss, as far as they were logged repeatedly.
+    A score that was taken once makes no curve, so the evaluation loss stands in for it.
     """
     groups: dict[str, list[Repeats]] = {}
     for each in standings.sets:
@@ -72,7 +73,8 @@ def charts(standings: Standings, curves: Curves, metrics: Sequence[str], top: in
         for name, points in (item for found in read.values() for item in found.items()):
             longest[name] = max(longest.get(name, 0), len(points))
         loss = next((name for name in TRAINING_LOSSES if name in longest), "")
-        usual = list(dict.fromkeys((standings.by.name, loss)))
+        curved = (n for n in (standings.by.name, *EVALUATION_LOSSES) if longest.get(n, 0) > 1)
+        usual = list(dict.fromkeys((next(curved, standings.by.name), loss)))
         metrics = [name for name in usual if longest.get(name, 0) > 1] or usual
     varying = [key for key in standings.keys if len({each.values.get(key) for each in drawn}) > 1]
     found = []
