@@ -105,6 +105,7 @@ def test_a_plug_in_says_how_to_reach_each_node(run, lab, monkeypatch):
     assert [event["n"] for event in lab.events("start")] == ["0", "1"]
 
 
+@pytest.mark.slow
 def test_a_tick_without_optuna_leaves_the_search_to_another(run, monkeypatch):
     search = {"method": "tpe", "trials": 6, "space": {"n": {"min": 0.0, "max": 1.0}}}
     sweep = run(search=search)

@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from ftsweep.service.sweeps import open_sweep
 from ftsweep.tui.compose.new import NewScreen
 from tests.support.app import running
 from tests.support.cluster import cluster  # noqa: F401
 from tests.support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
 SLIPS = """\
 run: {command: train.py}
 resources: {gpus: 0}

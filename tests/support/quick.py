@@ -5,7 +5,7 @@ A test is quick because of what it does, wherever its file is. It is left out if
 - is marked `slow`, `slurm` or `torch`;
 - drives the app, as the `async` tests do;
 - starts a process or a server, where it is stopped;
-- imports a library that only the full test environment has.
+- needs a library, a cluster or a file system that only the full run has, where CI skips nothing.
 
 The `quick` mark allows the app and processes, so that a few tests try those on every version.
 """
@@ -88,7 +88,7 @@ class QuickTests:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item, call):
         report = yield
-        was_stopped = call.excinfo is not None and call.excinfo.errisinstance(NotQuick)
+        was_stopped = call.excinfo is not None and call.excinfo.errisinstance(pytest.skip.Exception)
         if not item.get_closest_marker("quick") and (was_stopped or _lacks_a_library(report)):
             _leave_out(report)
         return report
