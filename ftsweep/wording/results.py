@@ -115,9 +115,10 @@ def _usual_table(results: Results) -> Table:
                 row.trial.name,
                 row.state + "".join(f" ({remark})" for remark in remarks),
                 *("" if value is None else f"{value:.6g}" for value in values),
-                *(setting(row.trial, key) for key in standings.keys),
+                *(setting(row.trial, key) for key in standings.differing_keys),
                 step_text(row.summary),
                 *(readable(measures_of(results, row)[name]) for name in costs),
             ]
         )
-    return ["rank", "trial", "state", title, *others, *standings.keys, "step", *costs], body
+    titles = ["rank", "trial", "state", title, *others, *standings.differing_keys, "step", *costs]
+    return titles, body

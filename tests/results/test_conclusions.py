@@ -31,6 +31,12 @@ def test_the_mean_beats_a_lucky_seed(status, seeds):
     assert (first.mean, first.sd, second.mean) == pytest.approx((0.5, 0.1, 0.6))
 
 
+def test_a_key_that_every_trial_was_mended_to_is_no_column(status, row):
+    made = status(*(row(f"lr{lr}", lr, params={"lr": lr, "batch": 8}) for lr in (1, 2)))
+    found = standings(made, RankBy())
+    assert (found.keys, found.differing_keys) == (["lr", "batch"], ["lr"])
+
+
 # With three seeds each and s.d. 0.1, the least clear gap is 2.776 * 0.1 * sqrt(2/3) = 0.2267.
 @pytest.mark.parametrize(("gap", "words"), [(0.22, "cannot be told apart"), (0.23, "beats")])
 @pytest.mark.parametrize("where", [None, "rank in [1, 4]"])

@@ -71,7 +71,9 @@ class Board:
     def keys(self) -> list[str]:
         """Those that tell the table's rows apart."""
         sets = self.standings.sets
-        return list(sets[0].values) if self.order.by.mean and sets else self.standings.keys
+        if self.order.by.mean and sets:
+            return list(sets[0].values)
+        return self.standings.differing_keys
 
     @cached_property
     def analysis(self) -> Analysis:

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ftsweep.errors import InputError, Problem
 from ftsweep.results.basis import Basis, basis_of
-from ftsweep.results.comparison import is_seed, swept_keys
+from ftsweep.results.comparison import is_seed, setting, swept_keys
 from ftsweep.results.conclusions.edges import Edge, edges
 from ftsweep.results.conclusions.repeats import Lead, Repeats, leads, sets_of_repeats
 from ftsweep.results.filter import expression_filter, row_filter, select
@@ -43,6 +43,13 @@ class Standings:
     keys: list[str]  # those that vary
     rows: list[TrialStatus]  # best first; by the mean, each set of repeats stands together
     places: dict[str, int | None]  # by the row's key; by the mean, its set's place
+
+    @cached_property
+    def differing_keys(self) -> list[str]:
+        """`keys` without those that have one value, as after a fix that every trial got."""
+        rows = self.status.rows
+        differ = (key for key in self.keys if len({setting(row.trial, key) for row in rows}) > 1)
+        return list(differ) or self.keys
 
     @cached_property
     def sets(self) -> list[Repeats]:
