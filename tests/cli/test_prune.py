@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 import ftsweep
-from ftsweep.service.disk.prune_plan import SET_ASIDE
+from ftsweep.engine.open_sweep import open_sweep
+from ftsweep.service.disk.prune import prune, recover
+from ftsweep.service.disk.prune_plan import SET_ASIDE, plan_prune
 from ftsweep.service.selection import Query
 from ftsweep.service.session import Session
 from tests.support.waiting import until
@@ -120,6 +122,16 @@ def test_a_killed_prune_is_undone_and_a_hidden_winner_pushes_no_one_out(sweep_of
     os.rename("runs/toy/lr0.001-s9/checkpoint-40", f"runs/toy/lr0.001-s9/{SET_ASIDE}checkpoint-40")
     sweep.prune(top=1)
     assert left() == {"lr0.001-s0": [40], "lr0.001-s9": [40]}
+
+
+def test_what_a_second_prune_puts_back_is_skipped_and_no_failure(sweep_of, ws, monkeypatch):
+    sweep_of(grid={"learning_rate": [0.001]}, trial_name=NAME)
+    ours = open_sweep(ws, "toy")
+    decide = ours.decide
+    monkeypatch.setattr(ours, "decide", lambda c: (decide(c), recover(open_sweep(ws, "toy"))))
+    pruned = prune(ours, plan_prune(ours, None))
+    assert (pruned.paths, pruned.skipped, pruned.failures) == ((), 3, {})
+    assert left() == {"lr0.001": [10, 20, 30, 40]}
 
 
 SAVES = """for step in 10 20 30; do

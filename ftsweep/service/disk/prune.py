@@ -8,6 +8,7 @@ later never sees them.
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import shutil
 import stat
@@ -24,6 +25,7 @@ from ftsweep.store.decisions import Change, Noted
 from ftsweep.sweep.phrases import counted, size, some
 
 _STATE = "trainer_state.json"
+_GONE = os.strerror(errno.ENOENT)
 
 
 class Pruned(Struct, frozen=True, kw_only=True):
@@ -74,6 +76,8 @@ def prune(sweep: OpenSweep, plan: PrunePlan) -> Pruned:
             else:
                 os.unlink(token, dir_fd=parent)
     deleted = [each for each in aside if each.path not in failures]
+    # Another prune has taken these over, or put them back.
+    failures = {path: why for path, why in failures.items() if why != _GONE}
     if failures:
         sweep.record(Noted(f"The prune could not delete {some(list(failures))}."))
     return Pruned(
