@@ -228,7 +228,7 @@ def test_changed_code_under_queued_jobs_is_pointed_out(lab, cli):
 
 @pytest.mark.slurm
 def test_without_a_watcher_submit_says_so_and_cron_can_tick(lab, cli, cluster, states):  # noqa: F811
-    lab.backend = {"kind": "slurm"}
+    lab.backend = {"kind": "slurm", "jobs_can_submit": False}
     assert (
         "only while ftsweep runs" in lab.submit(grid={"n": [0, 1]}, policy={"canary": True}).stderr
     )
