@@ -32,7 +32,7 @@ _MARKERS = [
     (b"=", re.compile(rb"/(?:s|it), ")),
     (b"R", re.compile(rb"Run summary:")),
     (b"*", re.compile(rb"\* \w+ metrics \*")),
-    (b"esults", re.compile(rb"esults(?::? *\n| \*)")),
+    (b"u", re.compile(rb"esults(?::? *\n| \*)")),
     (b"T", re.compile(rb"Train(?:ing completed|er is initialized|ing starts)")),
     (b"#", re.compile(rb"# Max steps:")),
 ]
