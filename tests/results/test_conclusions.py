@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from ftsweep.results.conclusions.charts import charts
 from ftsweep.results.conclusions.edges import next_value
 from ftsweep.results.conclusions.merging import merge
+from ftsweep.results.conclusions.pruning import leaders
 from ftsweep.results.conclusions.repeats import Repeats, told_apart
 from ftsweep.results.conclusions.standings import RankBy, standings
 from ftsweep.results.filter import select
@@ -35,6 +36,14 @@ def test_a_key_that_every_trial_was_mended_to_is_no_column(status, row):
     made = status(*(row(f"lr{lr}", lr, params={"lr": lr, "batch": 8}) for lr in (1, 2)))
     found = standings(made, RankBy())
     assert (found.keys, found.differing_keys) == (["lr", "batch"], ["lr"])
+
+
+def test_prune_keeps_the_best_means_seeds_beside_a_lucky_one(status, seeds):
+    made = status(*seeds(1, 0.1, 0.9), *seeds(2, 0.3, 0.4))
+    rows = [replace(row, attempts=(replace(row.attempt, settled=True),)) for row in made.rows]
+    kept = leaders(rows, standings(made, RankBy()).by, top=1)
+    names = [row.trial.name for row in made.rows if row.trial.id in kept]
+    assert names == ["lr1_s0", "lr2_s0", "lr2_s1"]
 
 
 # With three seeds each and s.d. 0.1, the least clear gap is 2.776 * 0.1 * sqrt(2/3) = 0.2267.

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ftsweep.errors import InputError, Problem
 from ftsweep.results.checkpoints import number_of, step_of
+from ftsweep.results.conclusions.repeats import sets_of_repeats
 from ftsweep.results.ranking import Ranking
 from ftsweep.results.status import TrialStatus
 
@@ -34,6 +35,7 @@ def leaders(rows: Sequence[TrialStatus], by: Ranking, top: int) -> set[str]:
     """The ids of the best `top` in each group, and of their equals. Raises InputError.
 
     Only a trial that has succeeded pushes another out: the rest may yet fail, or have not finished.
+    The best `top` means over seeds keep all their seeds too, so a lucky one pushes out no winner.
     """
     if by.assumed:
         message = f"which way {by.name} is better is not known, so neither are the best trials"
@@ -46,6 +48,9 @@ def leaders(rows: Sequence[TrialStatus], by: Ranking, top: int) -> set[str]:
         scores = [(row, by.signed(score)) for row in group if (score := by.score(row)) is not None]
         final = sorted(s for row, s in scores if row.state == "succeeded" and row.attempt.settled)
         found |= {row.trial.id for row, s in scores if len(final) < top or s <= final[top - 1]}
+        for each in sets_of_repeats(group, by)[:top]:
+            if each.n > 1:
+                found |= {row.trial.id for row in each.counted}
     return found
 
 

@@ -51,7 +51,8 @@ def describe_absence(backend: Backend, job: Job, notify: Notify | None) -> list[
         if by_jobs != [_Work.NOTICES] and job.trial.settings.get("jobs_can_submit") is None:
             assumption = " That assumes that a job may submit another here."
     if by_jobs:
-        lines.append(f"With nobody logged in, the jobs see to {_listed(by_jobs)}.{assumption}")
+        start = "With nobody logged in, these go on from the jobs themselves"
+        lines.append(f"{start}: {_listed(by_jobs)}.{assumption}")
     if waiting := [name for name in work if name not in by_jobs]:
         lines.append(f"With nobody logged in, {_listed(waiting)} will wait: {_OTHERWISE}.")
     return lines

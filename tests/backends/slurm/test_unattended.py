@@ -150,7 +150,7 @@ def test_too_long_a_time_is_split_on_request(lab):
     assert "with --split, 1h10m can run as up to 4 jobs of 30m" in lab.submit(ok=1, **preset).stderr
     said = lab.submit("--split", **preset).stderr
     assert "After timeout: up to 3 more attempts." in said
-    assert "With nobody logged in, the jobs see to retries." in said
+    assert "With nobody logged in, these go on from the jobs themselves: retries." in said
     lab.ended(2)  # the preset's own rule still works
 
 
