@@ -18,7 +18,7 @@ from tests.support.faults.world import World
 from tests.support.ordinary_user import ReadableInstallation, readable_folder
 
 KILLS = 2000
-SEED = 1
+SEED = 3
 
 
 def _storm(backend: str, seed: int, kills: int) -> Tally:
