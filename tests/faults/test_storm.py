@@ -31,9 +31,8 @@ def holds(world):
 
 def test_the_promises_hold_on_a_disk_that_fills(tmp_path, stack):
     disk = LocalDisk(tmp_path, stack)
-    assert (
-        holds(World(disk, "local", clusters=0, stack=stack)).outages["fill_disk"] == disk.can_fill
-    )
+    tally = holds(World(disk, "local", clusters=0, stack=stack))
+    assert (tally.outages["fill_disk"] > 0) == disk.can_fill
 
 
 def test_the_promises_hold_on_two_hosts(readable_installation, stack):

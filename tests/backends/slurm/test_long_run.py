@@ -19,7 +19,7 @@ PRESET = {
     "run": {
         "command": [sys.executable, str(SCRIPT)],
         "resume": {"resume_from_checkpoint": "${{ attempt.checkpoint }}"},
-        "warning": {"before": "594s"},
+        "warning": {"before": "590s"},
     },
     "resources": {"time": "10m"},
     "env": {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"},
