@@ -9,11 +9,13 @@ import pytest
 from ftsweep.backends import registry
 from ftsweep.backends.contract import Answer, Backend, Poll, Request, Scheduler
 from ftsweep.engine.open_sweep import open_sweep
-from ftsweep.engine.tick import tick
+from ftsweep.engine.tick import advance, tick
+from ftsweep.engine.tick_steps import sending
 from ftsweep.language.preset import parse_preset
 from ftsweep.service.planning.preview import preview
 from ftsweep.service.submit import prepare, submit
 from ftsweep.service.sweeps import remove_sweep
+from ftsweep.store.decisions import Sent
 from ftsweep.sweep.report import Report
 from ftsweep.sweep.traits import Traits
 from ftsweep.workspace import Workspace
@@ -60,6 +62,28 @@ def run(lab, monkeypatch):
         return open_sweep(ws, "s")
 
     return run
+
+
+@pytest.mark.parametrize("outcome", ["deferred", "accepted"])
+def test_an_answer_that_comes_just_after_the_void_loses_no_trial(run, monkeypatch, outcome):
+    with monkeypatch.context() as patch:
+        patch.setattr(Inline, "submit", lambda self, batch: Answer("unknown"))
+        sweep = run()
+    (call,) = sweep.ledger.unanswered.values()
+    protocol = sweep.protocol("inline")
+    abandon = protocol.abandon
+
+    def abandon_and_be_overtaken(call):
+        changes = abandon(call)
+        ids = ("late",) if outcome == "accepted" else ()
+        open_sweep(sweep.ws, "s").record(Sent(call.intent.token, outcome, ids))
+        return changes
+
+    monkeypatch.setattr(protocol, "abandon", abandon_and_be_overtaken)
+    sending._abandon(sweep, call, protocol)
+    advance(sweep, now=True)
+    (row,) = tick(sweep, fresh=True).rows
+    assert [attempt.state for attempt in row.attempts] == ["lost", "succeeded"]
 
 
 def test_a_plug_ins_link_is_shown_and_its_sweep_outlives_it(run, monkeypatch):

@@ -66,6 +66,10 @@ class Protocol:
         """What to record about a call whose jobs could not be found for the grace period."""
         return []
 
+    def replace_voided(self, call: Call) -> list[d.Change]:
+        """New attempts for those of the call's that `abandon` has kept from ever starting."""
+        return []
+
     def enforce_cancel(self, keys: Sequence[d.Key]) -> None:
         """Do what can be done for cancelled attempts without asking the backend."""
 

@@ -44,16 +44,19 @@ class StartClaimProtocol(Protocol):
         if token not in ledger.unanswered or not all(each.claim for each in written):
             return []  # it was answered, or a job's claim exists and this host cannot see it yet
         ids = tuple(each.start.job if each.start else "" for each in written)
-        changes: list[d.Change] = [d.Sent(token, "abandoned", ids)]
+        return [d.Sent(token, "abandoned", ids), *self.replace_voided(call)]
+
+    def replace_voided(self, call: Call) -> list[d.Change]:
+        ledger, written = self.store.ledger, self.store.job_records.get
         again = [
             record
-            for record, each in zip(map(ledger.record, keys), written, strict=True)
-            if each.void and not (record.cancel or record.ended) and ledger.is_newest(record)
+            for record in map(ledger.record, call.intent.members)
+            if written(record.key).void
+            and not (record.cancel or record.ended)
+            and ledger.is_newest(record)
         ]
-        if again:
-            note = f"Sent {counted(len(again))} again: the submission never reached the backend."
-            changes += [*next_attempts(again), d.Noted(note)]
-        return changes
+        note = f"Sent {counted(len(again))} again: the submission never reached the backend."
+        return [*next_attempts(again), d.Noted(note)] if again else []
 
     def _void_unclaimed(self, keys: Sequence[d.Key]) -> None:
         void(self.store.folder, [key for key in keys if not self.store.job_records.get(key).claim])

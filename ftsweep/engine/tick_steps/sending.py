@@ -178,6 +178,9 @@ def look_up(sweep: OpenSweep, call: Call) -> bool:
 
 def _abandon(sweep: OpenSweep, call: Call, protocol: Protocol) -> None:
     def choose() -> list[d.Change]:
-        return protocol.abandon(call) if call.intent.token in sweep.ledger.unanswered else []
+        unanswered, token = sweep.ledger.unanswered, call.intent.token
+        changes = protocol.abandon(call) if token in unanswered else []
+        # The answer can still come after the attempts were voided, and must not strand them.
+        return changes if token in unanswered else protocol.replace_voided(call)
 
     sweep.decide(choose)
