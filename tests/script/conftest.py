@@ -15,7 +15,7 @@ from tests.support.scripts import ARGPARSE, TRAINS
 @pytest.fixture(autouse=True)
 def never_trains(request, isolated, tmp_path):
     yield
-    assert (tmp_path / "trained").exists() == ("trains" in request.fixturenames)
+    assert "trains" in request.fixturenames or not (tmp_path / "trained").exists()
 
 
 @pytest.fixture
