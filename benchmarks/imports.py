@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import re
 import sys
 from collections.abc import Iterator
 
 from benchmarks.figure import Figure
 from benchmarks.sandbox import Sandbox, sandbox
+from tests.support.waiting import until
 
 BY_PATH = re.compile(r'^\w+\((?:AT_FDCWD, )?"(/[^"]*)"', re.M)
 
@@ -23,11 +25,14 @@ def _calls(box: Sandbox, *command: str) -> int:
 def run() -> Iterator[Figure]:
     with sandbox() as box:
         floor = _calls(box, sys.executable, "-c", "")
-        for state, command in (("finished", "echo"), ("running", "sleep 600")):
-            (box.folder / f"{state}.yaml").write_text(f"run: {{command: {command}}}\n")
-            wait = ["--wait"] if state == "finished" else []
-            box.seconds("ftsweep", "submit", f"{state}.yaml", "--yes", *wait)
-            ours = _calls(box, "ftsweep", "status", state)
-            box.seconds("ftsweep", "cancel", state, "--yes")
-            name = f"`status` of a {state} sweep: file calls for imports, with Python's own start"
-            yield Figure(name, ours, "calls", floor, "an empty Python", "at most 900", ours <= 900)
+        script = "echo loss=1; touch started; sleep 600"
+        (box.folder / "s.yaml").write_text(json.dumps({"run": {"command": ["sh", "-c", script]}}))
+        box.seconds("ftsweep", "submit", "s.yaml", "--yes")
+        until((box.folder / "started").exists)
+        counts = {"running": _calls(box, "ftsweep", "status", "s")}
+        box.seconds("ftsweep", "cancel", "s", "--yes")
+        box.seconds("ftsweep", "wait", "s", status=1)
+        counts["finished"] = _calls(box, "ftsweep", "status", "s")
+    for state, count in counts.items():
+        name, ours = f"`status` of a {state} sweep: file calls beyond Python's own", count - floor
+        yield Figure(name, ours, "calls", floor, "an empty Python", "at most 900", ours <= 900)
