@@ -1,4 +1,7 @@
-"""What watching costs a file server: calls that name a path, in an idle minute, by strace."""
+"""What watching costs a file server: calls that name a path, in an idle minute, by strace.
+
+Run it on a quiet machine: a process that waits for a core looks less often.
+"""
 
 from __future__ import annotations
 
@@ -60,7 +63,9 @@ def _in_a_minute(box: Sandbox, terminal: Terminal, *groups: list[psutil.Process]
             for group in ([psutil.Process(terminal.child.pid)], *groups)
         ]
         _idle(terminal, _MINUTE)
-    return [sum(calls.total() for calls in group) for group in counts]
+    locks = box.env["FTSWEEP_LOCKS"]  # always on the host's own disk
+    totals = (sum(group, Counter[str]()) for group in counts)
+    return [sum(n for path, n in calls.items() if not path.startswith(locks)) for calls in totals]
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import functools
 import os
 import shutil
 import time
@@ -18,6 +19,7 @@ from ftsweep.backends.contract import (
     Check,
     Finding,
     Gpu,
+    Host,
     Job,
     Poll,
     Probe,
@@ -47,6 +49,10 @@ class LocalBackend(Backend):
         ),
     )
     direct = True
+
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._claims: dict[str, dict[str, Any]] = {}  # by job id; they are written once
 
     def plan(self, job: Job) -> Request:
         if job.trial.resources.nodes > 1:
@@ -89,7 +95,8 @@ class LocalBackend(Backend):
         """Reports on the started jobs of this host, and on no other's."""
         now, reports = time.time(), {}
         for job in jobs:
-            claim = records.read(job.records + records.CLAIM)
+            claim = self._claims.get(job.id) or records.read(job.records + records.CLAIM)
+            self._claims[job.id] = claim
             if not records.started_here(claim):
                 continue
             if _is_alive(claim):
@@ -165,8 +172,13 @@ class LocalBackend(Backend):
         tick()  # starts a successor for work that came in while the lock was still ours
 
 
+_real_path = functools.cache(
+    os.path.realpath
+)  # each tick asks, at a call for each folder on the way
+
+
 def _dispatcher_lock(batch: Batch) -> str:
-    return f"dispatcher-{locks.name_for(os.path.realpath(batch.folder), batch.token)}"
+    return f"dispatcher-{locks.name_for(_real_path(batch.folder), batch.token)}"
 
 
 def _is_alive(claim: dict[str, Any]) -> bool:

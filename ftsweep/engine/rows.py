@@ -16,7 +16,7 @@ from ftsweep.sweep.states import ENDED
 
 _NO_SUMMARY = MetricSummary()
 _SAVE_SECONDS = 10
-_LOGS_PER_SECOND = 10  # of running jobs; each costs the file server one or two calls
+_LOGS_PER_SECOND = 4  # of running jobs; each costs the file server up to five calls
 
 
 class Rows:
@@ -50,7 +50,6 @@ class Rows:
         """Read finished trials' logs without the lock, so that a cancel need not wait for them."""
         sweep = self._sweep
         with sweep.lock:
-            sweep.refresh()
             cache, unread = self.metric_cache, self._unread | sweep.changed
             trials = [(sweep.ledger.trial(trial), sweep.attempts[trial]) for trial in unread]
         for trial, attempts in trials:

@@ -113,7 +113,7 @@ class SweepState:
         with self.lock:
             # Job records come first: the decision behind each is then sure to be read too.
             self.ledger.touched |= self.job_records.refresh()
-            self.journal.refresh()
+            self.journal.refresh(same_sweep=self.job_records.is_steady)
             self.unrecorded_cancels.refresh(self.job_records.cancel_marks)
             if self.polls.load():
                 self.ledger.touched.update(trial for trial, _ in self.open)

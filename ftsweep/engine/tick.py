@@ -34,8 +34,8 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
     locate(sweep)
     trouble = ""
     for step in (
-        lambda: sweep.decide(lambda: sweep.unrecorded_cancels.changes),
-        lambda: enforce_cancels(sweep),
+        lambda: _record_kept_cancels(sweep),
+        lambda: _repeat_cancels(sweep),
         lambda: reconcile(sweep, fresh),
         lambda: poll(sweep, fresh),
         lambda: advance(sweep),
@@ -56,6 +56,17 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
     if sweep.open and sweep.due("stamp", _STAMP_SECONDS):
         sweep.folder.write_cache("ticked.json", sweep.ticked)
     return sweep.status(logs)
+
+
+def _record_kept_cancels(sweep: OpenSweep) -> None:
+    if sweep.unrecorded_cancels.changes:
+        sweep.decide(lambda: sweep.unrecorded_cancels.changes)
+        sweep.refresh()
+
+
+def _repeat_cancels(sweep: OpenSweep) -> None:
+    if sweep.cancelling:  # an idle tick saves the look at the folder
+        enforce_cancels(sweep)
 
 
 def advance(sweep: OpenSweep, sent: Callable[[int], None] | None = None, now: bool = False) -> None:

@@ -115,6 +115,7 @@ class JobRecordReader:
         self._names = cache.names
         self._uncached = 0
         self.error = ""  # why the last look could not read everything
+        self.is_steady = False  # the last look found the same folder, unchanged
         self.cancel_marks: list[str] = []
         self._folder_time = 0
         self._changed = self._listed = 0.0  # when we first saw that time, and last listed it
@@ -131,12 +132,14 @@ class JobRecordReader:
     def refresh(self) -> set[str]:
         """Read the new records, and return the ids of their trials."""
         now, folder = time.monotonic(), self.folder.attempts
+        self.is_steady = False
         try:
             if (folder_time := folder.stat().st_mtime_ns) != self._folder_time:
                 self._folder_time, self._changed = folder_time, now
             # A folder's time can be as coarse as a second, so a recent one proves nothing.
             steady = self._listed - self._changed > 2 and not self.error
             if steady and now - self._listed < _RELIST_SECONDS:
+                self.is_steady = True
                 return set()
             names = set(records.retrying(lambda: os.listdir(folder))) - self._names
         except FileNotFoundError:  # nothing is submitted yet

@@ -36,9 +36,13 @@ class Journal:
         self._first: int | None = None
         self._first_sum = 0
 
-    def refresh(self) -> None:
-        """Read the decisions that are new. Raises StoreError for a damaged or newer one."""
-        self._check_same_sweep()
+    def refresh(self, same_sweep: bool = False) -> None:
+        """Read the decisions that are new. Raises StoreError for a damaged or newer one.
+
+        `same_sweep`: the caller has just seen that the folder was not replaced.
+        """
+        if not same_sweep:
+            self._check_same_sweep()
         listed = self._highest() if self.ledger.length == 0 else 0
         while self._read_next():
             pass
