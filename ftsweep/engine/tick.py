@@ -33,14 +33,15 @@ def tick(sweep: OpenSweep, fresh: bool = False, logs: bool = True) -> SweepStatu
     sweep.refresh()
     locate(sweep)
     trouble = ""
-    for step in (
+    steps: tuple[Callable[[], None], ...] = (
         lambda: _record_kept_cancels(sweep),
         lambda: _repeat_cancels(sweep),
         lambda: reconcile(sweep, fresh),
         lambda: poll(sweep, fresh),
         lambda: advance(sweep),
         lambda: announce(sweep),
-    ):
+    )
+    for step in steps:
         try:
             step()
         except Unwritable as error:
