@@ -82,7 +82,7 @@ class SweepApp(OrderedKeys):
         self.ws = ws
         self.start = start or Start()
         self.refresher = Refresher(self)
-        self.requests = 0
+        self.requests, self.opening = 0, False
         self.sweep_names: Sequence[str] = ()
         self.animation_level = "none"
         self._quit_question: Screen[Any] | None = None
@@ -173,7 +173,12 @@ class SweepApp(OrderedKeys):
             else:
                 self.show_jobs(session)
 
-        call(self, load, loaded, group="open", finally_=self.hold_keys())
+        def ended() -> None:
+            self.opening = False
+            release_keys()
+
+        self.opening, release_keys = True, self.hold_keys()
+        call(self, load, loaded, group="open", finally_=ended)
 
     def show_sweeps(self) -> None:
         while len(self.screen_stack) > 1:

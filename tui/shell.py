@@ -36,6 +36,7 @@ class Shell(HasTones, Protocol):
     start: Start
     refresher: Refresher
     sweep_names: Sequence[str]  # for the palette, as the sweep list last read them
+    opening: bool  # a sweep is being opened, and will then be followed
     requests: int  # how many of the user's actions are under way; quitting waits for them
 
     @property

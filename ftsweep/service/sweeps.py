@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ftsweep import debug
 from ftsweep.engine import open_sweep as engine
 from ftsweep.errors import FtsweepError, InputError, Problem, StoreError
-from ftsweep.results.status import SweepSummary
+from ftsweep.results.status import SweepStatus, SweepSummary
 from ftsweep.results.summarise import summarise
 from ftsweep.runner import records
 from ftsweep.service.disk.usage import cached_size
@@ -40,13 +40,19 @@ def list_sweeps(
     finished: FinishedSweeps | None = None,
     logs: bool = True,
     known: Mapping[str, SweepSummary] = {},
+    statuses: Sequence[SweepStatus] = (),
 ) -> list[SweepSummary]:
     """Every sweep, newest first. One that cannot be opened is listed with the reason.
 
-    Without `logs`, a briefing may lack what only logs tell. A `known` sweep is not looked at.
+    Without `logs`, a briefing may lack what only logs tell. A `known` sweep is not looked at,
+    nor is one whose status is among `statuses`.
     """
     summaries: list[SweepSummary] = []
     unchanged = {**(finished.unchanged(ws) if finished else {}), **known}
+    for status in statuses:
+        if status.name not in unchanged:
+            size = cached_size(ws, status.name)
+            unchanged[status.name] = replace(summarise(status), size_bytes=size)
     for name in sweep_names(ws):
         if name in unchanged:
             summaries.append(unchanged[name])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ftsweep.engine import open_sweep as engine
 from ftsweep.results.unattended import Unattended
 from ftsweep.service.session import Session
 from ftsweep.service.sweeps import remove_sweep
@@ -51,6 +52,16 @@ async def test_filter_open_and_forget(ws, launch):
         await user.press("y", "escape")
         await user.sees("1 sweep ", " older")
     assert Path(output).is_dir()
+
+
+async def test_the_list_behind_an_open_sweep_does_not_open_it_again(ws, launch, monkeypatch):
+    launch("grid: {lr: [1]}")
+    opened, find = [], engine.find_sweep
+    monkeypatch.setattr(engine, "find_sweep", lambda *a: opened.append(a[1]) or find(*a))
+    async with running(ws, sweep="tiny") as user:
+        await user.sees("1 succeeded")
+        await user.until(lambda: user.pilot.app.screen_stack[0]._summaries)
+    assert opened == ["tiny"]
 
 
 async def test_a_sweep_that_is_removed_and_made_again_elsewhere_is_not_shown_stale(ws, launch):

@@ -150,6 +150,10 @@ class SweepsScreen(BaseScreen):
             self._load_again |= exact
             return
         first, refresher = self._visits is None, self.shell.refresher
+        name, statuses = refresher.in_view, refresher.statuses()
+        if self.shell.opening or (refresher.session(name) and not refresher.status(name)):
+            self.set_timer(1, self._load)  # or a large sweep would be in memory twice
+            return
         followed = {n: s for n, s in self._summaries.items() if refresher.session(n)}
 
         def load() -> tuple[visits.Visits, list[SweepSummary]]:
@@ -157,7 +161,7 @@ class SweepsScreen(BaseScreen):
             from ftsweep.service.sweeps import list_sweeps
 
             self._finished = self._finished or FinishedSweeps()
-            listed = list_sweeps(self.ws, self._finished, logs=not first, known=followed)
+            listed = list_sweeps(self.ws, self._finished, not first, followed, statuses)
             return self._visits or visits.recall(self.ws), listed
 
         def loaded(found: tuple[visits.Visits, list[SweepSummary]]) -> None:
