@@ -32,11 +32,17 @@ def complete(folder: str, pattern: str) -> list[str]:
     return found if found or pattern != DEFAULT else _in_other_layouts(folder)
 
 
+def _names_in(folder: str, pattern: str) -> list[str]:
+    """As `glob` with `root_dir`, which a node's Python 3.9 lacks."""
+    found = glob.glob(os.path.join(glob.escape(folder), pattern))
+    return [path.removeprefix(os.path.join(folder, "")) for path in found]
+
+
 def _in_other_layouts(folder: str) -> list[str]:
     """Names such as `last.ckpt` and `epoch_1` beside `step_500` give no order, so times do."""
     found = []
     for layout in _LAYOUTS if os.path.isdir(folder) else ():
-        for name in glob.glob(layout, root_dir=folder):
+        for name in _names_in(folder, layout):
             path = os.path.join(folder, name)
             last = path if name.endswith(".ckpt") else os.path.join(path, _ACCELERATES_LAST)
             with contextlib.suppress(OSError):  # it is being written, or was just removed
@@ -47,10 +53,7 @@ def _in_other_layouts(folder: str) -> list[str]:
 
 def matching(folder: str, pattern: str) -> list[str]:
     """The complete checkpoints under `folder`, oldest first by the numbers in their names."""
-    paths = [
-        os.path.join(folder, name)
-        for name in sorted(glob.glob(pattern, root_dir=folder), key=_order)
-    ]
+    paths = [os.path.join(folder, name) for name in sorted(_names_in(folder, pattern), key=_order)]
     from_trainer = any(os.path.exists(os.path.join(path, _STATE)) for path in paths)
     if len(paths) == 1 and not from_trainer:
         from_trainer = _may_be_trainers_first(paths[0])

@@ -10,11 +10,14 @@ import socket
 import string
 import sys
 from collections.abc import Sequence
-from typing import NotRequired, TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from ftsweep.runner import checkpoints, records, safekeeping
 from ftsweep.runner.records import MARKER
 from ftsweep.runner.spec import Scheduler, Spec, scheduler_of
+
+if TYPE_CHECKING:  # a node's Python may be 3.9
+    from typing import NotRequired
 
 NODE_FLAG = "--node"  # ends a command that starts the job on each of its nodes
 _NODE_SPEC = "FTSWEEP_NODE_SPEC"

@@ -52,7 +52,9 @@ def _has_one_writer(text: str) -> bool:
     rows, reached = csv.reader(io.StringIO(text)), dict[str, float]()
     header = next(rows, [])
     for cells in rows:
-        row = dict(zip(header, cells, strict=True))
+        if len(cells) != len(header):
+            return False
+        row = dict(zip(header, cells))
         step = float(row.pop("step"))
         for name in (name for name, cell in row.items() if cell and name != "epoch"):
             if step <= reached.get(name, -1):

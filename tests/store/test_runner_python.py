@@ -27,6 +27,7 @@ def start_on_node(tmp_path, monkeypatch):
     recipe = Recipe(name="s", workdir=str(tmp_path), python="python", text="", kind="slurm")
     job = Job(sweep="s", created=0, recipe=recipe, trial=trial, attempt=2, records=prefix)
     spec = runner_spec(job, Timing()) | {"workdir": str(tmp_path), "dir": str(tmp_path / "out")}
+    (tmp_path / "out" / "checkpoint-1").mkdir(parents=True)  # so that it looks for checkpoints too
     with monkeypatch.context() as patch:
         patch.setattr(sys, "executable", str(tmp_path / "a removed venv" / "python"))
         command = [*runner_command(folder), write_jobs(folder, "t", [spec]), "0"]
