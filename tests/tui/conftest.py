@@ -18,6 +18,8 @@ if args.mode == "cat":
     sys.stdout.buffer.write(open("given.log", "rb").read())
     sys.exit()
 print(f"hello from {args.mode} {args.lr:g}")
+if args.mode == "crash":  # before any loss, which would show a canary to be sound
+    raise ValueError("bad token [/INST] at [b")
 for step in range(1, 11):
     print(f"\r{step * 10:3}%|#####| {step}/10 [00:0{step - 1}<01:30,  1.00it/s]")
     loss = "nan" if args.mode == "diverge" else args.lr + 1 / step

@@ -243,7 +243,7 @@ async def test_a_failed_canary_shows_its_error_and_one_key_settles_the_rest(
     ws, launch, key, outcome
 ):
     launch(
-        "variants: {v: {a: {mode: fail}, b: {lr: 1}, c: {lr: 2}}}\npolicy: {canary: true}",
+        "variants: {v: {a: {mode: crash}, b: {lr: 1}, c: {lr: 2}}}\npolicy: {canary: true}",
         wait=False,
     )
     async with running(ws, sweep="tiny") as user:
