@@ -263,7 +263,7 @@ async def test_a_failed_canary_shows_its_error_and_one_key_settles_the_rest(
 
 async def test_a_job_that_the_scheduler_holds_is_not_taken_for_the_canarys(ws, launch, monkeypatch):
     launch(
-        "variants: {v: {a: {mode: fail}, b: {lr: 1}, c: {lr: 2}}}\npolicy: {canary: true}",
+        "variants: {v: {a: {mode: crash}, b: {lr: 1}, c: {lr: 2}}}\npolicy: {canary: true}",
         wait=False,
     )
     real_tick = Session.tick
