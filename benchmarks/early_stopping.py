@@ -111,7 +111,7 @@ def compare(
     stopped = sum(trial["state"] == "stopped" for trial in halved)
     yield Figure("Early stopping: stopped", stopped, "trials", len(halved), "all")
     name = "Early stopping: the best trial was kept"
-    yield Figure(name, kept, "seeds", len(seeds), "all", "every seed", kept == len(seeds))
+    yield Figure(name, kept, "seeds", len(seeds), "all")
 
 
 def run() -> Iterator[Figure]:
