@@ -15,7 +15,9 @@ from tests.support.scripts import ARGPARSE, TRAINS
 @pytest.fixture(autouse=True)
 def never_trains(request, isolated, tmp_path):
     yield
-    assert "trains" in request.fixturenames or not (tmp_path / "trained").exists()
+    should_train = "trains" in request.fixturenames
+    if not (should_train and request.config.getoption("quick")):  # which stops it at its job
+        assert (tmp_path / "trained").exists() == should_train
 
 
 @pytest.fixture
